@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(blazarr VERSION 0.1.0 DESCRIPTION "A fast, safe engine for Zarr arrays" LANGUAGES CXX)
+
+option(BLAZARR_TESTS "Build the C++ tests" OFF)
+option(BLAZARR_PYTHON "Build the Python module" OFF)
+option(BLAZARR_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(cmake/Dependencies.cmake)
+
+add_library(blazarr_warnings INTERFACE)
+target_compile_options(blazarr_warnings INTERFACE
+  -Wall -Wextra -Wshadow $<$<BOOL:${BLAZARR_WERROR}>:-Werror>)
+
+# The engine with its internal headers, for the tests and the Python module.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(blazarr_core STATIC ${sources})
+target_include_directories(blazarr_core PUBLIC include src)
+target_link_libraries(blazarr_core PUBLIC ${blazarr_dependencies} PRIVATE blazarr_warnings)
+target_compile_options(blazarr_core PRIVATE -fno-semantic-interposition)
+
+if(BLAZARR_PYTHON)
+  add_subdirectory(python)
+endif()
+if(BLAZARR_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,158 @@
+// Reading and writing arrays.
+//
+//     blazarr::Array array = blazarr::open_array("ocean.zarr");
+//     std::vector<float> level = array.read<float>({3, blazarr::Slice{0, 10}});
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <ranges>
+#include <string>
+
+#include "blazarr/json.h"
+#include "blazarr/runtime.h"
+#include "blazarr/selection.h"
+#include "blazarr/store.h"
+#include "blazarr/view.h"
+
+namespace blazarr {
+
+/// What an absent chunk gives.
+enum class Missing : std::uint8_t { kFill, kRaise };
+
+struct ReadOptions {
+  Missing missing = Missing::kFill;
+  /// Throws `ArgumentError`, saying why, unless every byte is read or decoded straight into place.
+  bool zero_copy = false;
+  /// Where the characters go. Needed for elements of variable size.
+  StringPool* strings = nullptr;
+};
+
+struct WriteOptions {
+  /// Whether a chunk that holds only the fill value is stored, or left out.
+  bool write_empty_chunks = false;
+};
+
+/// A selection that has been checked against an array: its shape is known, and nothing is read yet.
+///
+/// A view's type must be the array's, in either byte order. Nothing else is converted.
+class BLAZARR_API Region {
+ public:
+  struct State;
+  explicit Region(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  const Shape& shape() const;
+  /// The number of elements.
+  std::int64_t size() const;
+
+  /// `out` has the region's shape. The read sees every write that returned before it began.
+  void read(const View& out, const ReadOptions& options = {}) const;
+
+  /// `values` is broadcast to the region's shape. Of duplicate indices, the last wins. Each chunk
+  /// or shard changes atomically, and other writers' elements in it are kept.
+  void write(const ConstView& values, const WriteOptions& options = {}) const;
+
+  /// The arguments are checked now. The view's memory must last until the future is done.
+  Future read_async(const View& out, const ReadOptions& options = {}) const;
+  Future write_async(const ConstView& values, const WriteOptions& options = {}) const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+/// A handle to a stored array. Copies share it, and it is thread-safe.
+class BLAZARR_API Array {
+ public:
+  class State;
+  explicit Array(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  Shape shape() const;
+  DataType dtype() const;
+  /// The shape of what is decoded at once. Throws `UnsupportedError` if chunks differ in shape.
+  Shape chunks() const;
+  /// The shape of what is stored under one key, if that holds several chunks.
+  std::optional<Shape> shards() const;
+  /// One element in memory, or the characters of a variable-size one. Nothing for v2's null.
+  std::optional<std::string> fill_value() const;
+  /// Empty, or one for each axis.
+  std::vector<std::optional<std::string>> dimension_names() const;
+  int zarr_format() const;
+  /// The `zarr.json` or `.zarray` document.
+  Json metadata() const;
+  Json attributes() const;
+  const std::shared_ptr<Store>& store() const;
+  const std::string& path() const;
+  bool read_only() const;
+
+  /// Throws `IndexError`.
+  Region select(const Selection& selection = {}) const;
+
+  /// The selected elements, in C order. `T` matches the array's type, or is `std::string`.
+  template <class T>
+  std::vector<T> read(const Selection& selection = {}, ReadOptions options = {}) const;
+
+  /// Writes as many elements as are selected, in C order, or one element to all of them.
+  template <std::ranges::contiguous_range Values>
+  void write(const Values& values, const Selection& selection = {},
+             const WriteOptions& options = {}) const;
+
+  /// Calls `edit` on the stored attributes and stores the result. Others' changes are never lost:
+  /// on a conflict, `edit` is called again.
+  void update_attributes(const std::function<void(Json&)>& edit) const;
+
+  /// What is cut off is erased, and reads as the fill value if the array grows again.
+  void resize(const Shape& shape) const;
+
+  /// Grows the stored array along `axis`, writes `values` there, and returns the new shape.
+  /// Writers that append at once each get their own part.
+  Shape append(const ConstView& values, std::size_t axis = 0,
+               const WriteOptions& options = {}) const;
+
+  /// Loads the metadata again.
+  void refresh() const;
+
+  const std::shared_ptr<State>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+template <class T>
+std::vector<T> Array::read(const Selection& selection, ReadOptions options) const {
+  if constexpr (std::is_same_v<T, std::string>) {
+    StringPool strings;
+    options.strings = &strings;
+    const std::vector<std::string_view> views = read<std::string_view>(selection, options);
+    return {views.begin(), views.end()};
+  } else {
+    using Element = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+    const Region region = select(selection);
+    std::vector<Element> values(region.size());
+    region.read({.data = values.data(), .dtype = DataType::of<T>(), .shape = region.shape()},
+                options);
+    if constexpr (std::is_same_v<T, bool>) {
+      return std::vector<bool>(values.begin(), values.end());
+    } else {
+      return values;
+    }
+  }
+}
+
+template <std::ranges::contiguous_range Values>
+void Array::write(const Values& values, const Selection& selection,
+                  const WriteOptions& options) const {
+  using T = std::ranges::range_value_t<Values>;
+  if constexpr (std::is_same_v<T, std::string>) {
+    write(std::vector<std::string_view>(std::begin(values), std::end(values)), selection, options);
+  } else {
+    const Region region = select(selection);
+    const auto count = static_cast<std::int64_t>(std::size(values));
+    region.write({.data = std::data(values),
+                  .dtype = DataType::of<T>(),
+                  .shape = count == region.size() ? region.shape() : Shape{count}},
+                 options);
+  }
+}
+
+}  // namespace blazarr

@@ -1,0 +1,15 @@
+// The whole public API.
+#pragma once
+
+// IWYU pragma: begin_exports
+#include "blazarr/array.h"
+#include "blazarr/codec.h"
+#include "blazarr/data_type.h"
+#include "blazarr/errors.h"
+#include "blazarr/group.h"
+#include "blazarr/json.h"
+#include "blazarr/runtime.h"
+#include "blazarr/selection.h"
+#include "blazarr/store.h"
+#include "blazarr/view.h"
+// IWYU pragma: end_exports

@@ -1,0 +1,136 @@
+// Creating and opening arrays and groups, and walking a hierarchy.
+#pragma once
+
+#include <filesystem>
+#include <variant>
+
+#include "blazarr/array.h"
+#include "blazarr/errors.h"
+
+namespace blazarr {
+
+/// A store and a path inside it. A file path converts to one: a folder, or a `.zip` for reading.
+struct BLAZARR_API Location {
+  // NOLINTBEGIN(google-explicit-constructor): so that `open_array("a.zarr")` works
+  Location(std::shared_ptr<Store> store, std::string_view path = {});
+  Location(const std::filesystem::path& file, std::string_view path = {});
+  Location(const std::string& file) : Location(std::filesystem::path(file)) {}
+  Location(const char* file) : Location(std::filesystem::path(file)) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::shared_ptr<Store> store;
+  /// Without leading, trailing or doubled slashes. A part that is `.` or `..` is refused.
+  std::string path;
+};
+
+/// A new array. A codec is a name, such as `"zstd"`, or its JSON in the form of either format.
+struct ArrayOptions {
+  Shape shape = {};
+  DataType dtype = {};
+  /// Guessed if left out.
+  std::optional<Shape> chunks = {};
+  std::optional<Shape> shards = {};
+  /// A v3 `chunk_grid`, for chunks that differ in shape. It replaces `shards` if `chunks` is
+  /// given, and otherwise `chunks`.
+  Json chunk_grid = {};
+  /// As metadata spells it. If left out: zero, false, the empty string or NaT.
+  std::optional<Json> fill_value = {};
+  /// Array-to-array codecs.
+  std::vector<Json> filters = {};
+  /// The array-to-bytes codec. If null, the one that suits `dtype`.
+  Json serializer = {};
+  /// If left out: zstd, with its checksum.
+  std::optional<std::vector<Json>> compressors = {};
+  /// Whether chunks are stored in Fortran order.
+  bool fortran_order = false;
+  /// Whether a shard's index comes before its chunks.
+  bool index_first = false;
+  /// A v3 `chunk_key_encoding`. In v2, only its separator counts.
+  Json chunk_key_encoding = {};
+  std::vector<std::optional<std::string>> dimension_names = {};
+  Json attributes = {};
+  /// If left out: that of the hierarchy it joins, or else 3.
+  std::optional<int> zarr_format = {};
+  /// Erases the array or group that is there. A folder of other files is never erased.
+  bool overwrite = false;
+};
+
+struct GroupOptions {
+  Json attributes = {};
+  std::optional<int> zarr_format = {};
+  bool overwrite = false;
+};
+
+struct OpenOptions {
+  bool writable = false;
+  /// If left out: 3 where both are there.
+  std::optional<int> zarr_format = {};
+  /// Whether a group answers from its consolidated summary. If left out: where it has one.
+  std::optional<bool> use_consolidated = {};
+};
+
+class Group;
+using Node = std::variant<Array, Group>;
+
+struct Member {
+  /// Relative to the group that was listed.
+  std::string name;
+  NodeKind kind = NodeKind::kArray;
+  /// Absent if the member cannot be opened; `error` then says why.
+  std::shared_ptr<Node> node;
+  std::exception_ptr error;
+};
+
+/// A handle to a stored group. Copies share it, and it is thread-safe. Names may be paths.
+class BLAZARR_API Group {
+ public:
+  class State;
+  explicit Group(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  int zarr_format() const;
+  /// The `zarr.json` or `.zgroup` document.
+  Json metadata() const;
+  Json attributes() const;
+  const std::shared_ptr<Store>& store() const;
+  const std::string& path() const;
+  bool read_only() const;
+
+  /// What is called `name`, if anything is. It need not be readable.
+  std::optional<NodeKind> kind_of(std::string_view name) const;
+  Node open(std::string_view name) const;
+  Array open_array(std::string_view name) const;
+  Group open_group(std::string_view name) const;
+
+  /// Sorted by name. `max_depth` is how many levels of subgroups to enter; all, if absent.
+  std::vector<Member> members(std::optional<int> max_depth = 0) const;
+
+  Array create_array(std::string_view name, const ArrayOptions& options) const;
+  Group create_group(std::string_view name, const GroupOptions& options = {}) const;
+  /// Erases a member and all that is in it.
+  void erase(std::string_view name) const;
+
+  /// As `Array::update_attributes`.
+  void update_attributes(const std::function<void(Json&)>& edit) const;
+  /// Loads the metadata again.
+  void refresh() const;
+
+  const std::shared_ptr<State>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+/// These throw `NodeNotFoundError`, or `NodeExistsError` on finding the other kind.
+BLAZARR_API Node open(const Location& location, const OpenOptions& options = {});
+BLAZARR_API Array open_array(const Location& location, const OpenOptions& options = {});
+BLAZARR_API Group open_group(const Location& location, const OpenOptions& options = {});
+
+/// These also create the groups above `location.path`, and throw `NodeExistsError`.
+BLAZARR_API Array create_array(const Location& location, const ArrayOptions& options);
+BLAZARR_API Group create_group(const Location& location, const GroupOptions& options = {});
+
+/// Stores a summary of the metadata below a group, so that all of it opens with one read.
+BLAZARR_API Group consolidate_metadata(const Location& location,
+                                       std::optional<int> zarr_format = {});
+
+}  // namespace blazarr

@@ -1,0 +1,126 @@
+// Where bytes live. Derive from `Store` to add a kind of storage.
+//
+// A key is a relative path with `/` between its parts, none of which is empty, `.` or `..`.
+// An absent key and a conflict with another writer are return values. Every other failure is a
+// `StoreError`. Stores and snapshots are thread-safe; a transaction takes one call at a time.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "blazarr/common.h"
+
+namespace blazarr {
+
+struct ReadRequest {
+  std::uint64_t offset = 0;
+  MutableByteSpan into;
+};
+
+/// One version of the value of a key. All that is read through it comes from that version.
+class BLAZARR_API Snapshot {
+ public:
+  virtual ~Snapshot() = default;
+
+  virtual std::uint64_t size() const = 0;
+
+  /// Fills every request, each of which lies within `size()`. False if this version can no longer
+  /// be had: the caller then starts again with a new snapshot.
+  [[nodiscard]] virtual bool read(std::span<const ReadRequest> requests) const = 0;
+
+  /// The whole value, if it is in memory already. That saves the copy of a `read`.
+  virtual std::optional<ByteSpan> in_memory() const { return std::nullopt; }
+
+  /// Whether this is still the key's latest version, so that a later call may use it again.
+  virtual bool is_current() const { return false; }
+};
+
+/// Replaces or erases the value of one key, all at once or not at all. If it is dropped without a
+/// commit, nothing changes.
+class BLAZARR_API Transaction {
+ public:
+  virtual ~Transaction() = default;
+
+  /// The value that is being replaced, or null. Calling this, before any `write`, makes the commit
+  /// conditional on the key still having that version.
+  virtual std::shared_ptr<const Snapshot> current() = 0;
+
+  /// Adds to the end of the new value.
+  virtual void append(ByteSpan bytes) = 0;
+
+  /// Replaces the first bytes of what was appended, for an index that precedes its data.
+  virtual void rewrite_start(ByteSpan bytes) = 0;
+
+  /// Publishes the new value. False if another writer came first: the caller then starts again.
+  [[nodiscard]] virtual bool commit() = 0;
+
+  /// Erases the key instead, under the same condition.
+  [[nodiscard]] virtual bool commit_erase() = 0;
+};
+
+/// The names directly inside a folder.
+struct FolderListing {
+  std::vector<std::string> keys;
+  std::vector<std::string> folders;
+};
+
+class BLAZARR_API Store {
+ public:
+  virtual ~Store() = default;
+
+  /// What errors and representations call this store. It holds no secret.
+  virtual std::string name() const = 0;
+
+  virtual bool read_only() const = 0;
+
+  /// The key's latest version, or null if it has none.
+  virtual std::shared_ptr<const Snapshot> open(std::string_view key) = 0;
+
+  /// Calls `use(i, snapshot)` for each of `keys`, with null for an absent one. A store overrides
+  /// this where a batch is cheaper than its keys one by one.
+  virtual void open_each(std::span<const std::string> keys,
+                         const std::function<void(std::size_t, const Snapshot*)>& use);
+
+  /// Starts to change a key. Throws `ReadOnlyError` on a store that is read-only.
+  virtual std::unique_ptr<Transaction> begin(std::string_view key) = 0;
+
+  /// What is directly in `folder` (`""` is the root), in any order. An absent folder is empty.
+  virtual FolderListing list_folder(std::string_view folder) = 0;
+
+  /// Calls `visit` with each key below `folder`, relative to that folder, in any order.
+  virtual void list(std::string_view folder, const std::function<void(std::string_view)>& visit);
+
+  /// Erases every key below `folder`.
+  virtual void erase_folder(std::string_view folder);
+
+  /// Finishes the writing of a store that needs it, as a zip file does.
+  virtual void close() {}
+
+  /// The whole value of a key. Throws `LimitError`, before reading, if it is over `max_size`.
+  std::optional<std::string> get(std::string_view key, std::uint64_t max_size = UINT64_MAX);
+  void put(std::string_view key, std::string_view value);
+  void erase(std::string_view key);
+};
+
+/// A folder of files, which need not exist until something is written.
+BLAZARR_API std::shared_ptr<Store> local_store(const std::filesystem::path& root,
+                                               bool read_only = false);
+
+BLAZARR_API std::shared_ptr<Store> memory_store();
+
+enum class ZipMode : std::uint8_t {
+  kRead,
+  kAppend,     ///< keeps the members of the file, if there is one
+  kOverwrite,  ///< starts empty
+  kCreate,     ///< starts empty, and refuses a file that exists
+};
+
+/// A zip file. Writes are acknowledged by `close()`; until then the old file stays whole.
+BLAZARR_API std::shared_ptr<Store> zip_store(const std::filesystem::path& file,
+                                             ZipMode mode = ZipMode::kRead);
+
+}  // namespace blazarr

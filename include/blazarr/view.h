@@ -1,0 +1,40 @@
+// The caller's memory, as reads and writes see it.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "blazarr/data_type.h"
+
+namespace blazarr {
+
+/// Elements in memory that the caller owns.
+template <class Void>
+struct BasicView {
+  Void* data = nullptr;
+  DataType dtype = {};
+  Shape shape = {};
+  /// In bytes, of any sign. Empty means C order without gaps.
+  Shape strides = {};
+};
+
+using View = BasicView<void>;
+using ConstView = BasicView<const void>;
+
+/// Owns the characters of the strings that a read returns as `std::string_view`s. Thread-safe.
+class BLAZARR_API StringPool {
+ public:
+  StringPool();
+  StringPool(const StringPool&) = delete;
+  StringPool& operator=(const StringPool&) = delete;
+  ~StringPool();
+
+  /// Room for `size` characters, which lasts as long as the pool.
+  char* allocate(std::size_t size);
+
+ private:
+  struct Block;
+  Block* newest_ = nullptr;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,14 @@
+// Codecs by name.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "blazarr/codec.h"
+
+namespace blazarr {
+
+// A registered codec, a built-in one, or what the resolver finds, in that order.
+std::optional<CodecDefinition> find_codec(std::string_view name);
+
+}  // namespace blazarr

@@ -1,0 +1,76 @@
+// An array's metadata, bound to its codecs and its place in a store. Immutable.
+//
+// An object is what one key holds: a shard, or a plain chunk, which is a shard of one.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "blazarr/errors.h"
+#include "blazarr/store.h"
+#include "codec/chain.h"
+#include "codec/shard_index.h"
+#include "format/array_metadata.h"
+#include "plan/layout.h"
+
+namespace blazarr {
+
+class StoredArray {
+ public:
+  // Checks the codecs: throws `MetadataError`, `UnsupportedError` or `LimitError`, with no
+  // location.
+  StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata);
+  StoredArray(const StoredArray&) = delete;
+  StoredArray& operator=(const StoredArray&) = delete;
+  ~StoredArray();
+
+  Store& store() const { return *store_; }
+  const std::string& path() const { return path_; }
+  const ArrayMetadata& metadata() const { return metadata_; }
+  const Layout& layout() const { return layout_; }
+
+  // Whether objects hold an index and chunks that can be read alone. Shards inside another codec do
+  // not count: the engine sees them as plain chunks.
+  bool is_sharded() const { return sharding_.has_value(); }
+  // The fill value as an element in memory: zeros for v2's null.
+  ByteSpan fill_element() const;
+
+  // The codecs of a chunk of that shape. `own` holds them if it is not the usual shape.
+  const CodecChain& chain(DimsView chunk_shape, std::optional<CodecChain>& own) const;
+  // The codecs of the largest chunk.
+  const CodecChain& chain() const { return chain_; }
+  // How the shard at that position in the grid of objects is indexed.
+  const ShardFormat& shard_format(DimsView object, std::optional<ShardFormat>& own) const;
+
+  std::string key(DimsView object) const;
+  // Throws `StoreError` if the array has been erased, or its disk is gone. Without this, its chunks
+  // would just look absent.
+  void check_exists() const;
+
+  // Runs `work`, and adds `key` to what it throws.
+  template <class Work>
+  auto at_key(std::string_view key, const Work& work) const {
+    try {
+      return work();
+    } catch (Error& error) {
+      error.locate(store_->name(), key);
+      throw;
+    }
+  }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::string path_;
+  ArrayMetadata metadata_;
+  std::optional<Sharding> sharding_;
+  CodecChain chain_;
+  std::optional<ShardFormat> shard_format_;
+  Layout layout_;
+  std::string_view variable_fill_;
+};
+
+// The codecs of a new array, checked strictly, with their settings completed.
+std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata);
+
+}  // namespace blazarr

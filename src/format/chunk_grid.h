@@ -1,0 +1,69 @@
+// How an array is cut into chunks.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace blazarr {
+
+// The chunks along one axis. Past the last run they go on at its length, so every index has a
+// chunk.
+class AxisGrid {
+ public:
+  // `count` chunks in a row of length `edge`. Both are positive.
+  struct Run {
+    std::int64_t edge;
+    std::int64_t count;
+
+    bool operator==(const Run&) const = default;
+  };
+
+  explicit AxisGrid(std::int64_t edge) : min_edge_(edge), max_edge_(edge) {}
+  // At least one run. Throws `MetadataError` if their total length overflows.
+  explicit AxisGrid(std::span<const Run> runs);
+
+  bool is_regular() const { return min_edge_ == max_edge_; }
+  std::int64_t min_edge() const { return min_edge_; }
+  std::int64_t max_edge() const { return max_edge_; }
+
+  std::int64_t chunk_of(std::int64_t index) const {
+    return is_regular() ? index / max_edge_ : irregular_chunk_of(index);
+  }
+  std::int64_t start(std::int64_t chunk) const {
+    return is_regular() ? chunk * max_edge_ : irregular_start(chunk);
+  }
+  std::int64_t edge(std::int64_t chunk) const {
+    return is_regular() ? max_edge_ : stretch_of(chunk).edge;
+  }
+  // How many chunks an axis of that length has.
+  std::int64_t count(std::int64_t length) const {
+    return length == 0 ? 0 : chunk_of(length - 1) + 1;
+  }
+  // Whether `divisor` divides every edge.
+  bool is_divisible_by(std::int64_t divisor) const;
+
+ private:
+  struct Stretch {
+    std::int64_t first_chunk;
+    std::int64_t first_index;
+    std::int64_t edge;
+  };
+
+  const Stretch& stretch_of(std::int64_t chunk) const;
+  std::int64_t irregular_chunk_of(std::int64_t index) const;
+  std::int64_t irregular_start(std::int64_t chunk) const;
+
+  std::int64_t min_edge_;
+  std::int64_t max_edge_;
+  std::vector<Stretch> stretches_;
+};
+
+using ChunkGrid = std::vector<AxisGrid>;
+
+ChunkGrid regular_grid(std::span<const std::int64_t> chunk_shape);
+bool is_regular(const ChunkGrid& grid);
+// The shape of every chunk of a regular grid, or the smallest that holds any of an irregular one.
+std::vector<std::int64_t> max_edges(const ChunkGrid& grid);
+
+}  // namespace blazarr

@@ -1,0 +1,34 @@
+// Changing the byte order of elements.
+#pragma once
+
+#include <vector>
+
+#include "blazarr/data_type.h"
+
+namespace blazarr {
+
+// Turns elements of one type into those of another that differs from it only in byte order.
+class ByteSwap {
+ public:
+  ByteSwap(const DataType& from, const DataType& to);
+
+  bool changes_nothing() const { return runs_.empty(); }
+
+  // `to` may be `from` itself. The swap is its own inverse.
+  void apply(ByteSpan from, std::byte* to) const;
+
+ private:
+  // `count` words in a row within an element, each of `width` bytes to reverse.
+  struct Run {
+    std::size_t offset;
+    std::size_t width;
+    std::size_t count;
+  };
+
+  void add_runs(const DataType& from, const DataType& to, std::size_t offset, std::size_t repeats);
+
+  std::size_t item_size_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace blazarr

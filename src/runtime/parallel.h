@@ -1,0 +1,32 @@
+// Spreads a loop over the shared pool. The calling thread works too, and loops may nest.
+#pragma once
+
+#include <cstdint>
+
+#include "base/function_ref.h"
+
+namespace blazarr {
+
+struct ParallelOptions {
+  // The most items that a thread claims at once. Claims are made in order, so with a grain of 1 an
+  // item may wait for the one before it.
+  std::int64_t max_grain = 1;
+  // Scratch memory that each thread needs. Threads join only as far as the budget allows.
+  std::uint64_t bytes_per_thread = 0;
+  // Keeps this loop, and all loops inside it, on the calling thread.
+  bool calling_thread_only = false;
+};
+
+// Calls `body(begin, end)` on ranges that together cover [0, count). The first exception stops the
+// loop, and is rethrown here once no thread is inside `body`.
+void parallel_for(std::int64_t count, const ParallelOptions& options,
+                  FunctionRef<void(std::int64_t, std::int64_t)> body);
+
+// Whether a loop started now would find a thread to help it.
+bool has_idle_threads();
+
+// Throws if the call that this thread works on has failed elsewhere, or was cancelled or
+// interrupted. Costs nanoseconds; anything that may take long calls it now and then.
+void checkpoint();
+
+}  // namespace blazarr

@@ -1,0 +1,68 @@
+// Working memory and objects that each thread keeps from call to call.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "blazarr/common.h"
+
+namespace blazarr {
+
+// Page-aligned memory, borrowed from this thread's stock and returned to it on destruction.
+class Scratch {
+ public:
+  Scratch() = default;
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch();
+
+  // `size` uninitialized bytes, which replace those reserved before.
+  MutableByteSpan reserve(std::size_t size) {
+    return size <= block_.size() ? block_.first(size) : grow(size, 0);
+  }
+
+  // As `reserve`, but the first `used` bytes carry over.
+  MutableByteSpan grow(std::size_t size, std::size_t used);
+
+  template <class T>
+  std::span<T> reserve_as(std::size_t count) {
+    return {reinterpret_cast<T*>(reserve(count * sizeof(T)).data()), count};
+  }
+
+ private:
+  MutableByteSpan block_;
+};
+
+// Frees what this thread's stock holds beyond its share of the memory budget.
+void trim_scratch();
+
+// A `T`, such as a compression context, borrowed from this thread's stock. It is a stock and not
+// one object because a thread may start other work while it holds one.
+template <class T>
+class Borrowed {
+ public:
+  Borrowed() {
+    if (stock().empty()) {
+      object_ = std::make_unique<T>();
+    } else {
+      object_ = std::move(stock().back());
+      stock().pop_back();
+    }
+  }
+  Borrowed(const Borrowed&) = delete;
+  Borrowed& operator=(const Borrowed&) = delete;
+  ~Borrowed() { stock().push_back(std::move(object_)); }
+
+  T& operator*() const { return *object_; }
+  T* operator->() const { return object_.get(); }
+
+ private:
+  static std::vector<std::unique_ptr<T>>& stock() {
+    thread_local std::vector<std::unique_ptr<T>> objects;
+    return objects;
+  }
+
+  std::unique_ptr<T> object_;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,16 @@
+find_package(GTest REQUIRED)
+
+# One program for each folder, which tests the layer of that name.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+foreach(test IN LISTS tests)
+  cmake_path(GET test PARENT_PATH layer)
+  if(NOT TARGET ${layer}_tests)
+    add_executable(${layer}_tests)
+    target_include_directories(${layer}_tests PRIVATE .)
+    target_link_libraries(${layer}_tests PRIVATE blazarr_core blazarr_warnings GTest::gmock_main)
+    # Test code is slow to optimize and gains nothing from it.
+    target_compile_options(${layer}_tests PRIVATE -O0)
+    add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
+  endif()
+  target_sources(${layer}_tests PRIVATE ${test})
+endforeach()
