@@ -73,6 +73,9 @@ class BLAZARR_API Array {
   Shape chunks() const;
   /// The shape of what is stored under one key, if that holds several chunks.
   std::optional<Shape> shards() const;
+  /// For each axis, the lengths of the chunks along it, or of the shards if there are any. The last
+  /// is cut at the array's edge. Also for chunks that differ in shape.
+  std::vector<Shape> stored_chunk_sizes() const;
   /// One element in memory, or the characters of a variable-size one. Nothing for v2's null.
   std::optional<std::string> fill_value() const;
   /// Empty, or one for each axis.
@@ -84,6 +87,11 @@ class BLAZARR_API Array {
   const std::shared_ptr<Store>& store() const;
   const std::string& path() const;
   bool read_only() const;
+
+  /// How many of the array's chunks, or of its shards if there are any, are in the store.
+  std::int64_t count_stored() const;
+  /// The bytes that the array takes in the store, with its metadata.
+  std::uint64_t bytes_stored() const;
 
   /// Throws `IndexError`.
   Region select(const Selection& selection = {}) const;

@@ -36,12 +36,12 @@ class BLAZARR_API DataType {
   /// float64.
   DataType() = default;
   /// For the kinds that a size in bytes describes in full.
-  DataType(Kind kind, std::size_t size, std::endian byte_order = std::endian::native)
-      : kind_(kind), byte_order_(byte_order), size_(size) {}
+  DataType(Kind kind, std::size_t size, std::endian byte_order = std::endian::native);
 
   /// A Zarr v3 name (`"float32"`, `"bfloat16"`, `"string"`, `"r16"`) or a NumPy type string
   /// (`">i2"`, `"<U8"`, `"<M8[ns]"`). Throws `UnsupportedError`.
   static DataType parse(std::string_view name);
+  /// Throws `MetadataError` unless the fields have distinct names and fixed sizes.
   static DataType structure(std::vector<Field> fields);
 
   /// The type that matches an arithmetic type, `std::complex` or `std::string_view`.

@@ -47,7 +47,8 @@ class BLAZARR_API Json {
   /// wins. Throws `MetadataError`, or `LimitError` past 256 levels.
   static Json parse(std::string_view text);
 
-  /// On one line, or with `indent` spaces a level.
+  /// On one line, or with `indent` spaces a level. Throws for what `parse` would refuse:
+  /// `ArgumentError` for a string that is not UTF-8, and `LimitError` past 256 levels.
   std::string dump(std::optional<int> indent = std::nullopt) const;
 
   bool is_null() const { return std::holds_alternative<std::monostate>(value_); }

@@ -59,6 +59,29 @@ bool is_valid_utf8(std::string_view text) {
   return true;
 }
 
+std::u32string to_utf32(std::string_view text) {
+  std::u32string points;
+  while (!text.empty()) {
+    const auto [value, length] = first_code_point(text);
+    if (length == 0) break;
+    points += value;
+    text.remove_prefix(length);
+  }
+  return points;
+}
+
+std::string to_utf8(std::u32string_view points) {
+  constexpr std::array<char32_t, 3> kLeastLonger = {0x80, 0x800, 0x10000};
+  constexpr std::array<char32_t, 4> kLeads = {0, 0xC0, 0xE0, 0xF0};
+  std::string text;
+  for (const char32_t point : points) {
+    auto more = std::ranges::upper_bound(kLeastLonger, point) - kLeastLonger.begin();
+    text += static_cast<char>(kLeads.at(more) | point >> (6 * more));
+    while (more-- > 0) text += static_cast<char>(0x80U | (point >> (6 * more) & 0x3FU));
+  }
+  return text;
+}
+
 std::string format_shape(std::span<const std::int64_t> shape) {
   return fmt::format("({}{})", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
 }

@@ -13,6 +13,10 @@ std::string printable(std::string_view text);
 
 bool is_valid_utf8(std::string_view text);
 
+// Stops at the first bytes that are not UTF-8.
+std::u32string to_utf32(std::string_view text);
+std::string to_utf8(std::u32string_view points);
+
 // As Python writes a tuple: "(3,)", "(2, 5)".
 std::string format_shape(std::span<const std::int64_t> shape);
 

@@ -1,0 +1,218 @@
+#include "blazarr/json.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+#include "base/json_limits.h"
+#include "base/text.h"
+
+namespace blazarr {
+namespace {
+
+std::string spell(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  std::string text = fmt::format("{}", value);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return text;
+}
+
+// "12" for "12" and "12.00"; nothing for a number that is written in another way.
+std::optional<std::string_view> integer_digits(std::string_view text) {
+  const std::size_t end = text.find_first_not_of("-0123456789");
+  if (end == std::string_view::npos) return text;
+  if (text[end] != '.' || text.find_first_not_of('0', end + 1) != std::string_view::npos) return {};
+  return text.substr(0, end);
+}
+
+template <class T>
+std::optional<T> to_integer(const Json& json) {
+  const Json::Number* number = json.if_number();
+  if (number == nullptr) return {};
+  if (const auto digits = integer_digits(number->text); digits && *digits != "-0") {
+    T value = 0;
+    const auto result = std::from_chars(digits->data(), digits->data() + digits->size(), value);
+    return result.ec == std::errc() ? std::optional(value) : std::nullopt;
+  }
+  const double value = json.to_double().value_or(0.5);
+  const bool in_range = value >= static_cast<double>(std::numeric_limits<T>::min()) &&
+                        value < std::ldexp(1.0, std::numeric_limits<T>::digits);
+  if (!in_range || value != std::trunc(value)) return {};
+  return static_cast<T>(value);
+}
+
+bool same_number(const Json& a, const Json& b) {
+  if (a.if_number()->text == b.if_number()->text) return true;
+  if (a.to_int() || b.to_int()) return a.to_int() == b.to_int();
+  if (a.to_uint() || b.to_uint()) return a.to_uint() == b.to_uint();
+  return a.to_double() == b.to_double();
+}
+
+std::vector<const Json::Member*> sorted_by_key(const Json::Object& members) {
+  std::vector<const Json::Member*> sorted;
+  sorted.reserve(members.size());
+  for (const Json::Member& member : members) sorted.push_back(&member);
+  std::ranges::sort(sorted, [](const auto* a, const auto* b) { return a->first < b->first; });
+  return sorted;
+}
+
+class Writer {
+ public:
+  explicit Writer(std::optional<int> indent) : indent_(indent) {}
+
+  std::string take() { return std::move(text_); }
+
+  void write(const Json& value) {
+    if (const Json::Array* items = value.if_array()) {
+      write_all('[', *items, ']');
+    } else if (const Json::Object* members = value.if_object()) {
+      write_all('{', *members, '}');
+    } else if (const std::string* string = value.if_string()) {
+      write_string(*string);
+    } else if (const Json::Number* number = value.if_number()) {
+      text_ += number->text;
+    } else if (const bool* flag = value.if_bool()) {
+      text_ += *flag ? "true" : "false";
+    } else {
+      text_ += "null";
+    }
+  }
+
+ private:
+  void write(const Json::Member& member) {
+    write_string(member.first);
+    text_ += ": ";
+    write(member.second);
+  }
+
+  template <class Items>
+  void write_all(char open, const Items& items, char close) {
+    text_ += open;
+    check_json_depth(++depth_);
+    for (const auto& item : items) {
+      if (&item != items.data()) text_ += indent_ ? "," : ", ";
+      break_line();
+      write(item);
+    }
+    --depth_;
+    if (!items.empty()) break_line();
+    text_ += close;
+  }
+
+  void break_line() {
+    if (!indent_) return;
+    text_ += '\n';
+    text_.append(depth_ * static_cast<std::size_t>(std::max(*indent_, 0)), ' ');
+  }
+
+  void write_string(std::string_view string) {
+    if (!is_valid_utf8(string)) {
+      throw ArgumentError(
+          fmt::format("JSON text must be UTF-8, and '{:.60}' is not", printable(string)));
+    }
+    text_ += '"';
+    for (const char c : string) {
+      if (c == '"' || c == '\\') {
+        text_ += {'\\', c};
+      } else if (c == '\n') {
+        text_ += "\\n";
+      } else if (static_cast<unsigned char>(c) < 0x20) {
+        text_ += fmt::format("\\u{:04x}", static_cast<int>(c));
+      } else {
+        text_ += c;
+      }
+    }
+    text_ += '"';
+  }
+
+  std::optional<int> indent_;
+  std::size_t depth_ = 0;
+  std::string text_;
+};
+
+}  // namespace
+
+Json::Json(double value) : value_(Number{spell(value)}) {}
+
+Json Json::array(Array items) {
+  Json json;
+  json.value_ = std::move(items);
+  return json;
+}
+
+Json Json::object(Object members) {
+  Json json;
+  json.value_ = std::move(members);
+  return json;
+}
+
+std::string Json::dump(std::optional<int> indent) const {
+  Writer writer(indent);
+  writer.write(*this);
+  return writer.take();
+}
+
+std::optional<std::int64_t> Json::to_int() const { return to_integer<std::int64_t>(*this); }
+
+std::optional<std::uint64_t> Json::to_uint() const { return to_integer<std::uint64_t>(*this); }
+
+std::optional<double> Json::to_double() const {
+  const Number* number = if_number();
+  if (number == nullptr) return {};
+  const std::string& text = number->text;
+  double value = 0;
+  const std::errc error = std::from_chars(text.data(), text.data() + text.size(), value).ec;
+  if (error == std::errc()) return value;
+  if (error != std::errc::result_out_of_range) return {};
+  const std::size_t exponent = text.find_first_of("eE");
+  const bool tiny = exponent == std::string::npos ? text[text.find_first_not_of('-')] == '0'
+                                                  : text[exponent + 1] == '-';
+  return std::copysign(tiny ? 0 : std::numeric_limits<double>::infinity(), text[0] == '-' ? -1 : 1);
+}
+
+const Json* Json::find(std::string_view key) const {
+  const Object* members = if_object();
+  if (members == nullptr) return nullptr;
+  const auto found = std::ranges::find(*members, key, &Member::first);
+  return found == members->end() ? nullptr : &found->second;
+}
+
+Json* Json::find(std::string_view key) {
+  return const_cast<Json*>(std::as_const(*this).find(key));  // NOLINT(*-const-cast)
+}
+
+void Json::set(std::string_view key, Json value) {
+  if (is_null()) value_ = Object();
+  if (Json* existing = find(key)) {
+    *existing = std::move(value);
+  } else if (Object* members = if_object()) {
+    members->emplace_back(key, std::move(value));
+  } else {
+    throw ArgumentError(fmt::format("cannot set '{}' in JSON that is not an object", key));
+  }
+}
+
+bool Json::erase(std::string_view key) {
+  Object* members = if_object();
+  return members != nullptr &&
+         std::erase_if(*members, [&](const Member& member) { return member.first == key; }) > 0;
+}
+
+bool Json::operator==(const Json& other) const {
+  if (value_.index() != other.value_.index()) return false;
+  if (if_number() != nullptr) return same_number(*this, other);
+  if (const bool* flag = if_bool()) return *flag == *other.if_bool();
+  if (const std::string* string = if_string()) return *string == *other.if_string();
+  if (const Array* items = if_array()) return *items == *other.if_array();
+  if (const Object* members = if_object()) {
+    return std::ranges::equal(sorted_by_key(*members), sorted_by_key(*other.if_object()),
+                              [](const Member* a, const Member* b) { return *a == *b; });
+  }
+  return true;
+}
+
+}  // namespace blazarr

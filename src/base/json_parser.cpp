@@ -1,0 +1,172 @@
+// nlohmann-json checks the grammar and decodes strings. Numbers are taken from the source text, so
+// that they keep their digits, and those that it would refuse are hidden from it.
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "base/json_limits.h"
+#include "blazarr/json.h"
+
+namespace blazarr {
+namespace {
+
+// Finds the numbers of a JSON text, in order.
+class NumberScanner {
+ public:
+  explicit NumberScanner(std::string_view text) : text_(text) {}
+
+  // Empty at the end.
+  std::string_view next() {
+    while (at_ < text_.size() && !starts_number(text_[at_])) {
+      if (text_[at_++] == '"') skip_string();
+    }
+    const std::size_t start = std::min(at_, text_.size());
+    while (at_ < text_.size() && continues_number(text_[at_])) ++at_;
+    return text_.substr(start, at_ - start);
+  }
+
+ private:
+  static bool starts_number(char c) {
+    return (c >= '0' && c <= '9') || c == '-' || c == 'N' || c == 'I';
+  }
+  static bool continues_number(char c) {
+    return starts_number(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '+' || c == 'E';
+  }
+  void skip_string() {
+    while (at_ < text_.size() && text_[at_] != '"') at_ += text_[at_] == '\\' ? 2 : 1;
+    ++at_;
+  }
+
+  std::string_view text_;
+  std::size_t at_ = 0;
+};
+
+bool is_beyond_double(std::string_view number) {
+  if (number == "NaN" || number == "Infinity" || number == "-Infinity") return true;
+  double value = 0;
+  const char* const end = number.data() + number.size();
+  const auto [stop, error] = std::from_chars(number.data(), end, value);
+  return stop == end && error == std::errc::result_out_of_range;
+}
+
+// A copy with a padded 0 for each number that is beyond a double. Empty if there are none.
+std::string mask_numbers(std::string_view text) {
+  std::string masked;
+  NumberScanner scanner(text);
+  for (std::string_view number = scanner.next(); !number.empty(); number = scanner.next()) {
+    if (!is_beyond_double(number)) continue;
+    if (masked.empty()) masked = text;
+    const auto at = static_cast<std::size_t>(number.data() - text.data());
+    masked.replace(at, number.size(), number.size(), ' ');
+    masked[at] = '0';
+  }
+  return masked;
+}
+
+// As in Python, a repeated key keeps its first place and its last value.
+void drop_repeated_keys(Json::Object& members) {
+  if (members.size() < 2) return;
+  std::vector<std::size_t> order(members.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    return std::tie(members[a].first, a) < std::tie(members[b].first, b);
+  });
+  std::vector<bool> dropped;
+  for (std::size_t first = 0, i = 1; i < order.size(); ++i) {
+    if (members[order[i]].first != members[order[first]].first) {
+      first = i;
+      continue;
+    }
+    members[order[first]].second = std::move(members[order[i]].second);
+    dropped.resize(members.size());
+    dropped[order[i]] = true;
+  }
+  if (dropped.empty()) return;
+  Json::Object kept;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (!dropped[i]) kept.push_back(std::move(members[i]));
+  }
+  members = std::move(kept);
+}
+
+// Receives nlohmann-json's SAX events.
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(std::string_view text) : numbers_(text) {}
+
+  Json take() { return std::move(root_); }
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(std::int64_t /*value*/) { return add_number(); }
+  bool number_unsigned(std::uint64_t /*value*/) { return add_number(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return add_number(); }
+  bool string(const std::string& value) { return add(value); }
+  static bool binary(const nlohmann::json::binary_t& /*value*/) { return false; }
+  bool start_array(std::size_t /*size*/) { return open(Json::array()); }
+  bool end_array() { return close(); }
+  bool start_object(std::size_t /*size*/) { return open(Json::object()); }
+
+  bool key(const std::string& name) {
+    open_.back().if_object()->emplace_back(name, nullptr);
+    return true;
+  }
+
+  bool end_object() {
+    drop_repeated_keys(*open_.back().if_object());
+    return close();
+  }
+
+  [[noreturn]] static bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                                       const std::exception& error) {
+    // The message begins with a tag in brackets, and may end with a token of any length.
+    std::string_view message = error.what();
+    message.remove_prefix(message.find("] ") + 2);
+    message = message.substr(0, message.find("; last read"));
+    throw MetadataError("invalid JSON: " + std::string(message.substr(0, 200)));
+  }
+
+ private:
+  bool add_number() { return add(Json::Number{std::string(numbers_.next())}); }
+
+  bool add(Json value) {
+    if (open_.empty()) {
+      root_ = std::move(value);
+    } else if (Json::Array* items = open_.back().if_array()) {
+      items->push_back(std::move(value));
+    } else {
+      open_.back().if_object()->back().second = std::move(value);
+    }
+    return true;
+  }
+
+  bool open(Json container) {
+    open_.push_back(std::move(container));
+    check_json_depth(open_.size());
+    return true;
+  }
+
+  bool close() {
+    Json container = std::move(open_.back());
+    open_.pop_back();
+    return add(std::move(container));
+  }
+
+  NumberScanner numbers_;
+  std::vector<Json> open_;
+  Json root_;
+};
+
+}  // namespace
+
+Json Json::parse(std::string_view text) {
+  const std::string masked = mask_numbers(text);
+  const std::string_view plain = masked.empty() ? text : masked;
+  TreeBuilder builder(text);
+  nlohmann::json::sax_parse(plain.begin(), plain.end(), &builder);
+  return builder.take();
+}
+
+}  // namespace blazarr
