@@ -11,8 +11,8 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
-#include "format/narrow_float.h"
 #include "format/numpy_type.h"
+#include "kernel/narrow_float.h"
 
 namespace blazarr {
 

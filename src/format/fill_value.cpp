@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "format/base64.h"
 #include "format/json_fields.h"
-#include "format/narrow_float.h"
+#include "kernel/narrow_float.h"
 
 namespace blazarr {
 namespace {

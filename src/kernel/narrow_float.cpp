@@ -1,4 +1,4 @@
-#include "format/narrow_float.h"
+#include "kernel/narrow_float.h"
 
 #include <algorithm>
 #include <array>
