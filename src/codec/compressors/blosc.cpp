@@ -1,0 +1,139 @@
+// Blosc 1. A frame describes itself, so the settings matter only for encoding.
+#include <blosc.h>
+#include <fmt/core.h>
+
+#include "blazarr/errors.h"
+#include "codec/chain.h"
+#include "codec/compressors/blosc_frame.h"
+#include "codec/compressors/builtin.h"
+#include "codec/compressors/compressor.h"
+#include "codec/settings.h"
+
+namespace blazarr {
+namespace {
+
+enum class Spelling : std::uint8_t { kZarr, kNumcodecs };
+
+// In the order of c-blosc's codes.
+const std::initializer_list<std::string_view> kCompressors = {"blosclz", "lz4",  "lz4hc",
+                                                              "snappy",  "zlib", "zstd"};
+const std::initializer_list<std::string_view> kShuffles = {"noshuffle", "shuffle", "bitshuffle"};
+// Bits for one-byte types, and bytes for the others.
+constexpr int kAutoShuffle = -1;
+
+// Smaller inputs are loaded whole, even when only a part is wanted.
+constexpr std::uint64_t kSmallInputSize = 64 * kKiB;
+
+int read_type_size(const CodecContext& context, const CodecSettings& settings) {
+  auto size = static_cast<std::size_t>(settings.integer("typesize", 0, INT32_MAX, 0));
+  if (size == 0) size = context.decoded.dtype.size();
+  // c-blosc takes anything larger as plain bytes.
+  return size == 0 || size > BLOSC_MAX_TYPESIZE ? 1 : static_cast<int>(size);
+}
+
+// Either spelling has a certain meaning under either name.
+int read_shuffle(const CodecSettings& settings, int fallback) {
+  const Json* value = settings.find("shuffle");
+  const std::string* name = value != nullptr ? value->if_string() : nullptr;
+  if (name != nullptr && name->find_first_of("012") == std::string::npos) {
+    return static_cast<int>(settings.choice("shuffle", kShuffles));
+  }
+  return static_cast<int>(settings.integer("shuffle", kAutoShuffle, BLOSC_BITSHUFFLE, fallback));
+}
+
+class Blosc final : public Compressor {
+ public:
+  Blosc(const CodecContext& context, const CodecSettings& settings, Spelling spelling)
+      : Compressor(context),
+        spelling_(spelling),
+        compressor_(kCompressors.begin()[settings.choice(
+            "cname", kCompressors, spelling == Spelling::kZarr ? BLOSC_ZSTD : BLOSC_LZ4)]),
+        level_(static_cast<int>(settings.integer("clevel", 0, 9, 5))),
+        shuffle_(
+            read_shuffle(settings, spelling == Spelling::kZarr ? kAutoShuffle : BLOSC_SHUFFLE)),
+        type_size_(read_type_size(context, settings)),
+        block_size_(settings.integer("blocksize", 0, INT32_MAX, 0)),
+        // TensorStore refuses this key in v2.
+        states_type_size_(spelling == Spelling::kZarr ||
+                          (context.zarr_format == 3 && settings.find("typesize") != nullptr)) {
+    if (context.creating) check_can_encode(context.decoded.size.value_or(0));
+  }
+
+  Json configuration() const override {
+    const Json shuffle =
+        spelling_ == Spelling::kZarr ? Json(kShuffles.begin()[chosen_shuffle()]) : Json(shuffle_);
+    Json settings = Json::object({{"cname", compressor_},
+                                  {"clevel", level_},
+                                  {"shuffle", shuffle},
+                                  {"blocksize", block_size_}});
+    if (states_type_size_) settings.set("typesize", type_size_);
+    return settings;
+  }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    check_can_encode(decoded.size());
+    const MutableByteSpan room = out.reserve(decoded.size() + BLOSC_MAX_OVERHEAD);
+    const int size =
+        blosc_compress_ctx(level_, chosen_shuffle(), type_size_, decoded.size(), decoded.data(),
+                           room.data(), room.size(), compressor_.c_str(), block_size_, 1);
+    if (size <= 0) throw Error(fmt::format("c-blosc failed with code {}", size));
+    return room.first(size);
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    return decode_part(encoded, out, std::nullopt, kStreamedInputSize);
+  }
+
+  ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
+                        std::uint64_t size) const override {
+    return decode_part(encoded, out, wanted,
+                       wanted.size > size / 2 ? kStreamedInputSize : kSmallInputSize);
+  }
+
+ private:
+  int chosen_shuffle() const {
+    if (shuffle_ != kAutoShuffle) return shuffle_;
+    return type_size_ == 1 ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE;
+  }
+
+  void check_can_encode(std::uint64_t size) const {
+    check_fits("blosc", size, BLOSC_MAX_BUFFERSIZE);
+    if (blosc_compname_to_compcode(compressor_.c_str()) < 0) {
+      throw UnsupportedError(fmt::format("the system's c-blosc was built without {}", compressor_));
+    }
+  }
+
+  // An input smaller than `load_below` is fetched at once, which saves a fetch for its header.
+  ByteSpan decode_part(CodecInput& encoded, CodecOutput& out, std::optional<ByteRange> wanted,
+                       std::uint64_t load_below) const {
+    if (encoded.size() < load_below && !encoded.in_memory()) {
+      MemoryInput loaded(encoded.all());
+      return decode_part(loaded, out, wanted, 0);
+    }
+    const BloscFrame frame(encoded);
+    check_claim(frame.decoded_size(), frame.encoded_size(), frame.max_ratio());
+    const ByteRange range = wanted.value_or(ByteRange{.offset = 0, .size = frame.decoded_size()});
+    if (range.end() > frame.decoded_size()) throw_truncated();
+    return frame.decode(encoded, range, out);
+  }
+
+  Spelling spelling_;
+  std::string compressor_;
+  int level_;
+  int shuffle_;
+  int type_size_;
+  std::int64_t block_size_;
+  bool states_type_size_;
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> make_blosc(const CodecContext& context) {
+  return std::make_unique<Blosc>(context, CodecSettings(context), Spelling::kZarr);
+}
+
+std::unique_ptr<Codec> make_numcodecs_blosc(const CodecContext& context) {
+  return std::make_unique<Blosc>(context, CodecSettings(context), Spelling::kNumcodecs);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,25 @@
+// The built-in codecs from bytes to bytes: compressors, checksums and the byte shuffle.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "blazarr/codec.h"
+#include "codec/registry.h"
+
+namespace blazarr {
+
+std::span<const BuiltinCodec> builtin_compressors();
+
+std::unique_ptr<Codec> make_blosc(const CodecContext& context);
+std::unique_ptr<Codec> make_numcodecs_blosc(const CodecContext& context);
+std::unique_ptr<Codec> make_bz2(const CodecContext& context);
+std::unique_ptr<Codec> make_gzip(const CodecContext& context);
+std::unique_ptr<Codec> make_numcodecs_gzip(const CodecContext& context);
+std::unique_ptr<Codec> make_lz4(const CodecContext& context);
+std::unique_ptr<Codec> make_lzma(const CodecContext& context);
+std::unique_ptr<Codec> make_shuffle(const CodecContext& context);
+std::unique_ptr<Codec> make_zlib(const CodecContext& context);
+std::unique_ptr<Codec> make_zstd(const CodecContext& context);
+
+}  // namespace blazarr

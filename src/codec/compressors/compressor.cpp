@@ -1,0 +1,107 @@
+#include "codec/compressors/compressor.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "blazarr/errors.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+// Short enough for a slow compressor to reach a checkpoint several times a second.
+constexpr std::size_t kStepSize = 256 * kKiB;
+constexpr std::uint64_t kLeastRoom = 64 * kKiB;
+
+std::uint64_t max_encoded_size(std::uint64_t decoded_size) {
+  return saturating_add(decoded_size, decoded_size / 4 + 64 * kKiB);
+}
+
+// Calls `make_room(room)` for a larger buffer when `step` is stuck on a full one.
+ByteSpan run_steps(ByteSpan input, MutableByteSpan room, StreamStep step,
+                   FunctionRef<MutableByteSpan(MutableByteSpan, ByteSpan)> make_room) {
+  for (std::size_t used = 0;;) {
+    checkpoint();
+    const StreamProgress progress =
+        step(input, input.first(std::min(input.size(), kStepSize)),
+             room.subspan(used, std::min(room.size() - used, kStepSize)));
+    input = input.subspan(progress.read);
+    used += progress.written;
+    if (progress.finished) return room.first(used);
+    if (progress.read != 0 || progress.written != 0) continue;
+    if (used < room.size()) throw_truncated();
+    room = make_room(room, input);
+  }
+}
+
+}  // namespace
+
+ChunkFormat Compressor::encoded_format() const {
+  return ChunkFormat::at_most(max_encoded_size(max_size_));
+}
+
+void Compressor::check_claim(std::uint64_t claim, std::uint64_t encoded_size,
+                             std::uint64_t max_ratio) const {
+  if (size_ && claim != *size_) {
+    throw CorruptChunkError(fmt::format("the header says {} bytes, not {}", claim, *size_));
+  }
+  if (claim > max_size_) throw_too_long();
+  if (claim > saturating_multiply(encoded_size, max_ratio)) {
+    throw CorruptChunkError(
+        fmt::format("the header says {} bytes, more than {} can hold", claim, encoded_size));
+  }
+}
+
+ByteSpan Compressor::decode_at_once(
+    std::uint64_t encoded_size, std::optional<std::uint64_t> hint, CodecOutput& out,
+    FunctionRef<std::optional<std::size_t>(MutableByteSpan)> attempt) const {
+  for (std::uint64_t size = first_room(encoded_size, hint);; size = more_room(size)) {
+    const MutableByteSpan room = out.reserve(size);
+    if (const auto used = attempt(room)) return room.first(*used);
+    checkpoint();
+  }
+}
+
+ByteSpan Compressor::decode_in_steps(ByteSpan encoded, CodecOutput& out, StreamStep step) const {
+  const MutableByteSpan first = out.reserve(first_room(encoded.size(), std::nullopt));
+  return run_steps(encoded, first, step, [&](MutableByteSpan full, ByteSpan unread) {
+    if (unread.empty() && full.size() == max_size_) throw_truncated();
+    return out.grow(more_room(full.size()), full.size());
+  });
+}
+
+ByteSpan Compressor::encode_in_steps(ByteSpan decoded, CodecOutput& out, StreamStep step) {
+  const MutableByteSpan first = out.reserve(max_encoded_size(decoded.size()));
+  return run_steps(decoded, first, step, [&](MutableByteSpan full, ByteSpan /*unread*/) {
+    return out.grow(2 * full.size(), full.size());
+  });
+}
+
+void Compressor::throw_too_long() const {
+  throw CorruptChunkError(fmt::format("the data decodes to more than {} bytes", max_size_));
+}
+
+std::uint64_t Compressor::first_room(std::uint64_t encoded_size,
+                                     std::optional<std::uint64_t> hint) const {
+  if (size_) return *size_;
+  const auto times_input = [&](std::uint64_t ratio) {
+    return std::min(max_size_, std::max(kLeastRoom, saturating_multiply(encoded_size, ratio)));
+  };
+  return hint ? std::min(*hint, times_input(64)) : times_input(4);
+}
+
+std::uint64_t Compressor::more_room(std::uint64_t room) const {
+  if (room >= max_size_) throw_too_long();
+  return std::min(max_size_, std::max(kLeastRoom, saturating_multiply(room, 2)));
+}
+
+void throw_truncated() { throw CorruptChunkError("the data is truncated"); }
+
+void check_fits(std::string_view codec, std::uint64_t size, std::uint64_t most) {
+  if (size <= most) return;
+  throw LimitError(fmt::format("{} holds at most {} bytes, and a chunk has {}: use smaller chunks",
+                               codec, most, size));
+}
+
+}  // namespace blazarr

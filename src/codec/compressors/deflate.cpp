@@ -1,0 +1,114 @@
+// Deflate in the gzip (RFC 1952) or zlib (RFC 1950) wrapper. Some writers put one under the name of
+// the other, and the first two bytes tell them apart, so either is read under either name.
+#include <libdeflate.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/bytes.h"
+#include "blazarr/errors.h"
+#include "codec/compressors/builtin.h"
+#include "codec/compressors/compressor.h"
+#include "codec/compressors/contexts.h"
+#include "codec/settings.h"
+#include "runtime/parallel.h"
+#include "runtime/scratch.h"
+
+namespace blazarr {
+namespace {
+
+enum class Wrapper : std::uint8_t { kGzip, kZlib };
+
+constexpr int kMaxLevel = 9;
+// What zlib means by level -1.
+constexpr int kZlibDefaultLevel = 6;
+
+// An encoder is made for one level.
+using Encoders = std::array<std::optional<DeflateEncoder>, kMaxLevel + 1>;
+
+bool is_gzip(ByteSpan bytes) { return text_of(bytes).starts_with("\x1f\x8b"); }
+
+bool is_padding(ByteSpan bytes) {
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+// A gzip member ends with its decoded size, modulo 4 GiB.
+std::optional<std::uint64_t> size_hint(ByteSpan members) {
+  if (members.size() < 4 || !is_gzip(members)) return std::nullopt;
+  return load_le<std::uint32_t>(members.last(4).data());
+}
+
+std::optional<std::size_t> decode_members(ByteSpan members, MutableByteSpan room) {
+  const Borrowed<DeflateDecoder> decoder;
+  const auto decode =
+      is_gzip(members) ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
+  for (std::size_t used = 0;;) {
+    std::size_t read = 0;
+    std::size_t written = 0;
+    const libdeflate_result result =
+        decode(decoder->get(), members.data(), members.size(), room.data() + used,
+               room.size() - used, &read, &written);
+    if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return std::nullopt;
+    if (result != LIBDEFLATE_SUCCESS) {
+      throw CorruptChunkError("the data is damaged or truncated, or fails its checksum");
+    }
+    used += written;
+    members = members.subspan(read);
+    if (is_padding(members)) return used;
+    checkpoint();
+  }
+}
+
+class Deflate final : public Compressor {
+ public:
+  Deflate(const CodecContext& context, Wrapper wrapper, int default_level)
+      : Compressor(context),
+        wrapper_(wrapper),
+        level_(static_cast<int>(
+            CodecSettings(context).integer("level", -1, kMaxLevel, default_level))) {
+    if (level_ < 0) level_ = kZlibDefaultLevel;
+  }
+
+  Json configuration() const override { return Json::object({{"level", level_}}); }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    const Borrowed<Encoders> encoders;
+    std::optional<DeflateEncoder>& encoder = (*encoders)[level_];
+    if (!encoder) encoder.emplace(level_);
+    // gzip is the longer wrapper.
+    const MutableByteSpan room =
+        out.reserve(libdeflate_gzip_compress_bound(encoder->get(), decoded.size()));
+    const auto compress =
+        wrapper_ == Wrapper::kGzip ? libdeflate_gzip_compress : libdeflate_zlib_compress;
+    const std::size_t size =
+        compress(encoder->get(), decoded.data(), decoded.size(), room.data(), room.size());
+    if (size == 0) throw Error("the stream is larger than libdeflate's own bound");
+    return room.first(size);
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    const ByteSpan members = encoded.all();
+    return decode_at_once(members.size(), size_hint(members), out,
+                          [&](MutableByteSpan room) { return decode_members(members, room); });
+  }
+
+ private:
+  Wrapper wrapper_;
+  int level_;
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> make_gzip(const CodecContext& context) {
+  return std::make_unique<Deflate>(context, Wrapper::kGzip, 5);
+}
+
+std::unique_ptr<Codec> make_numcodecs_gzip(const CodecContext& context) {
+  return std::make_unique<Deflate>(context, Wrapper::kGzip, 1);
+}
+
+std::unique_ptr<Codec> make_zlib(const CodecContext& context) {
+  return std::make_unique<Deflate>(context, Wrapper::kZlib, 1);
+}
+
+}  // namespace blazarr

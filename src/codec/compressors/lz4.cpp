@@ -1,0 +1,65 @@
+// numcodecs' LZ4: the decoded size in four bytes, then one LZ4 block. Nothing in it says where the
+// block ends, so only decoding all of it shows that it is whole.
+#include <lz4.h>
+
+#include "base/bytes.h"
+#include "blazarr/errors.h"
+#include "codec/compressors/builtin.h"
+#include "codec/compressors/compressor.h"
+#include "codec/compressors/lz4_block.h"
+#include "codec/settings.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::size_t kHeaderSize = sizeof(std::uint32_t);
+constexpr std::uint64_t kMaxRatio = 255;
+
+class Lz4 final : public Compressor {
+ public:
+  explicit Lz4(const CodecContext& context)
+      : Compressor(context),
+        acceleration_(static_cast<int>(
+            CodecSettings(context).integer("acceleration", INT32_MIN, INT32_MAX, 1))) {
+    if (context.creating) check_fits("lz4", context.decoded.size.value_or(0), LZ4_MAX_INPUT_SIZE);
+  }
+
+  Json configuration() const override { return Json::object({{"acceleration", acceleration_}}); }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    check_fits("lz4", decoded.size(), LZ4_MAX_INPUT_SIZE);
+    const auto size = static_cast<int>(decoded.size());
+    const int bound = LZ4_compressBound(size);
+    const MutableByteSpan room = out.reserve(kHeaderSize + bound);
+    store_le<std::int32_t>(room.data(), size);
+    const int written =
+        LZ4_compress_fast(reinterpret_cast<const char*>(decoded.data()),
+                          reinterpret_cast<char*>(&room[kHeaderSize]), size, bound, acceleration_);
+    if (written <= 0) throw Error("the block is larger than LZ4's own bound");
+    return room.first(kHeaderSize + written);
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    const ByteSpan bytes = encoded.all();
+    if (bytes.size() <= kHeaderSize) throw_truncated();
+    const std::size_t size = load_le<std::uint32_t>(bytes.data());
+    const ByteSpan block = bytes.subspan(kHeaderSize);
+    check_claim(size, block.size(), kMaxRatio);
+    if (size <= LZ4_MAX_INPUT_SIZE && block.size() <= INT32_MAX) {
+      const MutableByteSpan room = out.reserve(size);
+      if (decode_lz4_block(block, room, size)) return room;
+    }
+    throw CorruptChunkError("the data is damaged or truncated");
+  }
+
+ private:
+  int acceleration_;
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> make_lz4(const CodecContext& context) {
+  return std::make_unique<Lz4>(context);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,83 @@
+// numcodecs' byte shuffle, which helps a compressor that follows it.
+#include "kernel/shuffle.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "blazarr/errors.h"
+#include "codec/compressors/builtin.h"
+#include "codec/settings.h"
+
+namespace blazarr {
+namespace {
+
+class Shuffle final : public Codec {
+ public:
+  explicit Shuffle(const CodecContext& context)
+      : size_(context.decoded.size),
+        max_size_(context.decoded.max_size),
+        // zarr-python takes the default from the data type in v3 only.
+        element_size_(CodecSettings(context).integer(
+            "elementsize", INT32_MIN, INT32_MAX,
+            context.zarr_format == 3 ? static_cast<std::int64_t>(context.decoded.dtype.size())
+                                     : 4)),
+        width_(std::max<std::int64_t>(element_size_, 1)) {
+    if (context.creating && size_) count_elements<MetadataError>(*size_);
+  }
+
+  ChunkFormat encoded_format() const override {
+    return size_ ? ChunkFormat::exactly(*size_) : ChunkFormat::at_most(max_size_);
+  }
+
+  Json configuration() const override { return Json::object({{"elementsize", element_size_}}); }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    if (width_ == 1) return decoded;
+    const std::size_t count = count_elements<ArgumentError>(decoded.size());
+    const MutableByteSpan room = out.reserve(decoded.size());
+    shuffle(decoded.data(), width_, count, room.data());
+    return room;
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    return decode_elements(encoded.all(), {.offset = 0, .size = encoded.size()}, out);
+  }
+
+  ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
+                        std::uint64_t size) const override {
+    if (encoded.size() != size || wanted.offset % width_ != 0 || wanted.size % width_ != 0) {
+      return Codec::decode_range(encoded, out, wanted, size);
+    }
+    return decode_elements(encoded.all(), wanted, out);
+  }
+
+ private:
+  template <class Failure>
+  std::size_t count_elements(std::uint64_t size) const {
+    if (size % width_ == 0) return size / width_;
+    throw Failure(fmt::format("{} bytes are not a multiple of elementsize {}", size, width_));
+  }
+
+  ByteSpan decode_elements(ByteSpan planes, ByteRange wanted, CodecOutput& out) const {
+    if (width_ == 1) return planes.subspan(wanted.offset, wanted.size);
+    const std::size_t count = count_elements<CorruptChunkError>(planes.size());
+    const MutableByteSpan room = out.reserve(wanted.size);
+    unshuffle(planes.data() + wanted.offset / width_, count, width_, wanted.size / width_,
+              room.data());
+    return room;
+  }
+
+  std::optional<std::uint64_t> size_;
+  std::uint64_t max_size_;
+  std::int64_t element_size_;
+  std::size_t width_;
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> make_shuffle(const CodecContext& context) {
+  return std::make_unique<Shuffle>(context);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,207 @@
+// Zstandard (RFC 8878). A chunk may hold several frames, with or without their sizes.
+
+// For the stable-buffer parameters, which the shared library takes too.
+#define ZSTD_STATIC_LINKING_ONLY
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/bytes.h"
+#include "blazarr/errors.h"
+#include "codec/chain.h"
+#include "codec/compressors/builtin.h"
+#include "codec/compressors/compressor.h"
+#include "codec/compressors/contexts.h"
+#include "codec/settings.h"
+#include "runtime/parallel.h"
+#include "runtime/scratch.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::size_t kBlockSize = ZSTD_BLOCKSIZE_MAX;
+constexpr std::size_t kBlockHeaderSize = 3;
+// Larger chunks are encoded in steps of this size, with a checkpoint after each.
+constexpr std::size_t kEncodeStep = 8 * kMiB;
+// High levels take hundreds of MiB, which no thread should keep.
+constexpr std::size_t kMaxKeptEncoder = 32 * kMiB;
+
+bool lacks_room(std::size_t result) {
+  return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall;
+}
+
+template <class Failure>
+std::size_t checked(std::size_t result) {
+  if (ZSTD_isError(result) == 0) return result;
+  if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation) throw std::bad_alloc();
+  throw Failure(ZSTD_getErrorName(result));
+}
+
+// Whether the blocks from `offset` on end exactly where the input does.
+bool blocks_fill_input(const CodecInput& encoded, std::uint64_t offset) {
+  constexpr std::uint32_t kRepeatedByte = 1;
+  std::array<std::byte, kBlockHeaderSize> buffer = {};
+  while (offset + buffer.size() <= encoded.size()) {
+    checkpoint();
+    std::uint32_t header = 0;
+    std::memcpy(&header, encoded.fetch(offset, buffer).data(), buffer.size());
+    offset += buffer.size() + (((header >> 1) & 3) == kRepeatedByte ? 1 : header >> 3);
+    if ((header & 1) != 0) return offset == encoded.size();
+  }
+  return false;
+}
+
+// Whether the input is one whole frame that declares `size` bytes and has no checksum, so that
+// nothing is left to verify by decoding it to the end.
+bool may_stop_early(const CodecInput& encoded, std::uint64_t size) {
+  std::array<std::byte, ZSTD_FRAMEHEADERSIZE_MAX> buffer = {};
+  if (encoded.size() < buffer.size()) return false;
+  ZSTD_frameHeader header;
+  return ZSTD_getFrameHeader(&header, encoded.fetch(0, buffer).data(), buffer.size()) == 0 &&
+         header.frameType == ZSTD_frame && header.checksumFlag == 0 &&
+         header.frameContentSize == size && blocks_fill_input(encoded, header.headerSize);
+}
+
+bool is_streamed(const CodecInput& encoded) {
+  return encoded.size() >= kStreamedInputSize && !encoded.in_memory();
+}
+
+void encode_in_pieces(ZSTD_CCtx* encoder, ByteSpan decoded, ZSTD_outBuffer& out) {
+  // The input stays where it is, so the encoder keeps no copy of its window.
+  checked<Error>(ZSTD_CCtx_setParameter(encoder, ZSTD_c_stableInBuffer, 1));
+  checked<Error>(ZSTD_CCtx_setPledgedSrcSize(encoder, decoded.size()));
+  ZSTD_inBuffer in = {.src = decoded.data(), .size = kEncodeStep, .pos = 0};
+  for (; in.size < decoded.size(); in.size += kEncodeStep) {
+    checked<Error>(ZSTD_compressStream2(encoder, &out, &in, ZSTD_e_continue));
+    checkpoint();
+  }
+  in.size = decoded.size();
+  if (checked<Error>(ZSTD_compressStream2(encoder, &out, &in, ZSTD_e_end)) != 0) {
+    throw Error("the frame is larger than zstd's own bound");
+  }
+}
+
+class Zstd final : public Compressor {
+ public:
+  Zstd(const CodecContext& context, const CodecSettings& settings)
+      : Compressor(context),
+        // zstd clamps the level, so files have all sorts.
+        level_(static_cast<int>(
+            context.creating ? settings.integer("level", ZSTD_minCLevel(), ZSTD_maxCLevel(), 0)
+                             : settings.integer("level", INT32_MIN, INT32_MAX, 0))),
+        is_v2_(context.zarr_format == 2),
+        checksum_(settings.flag("checksum", is_v2_ || context.creating)) {}
+
+  Json configuration() const override {
+    Json settings = Json::object({{"level", level_}});
+    // TensorStore refuses this key in v2, though it verifies a frame's checksum.
+    if (!is_v2_) settings.set("checksum", checksum_);
+    return settings;
+  }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    const MutableByteSpan room = out.reserve(ZSTD_compressBound(decoded.size()));
+    const Borrowed<ZstdEncoder> borrowed;
+    ZSTD_CCtx* encoder = borrowed->get();
+    ZSTD_CCtx_reset(encoder, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_ ? 1 : 0);
+    ZSTD_outBuffer frame = {.dst = room.data(), .size = room.size(), .pos = 0};
+    if (decoded.size() > kEncodeStep) {
+      encode_in_pieces(encoder, decoded, frame);
+    } else {
+      frame.pos = checked<Error>(
+          ZSTD_compress2(encoder, room.data(), room.size(), decoded.data(), decoded.size()));
+    }
+    if (ZSTD_sizeof_CCtx(encoder) > kMaxKeptEncoder) *borrowed = ZstdEncoder();
+    return room.first(frame.pos);
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    if (encoded.size() == 0) throw_truncated();
+    if (const auto& size = decoded_size(); size && is_streamed(encoded)) {
+      return decode_blocks(encoded, out.reserve(*size), UINT64_MAX);
+    }
+    const ByteSpan frames = encoded.all();
+    const Borrowed<ZstdDecoder> decoder;
+    return decode_at_once(frames.size(), size_hint(frames), out,
+                          [&](MutableByteSpan room) -> std::optional<std::size_t> {
+                            const std::size_t result =
+                                ZSTD_decompressDCtx(decoder->get(), room.data(), room.size(),
+                                                    frames.data(), frames.size());
+                            if (lacks_room(result)) return std::nullopt;
+                            return checked<CorruptChunkError>(result);
+                          });
+  }
+
+  ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
+                        std::uint64_t size) const override {
+    // Blocks decode whole, so there is a gain only if the last one is not wanted.
+    if (size > 0 && wanted.end() <= (size - 1) / kBlockSize * kBlockSize) {
+      const bool streamed = is_streamed(encoded);
+      MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
+      const CodecInput& input = streamed ? encoded : loaded;
+      if (may_stop_early(input, size)) {
+        const ByteSpan prefix = decode_blocks(input, out.reserve(size), wanted.end());
+        if (prefix.size() < wanted.end()) throw_truncated();
+        return prefix.subspan(wanted.offset, wanted.size);
+      }
+    }
+    return Codec::decode_range(encoded, out, wanted, size);
+  }
+
+ private:
+  std::optional<std::uint64_t> size_hint(ByteSpan frames) const {
+    if (decoded_size()) return std::nullopt;
+    const std::uint64_t size = ZSTD_getFrameContentSize(frames.data(), frames.size());
+    return size < ZSTD_CONTENTSIZE_ERROR ? std::optional(size) : std::nullopt;
+  }
+
+  // Decodes straight into `room` until the input ends or `enough` bytes are there. Each fetch is
+  // what the decoder asks for next, a block and the following header, so it copies nothing.
+  ByteSpan decode_blocks(const CodecInput& encoded, MutableByteSpan room,
+                         std::uint64_t enough) const {
+    const Borrowed<ZstdDecoder> borrowed;
+    ZSTD_DCtx* decoder = borrowed->get();
+    ZSTD_DCtx_reset(decoder, ZSTD_reset_session_only);
+    checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_stableOutBuffer, 1));
+    // The output is the window, so a large one costs nothing.
+    checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX));
+
+    Scratch scratch;
+    const MutableByteSpan buffer = scratch.reserve(kBlockSize + kBlockHeaderSize);
+    const std::size_t least_fetch = encoded.in_memory() ? 1 : 16 * kKiB;
+    ZSTD_outBuffer out = {.dst = room.data(), .size = room.size(), .pos = 0};
+    std::size_t asked = 0;
+    for (std::uint64_t offset = 0; offset < encoded.size();) {
+      checkpoint();
+      const std::size_t size = std::min<std::uint64_t>(
+          std::clamp(asked, least_fetch, buffer.size()), encoded.size() - offset);
+      ZSTD_inBuffer in = {
+          .src = encoded.fetch(offset, buffer.first(size)).data(), .size = size, .pos = 0};
+      while (in.pos < in.size) {
+        asked = ZSTD_decompressStream(decoder, &out, &in);
+        if (lacks_room(asked)) throw_too_long();
+        checked<CorruptChunkError>(asked);
+      }
+      if (out.pos >= enough) return room.first(out.pos);
+      offset += size;
+    }
+    if (asked != 0) throw_truncated();
+    return room.first(out.pos);
+  }
+
+  int level_;
+  bool is_v2_;
+  bool checksum_;
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> make_zstd(const CodecContext& context) {
+  return std::make_unique<Zstd>(context, CodecSettings(context));
+}
+
+}  // namespace blazarr

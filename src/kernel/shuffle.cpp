@@ -1,0 +1,180 @@
+#include "kernel/shuffle.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+// Memory bounds these loops, so more targets would only lengthen the build.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SSE4 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernel/shuffle.cpp"
+#include <hwy/foreach_target.h>  // Compiles this file again for each target.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace blazarr::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// The bytes in a vector, and so the elements that one step moves.
+constexpr std::size_t kStep = hn::MaxLanes(hn::ScalableTag<std::uint8_t>());
+
+// Interleaves a vector of `T` from each of two or four rows, starting `at` bytes into them.
+template <class T, std::size_t kRows>
+HWY_INLINE void zip(const std::byte* const* rows, std::size_t at, std::byte* to) {
+  const hn::ScalableTag<T> d;
+  const auto row = [&](std::size_t i) { return reinterpret_cast<const T*>(rows[i] + at); };
+  if constexpr (kRows == 2) {
+    hn::StoreInterleaved2(hn::LoadU(d, row(0)), hn::LoadU(d, row(1)), d, reinterpret_cast<T*>(to));
+  } else {
+    hn::StoreInterleaved4(hn::LoadU(d, row(0)), hn::LoadU(d, row(1)), hn::LoadU(d, row(2)),
+                          hn::LoadU(d, row(3)), d, reinterpret_cast<T*>(to));
+  }
+}
+
+// The inverse of `zip`, into rows that begin `stride` bytes apart.
+template <class T, std::size_t kRows>
+HWY_INLINE void unzip(const std::byte* from, std::byte* rows, std::size_t stride) {
+  const hn::ScalableTag<T> d;
+  const auto row = [&](std::size_t i) { return reinterpret_cast<T*>(rows + i * stride); };
+  auto first = hn::Zero(d);
+  auto second = first;
+  if constexpr (kRows == 2) {
+    hn::LoadInterleaved2(d, reinterpret_cast<const T*>(from), first, second);
+  } else {
+    auto third = first;
+    auto fourth = first;
+    hn::LoadInterleaved4(d, reinterpret_cast<const T*>(from), first, second, third, fourth);
+    hn::StoreU(third, d, row(2));
+    hn::StoreU(fourth, d, row(3));
+  }
+  hn::StoreU(first, d, row(0));
+  hn::StoreU(second, d, row(1));
+}
+
+// Elements wider than four bytes take two rounds, by way of rows of four-byte words.
+constexpr std::size_t kWordRow = 4 * kStep;
+constexpr std::size_t kWordsPerVector = hn::MaxLanes(hn::ScalableTag<std::uint32_t>());
+
+template <std::size_t kWidth>
+std::size_t unshuffle_width(const std::byte* const* from, std::size_t count, std::byte* to) {
+  std::array<const std::byte*, kWidth> planes;  // A copy, which stores to `to` cannot alias.
+  std::copy_n(from, kWidth, planes.begin());
+  std::size_t done = 0;
+  for (; done + kStep <= count; done += kStep, to += kStep * kWidth) {
+    if constexpr (kWidth <= 4) {
+      zip<std::uint8_t, kWidth>(planes.data(), done, to);
+    } else {
+      HWY_ALIGN std::array<std::byte, kWidth * kStep> words;
+      std::array<const std::byte*, kWidth / 4> rows;
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        rows[row] = &words[row * kWordRow];
+        zip<std::uint8_t, 4>(&planes[4 * row], done, &words[row * kWordRow]);
+      }
+      for (std::size_t i = 0; i < kStep; i += kWordsPerVector) {
+        zip<std::uint32_t, kWidth / 4>(rows.data(), 4 * i, to + i * kWidth);
+      }
+    }
+  }
+  return done;
+}
+
+template <std::size_t kWidth>
+std::size_t shuffle_width(const std::byte* from, std::size_t count, std::byte* planes) {
+  std::size_t done = 0;
+  for (; done + kStep <= count; done += kStep, from += kStep * kWidth) {
+    if constexpr (kWidth <= 4) {
+      unzip<std::uint8_t, kWidth>(from, planes + done, count);
+    } else {
+      HWY_ALIGN std::array<std::byte, kWidth * kStep> words;
+      for (std::size_t i = 0; i < kStep; i += kWordsPerVector) {
+        unzip<std::uint32_t, kWidth / 4>(from + i * kWidth, &words[4 * i], kWordRow);
+      }
+      for (std::size_t row = 0; row < kWidth / 4; ++row) {
+        unzip<std::uint8_t, 4>(&words[row * kWordRow], planes + 4 * row * count + done, count);
+      }
+    }
+  }
+  return done;
+}
+
+// These two return how many elements they have moved, and leave the rest to a plain loop.
+
+std::size_t unshuffle_vectors(const std::byte* const* planes, std::size_t width, std::size_t count,
+                              std::byte* to) {
+  if (width == 2) return unshuffle_width<2>(planes, count, to);
+  if (width == 4) return unshuffle_width<4>(planes, count, to);
+  if (width == 8) return unshuffle_width<8>(planes, count, to);
+  if (width == 16) return unshuffle_width<16>(planes, count, to);
+  return 0;
+}
+
+std::size_t shuffle_vectors(const std::byte* from, std::size_t width, std::size_t count,
+                            std::byte* planes) {
+  if (width == 2) return shuffle_width<2>(from, count, planes);
+  if (width == 4) return shuffle_width<4>(from, count, planes);
+  if (width == 8) return shuffle_width<8>(from, count, planes);
+  if (width == 16) return shuffle_width<16>(from, count, planes);
+  return 0;
+}
+
+}  // namespace
+}  // namespace blazarr::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace blazarr {
+namespace {
+
+HWY_EXPORT(shuffle_vectors);
+HWY_EXPORT(unshuffle_vectors);
+
+constexpr std::size_t kMaxVectorWidth = 16;
+
+// Calls `move(element, byte)` for elements [begin, end), in tiles that stay in the cache.
+template <class Move>
+void for_each_byte(std::size_t begin, std::size_t end, std::size_t width, Move move) {
+  constexpr std::size_t kTile = 256;
+  for (; begin < end; begin += kTile) {
+    const std::size_t tile_end = std::min(end, begin + kTile);
+    for (std::size_t byte = 0; byte < width; ++byte) {
+      for (std::size_t element = begin; element < tile_end; ++element) move(element, byte);
+    }
+  }
+}
+
+}  // namespace
+
+void shuffle(const std::byte* elements, std::size_t width, std::size_t count, std::byte* planes) {
+  const std::size_t done = HWY_DYNAMIC_DISPATCH(shuffle_vectors)(elements, width, count, planes);
+  for_each_byte(done, count, width, [=](std::size_t element, std::size_t byte) {
+    planes[byte * count + element] = elements[element * width + byte];
+  });
+}
+
+void unshuffle(const std::byte* planes, std::size_t stride, std::size_t width, std::size_t count,
+               std::byte* elements) {
+  if (width <= kMaxVectorWidth) {
+    std::array<const std::byte*, kMaxVectorWidth> starts = {};
+    for (std::size_t byte = 0; byte < width; ++byte) starts[byte] = planes + byte * stride;
+    unshuffle(std::span(starts).first(width), count, elements);
+    return;
+  }
+  for_each_byte(0, count, width, [=](std::size_t element, std::size_t byte) {
+    elements[element * width + byte] = planes[byte * stride + element];
+  });
+}
+
+void unshuffle(std::span<const std::byte* const> planes, std::size_t count, std::byte* elements) {
+  const std::size_t width = planes.size();
+  const std::size_t done =
+      HWY_DYNAMIC_DISPATCH(unshuffle_vectors)(planes.data(), width, count, elements);
+  for_each_byte(done, count, width, [=](std::size_t element, std::size_t byte) {
+    elements[element * width + byte] = planes[byte][element];
+  });
+}
+
+}  // namespace blazarr
+#endif  // HWY_ONCE

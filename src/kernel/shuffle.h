@@ -1,0 +1,19 @@
+// The byte shuffle: elements of `width` bytes become `width` planes, where plane j holds byte j of
+// every element. Nothing need be aligned, and source and destination must not overlap.
+#pragma once
+
+#include "blazarr/common.h"
+
+namespace blazarr {
+
+// Writes the planes of `count` elements end to end.
+void shuffle(const std::byte* elements, std::size_t width, std::size_t count, std::byte* planes);
+
+// Gathers `count` elements from planes that begin `stride` bytes apart.
+void unshuffle(const std::byte* planes, std::size_t stride, std::size_t width, std::size_t count,
+               std::byte* elements);
+
+// The same from planes that lie anywhere.
+void unshuffle(std::span<const std::byte* const> planes, std::size_t count, std::byte* elements);
+
+}  // namespace blazarr
