@@ -8,6 +8,13 @@
 
 namespace blazarr {
 
+// A line in the table of a folder of codecs.
+struct BuiltinCodec {
+  std::string_view name;
+  CodecKind kind;
+  std::unique_ptr<Codec> (*make)(const CodecContext&);
+};
+
 // A registered codec, a built-in one, or what the resolver finds, in that order.
 std::optional<CodecDefinition> find_codec(std::string_view name);
 
