@@ -3,6 +3,7 @@
 // A key is a relative path with `/` between its parts, none of which is empty, `.` or `..`.
 // An absent key and a conflict with another writer are return values. Every other failure is a
 // `StoreError`. Stores and snapshots are thread-safe; a transaction takes one call at a time.
+// A snapshot may outlive its store, and a transaction may not.
 #pragma once
 
 #include <filesystem>
@@ -40,12 +41,13 @@ class BLAZARR_API Snapshot {
 };
 
 /// Replaces or erases the value of one key, all at once or not at all. If it is dropped without a
-/// commit, nothing changes.
+/// commit, nothing changes. It ends with its commit or its first failure. From its first use it may
+/// make other writers of the key wait, so keep it short.
 class BLAZARR_API Transaction {
  public:
   virtual ~Transaction() = default;
 
-  /// The value that is being replaced, or null. Calling this, before any `write`, makes the commit
+  /// The value that is being replaced, or null. Calling this, before any `append`, makes the commit
   /// conditional on the key still having that version.
   virtual std::shared_ptr<const Snapshot> current() = 0;
 
@@ -119,7 +121,9 @@ enum class ZipMode : std::uint8_t {
   kCreate,     ///< starts empty, and refuses a file that exists
 };
 
-/// A zip file. Writes are acknowledged by `close()`; until then the old file stays whole.
+/// A zip file, as it is when opened. Writes are acknowledged by `close()`; until then the old file
+/// stays whole, and a store that is dropped without it changes nothing. `kAppend` keeps what others
+/// have appended meanwhile, and `close()` fails if they changed the same key.
 BLAZARR_API std::shared_ptr<Store> zip_store(const std::filesystem::path& file,
                                              ZipMode mode = ZipMode::kRead);
 

@@ -1,0 +1,43 @@
+// Checks of what blazarr/store.h asks of callers, so that every store refuses alike.
+#pragma once
+
+#include "blazarr/errors.h"
+#include "blazarr/store.h"
+
+namespace blazarr {
+
+inline void check_writable(const Store& store, std::string_view key) {
+  if (store.read_only()) throw ReadOnlyError("the store is read-only", store.name(), key);
+}
+
+inline void check_within(const ReadRequest& request, std::uint64_t size) {
+  if (request.offset > size || request.into.size() > size - request.offset) {
+    throw ArgumentError("a read goes past the end of the value");
+  }
+}
+
+inline void check_rewrite(ByteSpan start, std::uint64_t appended) {
+  if (start.size() > appended) throw ArgumentError("more is rewritten than was appended");
+}
+
+// Ends a transaction at its commit or its first failure: what a failed call left half done must
+// never be committed.
+class TransactionState {
+ public:
+  template <class Step>
+  void run(const Step& step) {
+    end();
+    step();
+    ended_ = false;
+  }
+
+  void end() {
+    if (ended_) throw ArgumentError("the transaction has been committed, or has failed");
+    ended_ = true;
+  }
+
+ private:
+  bool ended_ = false;
+};
+
+}  // namespace blazarr

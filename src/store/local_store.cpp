@@ -1,0 +1,257 @@
+// A folder of files. Nothing is shared between calls, so threads never meet outside the kernel.
+
+#include "store/local_store.h"
+
+#include <fcntl.h>
+
+#include "runtime/parallel.h"
+#include "runtime/settings.h"
+#include "store/contract.h"
+#include "store/folder.h"
+#include "store/key.h"
+#include "store/staging_file.h"
+
+namespace blazarr {
+namespace {
+
+using Result = FileSystem::Result;
+using UseSnapshot = std::function<void(std::size_t, const Snapshot*)>;
+
+// With fewer keys than this, opening their folder costs more than it saves.
+constexpr std::size_t kLeastKeysToOpenFolder = 4;
+
+// Of the path itself, if it is a link. Nothing if it is absent.
+std::optional<FileStatus> status_of(const KeyPath& key) {
+  const FileContext& context = key.context();
+  FileStatus status;
+  const Result result =
+      context.call(&FileSystem::fstatat, AT_FDCWD, key.path().c_str(), status, AT_SYMLINK_NOFOLLOW);
+  if (result == -ENOENT) {
+    refuse_dangling_link(context, std::string(parent_of(key.path())));
+    return std::nullopt;
+  }
+  context.check("examine the path", result);
+  return status;
+}
+
+class LocalTransaction final : public Transaction {
+ public:
+  explicit LocalTransaction(const FileContext& context) : key_(context) {}
+
+  // The lock keeps this version current, so a commit has nothing to compare.
+  std::shared_ptr<const Snapshot> current() override {
+    std::shared_ptr<const Snapshot> snapshot;
+    state_.run([&] {
+      staging();
+      snapshot = KeptFile::open(key_.context());
+    });
+    return snapshot;
+  }
+
+  void append(ByteSpan bytes) override {
+    state_.run([&] { staging().write(size_, bytes); });
+    size_ += bytes.size();
+  }
+
+  void rewrite_start(ByteSpan bytes) override {
+    state_.run([&] {
+      check_rewrite(bytes, size_);
+      staging().write(0, bytes);
+    });
+  }
+
+  bool commit() override {
+    state_.end();
+    staging().publish();
+    return true;
+  }
+
+  bool commit_erase() override {
+    state_.end();
+    if (staging_ || status_of(key_)) staging().erase_target();
+    return true;
+  }
+
+ private:
+  StagingFile& staging() {
+    return staging_ ? *staging_ : staging_.emplace(key_, setting::locking());
+  }
+
+  KeyPath key_;
+  std::optional<StagingFile> staging_;
+  std::uint64_t size_ = 0;
+  TransactionState state_;
+};
+
+class LocalStore final : public Store {
+ public:
+  LocalStore(std::string root, bool read_only, FileSystem& system)
+      : root_(std::move(root)), read_only_(read_only), system_(&system) {}
+
+  std::string name() const override { return root_.empty() ? "/" : root_; }
+  bool read_only() const override { return read_only_; }
+
+  std::shared_ptr<const Snapshot> open(std::string_view key) override {
+    return KeptFile::open(checked(key));
+  }
+
+  void open_each(std::span<const std::string> keys, const UseSnapshot& use) override {
+    for (std::size_t begin = 0, end = 0; begin < keys.size(); begin = end) {
+      const std::string_view folder = parent_of(keys[begin]);
+      while (end < keys.size() && parent_of(keys[end]) == folder) ++end;
+      if (end - begin >= kLeastKeysToOpenFolder) {
+        open_in_folder(keys.first(end), begin, use);
+        continue;
+      }
+      for (std::size_t i = begin; i < end; ++i) {
+        const KeyPath key(checked(keys[i]));
+        pass_on(key.context(), open_for_reading(key.context(), AT_FDCWD, key.path().c_str()), i,
+                use);
+      }
+    }
+  }
+
+  std::unique_ptr<Transaction> begin(std::string_view key) override {
+    check_writable(*this, key);
+    return std::make_unique<LocalTransaction>(checked(key));
+  }
+
+  FolderListing list_folder(std::string_view folder) override {
+    check_folder(folder, root_);
+    const KeyPath path(context_of(folder));
+    FolderListing listing;
+    for (FolderEntry& entry : read_folder(path.context(), path.path(), Links::kFollow)) {
+      if (entry.is_folder) {
+        listing.folders.push_back(std::move(entry.name));
+      } else if (!entry.name.ends_with(kLockSuffix)) {
+        listing.keys.push_back(std::move(entry.name));
+      }
+    }
+    return listing;
+  }
+
+  // Links are removed, never followed: what they lead to is not the store's to erase.
+  void erase_folder(std::string_view folder) override {
+    check_writable(*this, folder);
+    check_folder(folder, root_);
+    const KeyPath path(context_of(folder));
+    const std::optional<FileStatus> status = status_of(path);
+    if (!status) return;
+    if (folder.empty()) {
+      erase_contents(path);
+    } else if (S_ISDIR(status->st_mode)) {
+      remove_tree(path);
+    } else if (S_ISLNK(status->st_mode)) {
+      remove_file(path);
+    }
+    if (setting::durable())
+      sync_folder(path.context(), KeyPath(context_of(parent_of(folder))).path());
+  }
+
+ private:
+  FileContext context_of(std::string_view key) const { return {system_, root_, key}; }
+
+  FileContext checked(std::string_view key) const {
+    check_key(key, root_);
+    if (key.ends_with(kLockSuffix)) {
+      throw ArgumentError("names that end in '.__lock' are kept for lock files", root_, key);
+    }
+    return context_of(key);
+  }
+
+  static void pass_on(const FileContext& context, File file, std::size_t i,
+                      const UseSnapshot& use) {
+    if (file) {
+      const FileSnapshot snapshot(context, std::move(file));
+      use(i, &snapshot);
+    } else {
+      use(i, nullptr);
+    }
+  }
+
+  // For the keys from `begin` on, which share a folder.
+  void open_in_folder(std::span<const std::string> keys, std::size_t begin,
+                      const UseSnapshot& use) const {
+    const FileContext first = checked(keys[begin]);
+    const std::string_view parent = parent_of(first.key);
+    const File folder = open_folder(first, KeyPath(context_of(parent)).path(), O_PATH);
+    const std::size_t name_start = parent.empty() ? 0 : parent.size() + 1;
+    for (std::size_t i = begin; i < keys.size(); ++i) {
+      const FileContext context = checked(keys[i]);
+      const char* name = keys[i].c_str() + name_start;
+      pass_on(context, folder ? open_for_reading(context, folder.descriptor(), name) : File(), i,
+              use);
+    }
+  }
+
+  void erase_contents(const KeyPath& folder) const {
+    const std::string prefix = folder_prefix(folder.context().key);
+    for (const FolderEntry& entry : read_folder(folder.context(), folder.path(), Links::kKeep)) {
+      checkpoint();
+      const KeyPath path(context_of(prefix + entry.name));
+      if (entry.is_folder) {
+        remove_tree(path);
+      } else {
+        remove_file(path);
+      }
+    }
+  }
+
+  void remove_tree(const KeyPath& folder) const {
+    erase_contents(folder);
+    const Result result = folder.context().call(&FileSystem::rmdir, folder.path().c_str());
+    // ENOTEMPTY: something was written after the erasing.
+    if (result != -ENOENT && result != -ENOTEMPTY) {
+      folder.context().check("remove the folder", result);
+    }
+  }
+
+  void remove_file(const KeyPath& file) const {
+    const std::string_view key = file.context().key;
+    const std::string_view stem = key.substr(0, key.size() - kLockSuffix.size());
+    if (key.ends_with(kLockSuffix) && is_valid_key(stem) && setting::locking()) {
+      // Only its holder may remove a lock file. A writer that is at work finishes first.
+      const KeyPath locked(context_of(stem));
+      StagingFile(locked, true).erase_target();
+      return;
+    }
+    const Result result = file.context().call(&FileSystem::unlink, file.path().c_str());
+    if (result != -ENOENT) file.context().check("erase the file", result);
+  }
+
+  std::string root_;
+  bool read_only_;
+  FileSystem* system_;
+};
+
+}  // namespace
+
+std::string absolute_path(const std::filesystem::path& path) {
+  if (path.native().find('\0') != std::string::npos) {
+    throw ArgumentError("a path cannot hold a NUL", path.native());
+  }
+  std::error_code error;
+  const std::filesystem::path absolute =
+      std::filesystem::absolute(path.empty() ? "." : path, error);
+  if (error) {
+    throw StoreError(error.value(), "cannot find the working folder: " + error.message(),
+                     path.native());
+  }
+  // ".." stays: after a link, it does not undo the part before it.
+  std::string result;
+  for (const std::filesystem::path& part : absolute.relative_path()) {
+    if (!part.empty() && part != ".") result.append(1, '/').append(part.native());
+  }
+  return result;
+}
+
+std::shared_ptr<Store> local_store(const std::filesystem::path& root, bool read_only,
+                                   FileSystem& system) {
+  return std::make_shared<LocalStore>(absolute_path(root), read_only, system);
+}
+
+std::shared_ptr<Store> local_store(const std::filesystem::path& root, bool read_only) {
+  return local_store(root, read_only, FileSystem::native());
+}
+
+}  // namespace blazarr

@@ -1,0 +1,104 @@
+// Values in memory. They never change, so a snapshot is the value itself.
+
+#include "base/bytes.h"
+#include "blazarr/store.h"
+#include "store/contract.h"
+#include "store/key_table.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::string_view kName = "memory";
+
+class MemoryValue final : public Snapshot, public Version {
+ public:
+  explicit MemoryValue(std::vector<std::byte> bytes) : bytes_(std::move(bytes)) {}
+
+  std::uint64_t size() const override { return bytes_.size(); }
+  std::optional<ByteSpan> in_memory() const override { return bytes_; }
+  bool is_current() const override { return !superseded; }
+
+  bool read(std::span<const ReadRequest> requests) const override {
+    for (const ReadRequest& request : requests) {
+      check_within(request, size());
+      copy_bytes(ByteSpan(bytes_).subspan(request.offset, request.into.size()),
+                 request.into.data());
+    }
+    return true;
+  }
+
+ private:
+  std::vector<std::byte> bytes_;
+};
+
+using Table = KeyTable<MemoryValue>;
+
+class MemoryTransaction final : public Transaction {
+ public:
+  MemoryTransaction(Table& table, std::string_view key) : table_(table), key_(key) {}
+
+  std::shared_ptr<const Snapshot> current() override {
+    if (!expected_) expected_ = table_.find(key_);
+    return *expected_;
+  }
+
+  void append(ByteSpan bytes) override {
+    state_.run([&] { bytes_.insert(bytes_.end(), bytes.begin(), bytes.end()); });
+  }
+
+  void rewrite_start(ByteSpan bytes) override {
+    state_.run([&] {
+      check_rewrite(bytes, bytes_.size());
+      copy_bytes(bytes, bytes_.data());
+    });
+  }
+
+  bool commit() override {
+    if (bytes_.capacity() - bytes_.size() > bytes_.size() / 8) bytes_.shrink_to_fit();
+    return publish(std::make_shared<MemoryValue>(std::move(bytes_)));
+  }
+
+  bool commit_erase() override { return publish(nullptr); }
+
+ private:
+  bool publish(Table::Pointer value) {
+    state_.end();
+    return table_.commit(key_, std::move(value), expected_) == CommitResult::kDone;
+  }
+
+  Table& table_;
+  std::string key_;
+  std::optional<Table::Pointer> expected_;
+  std::vector<std::byte> bytes_;
+  TransactionState state_;
+};
+
+class MemoryStore final : public Store {
+ public:
+  std::string name() const override { return std::string(kName); }
+  bool read_only() const override { return false; }
+
+  std::shared_ptr<const Snapshot> open(std::string_view key) override {
+    check_key(key, kName);
+    return table_.find(key);
+  }
+
+  std::unique_ptr<Transaction> begin(std::string_view key) override {
+    check_key(key, kName);
+    return std::make_unique<MemoryTransaction>(table_, key);
+  }
+
+  FolderListing list_folder(std::string_view folder) override {
+    check_folder(folder, kName);
+    return table_.list_folder(folder);
+  }
+
+ private:
+  Table table_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> memory_store() { return std::make_shared<MemoryStore>(); }
+
+}  // namespace blazarr

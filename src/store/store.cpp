@@ -1,0 +1,69 @@
+#include "blazarr/store.h"
+
+#include <fmt/format.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "blazarr/errors.h"
+#include "runtime/parallel.h"
+#include "store/contract.h"
+#include "store/key.h"
+
+namespace blazarr {
+
+void Store::open_each(std::span<const std::string> keys,
+                      const std::function<void(std::size_t, const Snapshot*)>& use) {
+  for (std::size_t i = 0; i < keys.size(); ++i) use(i, open(keys[i]).get());
+}
+
+void Store::list(std::string_view folder, const std::function<void(std::string_view)>& visit) {
+  const std::string base = folder_prefix(folder);
+  // Depth first, so that a cycle of links soon meets the system's limit.
+  std::vector<std::string> pending = {std::string(folder)};
+  while (!pending.empty()) {
+    checkpoint();
+    const FolderListing listing = list_folder(pending.back());
+    const std::string prefix = folder_prefix(pending.back());
+    pending.pop_back();
+    for (const std::string& key : listing.keys) {
+      visit(std::string_view(prefix + key).substr(base.size()));
+    }
+    for (const std::string& inner : listing.folders) pending.push_back(prefix + inner);
+  }
+}
+
+void Store::erase_folder(std::string_view folder) {
+  check_writable(*this, folder);
+  std::vector<std::string> keys;
+  list(folder, [&](std::string_view key) { keys.push_back(folder_prefix(folder).append(key)); });
+  for (const std::string& key : keys) erase(key);
+}
+
+std::optional<std::string> Store::get(std::string_view key, std::uint64_t max_size) {
+  for (;; checkpoint()) {
+    const std::shared_ptr<const Snapshot> snapshot = open(key);
+    if (!snapshot) return std::nullopt;
+    if (snapshot->size() > max_size) {
+      throw LimitError(fmt::format("the value has {}, over the limit of {}",
+                                   format_size(snapshot->size()), format_size(max_size)),
+                       name(), key);
+    }
+    std::string value(snapshot->size(), '\0');
+    const ReadRequest whole = {.into = std::as_writable_bytes(std::span(value))};
+    if (snapshot->read({&whole, 1})) return value;
+  }
+}
+
+void Store::put(std::string_view key, std::string_view value) {
+  for (;; checkpoint()) {
+    const std::unique_ptr<Transaction> transaction = begin(key);
+    transaction->append(bytes_of(value));
+    if (transaction->commit()) return;
+  }
+}
+
+void Store::erase(std::string_view key) {
+  while (!begin(key)->commit_erase()) checkpoint();
+}
+
+}  // namespace blazarr
