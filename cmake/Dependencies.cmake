@@ -29,7 +29,6 @@ blazarr_require(libfmt-dev fmt/format.h fmt)
 blazarr_require(libhwy-dev hwy/highway.h hwy)
 blazarr_require(liblz4-dev lz4.h lz4)
 blazarr_require(liblzma-dev lzma.h lzma)
-blazarr_require(libzip-dev zip.h zip)
 blazarr_require(libzstd-dev zstd.h zstd)
 blazarr_require(nlohmann-json3-dev nlohmann/json.hpp "")
 

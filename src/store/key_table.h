@@ -87,11 +87,13 @@ class KeyTable {
 
   // Ends the table's use: no version is current any more, and what can be freed is.
   void retire() {
-    for (const auto& entry : seal()) entry.second->superseded = true;
-    if (constant_) return;
     Map old;
-    const LeafLock lock(this);
-    old.swap(entries_);
+    if (!constant_) {
+      const LeafLock lock(this);
+      sealed_ = true;
+      old.swap(entries_);
+    }
+    for (const auto& entry : constant_ ? entries_ : old) entry.second->superseded = true;
   }
 
  private:
