@@ -93,15 +93,6 @@ class BLAZARR_API Array {
   /// The bytes that the array takes in the store, with its metadata.
   std::uint64_t bytes_stored() const;
 
-  /// The number of chunks along each axis, counting those inside shards.
-  Shape chunk_counts() const;
-  /// For each axis, the length of each shard, or else chunk, with the last cut at the array's edge.
-  std::vector<Shape> stored_lengths() const;
-  /// The chunks that are in the store. A shard counts as all that it has room for.
-  std::uint64_t stored_chunks() const;
-  /// The bytes that the array takes in the store, metadata included.
-  std::uint64_t stored_bytes() const;
-
   /// Throws `IndexError`.
   Region select(const Selection& selection = {}) const;
 
