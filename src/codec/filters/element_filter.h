@@ -1,0 +1,68 @@
+// What the filters that turn each element into one other element have in common.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "blazarr/codec.h"
+
+namespace blazarr {
+
+// The type of the elements before and after encoding.
+struct FilterTypes {
+  DataType decoded;
+  DataType encoded;
+
+  // From the settings of a numcodecs filter, which are NumPy type strings. In format 2 they say how
+  // to read the bytes. In format 3 elements are native, and must be of the type that is named.
+  static FilterTypes from_settings(const CodecContext& context,
+                                   std::string_view decoded_setting = "dtype",
+                                   std::string_view encoded_setting = "astype");
+
+  // Throws `UnsupportedError` unless both types are of these kinds.
+  void require(std::initializer_list<DataType::Kind> kinds) const;
+};
+
+// The NumPy string of a type, as numcodecs writes it.
+Json numpy_type_setting(const DataType& type);
+
+// Throws `MetadataError` if the elements vary in size: in memory those are pointers.
+void require_fixed_size_elements(const CodecContext& context);
+
+// Throws `MetadataError` if there is a setting that is not among `known`.
+void refuse_other_settings(const CodecContext& context,
+                           std::initializer_list<std::string_view> known);
+
+class ElementFilter : public Codec {
+ public:
+  ChunkFormat encoded_format() const final { return encoded_format_; }
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const final;
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override;
+  ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
+                        std::uint64_t size) const override;
+
+ protected:
+  // The encoded fill value starts as a plain cast, which is what zarr-python takes it to be for
+  // the numcodecs filters. It matters when a shard that follows leaves out a chunk.
+  ElementFilter(const CodecContext& context, FilterTypes types);
+
+  const FilterTypes& types() const { return types_; }
+
+  // Encodes the fill value like any element. Throws `MetadataError` if that fails.
+  void encode_fill_value(const CodecContext& context);
+
+  // Throws `ArgumentError` for a value that cannot be stored.
+  virtual void encode_elements(ByteSpan decoded, std::byte* encoded) const = 0;
+  virtual void decode_elements(ByteSpan encoded, std::byte* decoded) const = 0;
+
+  // Whether decoding an element takes those before it too.
+  virtual bool is_cumulative() const { return false; }
+
+ private:
+  ByteSpan decode_into(ByteSpan encoded, CodecOutput& out) const;
+
+  FilterTypes types_;
+  ChunkFormat encoded_format_;
+};
+
+}  // namespace blazarr
