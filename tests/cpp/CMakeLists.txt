@@ -14,3 +14,12 @@ foreach(test IN LISTS tests)
   endif()
   target_sources(${layer}_tests PRIVATE ${test})
 endforeach()
+
+add_test(NAME layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake)
+
+if(BLAZARR_INSTALL)
+  add_test(NAME install COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+    -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+    -DNM=${CMAKE_NM} -P ${CMAKE_CURRENT_SOURCE_DIR}/install.cmake)
+endif()
