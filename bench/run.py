@@ -1,0 +1,87 @@
+"""Times blazarr beside every installed peer and the floor, taking turns, in one run.
+
+    ./dev bench [--rounds N] [PREFIX ...]      for example: ./dev bench read/ gather/cached
+
+Exits 1 if a target is missed. See README.md.
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import sys
+import time
+
+import engines
+from datasets import SCRATCH
+from workloads import WORKLOADS, Workload
+
+SLOW_FACTOR = 3  # a peer this much slower than the fastest one sits out after two rounds
+LEAST_SECONDS = 3  # short workloads get more rounds, until this much time is spent
+NOISE = 1.03
+OURS = ("blazarr", "floor")
+
+
+def measure(workload: Workload, rounds: int) -> dict[str, float]:
+    """Each engine's best time in seconds: on a shared machine, noise only ever adds."""
+    trials, best = workload.build(engines.installed()), {}
+    for name, trial in trials.items():
+        try:
+            best[name] = min(trial(), trial())
+        except Exception as error:
+            if name in OURS:
+                raise
+            print(f"{workload.name}: {name} sits out: {error!r:.100}", file=sys.stderr)
+    fastest = min(seconds for name, seconds in best.items() if name not in OURS)
+    racing = [name for name in best if name in OURS or best[name] < SLOW_FACTOR * fastest]
+    done, deadline = 2, time.monotonic() + LEAST_SECONDS
+    while done < rounds or time.monotonic() < deadline:
+        for name in racing:
+            best[name] = min(best[name], trials[name]())
+        done += 1
+    return best
+
+
+def report(workloads: list[Workload], rounds: int) -> int:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    missed, leads = [], []
+    for workload in workloads:
+        times = measure(workload, rounds)
+        line = (
+            f"{workload.name:20}"
+            + "  ".join(f"{n} {t * 1e3:.1f}" for n, t in times.items())
+            + " ms"
+        )
+        ours, least = times.pop("blazarr", None), times.pop("floor")
+        peer = min(times.values())
+        line += f" | best peer over floor {peer / least:.2f}x"
+        if ours:
+            leads.append(peer / ours)
+            line += (
+                f" | ours {ours / least:.2f}x (target {workload.target}) | lead {peer / ours:.2f}x"
+            )
+            if ours > NOISE * min(peer, workload.target * least):
+                missed.append(workload.name)
+                line += "  MISSED"
+        print(line, flush=True)
+    if not leads:
+        print("blazarr is not installed: only the peers and the floor were measured")
+        return 1
+    mean = statistics.geometric_mean(leads)
+    print(f"{len(leads) - len(missed)} of {len(leads)} targets met, mean lead {mean:.2f}x", *missed)
+    return int(bool(missed))
+
+
+def main(workloads: list[Workload]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefixes", nargs="*", default=[""])
+    parser.add_argument("--rounds", type=int, default=7)
+    args = parser.parse_args()
+    chosen = [w for w in workloads if w.name.startswith(tuple(args.prefixes))]
+    if not chosen:
+        parser.error("no workload has that prefix")
+    return report(chosen, args.rounds)
+
+
+if __name__ == "__main__":
+    sys.exit(main(WORKLOADS))
