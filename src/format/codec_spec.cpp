@@ -26,6 +26,12 @@ Json codec_list_to_json(const std::vector<CodecSpec>& codecs) {
   return Json::array(std::move(list));
 }
 
+CodecSpec fortran_order_codec(std::size_t rank) {
+  Json::Array order;
+  while (rank > 0) order.emplace_back(--rank);
+  return {.name = "transpose", .configuration = Json::object({{"order", Json::array(order)}})};
+}
+
 CodecSpec parse_v2_codec(const Json& codec, std::string_view field) {
   const Json* id = codec.find("id");
   if (id == nullptr || id->if_string() == nullptr) refuse_field(field, "a codec with an id", codec);

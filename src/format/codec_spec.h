@@ -24,6 +24,9 @@ std::vector<CodecSpec> parse_codec_list(const Json& list, std::string_view field
 // The strict v3 form of such a list.
 Json codec_list_to_json(const std::vector<CodecSpec>& codecs);
 
+// The `transpose` that reverses the axes.
+CodecSpec fortran_order_codec(std::size_t rank);
+
 // An object with an `id`.
 CodecSpec parse_v2_codec(const Json& codec, std::string_view field);
 // For a codec whose name has the prefix.

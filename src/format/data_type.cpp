@@ -11,6 +11,7 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
+#include "format/json_fields.h"
 #include "format/numpy_type.h"
 #include "kernel/narrow_float.h"
 
@@ -97,10 +98,6 @@ std::size_t checked_element_size(std::uint64_t size) {
   return size;
 }
 
-[[noreturn]] void refuse_type(std::string_view name) {
-  throw UnsupportedError(fmt::format("the data type '{}' is not supported", name.substr(0, 80)));
-}
-
 // Removes the number that `text` begins with.
 std::optional<std::uint64_t> take_number(std::string_view& text) {
   std::uint64_t number = 0;
@@ -171,12 +168,13 @@ DataType DataType::parse(std::string_view name) {
   if (rest.starts_with('r')) {
     rest.remove_prefix(1);
     const std::optional<std::uint64_t> bits = take_number(rest);
-    if (!bits || *bits % 8 != 0 || !rest.empty()) refuse_type(name);
+    if (!bits || *bits % 8 != 0 || !rest.empty()) refuse_unsupported("data type", name);
     return {kRaw, checked_element_size(*bits / 8)};
   }
   std::optional<DataType> type = take_numpy_type(rest);
   const std::optional<TimeStep> step = parse_time_step(rest);
-  if (!type || !step || (!rest.empty() && !is_time(type->kind_))) refuse_type(name);
+  if (!type || !step || (!rest.empty() && !is_time(type->kind_)))
+    refuse_unsupported("data type", name);
   if (step->unit != kTimeUnits[0]) {
     type->details_ =
         std::make_shared<Details>(Details{.name = step->unit, .time_scale = step->scale});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "blazarr/errors.h"
 
 namespace blazarr {
@@ -16,6 +17,10 @@ std::string excerpt(const Json& value) {
 
 void refuse_field(std::string_view field, std::string_view expected, const Json& found) {
   throw MetadataError(fmt::format("{}: expected {}, found {}", field, expected, excerpt(found)));
+}
+
+void refuse_unsupported(std::string_view what, std::string_view name) {
+  throw UnsupportedError(fmt::format("the {} '{}' is not supported", what, name.substr(0, 80)));
 }
 
 const Json* optional_field(const Json& object, std::string_view field) {
@@ -36,6 +41,14 @@ const std::string& as_string(const Json& value, std::string_view field) {
 
 const Json::Array& as_list(const Json& value, std::string_view field) {
   if (value.if_array() == nullptr) refuse_field(field, "a list", value);
+  return *value.if_array();
+}
+
+const Json::Array& as_list_per_axis(const Json& value, std::string_view field, const Shape& shape) {
+  if (as_list(value, field).size() != shape.size()) {
+    refuse_field(field, fmt::format("one item for each axis of the shape {}", format_shape(shape)),
+                 value);
+  }
   return *value.if_array();
 }
 

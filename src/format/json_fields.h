@@ -15,12 +15,16 @@ std::string excerpt(const Json& value);
 [[noreturn]] void refuse_field(std::string_view field, std::string_view expected,
                                const Json& found);
 
+// Throws `UnsupportedError`.
+[[noreturn]] void refuse_unsupported(std::string_view what, std::string_view name);
+
 // Null if the field is absent or null.
 const Json* optional_field(const Json& object, std::string_view field);
 const Json& required_field(const Json& object, std::string_view field);
 
 const std::string& as_string(const Json& value, std::string_view field);
 const Json::Array& as_list(const Json& value, std::string_view field);
+const Json::Array& as_list_per_axis(const Json& value, std::string_view field, const Shape& shape);
 const Json::Object& as_object(const Json& value, std::string_view field);
 std::int64_t as_size(const Json& value, std::string_view field, std::int64_t least);
 // Throws `LimitError` past `kMaxRank` axes.

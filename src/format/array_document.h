@@ -1,0 +1,20 @@
+// The `zarr.json` or `.zarray` of an array. These are pure functions, whose errors are
+// `MetadataError`, `UnsupportedError` or `LimitError`, with no location.
+#pragma once
+
+#include "blazarr/json.h"
+#include "format/array_metadata.h"
+
+namespace blazarr {
+
+// Does not check the codecs' settings: binding them does.
+ArrayMetadata parse_array_metadata(const Json& document, int zarr_format);
+
+KeyEncoding parse_key_encoding(const Json& encoding);
+Json key_encoding_to_json(const KeyEncoding& keys);
+
+// Changes the shape in a valid document, and nothing else that need not change. A chunk that is
+// added to a rectilinear grid is a multiple of `unit`.
+void set_shape(Json& document, int zarr_format, const Shape& shape, const Shape& unit);
+
+}  // namespace blazarr
