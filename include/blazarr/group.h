@@ -12,8 +12,8 @@ namespace blazarr {
 /// A store and a path inside it. A file path converts to one: a folder, or a `.zip` for reading.
 struct BLAZARR_API Location {
   // NOLINTBEGIN(google-explicit-constructor): so that `open_array("a.zarr")` works
-  Location(std::shared_ptr<Store> store, std::string_view path = {});
-  Location(const std::filesystem::path& file, std::string_view path = {});
+  Location(std::shared_ptr<Store> in, std::string_view at = {});
+  Location(const std::filesystem::path& file, std::string_view at = {});
   Location(const std::string& file) : Location(std::filesystem::path(file)) {}
   Location(const char* file) : Location(std::filesystem::path(file)) {}
   // NOLINTEND(google-explicit-constructor)
@@ -51,7 +51,8 @@ struct ArrayOptions {
   Json attributes = {};
   /// If left out: that of the hierarchy it joins, or else 3.
   std::optional<int> zarr_format = {};
-  /// Erases the array or group that is there. A folder of other files is never erased.
+  /// Erases the array or group that is there. Other files are never erased, and a folder that has
+  /// nothing else is refused with a `StoreError` of `EEXIST`.
   bool overwrite = false;
 };
 
@@ -65,7 +66,8 @@ struct OpenOptions {
   bool writable = false;
   /// If left out: 3 where both are there.
   std::optional<int> zarr_format = {};
-  /// Whether a group answers from its consolidated summary. If left out: where it has one.
+  /// Whether a group loads its consolidated summary. If left out: where it has one. A summary may
+  /// be stale, so only a group that is not writable lists and opens its members from it.
   std::optional<bool> use_consolidated = {};
 };
 
@@ -88,7 +90,8 @@ class BLAZARR_API Group {
   explicit Group(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   int zarr_format() const;
-  /// The `zarr.json` or `.zgroup` document.
+  /// The `zarr.json` or `.zgroup` document. In either format, it has a `consolidated_metadata`
+  /// field if a summary was loaded.
   Json metadata() const;
   Json attributes() const;
   const std::shared_ptr<Store>& store() const;
@@ -106,7 +109,7 @@ class BLAZARR_API Group {
 
   Array create_array(std::string_view name, const ArrayOptions& options) const;
   Group create_group(std::string_view name, const GroupOptions& options = {}) const;
-  /// Erases a member and all that is in it.
+  /// Erases a member, with the arrays and groups in it. Other files stay.
   void erase(std::string_view name) const;
 
   /// As `Array::update_attributes`.
@@ -129,7 +132,8 @@ BLAZARR_API Group open_group(const Location& location, const OpenOptions& option
 BLAZARR_API Array create_array(const Location& location, const ArrayOptions& options);
 BLAZARR_API Group create_group(const Location& location, const GroupOptions& options = {});
 
-/// Stores a summary of the metadata below a group, so that all of it opens with one read.
+/// Stores a summary of the metadata below a group, so that all of it opens with one read. Later
+/// changes that are made through the same store update it.
 BLAZARR_API Group consolidate_metadata(const Location& location,
                                        std::optional<int> zarr_format = {});
 

@@ -96,6 +96,9 @@ class BLAZARR_API Store {
   /// Calls `visit` with each key below `folder`, relative to that folder, in any order.
   virtual void list(std::string_view folder, const std::function<void(std::string_view)>& visit);
 
+  /// Whether `folder` is only a link to another, so that `erase_folder` removes just the link.
+  virtual bool is_link(std::string_view /*folder*/) { return false; }
+
   /// Erases every key below `folder`.
   virtual void erase_folder(std::string_view folder);
 

@@ -130,6 +130,12 @@ class LocalStore final : public Store {
     return listing;
   }
 
+  bool is_link(std::string_view folder) override {
+    if (folder.empty()) return false;
+    const std::optional<FileStatus> status = status_of(KeyPath(checked(folder)));
+    return status && S_ISLNK(status->st_mode);
+  }
+
   // Links are removed, never followed: what they lead to is not the store's to erase.
   void erase_folder(std::string_view folder) override {
     check_writable(*this, folder);

@@ -1,0 +1,129 @@
+#include <algorithm>
+
+#include "api/array_state.h"
+#include "api/documents.h"
+#include "engine/inventory.h"
+#include "format/array_document.h"
+
+namespace blazarr {
+namespace {
+
+Shape only_shape(const ChunkGrid& grid, const StoredArray& array) {
+  if (is_regular(grid)) return max_edges(grid);
+  throw UnsupportedError("the grid is rectilinear, so no one shape describes it",
+                         array.store().name(), array.path());
+}
+
+}  // namespace
+
+Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
+    : documents(std::move(node)),
+      array(handle.location().store, handle.path(),
+            parse_array_metadata(documents->document, documents->zarr_format)) {}
+
+Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
+    : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}
+
+auto Array::State::bind(std::shared_ptr<const NodeDocuments> documents) const
+    -> std::shared_ptr<const Loaded> {
+  const std::string key = join_path(path(), document_key(documents->zarr_format, NodeKind::kArray));
+  return located(store(), key,
+                 [&] { return std::make_shared<Loaded>(*this, std::move(documents)); });
+}
+
+std::shared_ptr<const StoredArray> Array::State::stored() const {
+  std::shared_ptr<const Loaded> loaded = latest_.get();
+  const StoredArray* array = &loaded->array;
+  return {std::move(loaded), array};
+}
+
+void Array::State::reload() {
+  latest_.reload([&] {
+    return bind(std::make_shared<NodeDocuments>(
+        load_node(store(), path(), documents()->zarr_format, NodeKind::kArray)));
+  });
+}
+
+Shape Array::shape() const { return state_->stored()->metadata().shape; }
+
+DataType Array::dtype() const { return state_->stored()->metadata().dtype; }
+
+Shape Array::chunks() const {
+  const auto array = state_->stored();
+  return only_shape(array->layout().chunks, *array);
+}
+
+std::optional<Shape> Array::shards() const {
+  const auto array = state_->stored();
+  if (!array->is_sharded()) return {};
+  return only_shape(array->layout().objects, *array);
+}
+
+std::vector<Shape> Array::stored_chunk_sizes() const {
+  const auto array = state_->stored();
+  const ArrayMetadata& metadata = array->metadata();
+  std::vector<Shape> sizes(metadata.shape.size());
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    const AxisGrid& grid = metadata.grid[axis];
+    const std::int64_t length = metadata.shape[axis];
+    sizes[axis].resize(grid.count(length));
+    for (std::int64_t chunk = 0; chunk < std::ssize(sizes[axis]); ++chunk) {
+      sizes[axis][chunk] = std::min(grid.edge(chunk), length - grid.start(chunk));
+    }
+  }
+  return sizes;
+}
+
+std::optional<std::string> Array::fill_value() const {
+  return state_->stored()->metadata().fill_value;
+}
+
+std::vector<std::optional<std::string>> Array::dimension_names() const {
+  return state_->stored()->metadata().dimension_names;
+}
+
+int Array::zarr_format() const { return state_->documents()->zarr_format; }
+
+Json Array::metadata() const { return state_->documents()->document; }
+
+Json Array::attributes() const {
+  return located(*store(), path(), [&] { return state_->documents()->attributes(); });
+}
+
+const std::shared_ptr<Store>& Array::store() const { return state_->location().store; }
+
+const std::string& Array::path() const { return state_->path(); }
+
+bool Array::read_only() const { return state_->read_only(); }
+
+std::int64_t Array::count_stored() const {
+  const auto array = state_->stored();
+  const ArrayMetadata& metadata = array->metadata();
+  std::int64_t count = 0;
+  for_each_stored_object(*array, [&](DimsView position) {
+    for (std::size_t axis = 0; axis < position.size(); ++axis) {
+      if (position[axis] >= metadata.grid[axis].count(metadata.shape[axis])) return;
+    }
+    ++count;
+  });
+  return count;
+}
+
+std::uint64_t Array::bytes_stored() const {
+  std::vector<std::string> keys;
+  store()->list(path(), [&](std::string_view key) { keys.push_back(join_path(path(), key)); });
+  std::uint64_t total = 0;
+  store()->open_each(keys, [&](std::size_t, const Snapshot* value) {
+    if (value != nullptr) total += value->size();
+  });
+  return total;
+}
+
+void Array::update_attributes(const std::function<void(Json&)>& edit) const {
+  state_->store_attributes(zarr_format(), NodeKind::kArray, edit);
+  refresh();
+}
+
+void Array::refresh() const { state_->reload(); }
+
+}  // namespace blazarr

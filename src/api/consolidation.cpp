@@ -1,0 +1,99 @@
+#include "api/consolidation.h"
+
+#include "api/documents.h"
+#include "store/key.h"
+
+namespace blazarr {
+namespace {
+
+std::string summary_key(std::string_view group, int zarr_format) {
+  return join_path(group, zarr_format == 2 ? kV2SummaryKey : kV3Key);
+}
+
+// Takes no lock and parses nothing, since most groups have no summary.
+bool may_have_summary(Store& store, std::string_view group, int zarr_format) {
+  const std::string key = summary_key(group, zarr_format);
+  if (zarr_format == 2) return store.open(key) != nullptr;
+  const std::optional<std::string> text = read_document_text(store, key);
+  return text && text->find(kSummaryField) != std::string::npos;
+}
+
+// Renews the entries of the node at `path`, and of the groups on the way, which may be new too.
+void renew_entries(Json& summary, Store& store, std::string_view group, std::string_view path,
+                   int zarr_format) {
+  NamedNodes renewed;
+  do {
+    const std::string name = relative_path(path, group);
+    std::optional<NodeDocuments> node = find_node(store, path, zarr_format);
+    if (node && node->error) std::rethrow_exception(node->error);
+    remove_from_summary(summary, zarr_format, name, !node || node->kind == NodeKind::kArray);
+    if (node) renewed.emplace(name, *std::move(node));
+    path = parent_of(path);
+  } while (path.size() > group.size());
+  add_to_summary(summary, zarr_format, std::move(renewed));
+}
+
+void update_summary(Store& store, std::string_view group, std::string_view path, int zarr_format) {
+  if (!may_have_summary(store, group, zarr_format)) return;
+  edit_document(store, summary_key(group, zarr_format), [&](Json& document) {
+    Json* summary = zarr_format == 2 ? &document : find_v3_summary(document);
+    if (summary == nullptr || summary->is_null()) return false;
+    renew_entries(*summary, store, group, path, zarr_format);
+    return true;
+  });
+}
+
+Json summarize(Store& store, std::string_view group, int zarr_format) {
+  NamedNodes nodes;
+  if (zarr_format == 2) nodes[""] = load_node(store, group, 2, NodeKind::kGroup);
+  for (const auto& [path, node] : StoreCatalog(store, zarr_format).descendants(group, {})) {
+    if (node->error) std::rethrow_exception(node->error);
+    if (node->zarr_format == zarr_format) nodes[relative_path(path, group)] = *node;
+  }
+  Json summary = empty_summary(zarr_format);
+  add_to_summary(summary, zarr_format, std::move(nodes));
+  return summary;
+}
+
+}  // namespace
+
+std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_view path,
+                                                   NodeDocuments& group) {
+  const std::string key = summary_key(path, group.zarr_format);
+  std::optional<Json> summary;
+  if (group.zarr_format == 2) {
+    summary = read_document(store, key);
+  } else if (Json* found = find_v3_summary(group.document)) {
+    summary = std::move(*found);
+  }
+  if (!summary) return nullptr;
+  return located(store, key, [&] {
+    return std::make_shared<SummaryCatalog>(path,
+                                            parse_summary(*std::move(summary), group.zarr_format));
+  });
+}
+
+void store_summary(Store& store, std::string_view path, int zarr_format) {
+  const std::string key = summary_key(path, zarr_format);
+  if (zarr_format == 2) {
+    // The old one is not parsed, so that this also repairs it.
+    store.put(key, located(store, key, [&] { return document_text(summarize(store, path, 2)); }));
+    return;
+  }
+  edit_document(store, key, [&](Json& document) {
+    if (document.is_null()) require_node(nullptr, store, path, NodeKind::kGroup);
+    document.set(kSummaryField, summarize(store, path, 3));
+    return true;
+  });
+}
+
+void update_summaries(Store& store, std::string_view path, int zarr_format) {
+  // A v2 summary also holds its own group's documents.
+  if (zarr_format == 2) update_summary(store, path, path, 2);
+  for (std::string_view group = path; !group.empty();) {
+    group = parent_of(group);
+    update_summary(store, group, path, zarr_format);
+  }
+}
+
+}  // namespace blazarr

@@ -1,0 +1,22 @@
+// Keeps the consolidated summaries in a store in step with the nodes that they describe.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "api/listing.h"
+
+namespace blazarr {
+
+// The summary of the group at `path`, or null. In v3 it is moved out of `group`'s document.
+std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_view path,
+                                                   NodeDocuments& group);
+
+// Summarizes the group at `path` anew.
+void store_summary(Store& store, std::string_view path, int zarr_format);
+
+// Called after the node at `path` was created, changed or erased. Every summary above it in the
+// store takes the node as it is now, so updates may come in any order.
+void update_summaries(Store& store, std::string_view path, int zarr_format);
+
+}  // namespace blazarr

@@ -1,0 +1,171 @@
+// Creates arrays and groups. Nothing is erased or written until the new metadata has been checked.
+#include <algorithm>
+#include <cerrno>
+
+#include "api/array_state.h"
+#include "api/consolidation.h"
+#include "api/documents.h"
+#include "api/erasure.h"
+#include "api/group_state.h"
+#include "api/new_array.h"
+#include "runtime/parallel.h"
+#include "store/key.h"
+
+namespace blazarr {
+namespace {
+
+struct Ancestry {
+  // That of the nearest group above.
+  std::optional<int> zarr_format;
+  // The folders above that are not groups yet, from the top.
+  std::vector<std::string> missing;
+};
+
+Ancestry check_ancestry(const Location& location, std::optional<int> zarr_format) {
+  Store& store = *location.store;
+  check_format_option(zarr_format);
+  NodeHandle(location, true).require_writable();
+  Ancestry ancestry;
+  for (std::string_view path = location.path; !path.empty();) {
+    if (is_reserved_name(relative_path(path, parent_of(path)))) {
+      throw ArgumentError("this name is kept for metadata", store.name(), path);
+    }
+    path = parent_of(path);
+    if (const std::optional<NodeDocuments> node = find_node(store, path)) {
+      require_node(&*node, store, path, NodeKind::kGroup);
+      if (!ancestry.zarr_format) ancestry.zarr_format = node->zarr_format;
+    } else {
+      ancestry.missing.emplace(ancestry.missing.begin(), path);
+    }
+  }
+  return ancestry;
+}
+
+NodeDocuments new_node(int zarr_format, NodeKind kind, Json document, const Json& attributes) {
+  NodeDocuments node = {.zarr_format = zarr_format, .kind = kind, .document = std::move(document)};
+  if (zarr_format == 2) {
+    node.v2_attributes = as_attributes(&attributes);
+    document_text(node.v2_attributes);
+  } else {
+    node.document.set("attributes", as_attributes(&attributes));
+  }
+  return node;
+}
+
+NodeDocuments new_group(int zarr_format, const Json& attributes) {
+  Json document = Json::object({{"zarr_format", zarr_format}});
+  if (zarr_format == 3) document.set("node_type", "group");
+  return new_node(zarr_format, NodeKind::kGroup, std::move(document), attributes);
+}
+
+// Stores the documents unless another node is there. Creators of different kinds or formats use
+// different keys, so each looks for the others after it has written: never do two win.
+bool claim(Store& store, std::string_view path, const NodeDocuments& node, std::string_view text) {
+  const std::string_view own_key = document_key(node.zarr_format, node.kind);
+  if (!create_document(store, join_path(path, own_key), text)) return false;
+  for (const std::string_view key : {kV3Key, kV2ArrayKey, kV2GroupKey}) {
+    if (key == own_key || !store.open(join_path(path, key))) continue;
+    store.erase(join_path(path, own_key));
+    return false;
+  }
+  if (node.zarr_format == 3) return true;
+  edit_document(store, join_path(path, kV2AttributesKey), [&](Json& stored) {
+    // The node is visible by now, so someone may have set attributes already.
+    Json attributes = node.v2_attributes;
+    if (const Json::Object* others = stored.if_object()) {
+      for (const auto& [name, value] : *others) attributes.set(name, value);
+    }
+    stored = std::move(attributes);
+    return true;
+  });
+  return true;
+}
+
+void create_parents(Store& store, const Ancestry& ancestry, int zarr_format) {
+  const NodeDocuments group = new_group(zarr_format, {});
+  for (const std::string& path : ancestry.missing) {
+    if (FolderContents(store, path).is_half_erased()) clear_node(store, path);
+    while (!claim(store, path, group, document_text(group.document))) {
+      checkpoint();
+      const std::optional<NodeDocuments> rival = find_node(store, path);
+      if (!rival) continue;
+      require_node(&*rival, store, path, NodeKind::kGroup);
+      break;
+    }
+  }
+}
+
+bool holds_chunks(Store& store, std::string_view path, const FolderListing& listing) {
+  return std::ranges::any_of(listing.keys, is_chunk_name) ||
+         std::ranges::any_of(listing.folders, [&](const std::string& name) {
+           return is_chunk_name(name) && holds_keys(store, join_path(path, name));
+         });
+}
+
+void refuse_existing_node(Store& store, std::string_view path) {
+  const std::optional<NodeDocuments> node = find_node(store, path);
+  if (!node) return;
+  if (node->document.is_null() && node->error) std::rethrow_exception(node->error);
+  throw NodeExistsError(node->kind,
+                        node->kind == NodeKind::kArray ? "an array exists there already"
+                                                       : "a group exists there already",
+                        store.name(), path);
+}
+
+// Whether the place is ready. If not, something was erased, and it is to be looked at again.
+bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrite, bool cleared) {
+  const FolderContents contents(store, path);
+  if (contents.is_half_erased() || (overwrite && contents.is_zarr())) {
+    clear_node(store, path);
+    return false;
+  }
+  const bool foreign = overwrite && !cleared && holds_keys(store, path);
+  const bool chunks = kind == NodeKind::kArray && holds_chunks(store, path, contents.listing);
+  if (!contents.is_zarr() && !foreign && !chunks) return true;
+  // A listing is no snapshot: these may be the files of a creator that has just won.
+  if (overwrite && FolderContents(store, path).is_zarr()) return false;
+  refuse_existing_node(store, path);
+  if (!foreign && !chunks) return true;
+  throw StoreError(EEXIST,
+                   foreign ? "the folder is not empty and is not Zarr, so it is left alone"
+                           : "the folder has files that a new array would take for its chunks",
+                   store.name(), path);
+}
+
+void create_node(const Location& location, const Ancestry& ancestry, const NodeDocuments& node,
+                 bool overwrite) {
+  Store& store = *location.store;
+  const std::string text = document_text(node.document);
+  for (bool again = false;; again = true, checkpoint()) {
+    if (!make_room(store, location.path, node.kind, overwrite, again)) continue;
+    create_parents(store, ancestry, node.zarr_format);
+    if (claim(store, location.path, node, text)) break;
+  }
+  update_summaries(store, location.path, node.zarr_format);
+}
+
+}  // namespace
+
+Array create_array(const Location& location, const ArrayOptions& options) {
+  const Ancestry ancestry = check_ancestry(location, options.zarr_format);
+  const int zarr_format = options.zarr_format.value_or(ancestry.zarr_format.value_or(3));
+  const auto node = located(*location.store, location.path, [&] {
+    return std::make_shared<NodeDocuments>(new_node(zarr_format, NodeKind::kArray,
+                                                    new_array_document(options, zarr_format),
+                                                    options.attributes));
+  });
+  auto state = std::make_shared<Array::State>(NodeHandle(location, true), node);
+  create_node(location, ancestry, *node, options.overwrite);
+  return Array(std::move(state));
+}
+
+Group create_group(const Location& location, const GroupOptions& options) {
+  const Ancestry ancestry = check_ancestry(location, options.zarr_format);
+  const int zarr_format = options.zarr_format.value_or(ancestry.zarr_format.value_or(3));
+  NodeDocuments node = new_group(zarr_format, options.attributes);
+  create_node(location, ancestry, node, options.overwrite);
+  return Group(
+      std::make_shared<Group::State>(NodeHandle(location, true), std::move(node), std::nullopt));
+}
+
+}  // namespace blazarr

@@ -1,0 +1,53 @@
+// Reads and changes the metadata documents in a store.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/function_ref.h"
+#include "blazarr/store.h"
+#include "format/node_documents.h"
+
+namespace blazarr {
+
+// Either may be empty.
+std::string join_path(std::string_view folder, std::string_view name);
+
+// Runs `work`, and adds the store and key to what it throws.
+template <class Work>
+auto located(const Store& store, std::string_view key, const Work& work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    error.locate(store.name(), key);
+    throw;
+  }
+}
+
+std::optional<std::string> read_document_text(Store& store, std::string_view key);
+std::optional<Json> read_document(Store& store, std::string_view key);
+
+// Throws for a document that could not be read back.
+std::string document_text(const Json& document);
+
+// Calls `edit` on the latest version of a document, null if there is none, and stores the result if
+// `edit` returns true. When another writer comes first, it starts again.
+void edit_document(Store& store, std::string_view key, FunctionRef<bool(Json&)> edit);
+
+// Stores `text` only if the key is absent, and says whether it was.
+bool create_document(Store& store, std::string_view key, std::string_view text);
+
+// The node at `path`, readable or not. With no format given, v3 is tried first.
+std::optional<NodeDocuments> find_node(Store& store, std::string_view path,
+                                       std::optional<int> zarr_format = {});
+
+// As `find_node`, but throws unless there is a readable node, and it is of the `kind` given.
+NodeDocuments load_node(Store& store, std::string_view path, std::optional<int> zarr_format,
+                        std::optional<NodeKind> kind);
+
+// The check that `load_node` makes. `node` is null if there is none.
+void require_node(const NodeDocuments* node, const Store& store, std::string_view path,
+                  std::optional<NodeKind> kind);
+
+}  // namespace blazarr

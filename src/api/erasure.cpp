@@ -1,0 +1,125 @@
+#include "api/erasure.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+
+#include "api/consolidation.h"
+#include "api/documents.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::string_view kMarkerKey = ".blazarr-erasing";
+
+// In the order of erasing: a v2 document must not come to light when `zarr.json` goes.
+constexpr std::array kDocumentKeys = {kV2SummaryKey, kV2GroupKey, kV2ArrayKey, kV2AttributesKey,
+                                      kV3Key};
+
+void for_each_path(std::string_view folder, const std::vector<std::string>& names,
+                   FunctionRef<void(const std::string&)> visit) {
+  parallel_for(std::ssize(names), {.max_grain = 16}, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) visit(join_path(folder, names[i]));
+  });
+}
+
+struct Roles {
+  bool array = false;
+  bool group = false;
+};
+
+// A folder may be both, in different formats, and a damaged `zarr.json` could be either.
+Roles roles_of(Store& store, std::string_view path, const FolderContents& contents) {
+  Roles roles = {.array = contents.has(kV2ArrayKey) || contents.is_half_erased(),
+                 .group = contents.has(kV2GroupKey)};
+  if (const std::optional<NodeDocuments> node = find_node(store, path, 3)) {
+    roles.array |= node->kind == NodeKind::kArray;
+    roles.group |= node->kind == NodeKind::kGroup || node->error;
+  }
+  return roles;
+}
+
+void erase_tree(Store& store, std::string_view path);
+
+void erase_contents(Store& store, std::string_view path, const FolderContents& contents) {
+  const Roles roles = roles_of(store, path, contents);
+  if (roles.group) {
+    for_each_path(path, contents.listing.folders,
+                  [&](const std::string& member) { erase_tree(store, member); });
+  }
+  if (roles.array) store.put(join_path(path, kMarkerKey), "");
+  for (const std::string_view key : kDocumentKeys) {
+    if (contents.has(key)) store.erase(join_path(path, key));
+  }
+  if (!roles.array) return;
+  FolderListing left = store.list_folder(path);
+  std::erase_if(left.keys, std::not_fn(is_chunk_name));
+  std::erase_if(left.folders, std::not_fn(is_chunk_name));
+  for_each_path(path, left.keys, [&](const std::string& key) { store.erase(key); });
+  for_each_path(path, left.folders, [&](const std::string& folder) { store.erase_folder(folder); });
+  store.erase(join_path(path, kMarkerKey));
+}
+
+void erase_tree(Store& store, std::string_view path) {
+  const FolderContents contents(store, path);
+  if (!contents.is_zarr()) return;
+  // What a link leads to belongs to another hierarchy.
+  if (!store.is_link(path)) {
+    erase_contents(store, path, contents);
+    if (holds_keys(store, path)) return;
+  }
+  store.erase_folder(path);
+}
+
+void remove_from_summaries(Store& store, std::string_view path) {
+  for (const int zarr_format : {2, 3}) update_summaries(store, path, zarr_format);
+}
+
+}  // namespace
+
+FolderContents::FolderContents(Store& store, std::string_view path)
+    : listing(store.list_folder(path)) {}
+
+bool FolderContents::has(std::string_view key) const {
+  return std::ranges::find(listing.keys, key) != listing.keys.end();
+}
+
+bool FolderContents::is_half_erased() const { return has(kMarkerKey); }
+
+bool FolderContents::is_zarr() const { return std::ranges::any_of(listing.keys, is_reserved_name); }
+
+bool is_chunk_name(std::string_view name) {
+  if (name == "c") return true;
+  if (name.starts_with("c.")) name.remove_prefix(2);
+  return !name.empty() && name.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+bool is_reserved_name(std::string_view name) {
+  return name == kMarkerKey || std::ranges::find(kDocumentKeys, name) != kDocumentKeys.end();
+}
+
+bool holds_keys(Store& store, std::string_view folder) {
+  checkpoint();
+  const FolderListing listing = store.list_folder(folder);
+  return !listing.keys.empty() ||
+         std::ranges::any_of(listing.folders, [&](const std::string& name) {
+           return holds_keys(store, join_path(folder, name));
+         });
+}
+
+void clear_node(Store& store, std::string_view path) {
+  if (store.is_link(path)) {
+    store.erase_folder(path);
+  } else {
+    erase_contents(store, path, FolderContents(store, path));
+  }
+  remove_from_summaries(store, path);
+}
+
+void erase_node(Store& store, std::string_view path) {
+  erase_tree(store, path);
+  remove_from_summaries(store, path);
+}
+
+}  // namespace blazarr

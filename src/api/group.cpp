@@ -1,0 +1,212 @@
+#include "api/array_state.h"
+#include "api/consolidation.h"
+#include "api/documents.h"
+#include "api/erasure.h"
+#include "api/group_state.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+Location member_location(const Group& group, std::string_view name) {
+  Location location(group.store(), name);
+  if (location.path.empty()) {
+    throw ArgumentError("a member's name cannot be empty", group.store()->name(), group.path());
+  }
+  location.path = join_path(group.path(), location.path);
+  return location;
+}
+
+Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKind> kind) {
+  require_node(found.documents.get(), group.store(), found.path, kind);
+  Location location(group.location().store);
+  location.path = std::move(found.path);
+  NodeHandle handle(std::move(location), !group.read_only());
+  if (found.documents->kind == NodeKind::kArray) {
+    return Array(std::make_shared<Array::State>(std::move(handle), std::move(found.documents)));
+  }
+  return Group(std::make_shared<Group::State>(
+      std::move(handle), Group::State::Loaded{.documents = std::move(found.documents),
+                                              .summary = group.loaded()->summary}));
+}
+
+Node open_member(const Group& group, std::string_view name, std::optional<NodeKind> kind) {
+  const std::string path = join_path(group.path(), Location(group.store(), name).path);
+  if (path == group.path()) require_node(nullptr, *group.store(), path, kind);
+  return open_found(*group.state(), {path, group.state()->catalog()->find(path)}, kind);
+}
+
+Node open_node(const Location& location, const OpenOptions& options, std::optional<NodeKind> kind) {
+  check_format_option(options.zarr_format);
+  NodeDocuments node = load_node(*location.store, location.path, options.zarr_format, kind);
+  NodeHandle handle(location, options.writable);
+  if (node.kind == NodeKind::kArray) {
+    return Array(std::make_shared<Array::State>(std::move(handle),
+                                                std::make_shared<NodeDocuments>(std::move(node))));
+  }
+  return Group(
+      std::make_shared<Group::State>(std::move(handle), std::move(node), options.use_consolidated));
+}
+
+template <class Options>
+Options for_member_of(const Group& group, Options options) {
+  group.state()->require_writable();
+  if (!options.zarr_format) options.zarr_format = group.zarr_format();
+  return options;
+}
+
+// In v3's form, for either format.
+Json describe_summary(const SummaryCatalog& summary, std::string_view group) {
+  NamedNodes nodes;
+  for (const auto& [path, node] : summary.descendants(group, {})) {
+    Json& document = (nodes[relative_path(path, group)] = *node).document;
+    if (document.if_object() == nullptr) document = Json::object();
+    if (node->zarr_format == 2) document.set("attributes", node->attributes());
+  }
+  Json described = empty_summary(3);
+  add_to_summary(described, 3, std::move(nodes));
+  return described;
+}
+
+}  // namespace
+
+Group::State::State(NodeHandle handle, NodeDocuments documents,
+                    std::optional<bool> use_consolidated)
+    : NodeHandle(std::move(handle)),
+      use_consolidated_(use_consolidated),
+      latest_(with_summary(std::move(documents))) {}
+
+Group::State::State(NodeHandle handle, Loaded loaded)
+    : NodeHandle(std::move(handle)),
+      use_consolidated_(false),
+      latest_(checked(std::move(loaded))) {}
+
+auto Group::State::checked(Loaded loaded) const -> std::shared_ptr<const Loaded> {
+  const NodeDocuments& node = *loaded.documents;
+  located(store(), join_path(path(), document_key(node.zarr_format, NodeKind::kGroup)),
+          [&] { check_group_document(node.document, node.zarr_format); });
+  return std::make_shared<Loaded>(std::move(loaded));
+}
+
+auto Group::State::with_summary(NodeDocuments documents) const -> std::shared_ptr<const Loaded> {
+  auto summary = use_consolidated_ == false ? nullptr : load_summary(store(), path(), documents);
+  if (use_consolidated_ == true && !summary) {
+    throw ArgumentError(
+        "Consolidated metadata requested with 'use_consolidated=True' but not found",
+        store().name(), path());
+  }
+  documents.document.erase(kSummaryField);
+  return checked({.documents = std::make_shared<NodeDocuments>(std::move(documents)),
+                  .summary = std::move(summary)});
+}
+
+std::shared_ptr<const Catalog> Group::State::catalog() const {
+  const std::shared_ptr<const Loaded> group = loaded();
+  if (group->summary && read_only()) return group->summary;
+  return std::make_shared<StoreCatalog>(store(), group->documents->zarr_format);
+}
+
+void Group::State::reload() {
+  latest_.reload([&] {
+    return with_summary(
+        load_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup));
+  });
+}
+
+int Group::zarr_format() const { return state_->loaded()->documents->zarr_format; }
+
+Json Group::metadata() const {
+  const auto loaded = state_->loaded();
+  Json document = loaded->documents->document;
+  if (loaded->summary) document.set(kSummaryField, describe_summary(*loaded->summary, path()));
+  return document;
+}
+
+Json Group::attributes() const {
+  return located(*store(), path(), [&] { return state_->loaded()->documents->attributes(); });
+}
+
+const std::shared_ptr<Store>& Group::store() const { return state_->location().store; }
+
+const std::string& Group::path() const { return state_->path(); }
+
+bool Group::read_only() const { return state_->read_only(); }
+
+std::optional<NodeKind> Group::kind_of(std::string_view name) const {
+  const std::string relative = Location(store(), name).path;
+  const auto node =
+      relative.empty() ? nullptr : state_->catalog()->find(join_path(path(), relative));
+  return node ? std::optional(node->kind) : std::nullopt;
+}
+
+Node Group::open(std::string_view name) const { return open_member(*this, name, {}); }
+
+Array Group::open_array(std::string_view name) const {
+  return std::get<Array>(open_member(*this, name, NodeKind::kArray));
+}
+
+Group Group::open_group(std::string_view name) const {
+  return std::get<Group>(open_member(*this, name, NodeKind::kGroup));
+}
+
+// Documents are read in parallel, but codecs are bound here: a resolver may need the calling
+// thread.
+std::vector<Member> Group::members(std::optional<int> max_depth) const {
+  std::vector<Member> members;
+  for (FoundNode& found : state_->catalog()->descendants(path(), max_depth)) {
+    checkpoint();
+    Member& member = members.emplace_back();
+    member.name = relative_path(found.path, path());
+    member.kind = found.documents->kind;
+    try {
+      member.node = std::make_shared<Node>(open_found(*state_, std::move(found), {}));
+    } catch (const Error&) {
+      member.error = std::current_exception();
+    }
+  }
+  return members;
+}
+
+Array Group::create_array(std::string_view name, const ArrayOptions& options) const {
+  return blazarr::create_array(member_location(*this, name), for_member_of(*this, options));
+}
+
+Group Group::create_group(std::string_view name, const GroupOptions& options) const {
+  return blazarr::create_group(member_location(*this, name), for_member_of(*this, options));
+}
+
+void Group::erase(std::string_view name) const {
+  state_->require_writable();
+  const std::string member = member_location(*this, name).path;
+  if (!FolderContents(*store(), member).is_zarr()) require_node(nullptr, *store(), member, {});
+  erase_node(*store(), member);
+}
+
+void Group::update_attributes(const std::function<void(Json&)>& edit) const {
+  state_->store_attributes(zarr_format(), NodeKind::kGroup, edit);
+  refresh();
+}
+
+void Group::refresh() const { state_->reload(); }
+
+Node open(const Location& location, const OpenOptions& options) {
+  return open_node(location, options, {});
+}
+
+Array open_array(const Location& location, const OpenOptions& options) {
+  return std::get<Array>(open_node(location, options, NodeKind::kArray));
+}
+
+Group open_group(const Location& location, const OpenOptions& options) {
+  return std::get<Group>(open_node(location, options, NodeKind::kGroup));
+}
+
+Group consolidate_metadata(const Location& location, std::optional<int> zarr_format) {
+  const Group group = open_group(
+      location, {.writable = true, .zarr_format = zarr_format, .use_consolidated = false});
+  group.state()->require_writable();
+  store_summary(*location.store, location.path, group.zarr_format());
+  return open_group(location, {.writable = true, .zarr_format = group.zarr_format()});
+}
+
+}  // namespace blazarr

@@ -1,0 +1,41 @@
+// What the copies of a `Group` handle share.
+#pragma once
+
+#include <memory>
+
+#include "api/latest.h"
+#include "api/listing.h"
+#include "api/node_handle.h"
+
+namespace blazarr {
+
+class Group::State : public NodeHandle {
+ public:
+  struct Loaded {
+    // Without any summary.
+    std::shared_ptr<const NodeDocuments> documents;
+    // The group's own, or that of the group it was reached through. May be null.
+    std::shared_ptr<const SummaryCatalog> summary;
+  };
+
+  // A group that is opened by its path, with its own summary.
+  State(NodeHandle handle, NodeDocuments documents, std::optional<bool> use_consolidated);
+  // A member of another group.
+  State(NodeHandle handle, Loaded loaded);
+
+  std::shared_ptr<const Loaded> loaded() const { return latest_.get(); }
+
+  // Where members are looked up. A summary may be stale, so what can write never relies on one.
+  std::shared_ptr<const Catalog> catalog() const;
+
+  void reload();
+
+ private:
+  std::shared_ptr<const Loaded> checked(Loaded loaded) const;
+  std::shared_ptr<const Loaded> with_summary(NodeDocuments documents) const;
+
+  std::optional<bool> use_consolidated_;
+  Latest<Loaded> latest_;
+};
+
+}  // namespace blazarr

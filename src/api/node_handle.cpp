@@ -1,0 +1,68 @@
+#include "api/node_handle.h"
+
+#include "api/consolidation.h"
+#include "api/documents.h"
+#include "store/key.h"
+
+namespace blazarr {
+namespace {
+
+std::string normalize_path(std::string_view path, const Store& store) {
+  std::string normal;
+  for (const char c : path) {
+    if (c != '/' || (!normal.empty() && normal.back() != '/')) normal += c;
+  }
+  if (normal.ends_with('/')) normal.pop_back();
+  check_folder(normal, store.name());
+  return normal;
+}
+
+std::shared_ptr<Store> store_at(const std::filesystem::path& file) {
+  std::error_code ignored;
+  const bool is_zip = file.extension() == ".zip" && !std::filesystem::is_directory(file, ignored);
+  return is_zip ? zip_store(file) : local_store(file);
+}
+
+}  // namespace
+
+Location::Location(std::shared_ptr<Store> in, std::string_view at) : store(std::move(in)) {
+  if (!store) throw ArgumentError("the store is null");
+  if (!at.empty()) path = normalize_path(at, *store);
+}
+
+Location::Location(const std::filesystem::path& file, std::string_view at)
+    : Location(store_at(file), at) {}
+
+void NodeHandle::require_writable() const {
+  if (read_only_) throw ReadOnlyError("it is open read-only", store().name(), path());
+}
+
+void NodeHandle::store_attributes(int zarr_format, NodeKind kind,
+                                  const std::function<void(Json&)>& edit) const {
+  require_writable();
+  const auto edited = [&](const Json* stored) {
+    Json attributes = as_attributes(stored);
+    edit(attributes);
+    return as_attributes(&attributes);
+  };
+  // Attributes must not bring back a node that has been erased.
+  if (zarr_format == 2) load_node(store(), path(), 2, kind);
+  const std::string key = join_path(path(), zarr_format == 2 ? kV2AttributesKey : kV3Key);
+  edit_document(store(), key, [&](Json& document) {
+    if (zarr_format == 2) {
+      document = edited(&document);
+    } else {
+      if (document.is_null()) require_node(nullptr, store(), path(), kind);
+      document.set("attributes", edited(document.find("attributes")));
+    }
+    return true;
+  });
+  update_summaries(store(), path(), zarr_format);
+}
+
+void check_format_option(std::optional<int> zarr_format) {
+  if (!zarr_format || zarr_format == 2 || zarr_format == 3) return;
+  throw ArgumentError("zarr_format must be 2 or 3, not " + std::to_string(*zarr_format));
+}
+
+}  // namespace blazarr

@@ -1,0 +1,35 @@
+// What the handles of arrays and groups have in common.
+#pragma once
+
+#include <functional>
+
+#include "blazarr/group.h"
+
+namespace blazarr {
+
+class NodeHandle {
+ public:
+  NodeHandle(Location location, bool writable)
+      : location_(std::move(location)), read_only_(!writable || location_.store->read_only()) {}
+
+  const Location& location() const { return location_; }
+  Store& store() const { return *location_.store; }
+  const std::string& path() const { return location_.path; }
+  bool read_only() const { return read_only_; }
+
+  // Throws `ReadOnlyError`.
+  void require_writable() const;
+
+  // Changes the stored attributes, and the summaries that hold them.
+  void store_attributes(int zarr_format, NodeKind kind,
+                        const std::function<void(Json&)>& edit) const;
+
+ private:
+  Location location_;
+  bool read_only_;
+};
+
+// Throws `ArgumentError` unless it is 2, 3 or left out.
+void check_format_option(std::optional<int> zarr_format);
+
+}  // namespace blazarr

@@ -1,0 +1,100 @@
+// Changes the shape of an array. Every change starts from the stored document, never the handle's.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/array_state.h"
+#include "api/consolidation.h"
+#include "api/documents.h"
+#include "base/arithmetic.h"
+#include "base/text.h"
+#include "engine/inventory.h"
+#include "format/array_document.h"
+
+namespace blazarr {
+namespace {
+
+// Before the new shape is committed, so that no kill can leave values to come back later.
+void erase_what_is_cut_off(const StoredArray& array, const Shape& new_shape) {
+  Shape kept = array.metadata().shape;
+  std::ranges::transform(kept, new_shape, kept.begin(), std::ranges::min);
+  if (kept != array.metadata().shape) erase_outside(array, kept);
+}
+
+// Returns a handle to the array as it was committed.
+Array change_shape(Array::State& state, FunctionRef<Shape(const ArrayMetadata&)> new_shape) {
+  state.require_writable();
+  Store& store = state.store();
+  const int zarr_format = state.documents()->zarr_format;
+  const auto bind = [&](const Json& document) {
+    return std::make_shared<Array::State>(NodeHandle(state.location(), true),
+                                          std::make_shared<NodeDocuments>(NodeDocuments{
+                                              .zarr_format = zarr_format, .document = document}));
+  };
+  std::shared_ptr<Array::State> changed;
+  const std::string key = join_path(state.path(), document_key(zarr_format, NodeKind::kArray));
+  edit_document(store, key, [&](Json& document) {
+    if (document.is_null()) require_node(nullptr, store, state.path(), NodeKind::kArray);
+    const std::shared_ptr<const StoredArray> old = bind(document)->stored();
+    const Shape shape = new_shape(old->metadata());
+    const Shape unit = old->is_sharded() ? max_edges(old->layout().chunks) : Shape(shape.size(), 1);
+    set_shape(document, zarr_format, shape, unit);
+    changed = bind(document);
+    erase_what_is_cut_off(*old, shape);
+    return shape != old->metadata().shape;
+  });
+  state.reload();
+  update_summaries(store, state.path(), zarr_format);
+  return Array(std::move(changed));
+}
+
+void check_appendable(const ConstView& values, const ArrayMetadata& array, std::size_t axis) {
+  if (axis >= array.shape.size()) {
+    throw ArgumentError(
+        fmt::format("an array of shape {} has no axis {}", format_shape(array.shape), axis));
+  }
+  Shape expected = array.shape;
+  if (values.shape.size() == expected.size()) {
+    expected[axis] = std::max<std::int64_t>(values.shape[axis], 0);
+  }
+  if (values.shape != expected) {
+    throw ArgumentError(fmt::format(
+        "values of shape {} are not compatible with the array's {} for appending along axis {}",
+        format_shape(values.shape), format_shape(array.shape), axis));
+  }
+  if (values.dtype.with_byte_order(std::endian::native) !=
+      array.dtype.with_byte_order(std::endian::native)) {
+    throw ArgumentError(fmt::format("cannot append values of type {} to an array of {}",
+                                    values.dtype.name(), array.dtype.name()));
+  }
+}
+
+}  // namespace
+
+void Array::resize(const Shape& shape) const {
+  change_shape(*state_, [&](const ArrayMetadata& array) {
+    if (shape.size() != array.shape.size()) {
+      throw ArgumentError(fmt::format("cannot resize {} to {}: the number of dimensions differs",
+                                      format_shape(array.shape), format_shape(shape)));
+    }
+    return shape;
+  });
+}
+
+Shape Array::append(const ConstView& values, std::size_t axis, const WriteOptions& options) const {
+  const Array grown = change_shape(*state_, [&](const ArrayMetadata& array) {
+    check_appendable(values, array, axis);
+    Shape shape = array.shape;
+    const std::optional<std::int64_t> length = checked_add(shape[axis], values.shape[axis]);
+    if (!length) throw ArgumentError("the array's length would overflow");
+    shape[axis] = *length;
+    return shape;
+  });
+  Shape shape = grown.shape();
+  std::vector<Index> part(shape.size(), Slice{});
+  part[axis] = Slice{.start = shape[axis] - values.shape[axis]};
+  grown.select(Selection(std::move(part))).write(values, options);
+  return shape;
+}
+
+}  // namespace blazarr
