@@ -1,0 +1,296 @@
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "store/local_store.h"
+#include "store/spy_file_system.h"
+#include "store/support.h"
+
+namespace blazarr {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+class Local : public FolderTest {
+ protected:
+  ~Local() override { EXPECT_EQ(system.open_files, 0); }
+
+  // By each route that a read can take.
+  void expect_unreadable(const std::string& key, int code) {
+    EXPECT_THAT([&] { store->get(key); }, fails_with(code, key));
+    EXPECT_THAT([&] { get_each(*store, {key}); }, fails_with(code, key));
+    EXPECT_THAT([&] { get_each(*store, std::vector(8, key)); }, fails_with(code, key));
+  }
+
+  std::vector<std::string> calls_of(const std::function<void()>& work) {
+    system.calls.clear();
+    work();
+    return system.calls;
+  }
+
+  SpyFileSystem system;
+  std::shared_ptr<Store> store = local_store(folder, false, system);
+};
+
+TEST_F(Local, ReadingAndErasingNothingLeaveNoTrace) {
+  store = local_store(folder / "absent");
+  EXPECT_EQ(store->get("c/0"), std::nullopt);
+  EXPECT_THAT(contents(*store), IsEmpty());
+  store->erase("c/0/0");
+  store->erase_folder("");
+  store->begin("c/1");
+  EXPECT_TRUE(fs::is_empty(folder));
+}
+
+TEST_F(Local, AbandonedTransactionLeavesNoFile) {
+  store->begin("a")->append(bytes_of("dropped"));
+  EXPECT_EQ(store->begin("b")->current(), nullptr);
+  EXPECT_THAT(files(), IsEmpty());
+}
+
+TEST_F(Local, ReadOnlyRefusesChanges) {
+  store->put("a/b", "kept");
+  store = local_store(folder, true);
+  EXPECT_THROW(store->begin("a/b"), ReadOnlyError);
+  EXPECT_THROW(store->erase_folder("a"), ReadOnlyError);
+  EXPECT_EQ(store->get("a/b"), "kept");
+}
+
+TEST_F(Local, StaysPutWhenTheWorkingFolderChanges) {
+  const fs::path before = fs::current_path();
+  fs::current_path(folder);
+  store = local_store("./data/");
+  fs::current_path(before);
+  store->put("key", "value");
+  EXPECT_EQ(store->name(), folder / "data");
+  EXPECT_THAT(files(), ElementsAre("data/key"));
+}
+
+TEST_F(Local, WhatCannotBeReadIsNeverAbsent) {
+  fs::create_directories(folder / "c/folder");
+  ASSERT_EQ(mkfifo((folder / "c/pipe").c_str(), 0600), 0);
+  fs::create_symlink("nowhere", folder / "c/link");
+  fs::create_symlink("loop", folder / "c/loop");
+  write_file(folder / "c/file", "");
+  expect_unreadable("c/folder", EISDIR);
+  expect_unreadable("c/pipe", EINVAL);
+  expect_unreadable("c/link", ENOLINK);
+  expect_unreadable("c/link/0", ENOLINK);
+  expect_unreadable("c/link/0/0", ENOLINK);
+  expect_unreadable("c/loop", ELOOP);
+  expect_unreadable("c/file/0", ENOTDIR);
+  EXPECT_THAT([&] { store->list_folder("c/link"); }, fails_with(ENOLINK));
+  EXPECT_THAT([&] { store->put("c/link/0/0", ""); }, fails_with(ENOLINK));
+  EXPECT_THAT([&] { store->put("c/folder", ""); }, fails_with(EISDIR));
+
+  system.fail_every("open", EACCES);
+  expect_unreadable("c/file", EACCES);
+  store = local_store(folder / "c/link");
+  expect_unreadable("zarr.json", ENOLINK);
+}
+
+TEST_F(Local, FollowsLinksButDoesNotEraseThroughThem) {
+  write_file(folder / "outside/key", "value");
+  fs::create_directories(folder / "root/a");
+  fs::create_symlink(folder / "outside", folder / "root/a/folder");
+  fs::create_symlink(folder / "outside", folder / "root/b");
+  fs::create_symlink(folder / "outside/key", folder / "root/file");
+  store = local_store(folder / "root");
+  EXPECT_EQ(contents(*store),
+            (Contents{{"a/folder/key", "value"}, {"b/key", "value"}, {"file", "value"}}));
+  EXPECT_EQ(store->get("b/absent"), std::nullopt);
+  store->erase_folder("b");
+  store->erase_folder("");
+  EXPECT_THAT(files(), ElementsAre("outside/key"));
+}
+
+TEST_F(Local, CycleOfLinksEndsAListing) {
+  fs::create_symlink(".", folder / "a");
+  fs::create_symlink(".", folder / "b");
+  EXPECT_THAT([&] { contents(*store); }, fails_with(ELOOP));
+}
+
+TEST_F(Local, NoticesChangesInPlace) {
+  store->put("key", "0123456789");
+  const auto snapshot = store->open("key");
+  fs::resize_file(folder / "key", 4);
+  EXPECT_FALSE(snapshot->is_current());
+  EXPECT_THAT([&] { read_all(*snapshot); }, fails_with(EIO, "shrank"));
+}
+
+TEST_F(Local, StartsAgainWhenAFileServerHasDroppedTheVersion) {
+  store->put("key", "value");
+  system.fail_call(2, ESTALE);
+  EXPECT_EQ(store->get("key"), "value");
+  EXPECT_THAT(system.calls, Contains("pread").Times(2));
+}
+
+TEST_F(Local, MakesNoNeedlessCalls) {
+  store->put("c/0", "value");
+  EXPECT_THAT(calls_of([&] { store->put("c/1", "value"); }),
+              ElementsAre("open", "set_lock", "fstatat", "fstat", "pwrite", "flush", "rename",
+                          "set_lock", "close"));
+  EXPECT_THAT(calls_of([&] { store->get("c/0"); }), ElementsAre("open", "fstat", "pread", "close"));
+  EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/2")); }).size(), 102U);
+  EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "d/0")); }).size(), 3U);
+}
+
+TEST_F(Local, DurableSyncsTheFileThenEveryFolderThatMayBeNew) {
+  configure({.durable = true});
+  store = local_store(folder / "new", false, system);
+  std::vector<std::string> calls = calls_of([&] { store->put("c/0/0", "value"); });
+  std::erase_if(calls, [](const std::string& call) { return call != "fsync" && call != "rename"; });
+  // The store's parent; the file; then c/0, c and the store.
+  EXPECT_THAT(calls, ElementsAre("fsync", "fsync", "rename", "fsync", "fsync", "fsync"));
+}
+
+TEST_F(Local, FaultAtAnyCallOfAWriteLeavesOldOrNew) {
+  system.max_transfer = 4;
+  for (const int code : {ENOSPC, EIO, EINTR}) {
+    for (const int variant : {0, 1, 2, 3}) {
+      configure({.durable = variant == 1, .locking = variant != 2});
+      const std::optional<std::string> old = variant == 3 ? std::nullopt : std::optional("old");
+      const auto prepare = [&] {
+        fs::remove_all(folder / "c");
+        if (!old) return;
+        write_file(folder / "c/0/0", *old);
+        write_file(folder / "c/0/0.__lock", "what a killed writer left");
+      };
+      const auto write = [&] {
+        const auto transaction = store->begin("c/0/0");
+        EXPECT_EQ(transaction->current() != nullptr, old.has_value());
+        transaction->append(bytes_of("... and long"));
+        transaction->rewrite_start(bytes_of("new"));
+        EXPECT_TRUE(transaction->commit());
+      };
+      fail_each_call(system, code, prepare, write, [&](bool threw) {
+        const std::optional<std::string> now = store->get("c/0/0");
+        EXPECT_TRUE(now == "new and long" || (threw && now == old)) << now.value_or("absent");
+        store->put("c/0/0", "next");
+        EXPECT_EQ(contents(*store), (Contents{{"c/0/0", "next"}}));
+      });
+    }
+  }
+}
+
+TEST_F(Local, ErrorHeldBackUntilCloseKeepsTheOldValue) {
+  store->put("key", "old");
+  system.fail_every("flush", EDQUOT);
+  EXPECT_THAT([&] { store->put("key", "new"); }, fails_with(EDQUOT, "key"));
+  EXPECT_EQ(read_file(folder / "key"), "old");
+  EXPECT_THAT(files(), ElementsAre("key"));
+}
+
+TEST_F(Local, FaultAtAnyCallOfAReadOrAnEraseIsNeverSilent) {
+  system.max_transfer = 2;
+  const auto prepare = [&] { store->put("c/0", "value"); };
+  const auto work = [&] {
+    EXPECT_THAT(get_each(*store, {"c/0", "c/1", "c/2", "c/0", "d/0"}),
+                ElementsAre("value", "absent", "absent", "value", "absent"));
+    EXPECT_EQ(contents(*store), (Contents{{"c/0", "value"}}));
+    store->erase("c/0");
+    EXPECT_FALSE(fs::exists(folder / "c/0"));
+    store->erase_folder("c");
+    EXPECT_FALSE(fs::exists(folder / "c"));
+  };
+  for (const int code : {EIO, EINTR}) {
+    fail_each_call(system, code, prepare, work, [&](bool) { EXPECT_EQ(system.open_files, 0); });
+  }
+}
+
+TEST_F(Local, NextWriteClearsWhatAKilledWriterLeft) {
+  store->put("key", "old");
+  EXPECT_FALSE(succeeded(start_child([&] {
+    const auto transaction = store->begin("key");
+    transaction->append(bytes_of("half of a long value"));
+    raise(SIGKILL);
+  })));
+  EXPECT_THAT(files(), ElementsAre("key", "key.__lock"));
+  EXPECT_EQ(contents(*store), (Contents{{"key", "old"}}));
+  store->put("key", "new");
+  EXPECT_EQ(store->get("key"), "new");
+  EXPECT_THAT(files(), ElementsAre("key"));
+}
+
+TEST_F(Local, ErasingAFolderTakesLeftoversToo) {
+  for (const char* name : {"a/0.__lock", "a/1", "a/1.__lock", "a/.__lock"}) {
+    write_file(folder / name, "left");
+  }
+  store->erase_folder("a");
+  EXPECT_TRUE(fs::is_empty(folder));
+}
+
+TEST_F(Local, LockFileIsNoKeyAndLeadsNowhere) {
+  EXPECT_THROW(store->put("key.__lock", ""), ArgumentError);
+  write_file(folder / "other", "kept");
+  fs::create_symlink("other", folder / "link.__lock");
+  ASSERT_EQ(mkfifo((folder / "pipe.__lock").c_str(), 0600), 0);
+  EXPECT_THROW(store->put("link", "new"), StoreError);
+  EXPECT_THROW(store->put("pipe", "new"), StoreError);
+  EXPECT_EQ(contents(*store), (Contents{{"other", "kept"}}));
+}
+
+TEST_F(Local, LockFileThatWasPublishedMeanwhileIsNotWrittenTo) {
+  std::shared_ptr<const Snapshot> theirs;
+  system.before = [&](const std::string& call) {
+    if (call == "set_lock" && !theirs) {
+      local_store(folder)->put("key", "theirs");
+      theirs = local_store(folder)->open("key");
+      write_file(folder / "key.__lock", "");
+    }
+    return 0;
+  };
+  store->put("key", "ours");
+  system.heal();
+  EXPECT_EQ(read_all(*theirs), "theirs");
+  EXPECT_EQ(store->get("key"), "ours");
+}
+
+TEST_F(Local, WithoutLocksTheErrorNamesTheWayOut) {
+  system.fail_every("set_lock", ENOLCK);
+  EXPECT_THAT([&] { store->put("key", "value"); }, fails_with(ENOLCK, "locking=False"));
+  configure({.locking = false});
+  const auto first = store->begin("key");
+  first->append(bytes_of("first"));
+  store->put("key", "second");
+  EXPECT_EQ(contents(*store), (Contents{{"key", "second"}}));
+  ASSERT_TRUE(first->commit());
+  EXPECT_EQ(contents(*store), (Contents{{"key", "first"}}));
+}
+
+TEST_F(Local, WaitingForALockCanBeInterrupted) {
+  const auto holder = store->begin("key");
+  holder->append(bytes_of("held"));
+  {
+    const Interruptible scope([] { throw CancelledError("interrupted"); });
+    EXPECT_THROW(store->put("key", "waiting"), CancelledError);
+  }
+  ASSERT_TRUE(holder->commit());
+  EXPECT_EQ(store->get("key"), "held");
+}
+
+TEST_F(Local, ProcessesCountingInOneKeyLoseNothing) {
+  std::array<pid_t, 4> children = {};
+  for (pid_t& child : children) child = start_child([&] { count_up(*store, "a/b/n", 100); });
+  for (const pid_t child : children) EXPECT_TRUE(succeeded(child));
+  EXPECT_EQ(store->get("a/b/n"), "400");
+  EXPECT_THAT(files(), ElementsAre("a/b/n"));
+}
+
+TEST_F(Local, ForkedChildNeitherHoldsNorSpoilsItsParentsWrite) {
+  auto transaction = store->begin("key");
+  transaction->append(bytes_of("1"));
+  EXPECT_TRUE(succeeded(start_child([&] {
+    EXPECT_THAT([&] { std::ignore = transaction->commit(); }, fails_with(EBADF, "fork"));
+    transaction.reset();
+  })));
+  const pid_t waiting = start_child([&] { count_up(*store, "key", 1); });
+  ASSERT_TRUE(transaction->commit());
+  EXPECT_TRUE(succeeded(waiting));
+  EXPECT_EQ(store->get("key"), "2");
+}
+
+}  // namespace
+}  // namespace blazarr
