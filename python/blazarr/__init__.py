@@ -1,0 +1,68 @@
+"""Fast, safe Zarr arrays. `import blazarr as zarr` runs an ordinary zarr-python script."""
+
+from . import codecs, config, errors, storage
+from ._array import Array
+from ._core import __version__
+from ._create import create_array, from_array
+from ._future import Future
+from ._group import Group
+from ._hierarchy import consolidate_metadata, create_hierarchy, load, save, save_array, save_group
+from ._open import (
+    create_group,
+    group,
+    open,
+    open_array,
+    open_consolidated,
+    open_group,
+    open_like,
+)
+from ._settings import configure
+from ._shortcuts import (
+    array,
+    create,
+    empty,
+    empty_like,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+
+__all__ = [
+    "Array",
+    "Future",
+    "Group",
+    "__version__",
+    "array",
+    "codecs",
+    "config",
+    "configure",
+    "consolidate_metadata",
+    "create",
+    "create_array",
+    "create_group",
+    "create_hierarchy",
+    "empty",
+    "empty_like",
+    "errors",
+    "from_array",
+    "full",
+    "full_like",
+    "group",
+    "load",
+    "ones",
+    "ones_like",
+    "open",
+    "open_array",
+    "open_consolidated",
+    "open_group",
+    "open_like",
+    "save",
+    "save_array",
+    "save_group",
+    "storage",
+    "zeros",
+    "zeros_like",
+]

@@ -1,0 +1,296 @@
+"""Creating arrays, in zarr-python 3's terms."""
+
+import enum
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import _core, _json
+from . import config as global_config
+from ._access import ConfigLike, config_changes, parse_config
+from ._array import Array
+from ._codec import codec_name, codec_to_json, codecs_to_json
+from ._dtype import DType, dtype_of, fill_value_to_json, parse_dtype
+from ._grid import ShapeLike, batches, guess_shards, is_word, parse_grid, parse_shape
+from ._location import MemberPath, StoreLike, locate
+from ._metadata import ArrayMetadata, Shape, ZarrFormat
+from ._stores import StorePath
+
+Order: TypeAlias = Literal["C", "F"]
+
+
+class Default(enum.Enum):
+    """Stands for an argument that is left out, where None means something else."""
+
+    FILL_VALUE = enum.auto()
+
+
+def new_format(zarr_format: int | None) -> int | None:
+    """None leaves it to the engine, which follows the hierarchy and otherwise takes 3."""
+    if zarr_format is None and global_config.get("default_zarr_format") != 3:
+        return int(global_config.get("default_zarr_format"))
+    return zarr_format
+
+
+def _set_grid(
+    options: _core.ArrayOptions, shape: Shape, dtype: DType, chunks: Any, shards: Any
+) -> None:
+    inner = None
+    if not (chunks is None or chunks is True or is_word(chunks, "auto")):
+        grid = parse_grid(chunks, shape)
+        if isinstance(grid, dict):
+            if shards is not None:
+                raise ValueError("the chunks inside shards cannot differ in shape")
+            options.set_chunk_grid(_json.dumps(grid))
+        else:
+            options.chunks = inner = grid
+    if shards is None:
+        return
+    if isinstance(shards, Mapping) and "shape" in shards:
+        location = shards.get("index_location", "end")
+        if location not in ("start", "end"):
+            raise ValueError(f"index_location must be 'start' or 'end', not {location!r}")
+        options.index_first = location == "start"
+        shards = shards["shape"]
+    if is_word(shards, "auto"):
+        # The engine's guess shows in an array that is made for nothing else.
+        options.chunks = inner = (
+            inner or _core.create_array(_core.memory_store(), "", options).chunks
+        )
+        shards = guess_shards(shape, inner, dtype.itemsize)
+    grid = parse_grid(shards, shape, inner)
+    if isinstance(grid, tuple):
+        options.shards = grid
+    elif inner is None:
+        raise ValueError("shards that differ in shape need the shape of their chunks")
+    else:
+        options.set_chunk_grid(_json.dumps(grid))
+
+
+def _key_encoding(encoding: Any) -> Any:
+    if hasattr(encoding, "to_dict"):
+        return encoding.to_dict()
+    if isinstance(encoding, Mapping) and "separator" in encoding:
+        return {"name": encoding["name"], "configuration": {"separator": encoding["separator"]}}
+    return encoding
+
+
+def _new_array(
+    place: StorePath,
+    shape: Shape,
+    dtype: DType,
+    *,
+    chunks: Any,
+    shards: Any,
+    filters: Any,
+    compressors: Any,
+    serializer: Any,
+    fill_value: Any,
+    order: Order | None,
+    zarr_format: int | None,
+    attributes: Mapping[str, Any] | None,
+    chunk_key_encoding: Any,
+    dimension_names: Iterable[str | None] | None,
+    overwrite: bool,
+    config: ConfigLike | None,
+) -> Array:
+    zarr_format = new_format(zarr_format)
+    settings = config_changes(config)
+    stored_order = parse_config(settings | {"order": order} if order else settings).order
+    if order and zarr_format != 2:
+        settings["order"] = order
+
+    filters = [] if is_word(filters, "auto") else codecs_to_json(filters)
+    if dtype.kind == "O" and any(codec_name(f).endswith("vlen-utf8") for f in filters):
+        dtype = parse_dtype(str)
+    options = _core.ArrayOptions(shape, dtype)
+    _set_grid(options, shape, dtype, chunks, shards)
+    options.set_codecs(
+        _json.dumps(filters),
+        _json.dumps(
+            None if serializer is None or is_word(serializer, "auto") else codec_to_json(serializer)
+        ),
+        None if is_word(compressors, "auto") else _json.dumps(codecs_to_json(compressors)),
+    )
+    if fill_value is None and zarr_format == 2:
+        options.set_fill_value("null")
+    elif fill_value is not None and fill_value is not Default.FILL_VALUE:
+        options.set_fill_value(_json.dumps(fill_value_to_json(fill_value, dtype)))
+    options.set_chunk_key_encoding(_json.dumps(_key_encoding(chunk_key_encoding)))
+    options.set_attributes(_json.dumps(dict(attributes or {})))
+    options.fortran_order = zarr_format == 2 and stored_order == "F"
+    options.dimension_names = [] if dimension_names is None else list(dimension_names)
+    options.zarr_format = zarr_format
+    options.overwrite = bool(overwrite)
+    if isinstance(place, MemberPath):
+        native = place.group.create_array(place.name, options)
+    else:
+        native = _core.create_array(place.store._native, place.path, options)
+    return Array(native, place.store, settings)
+
+
+def create_array(
+    store: StoreLike | None,
+    *,
+    name: str | None = None,
+    shape: ShapeLike | None = None,
+    dtype: Any = None,
+    data: Any = None,
+    chunks: Any = "auto",
+    shards: Any = None,
+    filters: Any = "auto",
+    compressors: Any = "auto",
+    serializer: Any = "auto",
+    fill_value: Any = Default.FILL_VALUE,
+    order: Order | None = None,
+    zarr_format: ZarrFormat | None = None,
+    attributes: Mapping[str, Any] | None = None,
+    chunk_key_encoding: Any = None,
+    dimension_names: Iterable[str | None] | None = None,
+    storage_options: dict[str, Any] | None = None,
+    overwrite: bool = False,
+    config: ConfigLike | None = None,
+    write_data: bool = True,
+) -> Array:
+    """Creates an array, of either `shape` and `dtype` or `data`, and the groups above it.
+
+    Args:
+        store: A path, a `.zip` path, or one of `blazarr.storage`.
+        name: The path inside the store.
+        shape: The length of each axis.
+        dtype: What NumPy takes, or a Zarr name. `str` and `bytes` are of any length.
+        data: An array whose shape, type and values the new one gets.
+        chunks: The shape of what is decoded at once. A list for an axis has each chunk's length.
+        shards: The shape of what is stored under one key: a multiple of `chunks`, or "auto".
+        filters: Codecs that turn an array into another.
+        compressors: Codecs that turn bytes into bytes, or None. The default is zstd.
+        serializer: The codec that turns an array into bytes.
+        fill_value: What is read where nothing was written.
+        order: In format 2, the order of a stored chunk. In format 3, that of what is read.
+        zarr_format: 2 or 3. The default is that of the hierarchy it joins, or else 3.
+        attributes: The user's own metadata.
+        chunk_key_encoding: Such as `{"name": "v2", "separator": "/"}`.
+        dimension_names: A name or None for each axis.
+        storage_options: Settings of a remote store.
+        overwrite: Erase the array or group that is there. Other files are never erased.
+        config: Any of `order`, `write_empty_chunks` and `read_missing_chunks`.
+        write_data: Whether to write the values of `data`.
+    """
+    if data is None:
+        if shape is None or dtype is None:
+            raise ValueError("an array needs either `shape` and `dtype`, or `data`")
+        parsed = parse_shape(shape), parse_dtype(dtype)
+    else:
+        if shape is not None or dtype is not None:
+            raise ValueError("`data` sets the shape and the type: leave out `shape` and `dtype`")
+        data = as_array_like(data)
+        parsed = parse_shape(data.shape), dtype_of(data)
+    place = locate(store, name, "a", storage_options)
+    if overwrite and write_data:
+        refuse_overlap(data, place)
+    array = _new_array(
+        place,
+        *parsed,
+        chunks=chunks,
+        shards=shards,
+        filters=filters,
+        compressors=compressors,
+        serializer=serializer,
+        fill_value=fill_value,
+        order=order,
+        zarr_format=zarr_format,
+        attributes=attributes,
+        chunk_key_encoding=chunk_key_encoding,
+        dimension_names=dimension_names,
+        overwrite=overwrite,
+        config=config,
+    )
+    if data is not None and write_data:
+        copy_values(data, array)
+    return array
+
+
+def from_array(
+    store: StoreLike | None,
+    *,
+    data: Any,
+    chunks: Any = "keep",
+    shards: Any = "keep",
+    filters: Any = "keep",
+    compressors: Any = "keep",
+    serializer: Any = "keep",
+    **options: Any,
+) -> Array:
+    """`create_array(data=...)`, where what is left out or "keep" is as in a stored `data`."""
+    layout = {
+        "chunks": chunks,
+        "shards": shards,
+        "filters": filters,
+        "compressors": compressors,
+        "serializer": serializer,
+    }
+    given = {key: value for key, value in layout.items() if not is_word(value, "keep")}
+    given |= {k: v for k, v in options.items() if v is not None or k == "fill_value"}
+    kept = {}
+    if isinstance(data, Array):
+        kept = options_like(data.metadata, given.get("zarr_format"))
+        kept["attributes"] = data.attrs.asdict()
+    return create_array(store, data=data, **(kept | given))
+
+
+def options_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, Any]:
+    """The options of `create_array` that lay out an array like another, as far as a format can."""
+    zarr_format = zarr_format or metadata.zarr_format
+    options = {
+        "zarr_format": zarr_format,
+        "fill_value": metadata.fill_value,
+        "chunks": metadata.chunk_grid if metadata.chunks is None else metadata.chunks,
+    }
+    if zarr_format != metadata.zarr_format:
+        return options
+    options |= {
+        "filters": metadata.filters,
+        "compressors": metadata.compressors,
+        "chunk_key_encoding": metadata.chunk_key_encoding,
+    }
+    if zarr_format == 2:
+        return options | {"order": metadata.order}
+    if metadata.serializer not in metadata.codecs:  # it is inside a shard
+        location = getattr(metadata.codecs[0], "index_location", "end")
+        edges = metadata.chunk_grid if metadata.shards is None else metadata.shards
+        options["shards"] = {"shape": edges, "index_location": location}
+    return options | {
+        "serializer": metadata.serializer,
+        "dimension_names": metadata.dimension_names,
+    }
+
+
+def as_array_like(data: Any) -> Any:
+    """Leaves alone what can be read in parts, as a stored or lazy array can."""
+    is_array = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
+    return data if is_array and data.shape else np.asarray(data)
+
+
+def refuse_overlap(data: object, target: StorePath) -> None:
+    """Keeps an overwrite from erasing the array that is about to be copied."""
+    if not isinstance(data, Array):
+        return
+    source, erased = (p.store._address(p.path).rstrip("/") + "/" for p in (data.store_path, target))
+    if source.startswith(erased) or erased.startswith(source):
+        raise ValueError(
+            f"overwriting {target} would erase its source, {data.store_path}: "
+            "write to another path, or pass data=array[...]"
+        )
+
+
+def copy_values(data: Any, target: Array) -> None:
+    if isinstance(data, np.ndarray):
+        target[...] = data
+        return
+    metadata = target.metadata
+    unit = metadata.shards or metadata.chunks
+    if unit is None:
+        unit = tuple(max(sizes, default=1) for sizes in target.write_chunk_sizes)
+    for box in batches(target.shape, unit, target.dtype.itemsize):
+        target[box] = np.asarray(data[box])

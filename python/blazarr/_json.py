@@ -1,0 +1,25 @@
+"""JSON crosses into the engine as text."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+def _plain(value: object) -> Any:
+    """What stands in JSON for a value that the `json` module does not know."""
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind in "Mm":
+            return value.astype(str).tolist()
+        if value.dtype.kind == "f":
+            return value.astype(float).tolist()
+        if value.dtype.kind != "c":
+            return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"an object of type {type(value).__name__} cannot be stored as JSON")
+
+
+dumps = json.JSONEncoder(default=_plain).encode
+loads = json.loads

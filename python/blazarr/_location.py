@@ -1,0 +1,122 @@
+"""From the `store`, `path` and `mode` that a user passes to a place in a store."""
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias, get_args
+
+from . import _core, errors
+from ._stores import LocalStore, MemoryStore, Store, StorePath
+from ._zip import ZipStore
+
+StoreLike: TypeAlias = Store | StorePath | str | os.PathLike[str] | dict[str, Any]
+AccessMode: TypeAlias = Literal["r", "r+", "a", "w", "w-"]
+
+_MODES = get_args(AccessMode)
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://(.*)", re.DOTALL)
+
+# What `memory://name` refers to, for as long as the process lives.
+_named_memory: dict[str, MemoryStore] = {}
+
+
+class MemberPath(StorePath):
+    """The place of a group's member. Created through the group, it joins the group's summary."""
+
+    def __init__(self, parent: StorePath, group: _core.Group, name: str) -> None:
+        super().__init__(parent.store, f"{parent.path}/{os.fspath(name)}")
+        self.group = group
+        self.name = os.fspath(name)
+
+
+def _file_store(file: str, mode: AccessMode) -> Store:
+    if not file.lower().endswith(".zip") or os.path.isdir(file):
+        return LocalStore(file, read_only=mode == "r")
+    # Even "w" keeps the members: what may be overwritten is decided as in any other store.
+    return ZipStore(file, mode="r" if mode == "r" else "a")
+
+
+def _parse(name: str, mode: AccessMode) -> tuple[Store, str]:
+    url = _URL.match(name)
+    if not url:
+        return _file_store(name, mode), ""
+    scheme, rest = url.groups()
+    if scheme == "file":
+        return _file_store(rest, mode), ""
+    if scheme == "memory":
+        store_name, _, path = rest.partition("/")
+        return _named_memory.setdefault(store_name, MemoryStore()), path
+    raise errors.UnsupportedError(f"{scheme}:// stores are not supported")
+
+
+def _resolve(store: StoreLike | None, mode: AccessMode) -> tuple[Store, str]:
+    if isinstance(store, str | os.PathLike):
+        return _parse(os.fsdecode(store), mode)
+    if isinstance(store, StorePath):
+        return store.store, store.path
+    if isinstance(store, Store):
+        return store, ""
+    if store is None or isinstance(store, dict):
+        return MemoryStore(store), ""
+    kind = f"{type(store).__module__}.{type(store).__name__}"
+    raise TypeError(f"a store is a path or one of blazarr.storage, not {kind}")
+
+
+def default_mode(store: StoreLike | None, writable: AccessMode) -> AccessMode:
+    """The mode for a call that names none."""
+    return "r" if isinstance(store, Store | StorePath) and store.read_only else writable
+
+
+def locate(
+    store: StoreLike | None,
+    path: str | None,
+    mode: AccessMode,
+    storage_options: dict[str, Any] | None = None,
+) -> StorePath:
+    """The place, in a store that is read-only if and only if `mode` is "r"."""
+    if mode not in _MODES:
+        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
+    found, prefix = _resolve(store, mode)
+    if storage_options:
+        raise TypeError(f"storage_options do not apply to {found}")
+    if found.read_only != (mode == "r"):
+        if found.read_only:
+            raise errors.ReadOnlyError(
+                f"{found} is read-only, so it cannot be used in mode {mode!r}"
+            )
+        found = found.with_read_only(True)
+    if isinstance(store, MemberPath) and not path:
+        return store
+    return StorePath(found, f"{prefix}/{os.fspath(path)}" if path else prefix)
+
+
+def require_empty(place: StorePath) -> None:
+    """The check of mode "w-"."""
+    if not place.store._native.is_empty(place.path):
+        message = f"mode 'w-' needs an empty place, but {place} holds data"
+        raise errors._store_error(errno.EEXIST, message)
+
+
+@contextlib.contextmanager
+def finishing(store: StoreLike, place: StorePath) -> Iterator[None]:
+    """Closes a zip file that was opened for one call, so that its writes count once it returns."""
+    yield
+    opened = place.store
+    is_path = isinstance(store, str | os.PathLike)
+    if is_path and isinstance(opened, ZipStore) and not opened._is_borrowed:
+        opened.close()
+
+
+@contextlib.contextmanager
+def open_as(kind: Literal["array", "group"]) -> Iterator[None]:
+    """Gives the errors of opening one kind of node the classes that zarr-python gives them."""
+    try:
+        yield
+    except errors.NodeNotFoundError as error:
+        missing = errors.ArrayNotFoundError if kind == "array" else errors.GroupNotFoundError
+        raise errors._recast(error, missing) from None
+    except errors.ContainsGroupError as error:
+        raise errors._recast(error, errors._GroupIsNoArrayError) from None
+    except errors.ContainsArrayError as error:
+        raise errors._recast(error, errors._ArrayIsNoGroupError) from None

@@ -1,0 +1,170 @@
+"""Read-only views of metadata documents, with zarr-python's names for their parts."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from . import _core, _json
+from ._codec import Codec, codec_name, split_chain
+from ._dtype import DType, fill_value_of
+
+ZarrFormat: TypeAlias = Literal[2, 3]
+Shape: TypeAlias = tuple[int, ...]
+
+
+class Extension:
+    """A chunk grid or a key encoding: a `name`, and its settings as attributes."""
+
+    def __init__(self, document: dict[str, Any] | str) -> None:
+        self._document: dict[str, Any] = (
+            {"name": document} if isinstance(document, str) else document
+        )
+        self.name: str = self._document["name"]
+
+    def to_dict(self) -> dict[str, Any]:
+        return copy.deepcopy(self._document)
+
+    def __getattr__(self, setting: str) -> Any:
+        if setting.startswith("_") or setting not in self._document.get("configuration", {}):
+            raise AttributeError(setting)
+        value = self._document["configuration"][setting]
+        return tuple(value) if isinstance(value, list) else value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Extension) and self._document == other._document
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return repr(self._document)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ArrayMetadata:
+    """An array's metadata, in the same terms for both formats.
+
+    `codecs` is the whole chain. `filters`, `serializer` and `compressors` are those of a chunk,
+    inside its shard if it has one. `chunks` is None if chunks differ in shape.
+    """
+
+    zarr_format: int
+    shape: Shape
+    dtype: DType
+    fill_value: Any
+    chunks: Shape | None
+    shards: Shape | None
+    chunk_grid: Extension
+    chunk_key_encoding: Extension
+    order: str
+    codecs: tuple[Codec, ...]
+    filters: tuple[Codec, ...]
+    serializer: Codec | None
+    compressors: tuple[Codec, ...]
+    dimension_names: tuple[str | None, ...] | None
+    attributes: dict[str, Any]
+    node_type: str = "array"
+    _document: dict[str, Any] = field(repr=False)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def data_type(self) -> DType:
+        return self.dtype
+
+    @property
+    def compressor(self) -> Codec | None:
+        return self.compressors[-1] if self.compressors else None
+
+    @property
+    def dimension_separator(self) -> str:
+        usual = "/" if self.chunk_key_encoding.name == "default" else "."
+        return getattr(self.chunk_key_encoding, "separator", usual)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The stored document, with the attributes."""
+        return copy.deepcopy(self._document | {"attributes": self.attributes})
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ArrayMetadata):
+            return NotImplemented
+        return self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(self.shape)
+
+
+def _codecs(chain: list[Any]) -> tuple[Codec, ...]:
+    return tuple(map(Codec.from_dict, chain))
+
+
+def _parts_v2(document: dict[str, Any]) -> dict[str, Any]:
+    filters = _codecs(document.get("filters") or [])
+    compressors = _codecs([document["compressor"]] if document.get("compressor") else [])
+    separator = document.get("dimension_separator") or "."
+    grid = {"name": "regular", "configuration": {"chunk_shape": document["chunks"]}}
+    return {
+        "chunks": tuple(document["chunks"]),
+        "shards": None,
+        "chunk_grid": Extension(grid),
+        "chunk_key_encoding": Extension({"name": "v2", "configuration": {"separator": separator}}),
+        "order": document.get("order", "C"),
+        "codecs": filters + compressors,
+        "filters": filters,
+        "serializer": None,
+        "compressors": compressors,
+    }
+
+
+def _parts_v3(document: dict[str, Any]) -> dict[str, Any]:
+    grid = Extension(document["chunk_grid"])
+    chunks, shards, chain = getattr(grid, "chunk_shape", None), None, document["codecs"]
+    if [codec_name(codec) for codec in chain] == ["sharding_indexed"]:
+        sharding = chain[0]["configuration"]
+        chunks, shards, chain = tuple(sharding["chunk_shape"]), chunks, sharding["codecs"]
+    filters, serializer, compressors = split_chain(chain)
+    return {
+        "chunks": chunks,
+        "shards": shards,
+        "chunk_grid": grid,
+        "chunk_key_encoding": Extension(document.get("chunk_key_encoding", "default")),
+        "order": "C",
+        "codecs": _codecs(document["codecs"]),
+        "filters": _codecs(filters),
+        "serializer": Codec.from_dict(serializer),
+        "compressors": _codecs(compressors),
+    }
+
+
+def array_metadata(native: _core.Array) -> ArrayMetadata:
+    document = _json.loads(native.metadata())
+    return ArrayMetadata(
+        zarr_format=native.zarr_format,
+        shape=native.shape,
+        dtype=native.dtype,
+        fill_value=fill_value_of(native),
+        dimension_names=tuple(native.dimension_names) or None,
+        attributes=_json.loads(native.attributes()) or {},
+        _document=document,
+        **(_parts_v2(document) if native.zarr_format == 2 else _parts_v3(document)),
+    )
+
+
+@dataclass(frozen=True)
+class GroupMetadata:
+    """A group's metadata. `consolidated_metadata` is the JSON of format 3's summary, if any."""
+
+    attributes: dict[str, Any] = field(default_factory=dict)
+    zarr_format: int = 3
+    consolidated_metadata: dict[str, Any] | None = None
+    node_type: str = field(default="group", init=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return copy.deepcopy({key: value for key, value in vars(self).items() if value is not None})
+
+
+def group_metadata(native: _core.Group) -> GroupMetadata:
+    summary = _json.loads(native.metadata()).get("consolidated_metadata")
+    return GroupMetadata(_json.loads(native.attributes()) or {}, native.zarr_format, summary)

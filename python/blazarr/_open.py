@@ -1,0 +1,193 @@
+"""Opening arrays and groups, with zarr-python's modes.
+
+"r" reads and "r+" also writes what exists. "a" creates it if it is absent, "w" replaces it, and
+"w-" creates it only in an empty place.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from . import _core, _json, errors
+from ._access import ConfigLike, config_changes
+from ._array import Array
+from ._create import new_format
+from ._group import Group
+from ._location import AccessMode, StoreLike, default_mode, locate, open_as, require_empty
+from ._metadata import ZarrFormat
+from ._shortcuts import create, drop_obsolete, like
+from ._stores import StorePath
+
+_Node = TypeVar("_Node")
+
+
+def _open_or_create(
+    place: StorePath, mode: AccessMode, existing: Callable[[], _Node], new: Callable[[], _Node]
+) -> _Node:
+    if mode in ("r", "r+"):
+        return existing()
+    if mode == "w-":
+        require_empty(place)
+    if mode != "a":
+        return new()
+    try:
+        return existing()
+    except errors.NodeNotFoundError as error:
+        if isinstance(error, errors.NodeTypeValidationError):
+            raise
+    try:
+        return new()
+    except (errors.ContainsArrayError, errors.ContainsGroupError) as conflict:
+        try:  # another writer may have just created it
+            return existing()
+        except errors.NodeNotFoundError:
+            raise conflict from None
+
+
+def _check_cache(cache: object) -> None:
+    if cache is not None:
+        raise errors.UnsupportedError("there is no chunk cache: `cache` must be None")
+
+
+def open_array(
+    store: StoreLike | None = None,
+    *,
+    mode: AccessMode | None = None,
+    zarr_format: ZarrFormat | None = None,
+    path: str | None = "",
+    storage_options: dict[str, Any] | None = None,
+    config: ConfigLike | None = None,
+    cache: None = None,
+    **options: Any,
+) -> Array:
+    """Opens an array: by default one that exists, for reading and writing.
+
+    A mode that may create it takes `shape` and the other options of `create`.
+    """
+    _check_cache(cache)
+    mode = mode or default_mode(store, "r+")
+    place = locate(store, path, mode, storage_options)
+    if options.get("write_empty_chunks") is not None:
+        config = config_changes(config) | {"write_empty_chunks": options["write_empty_chunks"]}
+
+    def existing() -> Array:
+        with open_as("array"):
+            native = _core.open_array(
+                place.store._native, place.path, mode != "r", zarr_format, None
+            )
+        return Array(native, place.store, config)
+
+    def new() -> Array:
+        if "shape" not in options:
+            raise TypeError(f"creating an array at {place} needs a `shape`")
+        arguments: dict[str, Any] = options | {"overwrite": mode == "w"}
+        return create(store=place, zarr_format=zarr_format, config=config, **arguments)
+
+    return _open_or_create(place, mode, existing, new)
+
+
+def open_like(a: Any, path: str, **options: Any) -> Array:
+    """`open_array` in mode "a", where a new array gets the shape, type and layout of `a`."""
+    arguments = like(a, {"mode": "a"} | options)
+    return open_array(path=path, **arguments)
+
+
+def create_group(
+    store: StoreLike | None,
+    *,
+    path: str | None = None,
+    zarr_format: ZarrFormat | None = None,
+    overwrite: bool = False,
+    attributes: Mapping[str, Any] | None = None,
+    storage_options: dict[str, Any] | None = None,
+) -> Group:
+    """Creates a group, and the groups above it. `overwrite` erases a node, never other files."""
+    place = locate(store, path, "a", storage_options)
+    document = _json.dumps(dict(attributes or {}))
+    native = _core.create_group(
+        place.store._native, place.path, document, new_format(zarr_format), bool(overwrite)
+    )
+    return Group(native, place.store)
+
+
+def open_group(
+    store: StoreLike | None = None,
+    *,
+    mode: AccessMode = "a",
+    path: str | None = None,
+    storage_options: dict[str, Any] | None = None,
+    zarr_format: ZarrFormat | None = None,
+    attributes: Mapping[str, Any] | None = None,
+    use_consolidated: bool | None = None,
+    cache: None = None,
+    **obsolete: Any,
+) -> Group:
+    """Opens a group, which by default is created, with `attributes`, if it is absent.
+
+    It answers from its consolidated summary where it has one. `use_consolidated` requires that, if
+    true, or ignores it, if false.
+    """
+    _check_cache(cache)
+    drop_obsolete(obsolete)
+    if obsolete:
+        raise TypeError(f"a group does not take the argument {next(iter(obsolete))!r}")
+    if isinstance(use_consolidated, str):
+        if use_consolidated != ".zmetadata":
+            raise errors.UnsupportedError("a consolidated summary can only be in '.zmetadata'")
+        use_consolidated = True
+    place = locate(store, path, mode, storage_options)
+
+    def existing() -> Group:
+        with open_as("group"):
+            native = _core.open_group(
+                place.store._native, place.path, mode != "r", zarr_format, use_consolidated
+            )
+        return Group(native, place.store, use_consolidated)
+
+    def new() -> Group:
+        return create_group(
+            place, zarr_format=zarr_format, overwrite=mode == "w", attributes=attributes
+        )
+
+    return _open_or_create(place, mode, existing, new)
+
+
+def group(store: StoreLike | None = None, *, overwrite: bool = False, **options: Any) -> Group:
+    """`open_group` in mode "a", or "w" for `overwrite`. By default it is in memory."""
+    return open_group(store, mode="w" if overwrite else "a", **options)
+
+
+def open_consolidated(
+    store: StoreLike | None = None, *, use_consolidated: bool = True, **options: Any
+) -> Group:
+    """`open_group` for a group that must have a consolidated summary."""
+    if use_consolidated is not True:
+        raise TypeError("to ignore a consolidated summary, use open_group(use_consolidated=False)")
+    return open_group(store, use_consolidated=True, **options)
+
+
+def open(
+    store: StoreLike | None = None,
+    *,
+    mode: AccessMode | None = None,
+    zarr_format: ZarrFormat | None = None,
+    path: str | None = None,
+    storage_options: dict[str, Any] | None = None,
+    config: ConfigLike | None = None,
+    **options: Any,
+) -> Array | Group:
+    """Opens an array or a group, by default in mode "a". A `shape` makes a new one an array."""
+    mode = mode or default_mode(store, "a")
+    place = locate(store, path, mode, storage_options)
+    if "shape" in options:
+        return open_array(place, mode=mode, zarr_format=zarr_format, config=config, **options)
+    if mode not in ("w", "w-"):
+        try:
+            reading: AccessMode = "r" if mode == "r" else "r+"
+            return open_array(
+                place, mode=reading, zarr_format=zarr_format, config=config, **options
+            )
+        except errors.ArrayNotFoundError:
+            pass
+    if config is not None:
+        raise TypeError(f"`config` is for arrays, and there is no array at {place}")
+    return open_group(place, mode=mode, zarr_format=zarr_format, **options)

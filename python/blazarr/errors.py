@@ -1,0 +1,213 @@
+"""The exceptions and warnings, under zarr-python's names where it has one.
+
+An error that comes from the engine has a ``key`` attribute: the store key that it concerns, or "".
+"""
+
+import errno
+
+__all__ = [
+    "ArrayIndexError",
+    "ArrayNotFoundError",
+    "BaseZarrError",
+    "BoundsCheckError",
+    "ChunkNotFoundError",
+    "ContainsArrayAndGroupError",
+    "ContainsArrayError",
+    "ContainsGroupError",
+    "CorruptChunkError",
+    "GroupNotFoundError",
+    "LimitError",
+    "MetadataError",
+    "MetadataValidationError",
+    "NegativeStepError",
+    "NodeNotFoundError",
+    "NodeTypeValidationError",
+    "ReadOnlyError",
+    "StoreError",
+    "UnknownCodecError",
+    "UnstableSpecificationWarning",
+    "UnsupportedError",
+    "VindexInvalidSelectionError",
+    "ZarrDeprecationWarning",
+    "ZarrFutureWarning",
+    "ZarrRuntimeWarning",
+    "ZarrUserWarning",
+]
+
+
+class BaseZarrError(ValueError):
+    """The base of all errors here but `StoreError`."""
+
+    key: str = ""
+
+
+class NodeNotFoundError(BaseZarrError, FileNotFoundError):
+    """There is no array or group at a path."""
+
+
+class ArrayNotFoundError(NodeNotFoundError):
+    """There is no array at a path."""
+
+
+class GroupNotFoundError(NodeNotFoundError):
+    """There is no group at a path."""
+
+
+class MetadataValidationError(BaseZarrError):
+    """zarr-python's name for a `MetadataError`."""
+
+
+class MetadataError(MetadataValidationError):
+    """A metadata document is invalid. The message names the field."""
+
+
+class NodeTypeValidationError(MetadataValidationError):
+    """A node is not of the kind that was asked for."""
+
+
+class ContainsArrayError(BaseZarrError):
+    """An array is in the way."""
+
+
+class ContainsGroupError(BaseZarrError):
+    """A group is in the way."""
+
+
+class ContainsArrayAndGroupError(BaseZarrError):
+    """Never raised: for scripts that catch zarr-python's error of this name."""
+
+
+class UnsupportedError(BaseZarrError):
+    """Valid Zarr that uses something this library does not have. The message names it."""
+
+
+class UnknownCodecError(UnsupportedError):
+    """Neither this library nor numcodecs has a codec of that name."""
+
+
+class LimitError(BaseZarrError):
+    """The input is past a limit that bounds time and memory."""
+
+
+class CorruptChunkError(BaseZarrError):
+    """The bytes under `key` do not decode to the chunk that the metadata describes."""
+
+
+class ChunkNotFoundError(BaseZarrError):
+    """A chunk is absent, and the read asked to be told."""
+
+
+class ReadOnlyError(BaseZarrError):
+    """A change was asked of a store, array or group that is open for reading."""
+
+
+class StoreError(OSError):
+    """The store failed. It is also the built-in error for its `errno`, such as PermissionError."""
+
+    key: str = ""
+
+
+# A bad selection raises what it raises in NumPy, so each of zarr-python's names has to catch that.
+ArrayIndexError = BoundsCheckError = NegativeStepError = VindexInvalidSelectionError = IndexError
+
+
+class ZarrUserWarning(UserWarning):
+    """Something may not do what was meant."""
+
+
+class ZarrRuntimeWarning(RuntimeWarning):
+    """An argument has no effect."""
+
+
+class ZarrDeprecationWarning(DeprecationWarning):
+    """Never issued: for scripts that filter zarr-python's warnings."""
+
+
+class ZarrFutureWarning(FutureWarning):
+    """Never issued: for scripts that filter zarr-python's warnings."""
+
+
+class UnstableSpecificationWarning(ZarrFutureWarning):
+    """Never issued: for scripts that filter zarr-python's warnings."""
+
+
+class _GroupIsNoArrayError(ContainsGroupError, NodeTypeValidationError, ArrayNotFoundError):
+    """zarr-python raises one of these three, depending on the format and the function."""
+
+
+class _ArrayIsNoGroupError(ContainsArrayError, NodeTypeValidationError, GroupNotFoundError):
+    """zarr-python raises one of these three, depending on the format and the function."""
+
+
+class _StoreFileExistsError(StoreError, FileExistsError):
+    pass
+
+
+class _StoreFileNotFoundError(StoreError, FileNotFoundError):
+    pass
+
+
+class _StoreIsADirectoryError(StoreError, IsADirectoryError):
+    pass
+
+
+class _StoreNotADirectoryError(StoreError, NotADirectoryError):
+    pass
+
+
+class _StorePermissionError(StoreError, PermissionError):
+    pass
+
+
+_STORE_ERRORS: dict[int, type[StoreError]] = {
+    errno.EACCES: _StorePermissionError,
+    errno.EEXIST: _StoreFileExistsError,
+    errno.EISDIR: _StoreIsADirectoryError,
+    errno.ENOENT: _StoreFileNotFoundError,
+    errno.ENOTDIR: _StoreNotADirectoryError,
+    errno.EPERM: _StorePermissionError,
+}
+
+_NATIVE_ERRORS: dict[str, type[Exception]] = {
+    "ArgumentError": ValueError,
+    "ChunkNotFoundError": ChunkNotFoundError,
+    "CorruptChunkError": CorruptChunkError,
+    "IndexError": IndexError,
+    "LimitError": LimitError,
+    "MetadataError": MetadataError,
+    "NodeNotFoundError": NodeNotFoundError,
+    "ReadOnlyError": ReadOnlyError,
+    "UnknownCodecError": UnknownCodecError,
+    "UnsupportedError": UnsupportedError,
+}
+
+
+def _store_error(code: int, message: str) -> StoreError:
+    return _STORE_ERRORS.get(code, StoreError)(code, message) if code else StoreError(message)
+
+
+def _from_native(kind: str, message: str, store: str, key: str, detail: int) -> BaseException:
+    """The exception for the C++ error of class `kind`.
+
+    `detail` is the errno of a StoreError. Of a NodeExistsError, it is 1 if a group was found.
+    """
+    error: BaseException
+    if kind == "StoreError":
+        error = _store_error(detail, message)
+    elif kind == "NodeExistsError":
+        error = ContainsGroupError(message) if detail else ContainsArrayError(message)
+    elif kind == "CancelledError":
+        from concurrent.futures import CancelledError
+
+        error = CancelledError(message)
+    else:
+        error = _NATIVE_ERRORS.get(kind, BaseZarrError)(message)
+    vars(error).update(store=store, key=key)
+    return error
+
+
+def _recast(error: BaseZarrError, kind: type[BaseZarrError]) -> BaseZarrError:
+    """The same fault as a more precise class."""
+    precise = kind(*error.args)
+    vars(precise).update(vars(error))
+    return precise

@@ -1,0 +1,157 @@
+// Codecs that the engine lacks and numcodecs has. The other half is blazarr/_foreign.py.
+//
+// Nothing here owns a Python object beyond one call, so a codec can be dropped on any thread.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+#include "binding.h"
+#include "blazarr/codec.h"
+#include "blazarr/errors.h"
+#include "text.h"
+
+namespace blazarr::python {
+namespace {
+
+// Keeps the interpreter from shutting down under a thread that is in Python, and such threads out
+// afterwards: there, taking the GIL would end the thread or hang it.
+class Gate {
+ public:
+  class Pass {
+   public:
+    Pass() {
+      inside.fetch_add(1);
+      const std::thread::id exiting = closed_by.load();
+      if (exiting == std::thread::id() || exiting == std::this_thread::get_id()) return;
+      inside.fetch_sub(1);
+      throw CancelledError("a codec needs Python, which is shutting down");
+    }
+    Pass(const Pass&) = delete;
+    Pass& operator=(const Pass&) = delete;
+    ~Pass() { inside.fetch_sub(1); }
+  };
+
+  static void close() {
+    closed_by = std::this_thread::get_id();
+    const nb::gil_scoped_release release;
+    while (inside > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+
+  // The threads that were inside do not exist in a forked child.
+  static void reset() { inside = 0; }
+
+ private:
+  static inline std::atomic<int> inside = 0;
+  static inline std::atomic<std::thread::id> closed_by;
+};
+
+// Runs `work` on blazarr._foreign. What a codec raises becomes a `Failure`.
+template <class Failure, class Work>
+auto in_python(std::string_view name, const Work& work) {
+  const Gate::Pass pass;
+  const nb::gil_scoped_acquire gil;
+  try {
+    return work(nb::module_::import_("blazarr._foreign"));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
+    throw Failure(std::string(name) + ": " + nb::cast<Name>(nb::repr(error.value())).text);
+  }
+}
+
+ByteSpan copy_to(CodecOutput& out, const nb::object& result) {
+  const std::string_view bytes = view_of(nb::cast<nb::bytes>(result));
+  const MutableByteSpan room = out.reserve(bytes.size());
+  if (!bytes.empty()) std::memcpy(room.data(), bytes.data(), bytes.size());
+  return room.first(bytes.size());
+}
+
+class ForeignCodec final : public Codec {
+ public:
+  ForeignCodec(std::string name, CodecKind kind, const CodecContext& context)
+      : name_(std::move(name)), decoded_(context.decoded), settings_(context.configuration.dump()) {
+    if (decoded_.dtype.has_variable_size() && decoded_.size) {
+      throw UnsupportedError(name_ + " cannot code elements of variable size");
+    }
+    sees_elements_ = kind != CodecKind::kBytesToBytes || context.zarr_format == 2;
+    in_python<MetadataError>(name_, [&](const nb::module_& foreign) {
+      const nb::object codec = bound(foreign);
+      configuration_ = Json::parse(nb::cast<std::string>(codec.attr("configuration")()));
+      if (kind == CodecKind::kArrayToArray && decoded_.size) {
+        const DataType type = from_numpy(codec.attr("encoded_dtype")());
+        encoded_ = ChunkFormat::array(type, decoded_.shape, std::string(type.size(), '\0'));
+      } else {
+        encoded_ = ChunkFormat::at_most(std::min(decoded_.max_size, kHuge) * kMostGrowth + kSlack);
+      }
+    });
+  }
+
+  ChunkFormat encoded_format() const override { return encoded_; }
+  Json configuration() const override { return configuration_; }
+  bool needs_calling_thread() const override { return true; }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    const ByteSpan encoded = run<ArgumentError>("encode", decoded, out);
+    if (encoded.size() > encoded_.max_size) throw LimitError(name_ + " enlarged a chunk too much");
+    return encoded;
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    return run<CorruptChunkError>("decode", encoded.all(), out);
+  }
+
+ private:
+  // A codec does not say how much it can enlarge a chunk. JSON of small numbers comes closest.
+  static constexpr std::uint64_t kMostGrowth = 32;
+  static constexpr std::uint64_t kSlack = std::uint64_t{1} << 20U;
+  static constexpr std::uint64_t kHuge = std::uint64_t{1} << 56U;
+
+  nb::object bound(const nb::module_& foreign) const {
+    const bool typed = sees_elements_ && !decoded_.dtype.has_variable_size();
+    const DataType dtype = typed ? decoded_.dtype : DataType::of<std::uint8_t>();
+    return foreign.attr("Bridge")(name_, settings_, to_numpy(dtype), decoded_.shape);
+  }
+
+  template <class Failure>
+  ByteSpan run(const char* method, ByteSpan input, CodecOutput& out) const {
+    return in_python<Failure>(name_, [&](const nb::module_& foreign) {
+      // A copy, since a codec or a traceback may keep what it is given.
+      return copy_to(out, bound(foreign).attr(method)(nb::bytes(input.data(), input.size())));
+    });
+  }
+
+  std::string name_;
+  ChunkFormat decoded_;
+  ChunkFormat encoded_;
+  std::string settings_;
+  Json configuration_;
+  bool sees_elements_ = false;
+};
+
+std::optional<CodecDefinition> resolve(std::string_view name) {
+  const auto kind = in_python<UnsupportedError>(name, [&](const nb::module_& foreign) {
+    return nb::cast<std::optional<int>>(foreign.attr("kind_of")(Name{std::string(name)}));
+  });
+  if (!kind) return std::nullopt;
+  CodecDefinition definition{.kind = static_cast<CodecKind>(*kind), .make = {}};
+  definition.make = [name = std::string(name),
+                     kind = definition.kind](const CodecContext& context) {
+    return std::make_unique<ForeignCodec>(name, kind, context);
+  };
+  return definition;
+}
+
+}  // namespace
+
+void bind_codecs(nb::module_& /*module*/) {
+  set_codec_resolver(&resolve);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(&Gate::close));
+  pthread_atfork(nullptr, nullptr, &Gate::reset);
+}
+
+}  // namespace blazarr::python

@@ -1,0 +1,193 @@
+// `_core.Array` and `_core.Group`, and the functions that open and create them. JSON is text here.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "binding.h"
+#include "blazarr/group.h"
+#include "store_handle.h"
+#include "text.h"
+
+namespace blazarr::python {
+namespace {
+
+nb::tuple to_tuple(const Shape& shape) {
+  nb::list lengths;
+  for (const std::int64_t length : shape) lengths.append(length);
+  return nb::tuple(lengths);
+}
+
+std::vector<Json> parse_list(std::string_view text) {
+  const Json list = Json::parse(text);
+  if (list.if_array() == nullptr) throw ArgumentError("expected a JSON list");
+  return *list.if_array();
+}
+
+// Adds the members of `added`, and takes out `removed`: all the others, if that is absent.
+template <class Handle>
+void edit_attributes(const Handle& node, std::string_view added,
+                     const std::optional<std::vector<std::string>>& removed) {
+  without_gil([&] {
+    const Json changes = Json::parse(added);
+    if (changes.if_object() == nullptr) throw ArgumentError("attributes must be a JSON object");
+    node.update_attributes([&](Json& attributes) {
+      if (!removed) {
+        attributes = changes;
+        return;
+      }
+      for (const std::string& key : *removed) attributes.erase(key);
+      for (const auto& [key, value] : *changes.if_object()) attributes.set(key, value);
+    });
+  });
+}
+
+template <class Handle>
+nb::class_<Handle> bind_node(nb::module_& module, const char* name) {
+  return nb::class_<Handle>(module, name)
+      .def_prop_ro("zarr_format", &Handle::zarr_format)
+      .def_prop_ro("path", [](const Handle& node) { return Name{node.path()}; })
+      .def("metadata", [](const Handle& node) { return node.metadata().dump(); })
+      .def("attributes", [](const Handle& node) { return node.attributes().dump(); })
+      .def("edit_attributes", &edit_attributes<Handle>, nb::arg("added"), nb::arg("removed").none())
+      .def("refresh", [](const Handle& node) { without_gil([&] { node.refresh(); }); });
+}
+
+nb::class_<Array> bind_array(nb::module_& module) {
+  return bind_node<Array>(module, "Array")
+      .def_prop_ro("shape", [](const Array& array) { return to_tuple(array.shape()); })
+      .def_prop_ro("chunks", [](const Array& array) { return to_tuple(array.chunks()); })
+      .def_prop_ro("shards",
+                   [](const Array& array) {
+                     const std::optional<Shape> shards = array.shards();
+                     return shards ? std::optional(to_tuple(*shards)) : std::nullopt;
+                   })
+      .def_prop_ro("fill_value",
+                   [](const Array& array) {
+                     const std::optional<std::string> element = array.fill_value();
+                     return element ? std::optional(to_bytes(*element)) : std::nullopt;
+                   })
+      .def_prop_ro("dimension_names", &Array::dimension_names)
+      .def("stored_chunk_sizes", &Array::stored_chunk_sizes)
+      .def("count_stored",
+           [](const Array& array) { return without_gil([&] { return array.count_stored(); }); })
+      .def("bytes_stored",
+           [](const Array& array) { return without_gil([&] { return array.bytes_stored(); }); })
+      .def("resize", [](const Array& array, const Shape& shape) {
+        without_gil([&] { array.resize(shape); });
+      });
+}
+
+void set_codecs(ArrayOptions& options, std::string_view filters, std::string_view serializer,
+                std::optional<std::string_view> compressors) {
+  options.filters = parse_list(filters);
+  options.serializer = Json::parse(serializer);
+  if (compressors) options.compressors = parse_list(*compressors);
+}
+
+template <auto kField>
+void set_json(ArrayOptions& options, std::string_view text) {
+  options.*kField = Json::parse(text);
+}
+
+void bind_array_options(nb::module_& module) {
+  nb::class_<ArrayOptions>(module, "ArrayOptions")
+      .def("__init__",
+           [](ArrayOptions* self, Shape shape, nb::handle dtype) {
+             new (self) ArrayOptions{.shape = std::move(shape), .dtype = from_numpy(dtype)};
+           })
+      .def_rw("chunks", &ArrayOptions::chunks)
+      .def_rw("shards", &ArrayOptions::shards)
+      .def_rw("fortran_order", &ArrayOptions::fortran_order)
+      .def_rw("index_first", &ArrayOptions::index_first)
+      .def_rw("dimension_names", &ArrayOptions::dimension_names)
+      .def_rw("zarr_format", &ArrayOptions::zarr_format)
+      .def_rw("overwrite", &ArrayOptions::overwrite)
+      .def("set_codecs", &set_codecs)
+      .def("set_attributes", &set_json<&ArrayOptions::attributes>)
+      .def("set_chunk_grid", &set_json<&ArrayOptions::chunk_grid>)
+      .def("set_chunk_key_encoding", &set_json<&ArrayOptions::chunk_key_encoding>)
+      .def("set_fill_value", &set_json<&ArrayOptions::fill_value>);
+}
+
+// Each is a name, whether it is an array, and the node or else a function that raises the reason.
+nb::list members(const Group& group, std::optional<int> max_depth) {
+  nb::list listed;
+  for (const Member& member : without_gil([&] { return group.members(max_depth); })) {
+    const nb::object node =
+        member.node ? nb::cast(Node(*member.node))
+                    : nb::cpp_function([error = member.error] { std::rethrow_exception(error); });
+    listed.append(nb::make_tuple(Name{member.name}, member.kind == NodeKind::kArray, node));
+  }
+  return listed;
+}
+
+// Binds a method of `Group` that takes a name.
+template <auto kMethod>
+auto by_name(const Group& group, const Name& name) {
+  return without_gil([&] { return (group.*kMethod)(name.text); });
+}
+
+void bind_group(nb::module_& module) {
+  bind_node<Group>(module, "Group")
+      .def("contains",
+           [](const Group& group, const Name& name) {
+             return by_name<&Group::kind_of>(group, name).has_value();
+           })
+      .def("open", &by_name<&Group::open>)
+      .def("open_array", &by_name<&Group::open_array>)
+      .def("open_group", &by_name<&Group::open_group>)
+      .def("erase", &by_name<&Group::erase>)
+      .def("members", &members)
+      .def("create_array",
+           [](const Group& group, const Name& name, const ArrayOptions& options) {
+             return without_gil([&] { return group.create_array(name.text, options); });
+           })
+      .def("create_group", [](const Group& group, const Name& name, std::string_view attributes,
+                              bool overwrite) {
+        const GroupOptions options{.attributes = Json::parse(attributes), .overwrite = overwrite};
+        return without_gil([&] { return group.create_group(name.text, options); });
+      });
+}
+
+template <auto kOpen>
+auto open_node(const StoreHandle& handle, const Name& path, bool writable,
+               std::optional<int> zarr_format, std::optional<bool> use_consolidated) {
+  const OpenOptions options{
+      .writable = writable, .zarr_format = zarr_format, .use_consolidated = use_consolidated};
+  return without_gil([&] { return kOpen({handle.store, path.text}, options); });
+}
+
+void bind_functions(nb::module_& module) {
+  module.def("open_array", &open_node<&open_array>);
+  module.def("open_group", &open_node<&open_group>);
+  module.def("create_array",
+             [](const StoreHandle& handle, const Name& path, const ArrayOptions& options) {
+               return without_gil([&] { return create_array({handle.store, path.text}, options); });
+             });
+  module.def("create_group", [](const StoreHandle& handle, const Name& path,
+                                std::string_view attributes, std::optional<int> zarr_format,
+                                bool overwrite) {
+    const GroupOptions options{
+        .attributes = Json::parse(attributes), .zarr_format = zarr_format, .overwrite = overwrite};
+    return without_gil([&] { return create_group({handle.store, path.text}, options); });
+  });
+  module.def("consolidate_metadata",
+             [](const StoreHandle& handle, const Name& path, std::optional<int> zarr_format) {
+               without_gil([&] { consolidate_metadata({handle.store, path.text}, zarr_format); });
+             });
+  module.def("parse_dtype", [](std::string_view name) { return to_numpy(DataType::parse(name)); });
+}
+
+}  // namespace
+
+nb::class_<Array> bind_nodes(nb::module_& module) {
+  nb::class_<Array> array = bind_array(module);
+  bind_array_options(module);
+  bind_group(module);
+  bind_functions(module);
+  return array;
+}
+
+}  // namespace blazarr::python

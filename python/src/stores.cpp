@@ -1,0 +1,63 @@
+// `_core.Store` and the functions that make one.
+#include <nanobind/stl/filesystem.h>
+
+#include "binding.h"
+#include "blazarr/group.h"
+#include "store_handle.h"
+#include "text.h"
+
+namespace blazarr::python {
+namespace {
+
+nb::dict contents(const StoreHandle& handle) {
+  Store& store = *handle.store;
+  std::vector<std::pair<Name, std::string>> entries;
+  without_gil([&] {
+    std::vector<std::string> keys;
+    store.list("", [&](std::string_view key) { keys.emplace_back(key); });
+    for (const std::string& key : keys) {
+      if (auto value = store.get(key)) entries.emplace_back(Name{key}, *std::move(value));
+    }
+  });
+  nb::dict result;
+  for (const auto& [key, value] : entries) result[nb::cast(key)] = to_bytes(value);
+  return result;
+}
+
+bool is_empty(const StoreHandle& handle, const Name& folder) {
+  const FolderListing listing = without_gil([&] { return handle.store->list_folder(folder.text); });
+  return listing.keys.empty() && listing.folders.empty();
+}
+
+void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
+  const std::string_view bytes = view_of(value);
+  without_gil([&] { handle.store->put(key.text, bytes); });
+}
+
+}  // namespace
+
+void bind_stores(nb::module_& module) {
+  nb::class_<StoreHandle>(module, "Store")
+      .def("contents", &contents)
+      .def("is_empty", &is_empty)
+      .def("put", &put)
+      .def("close", [](const StoreHandle& handle) { without_gil([&] { handle.store->close(); }); });
+
+  nb::enum_<ZipMode>(module, "ZipMode")
+      .value("READ", ZipMode::kRead)
+      .value("APPEND", ZipMode::kAppend)
+      .value("OVERWRITE", ZipMode::kOverwrite)
+      .value("CREATE", ZipMode::kCreate);
+
+  module.def("local_store",
+             [](const std::filesystem::path& root) { return StoreHandle{local_store(root)}; });
+  module.def("memory_store", [] { return StoreHandle{memory_store()}; });
+  module.def("zip_store", [](const std::filesystem::path& file, ZipMode mode) {
+    return without_gil([&] { return StoreHandle{zip_store(file, mode)}; });
+  });
+  module.def("normalize_path", [](const Name& path) {
+    return Name{Location(std::shared_ptr<Store>(), path.text).path};
+  });
+}
+
+}  // namespace blazarr::python
