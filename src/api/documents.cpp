@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cerrno>
+
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/text.h"
@@ -73,7 +75,13 @@ std::string join_path(std::string_view folder, std::string_view name) {
 }
 
 std::optional<std::string> read_document_text(Store& store, std::string_view key) {
-  return store.get(key, kMaxDocumentSize);
+  try {
+    return store.get(key, kMaxDocumentSize);
+  } catch (const StoreError& error) {
+    // A file in place of a folder of chunks is a fault, but a file is simply not a node.
+    if (error.code() == ENOTDIR) return std::nullopt;
+    throw;
+  }
 }
 
 std::optional<Json> read_document(Store& store, std::string_view key) {
