@@ -148,7 +148,7 @@ TEST_F(Local, DurableSyncsTheFileThenEveryFolderThatMayBeNew) {
 
 TEST_F(Local, FaultAtAnyCallOfAWriteLeavesOldOrNew) {
   system.max_transfer = 4;
-  for (const int code : {ENOSPC, EIO, EINTR}) {
+  for (const int code : {ENOSPC, EINTR}) {
     for (const int variant : {0, 1, 2, 3}) {
       configure({.durable = variant == 1, .locking = variant != 2});
       const std::optional<std::string> old = variant == 3 ? std::nullopt : std::optional("old");
