@@ -374,7 +374,8 @@ class Array(Node[_core.Array]):
         facts = self._facts()
         facts["No. bytes stored"] = byte_count(stored)
         facts["Storage ratio"] = f"{self.nbytes / max(stored, 1):.1f}"
-        facts["Chunks Initialized"] = self.nchunks_initialized
+        is_sharded = self.metadata.is_sharded
+        facts[f"{'Shards' if is_sharded else 'Chunks'} Initialized"] = self._native.count_stored()
         return Info(facts)
 
     def __repr__(self) -> str:

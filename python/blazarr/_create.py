@@ -13,7 +13,7 @@ from ._array import Array
 from ._codec import codec_name, codec_to_json, codecs_to_json
 from ._dtype import DType, dtype_of, fill_value_to_json, parse_dtype
 from ._grid import ShapeLike, batches, guess_shards, is_word, parse_grid, parse_shape
-from ._location import MemberPath, StoreLike, locate
+from ._location import StoreLike, locate
 from ._metadata import ArrayMetadata, Shape, ZarrFormat
 from ._stores import StorePath
 
@@ -123,10 +123,7 @@ def _new_array(
     options.dimension_names = [] if dimension_names is None else list(dimension_names)
     options.zarr_format = zarr_format
     options.overwrite = bool(overwrite)
-    if isinstance(place, MemberPath):
-        native = place.group.create_array(place.name, options)
-    else:
-        native = _core.create_array(place.store._native, place.path, options)
+    native = _core.create_array(place.store._native, place.path, options)
     return Array(native, place.store, settings)
 
 
@@ -256,7 +253,7 @@ def options_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, 
     }
     if zarr_format == 2:
         return options | {"order": metadata.order}
-    if metadata.serializer not in metadata.codecs:  # it is inside a shard
+    if metadata.is_sharded:
         location = getattr(metadata.codecs[0], "index_location", "end")
         edges = metadata.chunk_grid if metadata.shards is None else metadata.shards
         options["shards"] = {"shape": edges, "index_location": location}

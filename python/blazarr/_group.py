@@ -12,7 +12,7 @@ from ._create import create_array
 from ._display import Info, Tree, html_text, printable
 from ._dtype import parse_dtype
 from ._grid import ShapeLike, parse_shape
-from ._location import MemberPath, open_as
+from ._location import open_as
 from ._metadata import GroupMetadata, group_metadata
 from ._node import Node
 from ._stores import Store, StorePath
@@ -164,8 +164,11 @@ class Group(Node[_core.Group]):
                     raise
         return self[name]
 
-    def _place(self, name: str) -> MemberPath:
-        return MemberPath(self.store_path, self._native, name)
+    def _place(self, name: str) -> StorePath:
+        place = self.store_path / name
+        if place.path == self.path:
+            raise ValueError("a member's name cannot be empty")
+        return place
 
     def create_array(self, name: str, **options: Any) -> Array:
         """Creates an array in this group's format. It takes the options of `create_array`."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
-from . import _core, errors
+from . import errors
 from ._stores import LocalStore, MemoryStore, Store, StorePath
 from ._zip import ZipStore
 
@@ -19,15 +19,6 @@ _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://(.*)", re.DOTALL)
 
 # What `memory://name` refers to, for as long as the process lives.
 _named_memory: dict[str, MemoryStore] = {}
-
-
-class MemberPath(StorePath):
-    """The place of a group's member. Created through the group, it joins the group's summary."""
-
-    def __init__(self, parent: StorePath, group: _core.Group, name: str) -> None:
-        super().__init__(parent.store, f"{parent.path}/{os.fspath(name)}")
-        self.group = group
-        self.name = os.fspath(name)
 
 
 def _file_store(file: str, mode: AccessMode) -> Store:
@@ -86,8 +77,6 @@ def locate(
                 f"{found} is read-only, so it cannot be used in mode {mode!r}"
             )
         found = found.with_read_only(True)
-    if isinstance(store, MemberPath) and not path:
-        return store
     return StorePath(found, f"{prefix}/{os.fspath(path)}" if path else prefix)
 
 

@@ -71,6 +71,11 @@ class ArrayMetadata:
         return len(self.shape)
 
     @property
+    def is_sharded(self) -> bool:
+        """True also if the shards differ in shape, when `shards` is None."""
+        return [codec.name for codec in self.codecs] == ["sharding_indexed"]
+
+    @property
     def data_type(self) -> DType:
         return self.dtype
 
@@ -154,7 +159,7 @@ def array_metadata(native: _core.Array) -> ArrayMetadata:
 
 @dataclass(frozen=True)
 class GroupMetadata:
-    """A group's metadata. `consolidated_metadata` is the JSON of format 3's summary, if any."""
+    """A group's metadata. `consolidated_metadata` is its summary, if any, as format 3's JSON."""
 
     attributes: dict[str, Any] = field(default_factory=dict)
     zarr_format: int = 3

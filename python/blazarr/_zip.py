@@ -22,12 +22,12 @@ _MODES = {
 }
 
 
-def _publish(native: _core.Store, writes: list["Future[Any]"], owner: int) -> None:
+def _publish(native: _core.Store, writes: set["Future[Any]"], owner: int) -> None:
     if os.getpid() != owner:  # a forked child has only a copy of the parent's writer
         return
-    while writes:
+    for write in writes.copy():
         with contextlib.suppress(Exception):  # whoever holds the future is told
-            writes.pop().result()
+            write.result()
     native.close()
 
 
@@ -37,12 +37,17 @@ class _Writer:
     def __init__(self, native: _core.Store) -> None:
         self.native = native
         self.owner = os.getpid()
-        self.writes: list[Future[Any]] = []
+        self.writes: set[Future[Any]] = set()
         self._finalizer = weakref.finalize(self, _publish, native, self.writes, self.owner)
 
     @property
     def is_open(self) -> bool:
         return self._finalizer.alive
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether there is something that the file does not show yet."""
+        return self.is_open and (self.native.was_written() or bool(self.writes))
 
     def close(self) -> None:
         _publish(self.native, self.writes, self.owner)
@@ -53,9 +58,16 @@ class _Writer:
 _writers: weakref.WeakValueDictionary[str, _Writer] = weakref.WeakValueDictionary()
 
 
-def _open_writer(file: str) -> _Writer | None:
+def _shared_writer(file: str, mode: ZipMode) -> _Writer | None:
+    """The writer that this process has open on the file, if a new store is to use that."""
     writer = _writers.get(os.path.realpath(file))
-    return writer if writer and writer.is_open and writer.owner == os.getpid() else None
+    if not (writer and writer.is_open and writer.owner == os.getpid()):
+        return None
+    if mode == "a" or (mode == "r" and writer.has_changes):
+        return writer
+    if writer.has_changes:
+        writer.close()  # or else it would spoil the new file when it is dropped
+    return None
 
 
 class ZipStore(Store):
@@ -64,6 +76,7 @@ class ZipStore(Store):
     Writes are acknowledged by `close()` or the end of a `with` block, and until then the old file
     stays whole. A store that is dropped or still open at exit is closed then, when a failure can
     only be printed. Members are stored as they are: `compression` and `allowZip64` have no effect.
+    A pickled store is read-only.
     """
 
     def __init__(
@@ -78,11 +91,7 @@ class ZipStore(Store):
         if mode not in _MODES:
             raise ValueError(f"mode must be 'r', 'w', 'a' or 'x', not {mode!r}")
         self._file = absolute(path)
-        self._writer = _open_writer(self._file)
-        if self._writer and mode in ("w", "x"):
-            # Left open, the older writer would put its file over this one when it is dropped.
-            self._writer.close()
-            self._writer = None
+        self._writer = _shared_writer(self._file, mode)
         self._is_borrowed = self._writer is not None
         native = self._writer.native if self._writer else _core.zip_store(self._file, _MODES[mode])
         if mode != "r" and not self._writer:
@@ -100,17 +109,15 @@ class ZipStore(Store):
 
     def _await_before_closing(self, write: "Future[Any]") -> None:
         if self._writer:
-            self._writer.writes.append(write)
+            self._writer.writes.add(write)
+            write.add_done_callback(self._writer.writes.discard)
 
     def _address(self, path: str) -> str:
         return os.path.join(os.path.realpath(self._file), path)
 
     def __getstate__(self) -> str:
-        if self._writer and self._writer.is_open:
-            raise TypeError(
-                f"cannot pickle {self} while it is open for writing, since another process could "
-                "not see or add to it: close it first, or open it with mode='r'"
-            )
+        if self._writer and self._writer.has_changes:
+            raise TypeError(f"cannot pickle {self} until it is closed: the file lacks its writes")
         return self._file
 
     def __setstate__(self, file: str) -> None:

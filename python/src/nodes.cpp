@@ -140,10 +140,6 @@ void bind_group(nb::module_& module) {
       .def("open_group", &by_name<&Group::open_group>)
       .def("erase", &by_name<&Group::erase>)
       .def("members", &members)
-      .def("create_array",
-           [](const Group& group, const Name& name, const ArrayOptions& options) {
-             return without_gil([&] { return group.create_array(name.text, options); });
-           })
       .def("create_group", [](const Group& group, const Name& name, std::string_view attributes,
                               bool overwrite) {
         const GroupOptions options{.attributes = Json::parse(attributes), .overwrite = overwrite};

@@ -1,6 +1,8 @@
 // `_core.Store` and the functions that make one.
 #include <nanobind/stl/filesystem.h>
 
+#include <atomic>
+
 #include "binding.h"
 #include "blazarr/group.h"
 #include "store_handle.h"
@@ -8,6 +10,37 @@
 
 namespace blazarr::python {
 namespace {
+
+// Remembers whether anything was written, and so whether a zip file's contents are still the
+// file's.
+class WatchedStore final : public Store {
+ public:
+  explicit WatchedStore(std::shared_ptr<Store> store) : store_(std::move(store)) {}
+
+  bool was_written() const { return was_written_; }
+
+  std::string name() const override { return store_->name(); }
+  bool read_only() const override { return store_->read_only(); }
+  std::shared_ptr<const Snapshot> open(std::string_view key) override { return store_->open(key); }
+  FolderListing list_folder(std::string_view folder) override {
+    return store_->list_folder(folder);
+  }
+  void close() override { store_->close(); }
+
+  std::unique_ptr<Transaction> begin(std::string_view key) override {
+    was_written_ = true;
+    return store_->begin(key);
+  }
+
+ private:
+  std::shared_ptr<Store> store_;
+  std::atomic<bool> was_written_ = false;
+};
+
+bool was_written(const StoreHandle& handle) {
+  const auto* watched = dynamic_cast<const WatchedStore*>(handle.store.get());
+  return watched != nullptr && watched->was_written();
+}
 
 nb::dict contents(const StoreHandle& handle) {
   Store& store = *handle.store;
@@ -40,6 +73,7 @@ void bind_stores(nb::module_& module) {
   nb::class_<StoreHandle>(module, "Store")
       .def("contents", &contents)
       .def("is_empty", &is_empty)
+      .def("was_written", &was_written)
       .def("put", &put)
       .def("close", [](const StoreHandle& handle) { without_gil([&] { handle.store->close(); }); });
 
@@ -53,7 +87,8 @@ void bind_stores(nb::module_& module) {
              [](const std::filesystem::path& root) { return StoreHandle{local_store(root)}; });
   module.def("memory_store", [] { return StoreHandle{memory_store()}; });
   module.def("zip_store", [](const std::filesystem::path& file, ZipMode mode) {
-    return without_gil([&] { return StoreHandle{zip_store(file, mode)}; });
+    const std::shared_ptr<Store> store = without_gil([&] { return zip_store(file, mode); });
+    return StoreHandle{mode == ZipMode::kRead ? store : std::make_shared<WatchedStore>(store)};
   });
   module.def("normalize_path", [](const Name& path) {
     return Name{Location(std::shared_ptr<Store>(), path.text).path};
