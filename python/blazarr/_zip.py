@@ -22,13 +22,16 @@ _MODES = {
 }
 
 
-def _publish(native: _core.Store, writes: set["Future[Any]"], owner: int) -> None:
+def _publish(
+    native: _core.Store, writes: set["Future[Any]"], owner: int, even_unchanged: bool = False
+) -> None:
     if os.getpid() != owner:  # a forked child has only a copy of the parent's writer
         return
     for write in writes.copy():
         with contextlib.suppress(Exception):  # whoever holds the future is told
             write.result()
-    native.close()
+    if even_unchanged or native.was_written():
+        native.close()
 
 
 class _Writer:
@@ -50,7 +53,7 @@ class _Writer:
         return self.is_open and (self.native.was_written() or bool(self.writes))
 
     def close(self) -> None:
-        _publish(self.native, self.writes, self.owner)
+        _publish(self.native, self.writes, self.owner, even_unchanged=True)
         self._finalizer.detach()
 
 
