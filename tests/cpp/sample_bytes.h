@@ -1,0 +1,33 @@
+// Seeded bytes for tests.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+#include <string>
+
+namespace blazarr {
+
+// Incompressible.
+inline std::string random_bytes(std::size_t size, std::uint64_t seed = 1) {
+  std::mt19937_64 random(seed);
+  std::string bytes(size, '\0');
+  for (std::size_t at = 0; at < size; at += sizeof(std::uint64_t)) {
+    const std::uint64_t word = random();
+    std::memcpy(&bytes[at], &word, std::min(sizeof(word), size - at));
+  }
+  return bytes;
+}
+
+// Like measurements of `width` bytes: the low byte is noise, and the others change slowly.
+inline std::string measurement_bytes(std::size_t size, std::size_t width = 4) {
+  std::string bytes = random_bytes(size);
+  char* data = bytes.data();
+  for (std::size_t at = 0; at < size; ++at) {
+    const std::size_t byte = at % width;
+    if (byte != 0 || width == 1) data[at] = static_cast<char>(at / (width * (8 + byte * byte)));
+  }
+  return bytes;
+}
+
+}  // namespace blazarr
