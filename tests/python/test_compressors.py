@@ -1,0 +1,208 @@
+"""Compressors and checksums, against zarr-python, numcodecs and TensorStore."""
+
+import bz2
+import gzip
+import json
+import lzma
+import zlib
+
+import numcodecs
+import numpy as np
+import pytest
+import tensorstore as ts
+import zarr
+
+import blazarr as bz
+
+pytestmark = pytest.mark.filterwarnings("ignore:Numcodecs codecs are not in the Zarr")
+
+VALUES = np.cumsum(np.random.default_rng(0).integers(9, size=(50, 70), dtype="i4"), 1, dtype="i4")
+CHUNKS = (30, 40)
+
+RAW_LZMA = [
+    [{"id": lzma.FILTER_DELTA, "dist": 4}, {"id": lzma.FILTER_LZMA2, "preset": 1}],
+    [{"id": lzma.FILTER_X86}, {"id": lzma.FILTER_LZMA1, "dict_size": 1 << 16, "lc": 1, "lp": 2}],
+]
+NUMCODECS_IN_TENSORSTORE = [
+    {"id": "blosc"},
+    {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 2, "blocksize": 512},
+    {"id": "blosc", "cname": "blosclz", "shuffle": -1},
+    {"id": "bz2", "level": 9},
+    {"id": "gzip"},
+    {"id": "zlib", "level": 0},
+    {"id": "zstd", "level": 3},
+]
+NUMCODECS = [
+    *NUMCODECS_IN_TENSORSTORE,
+    {"id": "adler32"},
+    {"id": "adler32", "location": "end"},
+    {"id": "crc32"},
+    {"id": "crc32c"},
+    {"id": "crc32c", "location": "start"},
+    {"id": "fletcher32"},
+    {"id": "jenkins_lookup3", "initval": 4_000_000_000},
+    {"id": "lz4", "acceleration": 3},
+    {"id": "lzma"},
+    {"id": "lzma", "check": lzma.CHECK_SHA256, "preset": 1 | lzma.PRESET_EXTREME},
+    {"id": "lzma", "format": lzma.FORMAT_ALONE, "preset": 1},
+    *({"id": "lzma", "format": lzma.FORMAT_RAW, "filters": filters} for filters in RAW_LZMA),
+    {"id": "shuffle"},
+    {"id": "shuffle", "elementsize": 0},
+    {"id": "shuffle", "elementsize": 6},
+]
+
+
+def v3(name, **configuration):
+    return {"name": name, "configuration": configuration}
+
+
+def prefixed(codec):
+    return v3("numcodecs." + codec["id"], **{k: v for k, v in codec.items() if k != "id"})
+
+
+STANDARD_CHAINS = [
+    [v3("zstd", level=-3, checksum=False)],
+    [v3("zstd", level=5, checksum=True)],
+    [v3("gzip", level=9)],
+    [v3("crc32c")],
+    *(
+        [v3("blosc", cname=cname, clevel=3, shuffle=shuffle, typesize=4, blocksize=0)]
+        for cname in ("lz4", "lz4hc", "zlib", "zstd")
+        for shuffle in ("noshuffle", "shuffle", "bitshuffle")
+    ),
+    [v3("crc32c"), v3("gzip", level=1), v3("zstd", level=1, checksum=False), v3("crc32c")],
+]
+MIXED_CHAIN = [
+    {"id": name} for name in ("shuffle", "lz4", "fletcher32", "blosc", "bz2", "zlib", "lzma")
+]
+
+
+def create(library, path, zarr_format, chain, values=VALUES, chunks=CHUNKS):
+    if zarr_format == 2:
+        *filters, compressor = (numcodecs.get_codec(dict(codec)) for codec in chain)
+        codecs = {"compressors": compressor, **({"filters": filters} if filters else {})}
+    else:
+        codecs = {"compressors": chain}
+    dtype = str if values.dtype.kind == "T" else values.dtype
+    array = library.create_array(
+        path, shape=values.shape, chunks=chunks, dtype=dtype, zarr_format=zarr_format, **codecs
+    )
+    array[...] = values
+    return array
+
+
+def check_both_directions(tmp_path, zarr_format, chain, values=VALUES):
+    for writer, reader in ((bz, zarr), (zarr, bz)):
+        path = tmp_path / writer.__name__
+        create(writer, path, zarr_format, chain, values)
+        array = reader.open_array(path, mode="r")
+        np.testing.assert_array_equal(array[...], values)
+        np.testing.assert_array_equal(array[7, 3:9], values[7, 3:9])
+
+
+def check_with_tensorstore(path, zarr_format):
+    driver = {2: "zarr", 3: "zarr3"}[zarr_format]
+    peer = ts.open({"driver": driver, "kvstore": f"file://{path}"}).result()
+    np.testing.assert_array_equal(peer.read().result(), VALUES)
+    peer.write(-VALUES).result()
+    np.testing.assert_array_equal(bz.open_array(path, mode="r")[...], -VALUES)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("chain", [*([codec] for codec in NUMCODECS), MIXED_CHAIN], ids=str)
+def test_numcodecs_with_zarr_python(tmp_path, zarr_format, chain):
+    if zarr_format == 3:
+        chain = [prefixed(codec) for codec in chain]
+    check_both_directions(tmp_path, zarr_format, chain)
+
+
+@pytest.mark.parametrize("chain", STANDARD_CHAINS, ids=str)
+def test_standard_codecs_with_zarr_python_and_tensorstore(tmp_path, chain):
+    check_both_directions(tmp_path, 3, chain)
+    check_with_tensorstore(tmp_path / "blazarr", 3)
+
+
+@pytest.mark.parametrize("codec", NUMCODECS_IN_TENSORSTORE, ids=str)
+def test_v2_with_tensorstore(tmp_path, codec):
+    create(bz, tmp_path, 2, [codec])
+    check_with_tensorstore(tmp_path, 2)
+
+
+@pytest.mark.parametrize("name", ["blosc", "crc32c", "gzip", "zstd"])
+def test_peers_read_the_default_settings(tmp_path, name):
+    create(bz, tmp_path, 3, [v3(name)])
+    np.testing.assert_array_equal(zarr.open_array(tmp_path)[...], VALUES)
+    check_with_tensorstore(tmp_path, 3)
+
+
+@pytest.mark.parametrize("name", ["blosc", "bz2", "crc32", "gzip", "lz4", "lzma", "zlib", "zstd"])
+def test_strings_have_no_known_size(tmp_path, name):
+    strings = np.strings.multiply(VALUES.astype("T"), 60)
+    check_both_directions(tmp_path, 3, [prefixed({"id": name})], strings)
+
+
+@pytest.mark.parametrize("name", ["adler32", "crc32", "crc32c", "fletcher32", "jenkins_lookup3"])
+def test_checksums_match_numcodecs_at_awkward_sizes(tmp_path, name):
+    random = np.random.default_rng(1)
+    samples = [random.integers(1, 256, size, "u1") for size in (1, 2, 11, 12, 13, 24, 721)]
+    for number, values in enumerate(
+        [*samples, np.full(2, 255, "u1"), np.full(2**21 + 1, 255, "u1")]
+    ):
+        create(bz, tmp_path / str(number), 2, [{"id": name}], values, values.shape)
+        expected = numcodecs.get_codec({"id": name}).encode(values)
+        assert (tmp_path / str(number) / "0").read_bytes() == bytes(expected)
+
+
+def store_one_chunk(path, compressor, stored):
+    metadata = {
+        "zarr_format": 2,
+        "shape": VALUES.shape,
+        "chunks": VALUES.shape,
+        "dtype": "<i4",
+        "order": "C",
+        "fill_value": 0,
+        "filters": None,
+        "compressor": compressor,
+    }
+    (path / ".zarray").write_text(json.dumps(metadata))
+    (path / "0.0").write_bytes(stored)
+    return bz.open_array(path, mode="r")
+
+
+def in_halves(compress):
+    return lambda values: compress(values[:25].tobytes()) + compress(values[25:].tobytes())
+
+
+ODDITIES = {
+    "zlib labelled gzip": ({"id": "gzip", "level": -1}, zlib.compress),
+    "gzip members": ({"id": "gzip"}, in_halves(gzip.compress)),
+    "bz2 streams": ({"id": "bz2", "level": "9"}, in_halves(bz2.compress)),
+    "xz streams": ({"id": "lzma"}, in_halves(lzma.compress)),
+    "lzma of any format": (
+        {"id": "lzma", "format": lzma.FORMAT_AUTO},
+        lambda values: lzma.compress(values, lzma.FORMAT_ALONE),
+    ),
+    "xz with filters": (
+        {"id": "lzma", "filters": RAW_LZMA[0]},
+        lambda values: lzma.compress(values, filters=RAW_LZMA[0]),
+    ),
+    "zstd frames": (
+        {"id": "zstd", "level": 99, "checksum": False},
+        in_halves(numcodecs.Zstd().encode),
+    ),
+    "blosc with spare bytes and keys": (
+        {"id": "blosc", "cname": "lz4", "clevel": "5", "shuffle": -1, "nthreads": 1},
+        lambda values: numcodecs.Blosc().encode(values) + b"spare",
+    ),
+}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_oddities_read_and_their_truncations_do_not(tmp_path, oddity):
+    compressor, encode = ODDITIES[oddity]
+    stored = encode(VALUES)
+    np.testing.assert_array_equal(store_one_chunk(tmp_path, compressor, stored)[...], VALUES)
+    for size in (0, len(stored) - 6):
+        with pytest.raises(bz.errors.CorruptChunkError, match=compressor["id"]) as caught:
+            store_one_chunk(tmp_path, compressor, stored[:size])[0, 0]
+        assert caught.value.key == "0.0"
