@@ -4,7 +4,8 @@
 
 #include "blazarr/errors.h"
 #include "codec/chain.h"
-#include "codec/compressors/blosc_frame.h"
+#include "codec/compressors/blosc_reader.h"
+#include "codec/compressors/blosc_writer.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/settings.h"
@@ -24,11 +25,11 @@ constexpr int kAutoShuffle = -1;
 // Smaller inputs are loaded whole, even when only a part is wanted.
 constexpr std::uint64_t kSmallInputSize = 64 * kKiB;
 
-int read_type_size(const CodecContext& context, const CodecSettings& settings) {
+std::uint64_t read_type_size(const CodecContext& context, const CodecSettings& settings) {
   auto size = static_cast<std::size_t>(settings.integer("typesize", 0, INT32_MAX, 0));
   if (size == 0) size = context.decoded.dtype.size();
   // c-blosc takes anything larger as plain bytes.
-  return size == 0 || size > BLOSC_MAX_TYPESIZE ? 1 : static_cast<int>(size);
+  return size == 0 || size > BLOSC_MAX_TYPESIZE ? 1 : size;
 }
 
 // Either spelling has a certain meaning under either name.
@@ -46,38 +47,38 @@ class Blosc final : public Compressor {
   Blosc(const CodecContext& context, const CodecSettings& settings, Spelling spelling)
       : Compressor(context),
         spelling_(spelling),
-        compressor_(kCompressors.begin()[settings.choice(
-            "cname", kCompressors, spelling == Spelling::kZarr ? BLOSC_ZSTD : BLOSC_LZ4)]),
-        level_(static_cast<int>(settings.integer("clevel", 0, 9, 5))),
-        shuffle_(
+        stated_shuffle_(
             read_shuffle(settings, spelling == Spelling::kZarr ? kAutoShuffle : BLOSC_SHUFFLE)),
-        type_size_(read_type_size(context, settings)),
-        block_size_(settings.integer("blocksize", 0, INT32_MAX, 0)),
+        settings_{.compressor = static_cast<int>(settings.choice(
+                      "cname", kCompressors, spelling == Spelling::kZarr ? BLOSC_ZSTD : BLOSC_LZ4)),
+                  .level = static_cast<int>(settings.integer("clevel", 0, 9, 5)),
+                  .shuffle = stated_shuffle_,
+                  .type_size = read_type_size(context, settings),
+                  .block_size =
+                      static_cast<std::uint64_t>(settings.integer("blocksize", 0, INT32_MAX, 0))},
         // TensorStore refuses this key in v2.
         states_type_size_(spelling == Spelling::kZarr ||
                           (context.zarr_format == 3 && settings.find("typesize") != nullptr)) {
+    if (stated_shuffle_ == kAutoShuffle) {
+      settings_.shuffle = settings_.type_size == 1 ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE;
+    }
     if (context.creating) check_can_encode(context.decoded.size.value_or(0));
   }
 
   Json configuration() const override {
-    const Json shuffle =
-        spelling_ == Spelling::kZarr ? Json(kShuffles.begin()[chosen_shuffle()]) : Json(shuffle_);
-    Json settings = Json::object({{"cname", compressor_},
-                                  {"clevel", level_},
+    const Json shuffle = spelling_ == Spelling::kZarr ? Json(kShuffles.begin()[settings_.shuffle])
+                                                      : Json(stated_shuffle_);
+    Json settings = Json::object({{"cname", compressor_name()},
+                                  {"clevel", settings_.level},
                                   {"shuffle", shuffle},
-                                  {"blocksize", block_size_}});
-    if (states_type_size_) settings.set("typesize", type_size_);
+                                  {"blocksize", settings_.block_size}});
+    if (states_type_size_) settings.set("typesize", settings_.type_size);
     return settings;
   }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     check_can_encode(decoded.size());
-    const MutableByteSpan room = out.reserve(decoded.size() + BLOSC_MAX_OVERHEAD);
-    const int size =
-        blosc_compress_ctx(level_, chosen_shuffle(), type_size_, decoded.size(), decoded.data(),
-                           room.data(), room.size(), compressor_.c_str(), block_size_, 1);
-    if (size <= 0) throw Error(fmt::format("c-blosc failed with code {}", size));
-    return room.first(size);
+    return write_blosc_frame(decoded, settings_, out);
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
@@ -91,15 +92,15 @@ class Blosc final : public Compressor {
   }
 
  private:
-  int chosen_shuffle() const {
-    if (shuffle_ != kAutoShuffle) return shuffle_;
-    return type_size_ == 1 ? BLOSC_BITSHUFFLE : BLOSC_SHUFFLE;
+  std::string compressor_name() const {
+    return std::string(kCompressors.begin()[settings_.compressor]);
   }
 
   void check_can_encode(std::uint64_t size) const {
     check_fits("blosc", size, BLOSC_MAX_BUFFERSIZE);
-    if (blosc_compname_to_compcode(compressor_.c_str()) < 0) {
-      throw UnsupportedError(fmt::format("the system's c-blosc was built without {}", compressor_));
+    if (blosc_compname_to_compcode(compressor_name().c_str()) < 0) {
+      throw UnsupportedError(
+          fmt::format("the system's c-blosc was built without {}", compressor_name()));
     }
   }
 
@@ -110,7 +111,7 @@ class Blosc final : public Compressor {
       MemoryInput loaded(encoded.all());
       return decode_part(loaded, out, wanted, 0);
     }
-    const BloscFrame frame(encoded);
+    const BloscReader frame(encoded);
     check_claim(frame.decoded_size(), frame.encoded_size(), frame.max_ratio());
     const ByteRange range = wanted.value_or(ByteRange{.offset = 0, .size = frame.decoded_size()});
     if (range.end() > frame.decoded_size()) throw_truncated();
@@ -118,11 +119,8 @@ class Blosc final : public Compressor {
   }
 
   Spelling spelling_;
-  std::string compressor_;
-  int level_;
-  int shuffle_;
-  int type_size_;
-  std::int64_t block_size_;
+  int stated_shuffle_;
+  BloscSettings settings_;
   bool states_type_size_;
 };
 

@@ -1,4 +1,4 @@
-// Our reader of Blosc frames, compared with c-blosc.
+// Our reader and writer of Blosc frames, compared with c-blosc.
 #include <blosc.h>
 
 #include "codec/bytes_chain.h"
@@ -117,6 +117,47 @@ TEST(Blosc, DecodesALargeFrameAsItIsRead) {
   CountingInput file(frame);
   BytesChain({codec_named("blosc")}, data.size()).decode(file);
   EXPECT_FALSE(file.was_loaded());
+}
+
+std::string our_encode(std::string_view data, const Recipe& recipe) {
+  return encode_with({"numcodecs.blosc", Json::object({{"cname", recipe.compressor},
+                                                       {"clevel", recipe.level},
+                                                       {"shuffle", recipe.shuffle},
+                                                       {"typesize", recipe.width},
+                                                       {"blocksize", recipe.block_size}})},
+                     data);
+}
+
+void check_write(const std::string& data, const Recipe& recipe) {
+  SCOPED_TRACE(describe(recipe) << ", level " << recipe.level << ", size " << data.size());
+  const std::string ours = our_encode(data, recipe);
+  const std::string theirs = library_encode(data, recipe);
+  EXPECT_TRUE(library_decode(ours, data.size()) == data);
+  // c-blosc gives up a little sooner on data that hardly compresses.
+  EXPECT_LE(ours.size(), theirs.size());
+  EXPECT_TRUE(ours == theirs || theirs.size() == data.size() + BLOSC_MAX_OVERHEAD);
+}
+
+TEST(Blosc, WritesTheFramesThatTheLibraryWrites) {
+  std::mt19937_64 random(7);
+  for (const std::size_t width : {1, 2, 3, 4, 8, 16, 17, 255}) {
+    const std::string source = measurement_bytes(100'000, width);
+    for (const Recipe& recipe : all_recipes(width)) {
+      check_write(source.substr(0, 1 + random() % (source.size() >> random() % 11)), recipe);
+    }
+    check_write(random_bytes(70'001), {.width = width});
+  }
+}
+
+TEST(Blosc, WritesLargeFramesAtEveryLevel) {
+  const std::string data =
+      measurement_bytes(50'000) + std::string(2 * kMiB, 'x') + random_bytes(9999);
+  for (int level = 0; level <= 9; ++level) {
+    for (const char* compressor : {"lz4", "zstd"}) {
+      check_write(data, {.compressor = compressor, .width = 2, .level = level});
+    }
+  }
+  check_write(random_bytes(2 * kMiB + 1), {});
 }
 
 // We may refuse damage that c-blosc overlooks, but never the other way round.

@@ -1,4 +1,4 @@
-#include "codec/compressors/blosc_frame.h"
+#include "codec/compressors/blosc_reader.h"
 
 #include <blosc.h>
 #include <fmt/core.h>
@@ -19,18 +19,13 @@
 namespace blazarr {
 namespace {
 
-constexpr std::uint64_t kHeaderSize = BLOSC_MIN_HEADER_LENGTH;
-constexpr std::uint64_t kWordSize = sizeof(std::uint32_t);
-constexpr unsigned kReservedFlag = 0x08;
-constexpr unsigned kUnsplitFlag = 0x10;
-// Blocks outside these limits are never split, whatever the flag says: old frames lack it.
-constexpr std::uint64_t kMaxStreams = 16;
-constexpr std::uint64_t kMinSplitStreamSize = 128;
+using blosc::Format;
+using blosc::kHeaderSize;
+using blosc::kMaxStreams;
+using blosc::kWordSize;
 
 // A read from a file costs about as much as copying this many bytes more.
 constexpr std::uint64_t kCostOfFetch = 8 * kKiB;
-constexpr std::uint64_t kParallelSize = kMiB;
-constexpr std::uint64_t kBytesPerTask = 256 * kKiB;
 
 [[noreturn]] void throw_damaged_block() { throw CorruptChunkError("a block is damaged"); }
 
@@ -56,9 +51,9 @@ bool decode_zlib(ByteSpan from, MutableByteSpan to) {
 }  // namespace
 
 // Decodes parts of blocks on one thread.
-class BloscFrame::BlockReader {
+class BloscReader::BlockReader {
  public:
-  BlockReader(const BloscFrame& frame, const CodecInput& encoded)
+  BlockReader(const BloscReader& frame, const CodecInput& encoded)
       : frame_(frame), encoded_(encoded), memory_(encoded.in_memory()) {}
 
   // Puts the bytes of `wanted` that lie in block `index` at their place in `to`.
@@ -181,7 +176,7 @@ class BloscFrame::BlockReader {
     copy_bytes({planes + needed - left_over, left_over}, to + elements.size * width);
   }
 
-  const BloscFrame& frame_;
+  const BloscReader& frame_;
   const CodecInput& encoded_;
   std::optional<ByteSpan> memory_;
   Scratch compressed_;
@@ -193,36 +188,35 @@ class BloscFrame::BlockReader {
   std::array<ByteRange, kMaxStreams> streams_;
 };
 
-BloscFrame::BloscFrame(const CodecInput& encoded) {
+BloscReader::BloscReader(const CodecInput& encoded) {
   if (encoded.size() < kHeaderSize) throw_truncated();
   std::array<std::byte, kHeaderSize> buffer = {};
-  const ByteSpan header = encoded.fetch(0, buffer);
-  const auto version = std::to_integer<unsigned>(header[0]);
-  const auto format_version = std::to_integer<unsigned>(header[1]);
-  const auto flags = std::to_integer<unsigned>(header[2]);
-  type_size_ = std::to_integer<unsigned>(header[3]);
-  decoded_size_ = load_le<std::uint32_t>(&header[4]);
-  block_size_ = load_le<std::uint32_t>(&header[8]);
-  encoded_size_ = load_le<std::uint32_t>(&header[12]);
-  format_ = static_cast<Format>(flags >> 5);
+  const auto header = load_le<blosc::Header>(encoded.fetch(0, buffer).data());
+  const unsigned flags = header.flags;
+  type_size_ = header.type_size;
+  decoded_size_ = header.decoded_size;
+  block_size_ = header.block_size;
+  encoded_size_ = header.encoded_size;
+  format_ = static_cast<Format>(flags >> blosc::kFormatShift);
   is_plain_copy_ = (flags & BLOSC_MEMCPYED) != 0;
   is_byte_shuffled_ = (flags & BLOSC_DOSHUFFLE) != 0 && type_size_ > 1;
   is_bit_shuffled_ = (flags & BLOSC_DOBITSHUFFLE) != 0;
 
-  if (version != BLOSC_VERSION_FORMAT || (flags & kReservedFlag) != 0 || type_size_ == 0 ||
-      (!is_plain_copy_ && (format_ > Format::kZstd || format_version != 1)) ||
+  if (header.version != BLOSC_VERSION_FORMAT || (flags & blosc::kReservedFlag) != 0 ||
+      type_size_ == 0 ||
+      (!is_plain_copy_ &&
+       (format_ > Format::kZstd || header.format_version != blosc::kFormatVersion)) ||
       encoded_size_ < kHeaderSize || std::max(encoded_size_, decoded_size_) > INT32_MAX) {
     throw CorruptChunkError("the header is not that of a Blosc 1 frame");
   }
   if (encoded_size_ > encoded.size()) throw_truncated();
-  if ((flags & kUnsplitFlag) == 0 && type_size_ <= kMaxStreams &&
-      block_size_ / type_size_ >= kMinSplitStreamSize) {
+  if ((flags & blosc::kUnsplitFlag) == 0 && blosc::can_split(block_size_, type_size_)) {
     streams_ = type_size_;
   }
   if (decoded_size_ > 0) check_blocks();
 }
 
-void BloscFrame::check_blocks() const {
+void BloscReader::check_blocks() const {
   const bool fits =
       block_size_ > 0 &&
       block_size_ <= std::min<std::uint64_t>(decoded_size_, BLOSC_MAX_BLOCKSIZE) &&
@@ -235,12 +229,12 @@ void BloscFrame::check_blocks() const {
                                       decoded_size_, block_size_, encoded_size_));
 }
 
-std::uint64_t BloscFrame::max_ratio() const {
+std::uint64_t BloscReader::max_ratio() const {
   // zstd stores a run of 128 KiB in 4 bytes. Deflate is the best of the others.
   return format_ == Format::kZstd ? 32768 : 1032;
 }
 
-ByteSpan BloscFrame::decode(CodecInput& encoded, ByteRange wanted, CodecOutput& out) const {
+ByteSpan BloscReader::decode(CodecInput& encoded, ByteRange wanted, CodecOutput& out) const {
   if (wanted.size == 0) return {};
   if (is_plain_copy_) return encoded.fetch(kHeaderSize + wanted.offset, out.reserve(wanted.size));
   if (is_bit_shuffled_ || format_ == Format::kBloscLz || format_ == Format::kSnappy) {
@@ -255,29 +249,30 @@ ByteSpan BloscFrame::decode(CodecInput& encoded, ByteRange wanted, CodecOutput& 
   return room;
 }
 
-bool BloscFrame::is_worth_fetching_in_pieces(ByteRange wanted) const {
+bool BloscReader::is_worth_fetching_in_pieces(ByteRange wanted) const {
   const std::uint64_t fetches = ceil_divide(wanted.size, block_size_) * (1 + 2 * streams_);
   const std::uint64_t unwanted = encoded_size_ * (decoded_size_ - wanted.size) / decoded_size_;
   // Pieces of a large frame also stay in the cache, and are read by several threads.
   return fetches * kCostOfFetch < (encoded_size_ >= kStreamedInputSize ? encoded_size_ : unwanted);
 }
 
-void BloscFrame::decode_blocks(const CodecInput& encoded, ByteRange wanted, std::byte* to) const {
+void BloscReader::decode_blocks(const CodecInput& encoded, ByteRange wanted, std::byte* to) const {
   const std::uint64_t first = wanted.offset / block_size_;
   const auto count = static_cast<std::int64_t>(ceil_divide(wanted.end(), block_size_) - first);
   const auto read = [&](std::int64_t begin, std::int64_t end) {
     BlockReader reader(*this, encoded);
     for (std::int64_t i = begin; i < end; ++i) reader.read(first + i, wanted, to);
   };
-  if (count == 1 || wanted.size < kParallelSize) {
+  if (count == 1 || wanted.size < blosc::kParallelSize) {
     read(0, count);
     return;
   }
-  const auto grain = static_cast<std::int64_t>(ceil_divide(kBytesPerTask, block_size_));
+  const auto grain = static_cast<std::int64_t>(ceil_divide(blosc::kTaskSize, block_size_));
   parallel_for(count, {.max_grain = grain, .bytes_per_thread = 2 * block_size_}, read);
 }
 
-ByteSpan BloscFrame::decode_with_library(ByteSpan frame, ByteRange wanted, CodecOutput& out) const {
+ByteSpan BloscReader::decode_with_library(ByteSpan frame, ByteRange wanted,
+                                          CodecOutput& out) const {
   const bool by_items = wanted.size < decoded_size_ && wanted.offset % type_size_ == 0 &&
                         wanted.size % type_size_ == 0;
   const MutableByteSpan room = out.reserve(by_items ? wanted.size : decoded_size_);

@@ -1,20 +1,15 @@
 // Reads Blosc 1 frames, in whole or in part.
-//
-// A frame is a 16-byte header, a table of where each block starts, and the blocks in any order.
-// A block is shuffled, and then stored as one stream or split into one for each byte of the type.
-// A stream is a 4-byte length and that many bytes, which are raw if the length is its decoded size.
 #pragma once
 
 #include "blazarr/codec.h"
+#include "codec/compressors/blosc_layout.h"
 
 namespace blazarr {
 
-class BloscFrame {
+class BloscReader {
  public:
-  enum class Format : std::uint8_t { kBloscLz, kLz4, kSnappy, kZlib, kZstd };
-
   // Reads and checks the header. Bytes after the frame are ignored. Throws `CorruptChunkError`.
-  explicit BloscFrame(const CodecInput& encoded);
+  explicit BloscReader(const CodecInput& encoded);
 
   std::uint64_t decoded_size() const { return decoded_size_; }
   std::uint64_t encoded_size() const { return encoded_size_; }
@@ -38,7 +33,7 @@ class BloscFrame {
   std::uint64_t type_size_ = 0;
   // The streams in a full block. A shorter last block has one.
   std::uint64_t streams_ = 1;
-  Format format_ = Format::kBloscLz;
+  blosc::Format format_ = blosc::Format::kBloscLz;
   bool is_plain_copy_ = false;
   bool is_byte_shuffled_ = false;
   bool is_bit_shuffled_ = false;
