@@ -18,20 +18,26 @@ std::uint64_t max_encoded_size(std::uint64_t decoded_size) {
   return saturating_add(decoded_size, decoded_size / 4 + 64 * kKiB);
 }
 
-// Calls `make_room(room)` for a larger buffer when `step` is stuck on a full one.
-ByteSpan run_steps(ByteSpan input, MutableByteSpan room, StreamStep step,
-                   FunctionRef<MutableByteSpan(MutableByteSpan, ByteSpan)> make_room) {
+// `larger_size` says what a full `room` grows to. Some decoders need room even to find that their
+// stream has ended, so it grows only once a step has written into a spare byte.
+ByteSpan run_steps(ByteSpan input, CodecOutput& out, std::uint64_t first_size, StreamStep step,
+                   FunctionRef<std::uint64_t(std::uint64_t)> larger_size) {
+  MutableByteSpan room = out.reserve(first_size);
   for (std::size_t used = 0;;) {
     checkpoint();
+    std::byte spare = {};
+    const std::size_t free = std::min(room.size() - used, kStepSize);
     const StreamProgress progress =
         step(input, input.first(std::min(input.size(), kStepSize)),
-             room.subspan(used, std::min(room.size() - used, kStepSize)));
+             free > 0 ? room.subspan(used, free) : std::span(&spare, 1));
+    if (progress.written > free) {
+      room = out.grow(larger_size(used), used);
+      room[used] = spare;
+    }
     input = input.subspan(progress.read);
     used += progress.written;
     if (progress.finished) return room.first(used);
-    if (progress.read != 0 || progress.written != 0) continue;
-    if (used < room.size()) throw_truncated();
-    room = make_room(room, input);
+    if (progress.read == 0 && progress.written == 0) throw_truncated();
   }
 }
 
@@ -64,18 +70,13 @@ ByteSpan Compressor::decode_at_once(
 }
 
 ByteSpan Compressor::decode_in_steps(ByteSpan encoded, CodecOutput& out, StreamStep step) const {
-  const MutableByteSpan first = out.reserve(first_room(encoded.size(), std::nullopt));
-  return run_steps(encoded, first, step, [&](MutableByteSpan full, ByteSpan unread) {
-    if (unread.empty() && full.size() == max_size_) throw_truncated();
-    return out.grow(more_room(full.size()), full.size());
-  });
+  return run_steps(encoded, out, first_room(encoded.size(), std::nullopt), step,
+                   [this](std::uint64_t size) { return more_room(size); });
 }
 
 ByteSpan Compressor::encode_in_steps(ByteSpan decoded, CodecOutput& out, StreamStep step) {
-  const MutableByteSpan first = out.reserve(max_encoded_size(decoded.size()));
-  return run_steps(decoded, first, step, [&](MutableByteSpan full, ByteSpan /*unread*/) {
-    return out.grow(2 * full.size(), full.size());
-  });
+  return run_steps(decoded, out, max_encoded_size(decoded.size()), step,
+                   [](std::uint64_t size) { return 2 * size; });
 }
 
 void Compressor::throw_too_long() const {

@@ -49,7 +49,7 @@ std::vector<Recipe> all_recipes(std::size_t width) {
   for (const char* compressor : {"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"}) {
     if (blosc_compname_to_compcode(compressor) < 0) continue;
     for (const int shuffle : {BLOSC_NOSHUFFLE, BLOSC_SHUFFLE, BLOSC_BITSHUFFLE}) {
-      for (const std::size_t block_size : {0, 300, 4096}) {
+      for (const std::size_t block_size : {0, 200, 4096}) {
         recipes.push_back({compressor, shuffle, width, block_size, 1});
       }
     }

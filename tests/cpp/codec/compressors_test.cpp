@@ -140,8 +140,8 @@ TEST_P(EveryBytesCodec, SurvivesFlippedBitsAndItsChecksumCatchesThem) {
 
 TEST_P(EveryBytesCodec, ReadsJoinedStreamsOnlyWhereTheFormatHasThem) {
   const std::string data = measurement_bytes(3000);
-  const std::string stored = encode_with(codec(), data.substr(0, 1000)) + encode_with(codec(), "") +
-                             encode_with(codec(), data.substr(1000));
+  const std::string stored = encode_with(codec(), data.substr(0, 1000)) +
+                             encode_with(codec(), data.substr(1000)) + encode_with(codec(), "");
   EXPECT_EQ(BytesChain({codec()}, data.size()).try_decode(stored) == data, current().concatenates);
 }
 
