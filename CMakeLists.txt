@@ -28,7 +28,10 @@ include(cmake/Dependencies.cmake)
 
 add_library(blazarr_warnings INTERFACE)
 target_compile_options(blazarr_warnings INTERFACE
-  -Wall -Wextra -Wshadow $<$<BOOL:${BLAZARR_WERROR}>:-Werror>)
+  -Wall -Wextra -Wshadow
+  # GCC 12 and 13 see uninitialized members in every std::variant and std::optional that is moved.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+  $<$<BOOL:${BLAZARR_WERROR}>:-Werror>)
 
 # The engine with its internal headers, for the tests and the Python module.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)

@@ -1,7 +1,9 @@
 // What makes the library usable in the child of a fork that happened at any moment.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 
 namespace blazarr {
@@ -34,5 +36,21 @@ class ClosedInChild {
 
 // Differs between a process and each child forked from it.
 std::uint64_t fork_generation();
+
+// This process's one `T`: threads, and whatever they lock. A forked child abandons its parent's and
+// builds its own. It is never destroyed, since threads may still use it while the process exits.
+template <class T>
+T& per_process() {
+  struct Instance {
+    std::uint64_t generation = fork_generation();
+    T value;
+  };
+  static std::atomic<Instance*> current;
+  Instance* instance = current.load(std::memory_order_acquire);
+  if (instance != nullptr && instance->generation == fork_generation()) return instance->value;
+  auto fresh = std::make_unique<Instance>();
+  return current.compare_exchange_strong(instance, fresh.get()) ? fresh.release()->value
+                                                                : instance->value;
+}
 
 }  // namespace blazarr

@@ -23,4 +23,7 @@ class OutputMemory {
   MutableByteSpan block_;
 };
 
+// Frees kept outputs until they fit in what the budget has left.
+void trim_output_memory();
+
 }  // namespace blazarr

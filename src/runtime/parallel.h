@@ -1,6 +1,7 @@
 // Spreads a loop over the shared pool. The calling thread works too, and loops may nest.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "base/function_ref.h"
@@ -11,6 +12,8 @@ struct ParallelOptions {
   // The most items that a thread claims at once. Claims are made in order, so with a grain of 1 an
   // item may wait for the one before it.
   std::int64_t max_grain = 1;
+  // The fewest items that are worth another thread's while.
+  std::int64_t min_grain = 1;
   // Scratch memory that each thread needs. Threads join only as far as the budget allows.
   std::uint64_t bytes_per_thread = 0;
   // Keeps this loop, and all loops inside it, on the calling thread.
@@ -28,5 +31,8 @@ bool has_idle_threads();
 // Throws if the call that this thread works on has failed elsewhere, or was cancelled or
 // interrupted. Costs nanoseconds; anything that may take long calls it now and then.
 void checkpoint();
+
+// The longest that a thread blocks between two checkpoints.
+inline constexpr std::chrono::milliseconds kCheckpointInterval{20};
 
 }  // namespace blazarr

@@ -17,9 +17,7 @@ class Scratch {
   ~Scratch();
 
   // `size` uninitialized bytes, which replace those reserved before.
-  MutableByteSpan reserve(std::size_t size) {
-    return size <= block_.size() ? block_.first(size) : grow(size, 0);
-  }
+  MutableByteSpan reserve(std::size_t size) { return grow(size, 0); }
 
   // As `reserve`, but the first `used` bytes carry over.
   MutableByteSpan grow(std::size_t size, std::size_t used);
@@ -35,6 +33,9 @@ class Scratch {
 
 // Frees what this thread's stock holds beyond its share of the memory budget.
 void trim_scratch();
+
+// What all threads' stocks held when they were last trimmed.
+std::uint64_t kept_scratch_bytes();
 
 // A `T`, such as a compression context, borrowed from this thread's stock. It is a stock and not
 // one object because a thread may start other work while it holds one.

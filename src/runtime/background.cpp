@@ -1,0 +1,146 @@
+#include "runtime/background.h"
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include "blazarr/errors.h"
+#include "runtime/fork.h"
+#include "runtime/loop.h"
+#include "runtime/settings.h"
+#include "runtime/thread.h"
+
+namespace blazarr {
+
+class Future::State {
+ public:
+  explicit State(std::function<void()> work) : work_(std::move(work)) {}
+
+  // Only the first call does anything.
+  void run() {
+    if (started_.exchange(true)) return;
+    try {
+      if (cancelled_) throw CancelledError("cancelled");
+      const CancellationScope scope(cancelled_);
+      work_();
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+    work_ = nullptr;
+    std::unique_lock lock(mutex_);
+    done_ = true;
+    const std::vector callbacks = std::move(callbacks_);
+    lock.unlock();
+    ended_.notify_all();
+    for (const auto& callback : callbacks) callback();
+  }
+
+  void cancel() {
+    cancelled_ = true;
+    if (!inherited()) run();
+  }
+
+  bool done() const { return done_ || inherited(); }
+
+  bool wait_for(std::chrono::nanoseconds timeout) {
+    if (done()) return true;
+    std::unique_lock lock(mutex_);
+    return ended_.wait_for(lock, timeout, [&] { return done_.load(); });
+  }
+
+  void rethrow_failure() const {
+    if (!done_) throw CancelledError("this work belongs to the process that forked this one");
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void on_done(std::function<void()> callback) {
+    if (!inherited()) {
+      const std::lock_guard lock(mutex_);
+      if (!done_) {
+        callbacks_.push_back(std::move(callback));
+        return;
+      }
+    }
+    callback();
+  }
+
+ private:
+  bool inherited() const { return generation_ != fork_generation(); }
+
+  std::function<void()> work_;
+  std::uint64_t generation_ = fork_generation();
+  std::atomic<bool> started_ = false;
+  std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> done_ = false;
+  std::exception_ptr failure_;
+  std::mutex mutex_;
+  std::condition_variable ended_;
+  std::vector<std::function<void()>> callbacks_;
+};
+
+namespace {
+
+class Background {
+ public:
+  void submit(std::shared_ptr<Future::State> task) {
+    const std::lock_guard lock(mutex_);
+    if (std::ssize(queue_) >= idle_ && started_ < setting::threads()) {
+      if (start_thread("blazarr-async", [this] { work(); })) ++started_;
+      if (started_ == 0) throw std::system_error(EAGAIN, std::generic_category(), "no thread");
+    }
+    queue_.push_back(std::move(task));
+    submitted_.notify_one();
+  }
+
+ private:
+  [[noreturn]] void work() {
+    while (true) next()->run();
+  }
+
+  std::shared_ptr<Future::State> next() {
+    std::unique_lock lock(mutex_);
+    ++idle_;
+    submitted_.wait(lock, [&] { return !queue_.empty(); });
+    --idle_;
+    std::shared_ptr task = std::move(queue_.front());
+    queue_.pop_front();
+    return task;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable submitted_;
+  std::deque<std::shared_ptr<Future::State>> queue_;
+  int started_ = 0;
+  int idle_ = 0;
+};
+
+}  // namespace
+
+Future run_in_background(std::function<void()> work) {
+  auto task = std::make_shared<Future::State>(std::move(work));
+  per_process<Background>().submit(task);
+  return Future(std::move(task));
+}
+
+void Future::get() const {
+  while (!state_->wait_for(kCheckpointInterval)) checkpoint();
+  state_->rethrow_failure();
+}
+
+bool Future::wait_for(std::chrono::nanoseconds timeout) const {
+  for (; timeout > kCheckpointInterval; timeout -= kCheckpointInterval) {
+    if (state_->wait_for(kCheckpointInterval)) return true;
+    checkpoint();
+  }
+  return state_->wait_for(timeout);
+}
+
+bool Future::done() const { return state_->done(); }
+
+void Future::cancel() const { state_->cancel(); }
+
+void Future::on_done(std::function<void()> callback) const { state_->on_done(std::move(callback)); }
+
+}  // namespace blazarr

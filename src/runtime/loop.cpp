@@ -1,0 +1,104 @@
+#include "runtime/loop.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "blazarr/errors.h"
+#include "blazarr/runtime.h"
+#include "runtime/settings.h"
+
+namespace blazarr {
+namespace {
+
+// Unwinds a thread whose loop has already failed. The first failure is the one that is reported.
+struct Abandoned : std::exception {};
+
+struct ThreadState {
+  Loop* loop = nullptr;
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
+constinit thread_local ThreadState this_thread;
+
+void check_not_cancelled(const std::atomic<bool>* flag) {
+  if (flag != nullptr && flag->load(std::memory_order_relaxed)) throw CancelledError("cancelled");
+}
+
+}  // namespace
+
+Loop::Loop(std::int64_t count, const ParallelOptions& options, Body body)
+    : body_(body),
+      count_(count),
+      options_(options),
+      outer_(this_thread.loop),
+      cancelled_(outer_ != nullptr ? outer_->cancelled_ : this_thread.cancelled),
+      shareable_(!options.calling_thread_only && (outer_ == nullptr || outer_->shareable_)) {}
+
+Loop* Loop::current() { return this_thread.loop; }
+
+bool Loop::run_next() noexcept {
+  if (!has_work()) return false;
+  // Long ranges keep threads in different folders and pages; short ones at the end even them out.
+  const std::int64_t left = count_ - next_.load(std::memory_order_relaxed);
+  const std::int64_t fair = left / (4 * std::int64_t{setting::threads()});
+  const std::int64_t grain = std::max(options_.min_grain, std::min(fair, options_.max_grain));
+  const std::int64_t begin = next_.fetch_add(grain, std::memory_order_relaxed);
+  if (begin >= count_) return false;
+  Loop* const before = std::exchange(this_thread.loop, this);
+  try {
+    checkpoint();
+    body_(begin, std::min(begin + grain, count_));
+  } catch (...) {
+    fail();
+  }
+  this_thread.loop = before;
+  return true;
+}
+
+void Loop::poll() noexcept {
+  try {
+    if (!failed_) checkpoint();
+  } catch (...) {
+    fail();
+  }
+}
+
+void Loop::fail() noexcept {
+  if (!failed_.exchange(true)) failure_ = std::current_exception();
+}
+
+void Loop::rethrow_failure() const {
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Loop::check_wanted() const {
+  for (const Loop* loop = this; loop != nullptr; loop = loop->outer_) {
+    if (loop->failed_.load(std::memory_order_relaxed)) throw Abandoned();
+  }
+  check_not_cancelled(cancelled_);
+}
+
+bool Loop::has_work() const {
+  return next_.load(std::memory_order_relaxed) < count_ && !failed_.load(std::memory_order_relaxed);
+}
+
+bool Loop::is_inside(const Loop& outer) const {
+  return outer_ != nullptr && (outer_ == &outer || outer_->is_inside(outer));
+}
+
+CancellationScope::CancellationScope(const std::atomic<bool>& flag)
+    : outer_(std::exchange(this_thread.cancelled, &flag)) {}
+
+CancellationScope::~CancellationScope() { this_thread.cancelled = outer_; }
+
+void checkpoint() {
+  const ThreadState& state = this_thread;
+  if (state.loop != nullptr) {
+    state.loop->check_wanted();
+  } else {
+    check_not_cancelled(state.cancelled);
+  }
+  Interruptible::poll_if_due();
+}
+
+}  // namespace blazarr

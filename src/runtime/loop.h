@@ -1,0 +1,63 @@
+// One parallel loop, as the threads that work on it see it.
+#pragma once
+
+#include <atomic>
+#include <exception>
+
+#include "runtime/parallel.h"
+
+namespace blazarr {
+
+class Loop {
+ public:
+  using Body = FunctionRef<void(std::int64_t, std::int64_t)>;
+
+  // Nested in the loop that this thread is working on, if any.
+  Loop(std::int64_t count, const ParallelOptions& options, Body body);
+
+  // The loop whose body this thread is in, or null.
+  static Loop* current();
+
+  // Claims a range and runs the body on it, keeping what it throws. False if none was left.
+  bool run_next() noexcept;
+  // Runs a checkpoint on the loop's behalf, keeping what it throws.
+  void poll() noexcept;
+  void rethrow_failure() const;
+  // Throws if this loop or one around it has failed or is cancelled.
+  void check_wanted() const;
+
+  bool has_work() const;
+  bool is_shareable() const { return shareable_; }
+  bool is_inside(const Loop& outer) const;
+  std::uint64_t bytes_per_thread() const { return options_.bytes_per_thread; }
+
+  // Threads other than the owner that are in this loop. It changes under the pool's lock.
+  std::atomic<int> helpers = 0;
+
+ private:
+  void fail() noexcept;
+
+  Body body_;
+  std::int64_t count_;
+  ParallelOptions options_;
+  Loop* outer_;
+  const std::atomic<bool>* cancelled_;
+  bool shareable_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  alignas(64) std::atomic<std::int64_t> next_ = 0;
+};
+
+// While it lives, checkpoints in this thread's work throw `CancelledError` once `flag` is set.
+class CancellationScope {
+ public:
+  explicit CancellationScope(const std::atomic<bool>& flag);
+  CancellationScope(const CancellationScope&) = delete;
+  CancellationScope& operator=(const CancellationScope&) = delete;
+  ~CancellationScope();
+
+ private:
+  const std::atomic<bool>* outer_;
+};
+
+}  // namespace blazarr

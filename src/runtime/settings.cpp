@@ -1,0 +1,149 @@
+#include "runtime/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <string>
+
+#include "base/arithmetic.h"
+#include "blazarr/errors.h"
+#include "blazarr/runtime.h"
+#include "runtime/fork.h"
+
+namespace blazarr {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+struct Values {
+  std::atomic<bool> loaded = false;
+  std::atomic<int> threads = 1;
+  std::atomic<std::uint64_t> memory = 256 * kMiB;
+  std::atomic<bool> durable = false;
+  std::atomic<bool> locking = true;
+  std::atomic<std::uint64_t> max_chunk_bytes = 16 * kGiB;
+};
+
+constinit Values values;
+
+std::string lower_case_without_spaces(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    if (c != ' ') result += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return result;
+}
+
+bool parse_flag(std::string_view text) {
+  const std::string word = lower_case_without_spaces(text);
+  if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
+  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+  throw ArgumentError(fmt::format("'{}' is neither true nor false", text));
+}
+
+int parse_count(std::string_view text) {
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || end != text.end()) {
+    throw ArgumentError(fmt::format("'{}' is not a whole number", text));
+  }
+  return count;
+}
+
+template <class T>
+std::optional<T> from_environment(const char* name, T (*parse)(std::string_view)) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set any
+  if (text == nullptr || *text == '\0') return std::nullopt;
+  try {
+    return parse(text);
+  } catch (const ArgumentError& error) {
+    throw ArgumentError(fmt::format("{}: {}", name, error.cause()));
+  }
+}
+
+void check(const Settings& changes) {
+  if (changes.threads && (*changes.threads < 1 || *changes.threads > kMaxThreads)) {
+    throw ArgumentError(
+        fmt::format("threads must be from 1 to {}, not {}", kMaxThreads, *changes.threads));
+  }
+  if (changes.memory == 0) throw ArgumentError("memory must be positive");
+  if (changes.max_chunk_bytes == 0) throw ArgumentError("max_chunk_bytes must be positive");
+}
+
+void apply(const Settings& changes) {
+  if (changes.threads) values.threads = *changes.threads;
+  if (changes.memory) values.memory = *changes.memory;
+  if (changes.durable) values.durable = *changes.durable;
+  if (changes.locking) values.locking = *changes.locking;
+  if (changes.max_chunk_bytes) values.max_chunk_bytes = *changes.max_chunk_bytes;
+}
+
+void load_environment() {
+  const Settings initial = {
+      .threads = from_environment("BLAZARR_THREADS", parse_count)
+                     .value_or(std::min(setting::available_cores(), kMaxThreads)),
+      .memory = from_environment("BLAZARR_MEMORY", parse_size),
+      .durable = from_environment("BLAZARR_DURABLE", parse_flag),
+      .locking = from_environment("BLAZARR_LOCKING", parse_flag),
+      .max_chunk_bytes = from_environment("BLAZARR_MAX_CHUNK_BYTES", parse_size)};
+  check(initial);
+  const LeafLock lock(&values);
+  if (!values.loaded) apply(initial);
+  values.loaded = true;
+}
+
+const Values& current() {
+  if (!values.loaded) load_environment();
+  return values;
+}
+
+// Bytes in one "kb", "mib" or "g". A bare letter is binary, as in `ls -h`.
+std::optional<double> unit_bytes(std::string_view unit) {
+  if (unit.empty() || unit == "b") return 1;
+  const std::size_t power = std::string_view("kmgtp").find(unit[0]);
+  const std::string_view rest = unit.substr(1);
+  if (power == std::string_view::npos) return std::nullopt;
+  if (rest == "b") return std::pow(1000, power + 1);
+  if (rest.empty() || rest == "i" || rest == "ib") return std::pow(1024, power + 1);
+  return std::nullopt;
+}
+
+}  // namespace
+
+int setting::threads() { return current().threads; }
+std::uint64_t setting::memory() { return current().memory; }
+bool setting::durable() { return current().durable; }
+bool setting::locking() { return current().locking; }
+std::uint64_t setting::max_chunk_bytes() { return current().max_chunk_bytes; }
+
+void configure(const Settings& changes) {
+  current();
+  check(changes);
+  apply(changes);
+}
+
+Settings settings() {
+  return {.threads = setting::threads(),
+          .memory = setting::memory(),
+          .durable = setting::durable(),
+          .locking = setting::locking(),
+          .max_chunk_bytes = setting::max_chunk_bytes()};
+}
+
+std::uint64_t parse_size(std::string_view text) {
+  const std::string compact = lower_case_without_spaces(text);
+  const char* const end = compact.data() + compact.size();
+  double count = 0;
+  const auto [unit_start, error] = std::from_chars(compact.data(), end, count);
+  const double bytes = count * unit_bytes({unit_start, end}).value_or(NAN);
+  if (error != std::errc() || !(bytes >= 0 && bytes < 0x1p63)) {
+    throw ArgumentError(fmt::format("'{}' is not a size such as 4096, 2GB or 512 MiB", text));
+  }
+  return std::llround(bytes);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <functional>
+
+namespace blazarr {
+
+// Starts a thread that is never joined and leaves signals to the program's own threads.
+// False if the system has no thread to give.
+[[nodiscard]] bool start_thread(const char* name, std::function<void()> work);
+
+}  // namespace blazarr
