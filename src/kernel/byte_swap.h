@@ -18,14 +18,17 @@ class ByteSwap {
   void apply(ByteSpan from, std::byte* to) const;
 
  private:
-  // `count` words in a row within an element, each of `width` bytes to reverse.
+  // `count` words in a row within an element, each of `width` bytes. A word is reversed, unless it
+  // is a field with `parts` of its own.
   struct Run {
-    std::size_t offset;
-    std::size_t width;
-    std::size_t count;
+    std::size_t offset = 0;
+    std::size_t width = 0;
+    std::size_t count = 0;
+    std::vector<Run> parts = {};
   };
 
-  void add_runs(const DataType& from, const DataType& to, std::size_t offset, std::size_t repeats);
+  static void add_runs(const DataType& from, const DataType& to, std::vector<Run>& runs);
+  static void apply_in_place(const Run& run, std::byte* element);
 
   std::size_t item_size_;
   std::vector<Run> runs_;

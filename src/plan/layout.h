@@ -17,6 +17,8 @@ struct Layout {
   // The axes of a decoded chunk, from the slowest in memory to the fastest.
   std::vector<std::size_t> axis_order;
   std::size_t item_size = 0;
+  // In bytes, within a decoded chunk of the largest shape.
+  Shape strides;
 };
 
 }  // namespace blazarr

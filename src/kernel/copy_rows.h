@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace blazarr {
+
+struct Rows {
+  const std::byte* from;
+  std::int64_t from_stride;
+  std::byte* to;
+  std::int64_t to_stride;
+  std::int64_t count;
+  std::size_t size;
+};
+
+// Copies `count` rows of `size` bytes, with the widest vectors that this processor has.
+void copy_rows(const Rows& rows);
+
+}  // namespace blazarr

@@ -1,0 +1,69 @@
+// Pairs of elements, one in a chunk and one in the user's memory, as a nest of loops.
+#pragma once
+
+#include <span>
+
+#include "base/function_ref.h"
+#include "base/inline_vector.h"
+
+namespace blazarr {
+
+// One loop of the nest: by strides, or through lists. All distances are in bytes.
+struct PieceAxis {
+  std::int64_t count;
+  // Never negative. With lists, it only orders the loops.
+  std::int64_t chunk_stride;
+  std::int64_t user_stride;
+  const std::int64_t* chunk_offsets;
+  const std::int64_t* user_offsets;
+
+  static PieceAxis strided(std::int64_t count, std::int64_t chunk_stride,
+                           std::int64_t user_stride) {
+    return {count, chunk_stride, user_stride, nullptr, nullptr};
+  }
+
+  bool is_listed() const { return chunk_offsets != nullptr; }
+  std::int64_t in_chunk(std::int64_t i) const {
+    return is_listed() ? chunk_offsets[i] : i * chunk_stride;
+  }
+  std::int64_t in_user(std::int64_t i) const {
+    return is_listed() ? user_offsets[i] : i * user_stride;
+  }
+};
+
+struct Piece {
+  // Outermost first, and none of them empty. Beside the array's axes, one may repeat elements.
+  InlineVector<PieceAxis, kMaxRank + 1> axes;
+  std::int64_t chunk_offset = 0;
+  std::int64_t user_offset = 0;
+  std::int64_t item_size = 0;
+  // The innermost step: this many bytes lie together on both sides.
+  std::int64_t run = 0;
+
+  // One element, before any axis is added.
+  static Piece element(std::size_t item_size);
+
+  // Orders the loops as the chunk is laid out, and merges them into as few as can be.
+  void simplify();
+
+  bool is_contiguous() const { return axes.empty(); }
+  std::int64_t bytes() const;
+  // From the first byte that the piece touches in the chunk to the last.
+  ByteRange chunk_extent() const;
+
+  // How many parts `part` can make at most, by cutting the outermost loop.
+  std::int64_t max_parts() const { return axes.empty() ? run / item_size : axes[0].count; }
+  Piece part(std::int64_t index, std::int64_t parts) const;
+
+  // Calls `visit(chunk_offset, user_offset)` for each run.
+  void for_each_run(FunctionRef<void(std::int64_t, std::int64_t)> visit) const;
+};
+
+// Strides in bytes without gaps. `order` lists the axes from the slowest; if empty, it is C order.
+Dims dense_strides(DimsView shape, std::int64_t item_size, std::span<const std::size_t> order = {});
+
+// A whole box, which is not empty, simplified.
+Piece box_piece(DimsView shape, DimsView chunk_strides, DimsView user_strides,
+                std::size_t item_size);
+
+}  // namespace blazarr

@@ -1,0 +1,55 @@
+// One factor of a selection, cut at chunk boundaries.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernel/piece.h"
+#include "plan/resolve.h"
+
+namespace blazarr {
+
+// How much of a chunk a piece covers, from the least to the most.
+enum class Coverage : std::uint8_t {
+  kPart,
+  kWithinShape,  // all but what lies past the array's edge
+  kWhole,
+};
+
+// A piece, and the chunk that it is of.
+struct Placement {
+  // In the grid of chunks.
+  Dims position;
+  Dims shape;
+  Dims strides;
+  Piece piece;
+  // What the piece's lists point to, if the chunk is not of the usual shape.
+  std::vector<std::vector<std::int64_t>> lists;
+};
+
+// A cell is what a factor selects within one chunk. Cells are numbered object by object, and within
+// an object in the grid's C order.
+class Factor {
+ public:
+  virtual ~Factor() = default;
+
+  virtual std::int64_t object_count() const = 0;
+  // For `object_count()`, the number of cells.
+  virtual std::int64_t first_cell(std::int64_t object) const = 0;
+
+  // Sets the position of the cell's chunk, on this factor's axes.
+  virtual void locate(std::int64_t cell, Dims& position) const = 0;
+  // Adds the cell's loop to the piece. All else in the placement is set.
+  virtual void add_to_piece(std::int64_t cell, Placement& placement) const = 0;
+  virtual Coverage coverage(std::int64_t cell, const Placement& placement) const = 0;
+};
+
+// `user_strides` are in bytes, for each axis of the result.
+std::unique_ptr<Factor> make_range_factor(const Layout& layout, const Range& range,
+                                          DimsView user_strides);
+
+// Reads each coordinate once, and keeps no pointer to them. Throws `IndexError`.
+std::unique_ptr<Factor> make_point_factor(const Layout& layout, const PointSet& points,
+                                          DimsView result_shape, DimsView user_strides);
+
+}  // namespace blazarr

@@ -1,0 +1,53 @@
+// Applies NumPy's indexing rules: a selection becomes a product of independent factors.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "blazarr/selection.h"
+#include "plan/layout.h"
+
+namespace blazarr {
+
+// `count` evenly spaced indices along one axis.
+struct Range {
+  std::size_t axis = 0;
+  std::int64_t start = 0;
+  std::int64_t step = 1;
+  std::int64_t count = 1;
+  // Nothing for an integer index, which leaves no axis.
+  std::optional<std::size_t> result_axis = {};
+};
+
+// An index along `axis` for each point of a set. They are not yet checked, and may be negative.
+struct Coordinates {
+  std::size_t axis = 0;
+  const std::int64_t* data = nullptr;
+  // In elements, for each of the set's result axes.
+  Shape strides = {};
+};
+
+// Points that vary together, one for each element of a box of the result's axes. A list of indices
+// has one array of coordinates; a set with none just repeats what the other factors select.
+struct PointSet {
+  std::vector<Coordinates> coordinates;
+  std::vector<std::size_t> result_axes;
+};
+
+// Each axis of the array is in exactly one factor, unless the result is empty.
+struct ResolvedSelection {
+  Shape shape;
+  std::vector<Range> ranges;
+  std::vector<PointSet> point_sets;
+  // The coordinates that masks turned into. Those of index arrays are borrowed.
+  std::vector<std::vector<std::int64_t>> owned;
+};
+
+// Throws `IndexError`.
+ResolvedSelection resolve(const Selection& selection, const Layout& layout,
+                          std::span<const std::optional<std::string>> dimension_names);
+
+[[noreturn]] void throw_out_of_bounds(std::int64_t index, std::size_t axis, std::int64_t length);
+
+}  // namespace blazarr
