@@ -12,6 +12,7 @@
 
 #include "blazarr/data_type.h"
 #include "blazarr/json.h"
+#include "blazarr/view.h"
 
 namespace blazarr {
 
@@ -62,6 +63,9 @@ class BLAZARR_API CodecOutput {
 
   /// As `reserve`, but the first `used` bytes of the last reservation carry over.
   virtual MutableByteSpan grow(std::uint64_t size, std::uint64_t used) = 0;
+
+  /// For the characters of variable-size elements that do not lie in the input.
+  virtual StringPool& strings() = 0;
 
  protected:
   ~CodecOutput() = default;

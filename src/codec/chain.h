@@ -28,13 +28,18 @@ class MemoryInput final : public CodecInput {
 // Throws `CorruptChunkError` unless `wanted` lies within an input of `size` bytes.
 void check_within_input(ByteRange wanted, std::uint64_t size);
 
+// Throws `CorruptChunkError` unless the sizes are equal.
+void check_decoded_size(std::uint64_t actual, std::uint64_t expected);
+
 // The memory that one run through a chain uses. Its result lasts until the next run with it.
 class ChainScratch {
  private:
   friend class CodecChain;
+  class Output;
 
   std::array<Scratch, 3> buffers_;
   std::vector<std::unique_ptr<Scratch>> more_buffers_;
+  std::optional<StringPool> strings_;
 
   Scratch& for_stage(std::size_t stage);
 };
@@ -57,7 +62,7 @@ class CodecChain {
   const ChunkFormat& encoded_format() const { return encoded_; }
   // The chunk's axes, from the slowest in memory to the fastest.
   const std::vector<std::size_t>& axis_order() const { return axis_order_; }
-  // The codecs with complete settings, for the metadata of a new array.
+  // When `creating`: the codecs with complete settings, for the metadata.
   const std::vector<CodecSpec>& specs() const { return specs_; }
   // Whether the stored bytes are the elements, in some byte order, so that any can be read alone.
   bool is_uncompressed() const { return uncompressed_; }
@@ -85,6 +90,7 @@ class CodecChain {
   };
 
   void add(const CodecSpec& spec, const CodecDefinition& definition, const ChainOptions& options);
+  void add_stage(std::string name, std::unique_ptr<Codec> codec, const ChunkFormat& decoded);
 
   ChunkFormat decoded_;
   ChunkFormat encoded_;

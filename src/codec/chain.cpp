@@ -1,0 +1,214 @@
+#include "codec/chain.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "base/text.h"
+#include "blazarr/errors.h"
+#include "codec/registry.h"
+#include "codec/structural.h"
+#include "runtime/settings.h"
+
+namespace blazarr {
+namespace {
+
+CodecDefinition definition_of(const CodecSpec& spec) {
+  std::optional<CodecDefinition> definition = find_codec(spec.name);
+  if (!definition) throw UnknownCodecError(fmt::format("unknown codec '{}'", spec.name));
+  return std::move(*definition);
+}
+
+std::unique_ptr<Codec> make_codec(const CodecSpec& spec, const CodecDefinition& definition,
+                                  const CodecContext& context) {
+  try {
+    return definition.make(context);
+  } catch (const MetadataError& error) {
+    throw MetadataError(fmt::format("codec '{}': {}", spec.name, error.cause()));
+  }
+}
+
+void check_position(const CodecSpec& spec, CodecKind kind, bool serialized) {
+  if (serialized == (kind == CodecKind::kBytesToBytes)) return;
+  throw MetadataError(
+      fmt::format("codecs: '{}' cannot come {} the array-to-bytes codec, of which there is one",
+                  spec.name, serialized ? "after" : "before"));
+}
+
+void check_chunk_size(std::uint64_t size) {
+  if (size <= setting::max_chunk_bytes()) return;
+  throw LimitError(fmt::format("a decoded chunk of {} is over max_chunk_bytes, which is {}",
+                               format_size(size), format_size(setting::max_chunk_bytes())));
+}
+
+// A variable-size element holds a pointer, which only a codec made for it may see as bytes.
+bool holds_pointers(const ChunkFormat& format) { return format.dtype.has_variable_size(); }
+
+}  // namespace
+
+ByteSpan MemoryInput::fetch(std::uint64_t offset, MutableByteSpan buffer) const {
+  check_within_input({.offset = offset, .size = buffer.size()}, bytes_.size());
+  return bytes_.subspan(offset, buffer.size());
+}
+
+void check_within_input(ByteRange wanted, std::uint64_t size) {
+  if (wanted.offset <= size && wanted.size <= size - wanted.offset) return;
+  throw CorruptChunkError(fmt::format("truncated: {} bytes are needed at offset {}, and it has {}",
+                                      wanted.size, wanted.offset, size));
+}
+
+void check_decoded_size(std::uint64_t actual, std::uint64_t expected) {
+  if (actual == expected) return;
+  throw CorruptChunkError(fmt::format("it has {} bytes where {} are expected", actual, expected));
+}
+
+// Gives `destination` to a codec that asks for exactly that much, and otherwise scratch.
+class ChainScratch::Output final : public CodecOutput {
+ public:
+  Output(ChainScratch& all, std::size_t stage, std::uint64_t limit,
+         MutableByteSpan destination = {})
+      : all_(all), scratch_(all.for_stage(stage)), limit_(limit), destination_(destination) {}
+
+  MutableByteSpan reserve(std::uint64_t size) override {
+    in_destination_ = !destination_.empty() && size == destination_.size();
+    return in_destination_ ? destination_ : grow(size, 0);
+  }
+
+  MutableByteSpan grow(std::uint64_t size, std::uint64_t used) override {
+    if (size > limit_) {
+      throw CorruptChunkError(fmt::format("it decodes to more than the {} bytes expected", limit_));
+    }
+    if (!std::exchange(in_destination_, false)) return scratch_.grow(size, used);
+    const MutableByteSpan room = scratch_.reserve(size);
+    copy_bytes(destination_.first(used), room.data());
+    return room;
+  }
+
+  StringPool& strings() override {
+    return all_.strings_ ? *all_.strings_ : all_.strings_.emplace();
+  }
+
+ private:
+  ChainScratch& all_;
+  Scratch& scratch_;
+  std::uint64_t limit_;
+  MutableByteSpan destination_;
+  bool in_destination_ = false;
+};
+
+Scratch& ChainScratch::for_stage(std::size_t stage) {
+  if (stage < buffers_.size()) return buffers_.at(stage);
+  stage -= buffers_.size();
+  while (more_buffers_.size() <= stage) more_buffers_.push_back(std::make_unique<Scratch>());
+  return *more_buffers_[stage];
+}
+
+CodecChain::CodecChain(const std::vector<CodecSpec>& specs, const ChunkFormat& decoded,
+                       const ChainOptions& options)
+    : decoded_(decoded), encoded_(decoded), axis_order_(decoded.shape.size()) {
+  constexpr std::size_t kMaxCodecs = 64;
+  if (specs.size() > kMaxCodecs) throw LimitError(fmt::format("over {} codecs", kMaxCodecs));
+  check_chunk_size(decoded.max_size);
+  std::iota(axis_order_.begin(), axis_order_.end(), 0);
+  bool serialized = false;
+  for (const CodecSpec& spec : specs) {
+    const CodecDefinition definition = definition_of(spec);
+    if (options.zarr_format == 3) check_position(spec, definition.kind, serialized);
+    if (holds_pointers(encoded_) && definition.kind == CodecKind::kBytesToBytes) break;
+    serialized |= definition.kind == CodecKind::kArrayToBytes;
+    add(spec, definition, options);
+    if (serialized && holds_pointers(encoded_)) encoded_.dtype = DataType::of<std::uint8_t>();
+  }
+  if (holds_pointers(encoded_) || (options.zarr_format == 3 && !serialized)) {
+    throw MetadataError(fmt::format("codecs: none turns {} into bytes", decoded.dtype.name()));
+  }
+  if (stages_.empty()) {
+    add_stage("bytes", std::make_unique<BytesCodec>(encoded_, encoded_.dtype), encoded_);
+  }
+  uncompressed_ = stages_.size() == 1 && dynamic_cast<BytesCodec*>(stages_[0].codec.get());
+  // What a chunk of strings will take is not known; its bound is far above the usual.
+  const std::uint64_t usual_limit = saturating_multiply(decoded.max_size, 4);
+  scratch_bytes_ = std::min(encoded_.max_size, usual_limit);
+  for (const Stage& stage : stages_) {
+    scratch_bytes_ = saturating_add(scratch_bytes_, std::min(stage.max_decoded_size, usual_limit));
+  }
+}
+
+void CodecChain::add(const CodecSpec& spec, const CodecDefinition& definition,
+                     const ChainOptions& options) {
+  std::unique_ptr<Codec> codec = make_codec(spec, definition,
+                                            {.decoded = encoded_,
+                                             .configuration = spec.configuration,
+                                             .zarr_format = options.zarr_format,
+                                             .creating = options.creating});
+  if (options.creating) {
+    specs_.push_back({spec.name == "endian" ? "bytes" : spec.name, codec->configuration()});
+  }
+  const ChunkFormat decoded = std::exchange(encoded_, codec->encoded_format());
+  if (definition.kind == CodecKind::kArrayToArray) check_chunk_size(encoded_.size.value_or(0));
+
+  const auto* bytes = dynamic_cast<const BytesCodec*>(codec.get());
+  const auto* transpose = dynamic_cast<const TransposeCodec*>(codec.get());
+  if (transpose != nullptr && options.fold_transposes && stages_.empty()) {
+    const std::vector<std::size_t> before = axis_order_;
+    for (std::size_t i = 0; i < before.size(); ++i) axis_order_[i] = before[transpose->order()[i]];
+  } else if (bytes == nullptr || !bytes->changes_nothing()) {
+    add_stage(spec.name, std::move(codec), decoded);
+  }
+}
+
+void CodecChain::add_stage(std::string name, std::unique_ptr<Codec> codec,
+                           const ChunkFormat& decoded) {
+  needs_calling_thread_ |= codec->needs_calling_thread();
+  stages_.push_back({.name = std::move(name),
+                     .codec = std::move(codec),
+                     .decoded_size = decoded.size,
+                     .max_decoded_size = decoded.max_size});
+}
+
+ByteSpan CodecChain::encode(ByteSpan decoded, ChainScratch& scratch) const {
+  for (std::size_t i = 0; i < stages_.size(); ++i) {
+    ChainScratch::Output out(scratch, i, UINT64_MAX);
+    decoded = stages_[i].codec->encode(decoded, out);
+  }
+  return decoded;
+}
+
+ByteSpan CodecChain::decode(CodecInput& encoded, ByteRange wanted, std::byte* destination,
+                            ChainScratch& scratch) const {
+  // Bytes this far past any encoder's bound are refused unread.
+  if (encoded.size() > saturating_add(saturating_multiply(encoded_.max_size, 2), kMiB)) {
+    throw CorruptChunkError(fmt::format("it has {} bytes, too many for a chunk that decodes to {}",
+                                        encoded.size(), decoded_.max_size));
+  }
+  scratch.strings_.reset();
+  MemoryInput between({});
+  CodecInput* input = &encoded;
+  std::size_t i = stages_.size() - 1;
+  try {
+    for (; i > 0; --i) {
+      const Stage& stage = stages_[i];
+      ChainScratch::Output out(scratch, i, stage.max_decoded_size);
+      between = MemoryInput(stage.codec->decode(*input, out));
+      if (stage.decoded_size) check_decoded_size(between.size(), *stage.decoded_size);
+      input = &between;
+    }
+    ChainScratch::Output out(scratch, 0, decoded_.max_size,
+                             {destination, destination != nullptr ? wanted.size : 0});
+    const Codec& last = *stages_[0].codec;
+    const ByteSpan result = wanted.size == decoded_.max_size
+                                ? last.decode(*input, out)
+                                : last.decode_range(*input, out, wanted, decoded_.max_size);
+    check_decoded_size(result.size(), wanted.size);
+    return result;
+  } catch (const CorruptChunkError& error) {
+    const std::string& name = stages_[i].name;
+    if (error.cause().starts_with(name)) throw;
+    throw CorruptChunkError(fmt::format("{}: {}", name, error.cause()));
+  }
+}
+
+}  // namespace blazarr

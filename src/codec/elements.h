@@ -1,0 +1,32 @@
+// What differs between elements of fixed size and those that are views of characters elsewhere.
+#pragma once
+
+#include <string>
+
+#include "blazarr/view.h"
+#include "kernel/piece.h"
+
+namespace blazarr {
+
+// The fill value as an element in memory.
+class FillElement {
+ public:
+  // `value` is one element, or the characters of a variable-size one.
+  FillElement(const DataType& dtype, std::string value);
+  FillElement(const FillElement&) = delete;
+  FillElement& operator=(const FillElement&) = delete;
+
+  ByteSpan element() const;
+  // Whether all of `elements`, of which there is at least one, equal it bit for bit.
+  bool fills(ByteSpan elements) const;
+
+ private:
+  bool variable_size_;
+  std::string value_;
+  std::string_view view_;
+};
+
+// Copies the characters of the strings on a piece's user side into `pool`, and points them there.
+void keep_strings(const Piece& piece, std::byte* user, StringPool& pool);
+
+}  // namespace blazarr
