@@ -43,6 +43,7 @@ class BLAZARR_API Region {
   explicit Region(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
   const Shape& shape() const;
+  const DataType& dtype() const;
   /// The number of elements.
   std::int64_t size() const;
 
@@ -93,7 +94,7 @@ class BLAZARR_API Array {
   /// The bytes that the array takes in the store, with its metadata.
   std::uint64_t bytes_stored() const;
 
-  /// Throws `IndexError`.
+  /// Throws `IndexError`; for a value in an index array, the read or write does, before any I/O.
   Region select(const Selection& selection = {}) const;
 
   /// The selected elements, in C order. `T` matches the array's type, or is `std::string`.

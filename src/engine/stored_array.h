@@ -10,6 +10,7 @@
 #include "blazarr/errors.h"
 #include "blazarr/store.h"
 #include "codec/chain.h"
+#include "codec/elements.h"
 #include "codec/shard_index.h"
 #include "format/array_metadata.h"
 #include "plan/layout.h"
@@ -33,8 +34,8 @@ class StoredArray {
   // Whether objects hold an index and chunks that can be read alone. Shards inside another codec do
   // not count: the engine sees them as plain chunks.
   bool is_sharded() const { return sharding_.has_value(); }
-  // The fill value as an element in memory: zeros for v2's null.
-  ByteSpan fill_element() const;
+  // Zeros for v2's null.
+  const FillElement& fill() const { return fill_; }
 
   // The codecs of a chunk of that shape. `own` holds them if it is not the usual shape.
   const CodecChain& chain(DimsView chunk_shape, std::optional<CodecChain>& own) const;
@@ -42,6 +43,9 @@ class StoredArray {
   const CodecChain& chain() const { return chain_; }
   // How the shard at that position in the grid of objects is indexed.
   const ShardFormat& shard_format(DimsView object, std::optional<ShardFormat>& own) const;
+
+  // About the most that a shard's index takes in memory.
+  std::uint64_t index_bytes() const { return shard_format_ ? shard_format_->index_size() : 0; }
 
   std::string key(DimsView object) const;
   // Throws `StoreError` if the array has been erased, or its disk is gone. Without this, its chunks
@@ -60,6 +64,8 @@ class StoredArray {
   }
 
  private:
+  std::string key_of(std::string_view name) const;
+
   std::shared_ptr<Store> store_;
   std::string path_;
   ArrayMetadata metadata_;
@@ -67,7 +73,7 @@ class StoredArray {
   CodecChain chain_;
   std::optional<ShardFormat> shard_format_;
   Layout layout_;
-  std::string_view variable_fill_;
+  FillElement fill_;
 };
 
 // The codecs of a new array, checked strictly, with their settings completed.

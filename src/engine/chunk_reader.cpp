@@ -1,0 +1,116 @@
+#include "engine/chunk_reader.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "kernel/copy.h"
+#include "runtime/pages.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+// Of an uncompressed chunk: what one thread reads straight into place, what it reads into scratch
+// that should stay in its cache, and the gap that is cheaper to skip than to read.
+constexpr std::uint64_t kDirectPart = 4 * kMiB;
+constexpr std::uint64_t kScratchPart = 256 * kKiB;
+constexpr std::uint64_t kSkippedGap = 16 * kKiB;
+
+std::int64_t parts_to_fetch(const Piece& piece) {
+  const std::uint64_t extent = piece.chunk_extent().size;
+  if (extent <= kSkippedGap) return 1;
+  const std::int64_t most = piece.max_parts();
+  if (!piece.is_contiguous()) {
+    if (extent / most > piece.part(0, most).chunk_extent().size + kSkippedGap) return most;
+    // A list is in no order, so each part of it would span as much as the whole.
+    if (piece.axes[0].is_listed()) return 1;
+  }
+  const std::uint64_t part = piece.is_contiguous() ? kDirectPart : kScratchPart;
+  return std::min(static_cast<std::int64_t>(extent / part), most);
+}
+
+// While one thread decodes into fresh memory, another takes the page faults ahead of it.
+void populate_meanwhile(MutableByteSpan memory, FunctionRef<void()> decode) {
+  std::atomic<bool> decoded = false;
+  parallel_for(2, {}, [&](std::int64_t task, std::int64_t) {
+    if (task == 0) {
+      decode();
+      decoded = true;
+      return;
+    }
+    for (std::size_t at = kHugePage; at < memory.size() && !decoded; at += kHugePage) {
+      checkpoint();
+      populate_pages(memory.subspan(at, std::min(kHugePage, memory.size() - at)));
+    }
+  });
+}
+
+[[noreturn]] void refuse_zero_copy(std::string_view reason) {
+  throw ArgumentError("zero_copy is not possible: " + std::string(reason));
+}
+
+}  // namespace
+
+std::uint64_t ChunkReader::scratch_bytes(const Plan& plan) const {
+  const CodecChain& chain = array_.chain();
+  if (!chain.is_uncompressed()) return chain.scratch_bytes();
+  const std::uint64_t chunk = chain.decoded_format().max_size;
+  return plan.has_points() ? chunk : std::min(chunk, 2 * kScratchPart);
+}
+
+void ChunkReader::read(const Placement& placement, CodecInput* encoded) const {
+  const Piece& piece = placement.piece;
+  if (options_.zero_copy && !piece.is_contiguous()) {
+    refuse_zero_copy(
+        "what is wanted of this chunk is not one run of bytes in both it and the output");
+  }
+  if (encoded == nullptr) return fill(piece);
+  std::optional<CodecChain> own;
+  const CodecChain& chain = array_.chain(placement.shape, own);
+  if (chain.is_uncompressed()) return read_uncompressed(chain, *encoded, piece);
+  if (piece.is_contiguous() && piece.run >= std::int64_t{4 * kHugePage} && has_idle_threads() &&
+      !chain.needs_calling_thread()) {
+    return populate_meanwhile({out_ + piece.user_offset, static_cast<std::size_t>(piece.run)},
+                              [&] { decode(chain, *encoded, piece); });
+  }
+  decode(chain, *encoded, piece);
+}
+
+void ChunkReader::fill(const Piece& piece) const {
+  if (!array_checked_.load(std::memory_order_relaxed) && !array_checked_.exchange(true)) {
+    array_.check_exists();
+  }
+  if (options_.missing == Missing::kRaise) throw ChunkNotFoundError("the chunk is not stored");
+  fill_user(piece, array_.fill().element(), out_);
+  if (options_.strings != nullptr) keep_strings(piece, out_, *options_.strings);
+}
+
+void ChunkReader::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
+                                    const Piece& piece) const {
+  const std::int64_t parts = encoded.in_memory() ? 1 : parts_to_fetch(piece);
+  if (parts < 2) return decode(chain, encoded, piece);
+  parallel_for(parts, {.max_grain = 16}, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i)
+      read_uncompressed(chain, encoded, piece.part(i, parts));
+  });
+}
+
+void ChunkReader::decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const {
+  const ByteRange wanted = piece.chunk_extent();
+  std::byte* const destination = piece.is_contiguous() ? out_ + piece.user_offset : nullptr;
+  ChainScratch scratch;
+  const ByteSpan decoded = chain.decode(encoded, wanted, destination, scratch);
+  if (decoded.data() != destination) {
+    // Copying out of a store that is in memory is the read itself.
+    if (options_.zero_copy && !chain.is_uncompressed()) {
+      refuse_zero_copy(wanted.size < chain.decoded_format().max_size
+                           ? "only part of this chunk is wanted, and its codecs decode more"
+                           : "this chunk's codecs cannot decode into the output");
+    }
+    piece.chunk_offset -= static_cast<std::int64_t>(wanted.offset);
+    copy_to_user(piece, decoded.data(), out_);
+  }
+  if (options_.strings != nullptr) keep_strings(piece, out_, *options_.strings);
+}
+
+}  // namespace blazarr

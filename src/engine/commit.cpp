@@ -1,0 +1,251 @@
+#include "engine/commit.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "engine/open_shards.h"
+#include "engine/stored_input.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+// About how much of a shard one thread prepares before it appends.
+constexpr std::uint64_t kBlockBytes = 512 * kKiB;
+
+bool commit_plain_chunk(Transaction& transaction, const ObjectEdit& edit) {
+  std::shared_ptr<const Snapshot> snapshot;
+  std::optional<StoredInput> input;
+  const auto old = [&]() -> CodecInput* {
+    snapshot = transaction.current();
+    return snapshot != nullptr ? &input.emplace(*snapshot) : nullptr;
+  };
+  EncodeScratch scratch;
+  const std::optional<ByteSpan> encoded = edit.encode(0, old, scratch);
+  if (!encoded) return transaction.commit_erase();
+  transaction.append(*encoded);
+  return transaction.commit();
+}
+
+// Lets numbered blocks take their turns in order.
+class Turns {
+ public:
+  void wait_for(std::int64_t block) {
+    while (next_ != block) {
+      checkpoint();
+      std::unique_lock lock(mutex_);
+      passed_.wait_for(lock, kCheckpointInterval, [&] { return next_ == block; });
+    }
+  }
+
+  void pass() {
+    const std::lock_guard lock(mutex_);
+    ++next_;
+    passed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable passed_;
+  std::atomic<std::int64_t> next_ = 0;
+};
+
+class ShardWriter {
+ public:
+  ShardWriter(const StoredArray& array, const ShardFormat& format, const ObjectEdit& edit,
+              Transaction& transaction)
+      : array_(array),
+        format_(format),
+        edit_(edit),
+        transaction_(transaction),
+        index_(format.slot_count()) {}
+
+  bool commit() {
+    std::vector<ObjectEdit::Target> targets = edit_.targets();
+    std::ranges::sort(targets, {}, &ObjectEdit::Target::slot);
+    if (edit_.coverage() != Coverage::kWhole) open_old_shard();
+    list_chunks(targets);
+    const std::vector<std::span<Chunk>> blocks = cut_into_blocks();
+    parallel_for(std::ssize(blocks), {.bytes_per_thread = commit_scratch_bytes(array_)},
+                 [&](std::int64_t block, std::int64_t) { write_block(block, blocks[block]); });
+    if (size_ == 0) return transaction_.commit_erase();
+    ChainScratch scratch;
+    const ByteSpan index = format_.encode_index(index_, scratch);
+    if (format_.index_first()) {
+      transaction_.rewrite_start(index);
+    } else {
+      transaction_.append(index);
+    }
+    return transaction_.commit();
+  }
+
+ private:
+  static constexpr std::int64_t kKept = -1;
+
+  // A chunk of the new shard: edited, or kept from `old`.
+  struct Chunk {
+    std::int64_t slot = 0;
+    std::int64_t number = kKept;
+    ByteRange old = {};
+    // Once it is prepared: nothing if it is left out.
+    std::optional<std::uint64_t> size = {};
+  };
+
+  // Damage is passed over if the edit replaces all that could have been read there.
+  void unless_replaced(FunctionRef<void()> read) const {
+    try {
+      read();
+    } catch (const CorruptChunkError&) {
+      if (edit_.coverage() == Coverage::kPart) throw;
+    }
+  }
+
+  void open_old_shard() {
+    old_ = transaction_.current();
+    if (old_ != nullptr)
+      unless_replaced([&] { old_index_ = format_.read_index(StoredInput(*old_)); });
+  }
+
+  void list_chunks(std::span<const ObjectEdit::Target> targets) {
+    std::int64_t slot = 0;
+    const auto keep_up_to = [&](std::int64_t end) {
+      for (; old_index_ && slot < end; ++slot) {
+        if (old_index_->is_empty(slot)) continue;
+        unless_replaced([&] {
+          const ByteRange range = old_index_->find(slot).value_or(ByteRange());
+          chunks_.push_back({.slot = slot, .old = range, .size = range.size});
+        });
+      }
+      slot = end + 1;
+    };
+    for (const ObjectEdit::Target& target : targets) {
+      keep_up_to(target.slot);
+      chunks_.push_back({.slot = target.slot, .number = target.number});
+    }
+    keep_up_to(format_.slot_count());
+  }
+
+  // A block is edited chunks, or kept ones that lay end to end.
+  std::vector<std::span<Chunk>> cut_into_blocks() {
+    std::vector<std::span<Chunk>> blocks;
+    std::uint64_t bytes = 0;
+    for (Chunk& chunk : chunks_) {
+      const bool kept = chunk.number == kKept;
+      const std::uint64_t size = kept ? chunk.old.size : array_.chain().decoded_format().max_size;
+      const Chunk* last = blocks.empty() ? nullptr : &blocks.back().back();
+      if (last != nullptr && bytes + size <= kBlockBytes && kept == (last->number == kKept) &&
+          (!kept || last->old.end() == chunk.old.offset)) {
+        blocks.back() = {blocks.back().data(), blocks.back().size() + 1};
+        bytes += size;
+      } else {
+        blocks.emplace_back(&chunk, 1);
+        bytes = size;
+      }
+    }
+    return blocks;
+  }
+
+  void write_block(std::int64_t number, std::span<Chunk> block) {
+    if (block.front().number == kKept) {
+      copy_kept(number, block);
+    } else {
+      encode_edited(number, block);
+    }
+    turns_.pass();
+  }
+
+  void copy_kept(std::int64_t number, std::span<const Chunk> block) {
+    const StoredInput old(*old_);
+    const std::uint64_t begin = block.front().old.offset;
+    const std::uint64_t end = block.back().old.end();
+    Scratch scratch;
+    const auto fetch = [&](std::uint64_t at) {
+      return old.fetch(at, scratch.reserve(std::min(kBlockBytes, end - at)));
+    };
+    const ByteSpan first = fetch(begin);
+    take_turn(number, block);
+    transaction_.append(first);
+    for (std::uint64_t at = begin + kBlockBytes; at < end; at += kBlockBytes) {
+      checkpoint();
+      transaction_.append(fetch(at));
+    }
+  }
+
+  void encode_edited(std::int64_t number, std::span<Chunk> block) {
+    EncodeScratch scratch;
+    Scratch joined;
+    ByteSpan bytes;
+    for (Chunk& chunk : block) {
+      std::optional<StoredInput> input;
+      const auto old = [&]() -> CodecInput* {
+        const auto range = old_index_ ? old_index_->find(chunk.slot) : std::nullopt;
+        return range ? &input.emplace(*old_, *range) : nullptr;
+      };
+      const std::optional<ByteSpan> encoded = edit_.encode(chunk.number, old, scratch);
+      if (!encoded) continue;
+      chunk.size = encoded->size();
+      if (block.size() == 1) {
+        bytes = *encoded;
+        break;
+      }
+      const std::size_t size = bytes.size() + encoded->size();
+      const MutableByteSpan room =
+          joined.grow(std::max(std::bit_ceil(size), kBlockBytes), bytes.size());
+      copy_bytes(*encoded, room.data() + bytes.size());
+      bytes = room.first(size);
+    }
+    take_turn(number, block);
+    if (!bytes.empty()) transaction_.append(bytes);
+  }
+
+  // Waits until the block is next, and enters its chunks in the index.
+  void take_turn(std::int64_t number, std::span<const Chunk> block) {
+    turns_.wait_for(number);
+    for (const Chunk& chunk : block) {
+      if (!chunk.size) continue;
+      if (size_ == 0 && format_.index_first()) {
+        size_ = format_.index_size();
+        transaction_.append(std::vector<std::byte>(size_));
+      }
+      index_.set(chunk.slot, {.offset = size_, .size = *chunk.size});
+      size_ += *chunk.size;
+    }
+  }
+
+  const StoredArray& array_;
+  const ShardFormat& format_;
+  const ObjectEdit& edit_;
+  Transaction& transaction_;
+  std::shared_ptr<const Snapshot> old_;
+  std::optional<ShardIndex> old_index_;
+  std::vector<Chunk> chunks_;
+  Turns turns_;
+  ShardIndex index_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace
+
+void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit) {
+  const std::string key = array.key(object);
+  array.at_key(key, [&] {
+    retry_on_conflict([&] {
+      const std::unique_ptr<Transaction> transaction = array.store().begin(key);
+      if (!array.is_sharded()) return commit_plain_chunk(*transaction, edit);
+      std::optional<ShardFormat> own;
+      return ShardWriter(array, array.shard_format(object, own), edit, *transaction).commit();
+    });
+  });
+  // An open descriptor would keep the old shard's space on the disk.
+  if (array.is_sharded()) forget_shard(array, key);
+}
+
+std::uint64_t commit_scratch_bytes(const StoredArray& array) {
+  const std::uint64_t shard = array.is_sharded() ? kBlockBytes + 6 * array.index_bytes() : 0;
+  return saturating_add(array.chain().scratch_bytes(), shard);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,25 @@
+// Shards that were read lately stay open, with their index. Each use checks that the store still
+// has that version, so a read sees everything that was committed before it began.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/stored_array.h"
+
+namespace blazarr {
+
+struct OpenShard {
+  std::shared_ptr<const Snapshot> snapshot;
+  ShardIndex index;
+};
+
+// Null if the shard is absent. Throws `CorruptChunkError` and `VersionGone`.
+std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView object,
+                                            const std::string& key);
+
+// Closes what is kept of one shard, whose version is gone.
+void forget_shard(const StoredArray& array, const std::string& key);
+void forget_shards(const StoredArray& array);
+
+}  // namespace blazarr

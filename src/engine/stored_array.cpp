@@ -1,0 +1,105 @@
+#include "engine/stored_array.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "engine/open_shards.h"
+#include "kernel/piece.h"
+
+namespace blazarr {
+namespace {
+
+std::optional<Sharding> sharding_of(const ArrayMetadata& metadata) {
+  if (metadata.codecs.size() != 1 || metadata.codecs[0].name != kShardingCodec) return std::nullopt;
+  try {
+    return Sharding::parse(metadata.codecs[0].configuration, metadata.grid);
+  } catch (const MetadataError& error) {
+    throw MetadataError("codec '" + std::string(kShardingCodec) + "': " + error.cause());
+  }
+}
+
+std::string fill_or_zeros(const ArrayMetadata& metadata) {
+  if (metadata.fill_value) return *metadata.fill_value;
+  return std::string(metadata.dtype.has_variable_size() ? 0 : metadata.dtype.size(), '\0');
+}
+
+CodecChain bind_chain(const ArrayMetadata& metadata, const std::optional<Sharding>& sharding,
+                      Shape chunk_shape, bool creating) {
+  return {sharding ? sharding->codecs : metadata.codecs,
+          ChunkFormat::array(metadata.dtype, std::move(chunk_shape), fill_or_zeros(metadata)),
+          {.zarr_format = metadata.zarr_format, .creating = creating, .fold_transposes = true}};
+}
+
+Shape largest_chunk(const ArrayMetadata& metadata, const std::optional<Sharding>& sharding) {
+  return sharding ? sharding->chunk_shape : max_edges(metadata.grid);
+}
+
+}  // namespace
+
+StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
+                         ArrayMetadata metadata)
+    : store_(std::move(store)),
+      path_(path),
+      metadata_(std::move(metadata)),
+      sharding_(sharding_of(metadata_)),
+      chain_(bind_chain(metadata_, sharding_, largest_chunk(metadata_, sharding_), false)),
+      fill_(metadata_.dtype, fill_or_zeros(metadata_)) {
+  if (sharding_) shard_format_.emplace(*sharding_, max_edges(metadata_.grid));
+  const Shape& chunk_shape = chain_.decoded_format().shape;
+  const std::size_t item_size = metadata_.dtype.size();
+  const Dims strides =
+      dense_strides(chunk_shape, static_cast<std::int64_t>(item_size), chain_.axis_order());
+  layout_ = {.shape = metadata_.shape,
+             .chunks = sharding_ ? regular_grid(chunk_shape) : metadata_.grid,
+             .objects = metadata_.grid,
+             .axis_order = chain_.axis_order(),
+             .item_size = item_size,
+             .strides = {strides.begin(), strides.end()}};
+}
+
+StoredArray::~StoredArray() {
+  if (is_sharded()) forget_shards(*this);
+}
+
+const CodecChain& StoredArray::chain(DimsView chunk_shape, std::optional<CodecChain>& own) const {
+  if (std::ranges::equal(chunk_shape, chain_.decoded_format().shape)) return chain_;
+  return own.emplace(
+      bind_chain(metadata_, sharding_, {chunk_shape.begin(), chunk_shape.end()}, false));
+}
+
+const ShardFormat& StoredArray::shard_format(DimsView object,
+                                             std::optional<ShardFormat>& own) const {
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): only sharded arrays have shards
+  if (is_regular(layout_.objects)) return *shard_format_;
+  Dims shape;
+  for (const AxisGrid& grid : layout_.objects) shape.push_back(grid.edge(object[shape.size()]));
+  return own.emplace(*sharding_, shape);
+  // NOLINTEND(bugprone-unchecked-optional-access)
+}
+
+std::string StoredArray::key_of(std::string_view name) const {
+  return path_.empty() ? std::string(name) : path_ + '/' + std::string(name);
+}
+
+std::string StoredArray::key(DimsView object) const {
+  std::string key = key_of("");
+  metadata_.keys.append(object, key);
+  return key;
+}
+
+void StoredArray::check_exists() const {
+  const std::string key = key_of(metadata_.zarr_format == 3 ? "zarr.json" : ".zarray");
+  if (store_->open(key) != nullptr) return;
+  throw StoreError(ENOENT, "the array is no longer there", store_->name(), key);
+}
+
+std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata) {
+  std::optional<Sharding> sharding = sharding_of(metadata);
+  const CodecChain chain = bind_chain(metadata, sharding, largest_chunk(metadata, sharding), true);
+  if (!sharding) return chain.specs();
+  sharding->codecs = chain.specs();
+  sharding->index_codecs = ShardFormat(*sharding, max_edges(metadata.grid), true).index_codecs();
+  return {{.name = std::string(kShardingCodec), .configuration = sharding->to_json()}};
+}
+
+}  // namespace blazarr

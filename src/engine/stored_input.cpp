@@ -1,0 +1,45 @@
+#include "engine/stored_input.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "codec/chain.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+
+void retry_on_conflict(FunctionRef<bool()> attempt) {
+  constexpr int kMaxDoublings = 10;
+  for (int round = 0;; ++round) {
+    try {
+      if (attempt()) return;
+    } catch (const VersionGone&) {  // NOLINT(bugprone-empty-catch): a conflict like any other
+    }
+    checkpoint();
+    // The clock's low bits are random enough to part writers that keep meeting.
+    const auto now = std::chrono::steady_clock::now().time_since_epoch();
+    std::this_thread::sleep_for(now %
+                                std::chrono::microseconds(1U << std::min(round, kMaxDoublings)));
+  }
+}
+
+StoredInput::StoredInput(const Snapshot& snapshot, ByteRange range)
+    : snapshot_(snapshot), range_(range), bytes_(snapshot.in_memory()) {
+  if (bytes_) bytes_ = bytes_->subspan(range.offset, range.size);
+}
+
+ByteSpan StoredInput::all() {
+  if (!bytes_) bytes_ = fetch(0, scratch_.reserve(range_.size));
+  return *bytes_;
+}
+
+ByteSpan StoredInput::fetch(std::uint64_t offset, MutableByteSpan buffer) const {
+  check_within_input({.offset = offset, .size = buffer.size()}, range_.size);
+  if (bytes_) return bytes_->subspan(offset, buffer.size());
+  const ReadRequest request = {.offset = range_.offset + offset, .into = buffer};
+  if (!snapshot_.read({&request, 1})) throw VersionGone();
+  return buffer;
+}
+
+}  // namespace blazarr
