@@ -1,0 +1,35 @@
+// What the files of the Python module share.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "blazarr/blazarr.h"
+
+namespace blazarr::python {
+
+namespace nb = nanobind;
+
+void bind_errors();
+void bind_runtime(nb::module_& module);
+void bind_task(nb::module_& module);
+void bind_stores(nb::module_& module);
+void bind_codecs(nb::module_& module);
+nb::class_<Array> bind_nodes(nb::module_& module);
+void bind_io(nb::class_<Array>& array);
+
+nb::object to_numpy(const DataType& dtype);
+// Takes whatever `numpy.dtype` takes.
+DataType from_numpy(nb::handle dtype);
+
+// Runs Python's signal handlers, and throws what they raise. Called without the GIL.
+void check_signals();
+
+// Runs `work`, which touches no Python object, while other threads run and Ctrl-C works.
+template <class Work>
+auto without_gil(Work&& work) {
+  const nb::gil_scoped_release release;
+  const Interruptible interruptible(check_signals);
+  return std::forward<Work>(work)();
+}
+
+}  // namespace blazarr::python

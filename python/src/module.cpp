@@ -1,0 +1,19 @@
+#define BLAZARR_IMPORTS_NUMPY
+#include "binding.h"
+#include "numpy_api.h"
+
+// NOLINTNEXTLINE: the macro's own names and parameters
+NB_MODULE(_core, module) {
+  using namespace blazarr::python;  // NOLINT(google-build-using-namespace)
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  // Handles in daemon threads and in reference cycles may outlive the interpreter.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = BLAZARR_VERSION;
+  bind_errors();
+  bind_runtime(module);
+  bind_task(module);
+  bind_stores(module);
+  bind_codecs(module);
+  nb::class_<blazarr::Array> array = bind_nodes(module);
+  bind_io(array);
+}

@@ -1,0 +1,163 @@
+#include "numpy_memory.h"
+
+#include <fmt/format.h>
+
+#include "base/arithmetic.h"
+#include "base/text.h"
+#include "numpy_api.h"
+#include "runtime/output_memory.h"
+
+namespace blazarr::python {
+namespace {
+
+class StringAllocator {
+ public:
+  explicit StringAllocator(nb::handle array)
+      : allocator_(NpyString_acquire_allocator(
+            reinterpret_cast<PyArray_StringDTypeObject*>(PyArray_DESCR(as_array(array))))) {}
+  StringAllocator(const StringAllocator&) = delete;
+  StringAllocator& operator=(const StringAllocator&) = delete;
+  ~StringAllocator() { NpyString_release_allocator(allocator_); }
+
+  npy_string_allocator* get() const { return allocator_; }
+
+ private:
+  npy_string_allocator* allocator_;
+};
+
+// The i-th element of an array in C order without gaps.
+template <class T>
+T* element(nb::handle array, std::size_t i) {
+  return reinterpret_cast<T*>(PyArray_BYTES(as_array(array)) +
+                              i * PyArray_ITEMSIZE(as_array(array)));
+}
+
+nb::object from_strings(std::span<const std::string_view> strings, const View& view) {
+  nb::object array = new_array(view.shape, view.dtype);
+  if (view.dtype.kind() == DataType::Kind::kBytes) {
+    for (std::size_t i = 0; i < strings.size(); ++i) {
+      nb::bytes value(strings[i].data(), strings[i].size());
+      Py_XDECREF(std::exchange(*element<PyObject*>(array, i), value.release().ptr()));
+    }
+    return array;
+  }
+  const StringAllocator allocator(array);
+  for (std::size_t i = 0; i < strings.size(); ++i) {
+    auto* const packed = element<npy_packed_static_string>(array, i);
+    if (NpyString_pack(allocator.get(), packed, strings[i].data(), strings[i].size()) < 0) {
+      throw std::bad_alloc();
+    }
+  }
+  return array;
+}
+
+nb::object share_memory(nb::handle out) {
+  if (PyArray_Check(out.ptr())) return nb::borrow(out);
+  if (PyObject_CheckBuffer(out.ptr()) != 0) {
+    return to_array(checked(PyMemoryView_FromObject(out.ptr())), {}, 0);
+  }
+  if (nb::hasattr(out, "__dlpack__")) return nb::module_::import_("numpy").attr("from_dlpack")(out);
+  throw nb::type_error("out must be a NumPy, buffer or DLPack array");
+}
+
+nb::object checked_output(nb::handle out, const Shape& shape, const DataType& dtype) {
+  nb::object array = share_memory(out);
+  if (!PyArray_ISWRITEABLE(as_array(array))) throw ArgumentError("out is read-only");
+  const nb::object expected = to_numpy(dtype);
+  if (PyArray_EquivTypes(PyArray_DESCR(as_array(array)), as_descr(expected)) == 0) {
+    throw ArgumentError(fmt::format("out has type {} and the array {}, and out is never cast",
+                                    nb::str(array.attr("dtype")).c_str(),
+                                    nb::str(expected).c_str()));
+  }
+  if (shape_of(array) != shape) {
+    throw ArgumentError(fmt::format("out has shape {} and the selection {}",
+                                    format_shape(shape_of(array)), format_shape(shape)));
+  }
+  return array;
+}
+
+}  // namespace
+
+nb::object new_array(const Shape& shape, const DataType& dtype) {
+  const auto make = [&](void* data) {
+    return checked(PyArray_NewFromDescr(&PyArray_Type, as_descr(to_numpy(dtype).release()),
+                                        static_cast<int>(shape.size()), shape.data(), nullptr, data,
+                                        data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
+  };
+  const std::size_t size = product(shape) * dtype.size();
+  if (size < kLeastOutputMemory || dtype.has_variable_size()) return make(nullptr);
+  auto memory = std::make_unique<OutputMemory>(size);
+  nb::object array = make(memory->data());
+  nb::capsule owner(memory.release(),
+                    [](void* owned) noexcept { delete static_cast<OutputMemory*>(owned); });
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+Output::Output(const Shape& shape, const DataType& dtype, nb::handle out, bool gives_scalar)
+    : out_(nb::borrow(out)), gives_scalar_(gives_scalar), view_{.dtype = dtype, .shape = shape} {
+  if (!out.is_none()) array_ = checked_output(out, shape, dtype);
+  if (dtype.has_variable_size()) {
+    strings_ = std::make_unique<Strings>();
+    strings_->views.resize(product(shape));
+    view_.data = strings_->views.data();
+    return;
+  }
+  if (out.is_none()) array_ = new_array(shape, dtype);
+  view_.data = PyArray_DATA(as_array(array_));
+  view_.strides = strides_of(array_);
+}
+
+nb::object Output::finish() {
+  if (strings_) {
+    const nb::object values = from_strings(strings_->views, view_);
+    strings_.reset();
+    if (out_.is_none()) {
+      array_ = values;
+    } else if (PyArray_CopyInto(as_array(array_), as_array(values)) < 0) {
+      throw nb::python_error();
+    }
+  }
+  if (!out_.is_none()) return out_;
+  if (!gives_scalar_ || !view_.shape.empty()) return array_;
+  return checked(PyArray_ToScalar(PyArray_DATA(as_array(array_)), as_array(array_)));
+}
+
+Values::Values(nb::handle values, const DataType& dtype, bool copy) {
+  // Assignment checks the range of a NumPy scalar, and not of an array.
+  int flags = PyArray_IsScalar(values.ptr(), Generic) ? 0 : NPY_ARRAY_FORCECAST;
+  // Views of strings point into the array, which therefore must be ours alone.
+  if (dtype.has_variable_size()) flags |= NPY_ARRAY_ENSURECOPY | NPY_ARRAY_C_CONTIGUOUS;
+  if (copy) flags |= NPY_ARRAY_ENSURECOPY;
+  array_ = to_array(values, to_numpy(dtype), flags);
+  view_ = {.data = PyArray_DATA(as_array(array_)),
+           .dtype = dtype,
+           .shape = shape_of(array_),
+           .strides = strides_of(array_)};
+  if (dtype.has_variable_size()) take_strings();
+}
+
+void Values::take_strings() {
+  strings_.resize(product(view_.shape));
+  view_.data = strings_.data();
+  view_.strides.clear();
+  if (view_.dtype.kind() == DataType::Kind::kBytes) {
+    for (std::size_t i = 0; i < strings_.size(); ++i) {
+      const nb::handle item = *element<PyObject*>(array_, i);
+      if (!nb::isinstance<nb::bytes>(item)) throw nb::type_error("this array holds only bytes");
+      const auto bytes = nb::borrow<nb::bytes>(item);
+      strings_[i] = {bytes.c_str(), bytes.size()};
+    }
+    return;
+  }
+  const StringAllocator allocator(array_);
+  for (std::size_t i = 0; i < strings_.size(); ++i) {
+    npy_static_string text = {};
+    if (NpyString_load(allocator.get(), element<npy_packed_static_string>(array_, i), &text) != 0) {
+      throw ArgumentError("a missing string cannot be stored");
+    }
+    strings_[i] = {text.buf, text.size};
+  }
+}
+
+}  // namespace blazarr::python

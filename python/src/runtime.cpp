@@ -1,0 +1,41 @@
+// Settings and signals.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+#include <unistd.h>
+
+#include "binding.h"
+
+namespace blazarr::python {
+
+void check_signals() {
+  // Only the main thread runs handlers, so the others need not wait for the GIL.
+  if (gettid() != getpid()) return;
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void bind_runtime(nb::module_& module) {
+  using nb::arg;
+  module.def(
+      "configure",
+      [](std::optional<int> threads, std::optional<std::uint64_t> memory,
+         std::optional<bool> durable, std::optional<bool> locking,
+         std::optional<std::uint64_t> max_chunk_bytes) {
+        configure({threads, memory, durable, locking, max_chunk_bytes});
+      },
+      arg("threads") = nb::none(), arg("memory") = nb::none(), arg("durable") = nb::none(),
+      arg("locking") = nb::none(), arg("max_chunk_bytes") = nb::none());
+  module.def("settings", [] {
+    const Settings current = settings();
+    nb::dict result;
+    result["threads"] = current.threads;
+    result["memory"] = current.memory;
+    result["durable"] = current.durable;
+    result["locking"] = current.locking;
+    result["max_chunk_bytes"] = current.max_chunk_bytes;
+    return result;
+  });
+  module.def("parse_size", parse_size);
+}
+
+}  // namespace blazarr::python

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "binding.h"
+
+namespace blazarr::python {
+
+// Background work that uses Python's objects. They are kept until the work ends, even if the task
+// is dropped, and the interpreter does not exit before that.
+class Task {
+ public:
+  // `finish` owns those objects, and makes the result once the work has succeeded.
+  Task(Future future, std::function<nb::object()> finish);
+  Task(Task&&) = default;
+  Task& operator=(Task&&) = delete;
+  ~Task();
+
+  const Future& future() const { return future_; }
+  nb::object result();
+  // Waits for the work to stop.
+  void cancel();
+
+ private:
+  Future future_;
+  std::function<nb::object()> finish_;
+  // Whether someone has learned how the work ended. If not, its failure is reported as unraisable.
+  bool observed_ = false;
+};
+
+}  // namespace blazarr::python
