@@ -28,6 +28,12 @@ class BLAZARR_API Json {
   };
 
   Json() = default;
+  Json(const Json& other);
+  Json(Json&& other) noexcept;
+  Json& operator=(const Json& other);
+  Json& operator=(Json&& other) noexcept;
+  ~Json();
+
   // NOLINTBEGIN(google-explicit-constructor): values convert, so that literals read as JSON
   Json(std::nullptr_t) {}
   Json(bool value) : value_(value) {}

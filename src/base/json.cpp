@@ -136,6 +136,13 @@ class Writer {
 
 }  // namespace
 
+// Out of line: they are large, and inlining them draws false warnings from g++ 12.
+Json::Json(const Json& other) = default;
+Json::Json(Json&& other) noexcept = default;
+Json& Json::operator=(const Json& other) = default;
+Json& Json::operator=(Json&& other) noexcept = default;
+Json::~Json() = default;
+
 Json::Json(double value) : value_(Number{spell(value)}) {}
 
 Json Json::array(Array items) {

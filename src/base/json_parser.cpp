@@ -162,6 +162,8 @@ class TreeBuilder {
 }  // namespace
 
 Json Json::parse(std::string_view text) {
+  // nlohmann-json would take it for the end, and miss the damage after it.
+  if (text.find('\0') != std::string_view::npos) throw MetadataError("invalid JSON: a NUL byte");
   const std::string masked = mask_numbers(text);
   const std::string_view plain = masked.empty() ? text : masked;
   TreeBuilder builder(text);
