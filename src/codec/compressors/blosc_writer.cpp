@@ -50,8 +50,8 @@ std::size_t compress(ByteSpan stream, const BloscSettings& settings, std::byte* 
   std::size_t size = 0;
   if (settings.compressor == BLOSC_LZ4) {
     const auto length = static_cast<int>(stream.size());
-    size = LZ4_compress_fast(text_of(stream).data(), reinterpret_cast<char*>(to), length, length,
-                             10 - settings.level);
+    size = LZ4_compress_fast(reinterpret_cast<const char*>(stream.data()),
+                             reinterpret_cast<char*>(to), length, length, 10 - settings.level);
   } else {
     const Borrowed<ZstdEncoder> encoder;
     const int level = settings.level < 9 ? 2 * settings.level - 1 : ZSTD_maxCLevel();
