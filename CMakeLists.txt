@@ -39,6 +39,10 @@ add_library(blazarr_core STATIC ${sources})
 target_include_directories(blazarr_core PUBLIC include src)
 target_link_libraries(blazarr_core PUBLIC ${blazarr_dependencies} PRIVATE blazarr_warnings)
 target_compile_options(blazarr_core PRIVATE -fno-semantic-interposition)
+# These are plain loops over elements, which g++ vectorizes at -O2 only when asked.
+set_source_files_properties(
+  src/kernel/convert.cpp src/codec/filters/bitround.cpp src/codec/filters/float_math.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize>)
 
 if(BLAZARR_INSTALL)
   include(cmake/SharedLibrary.cmake)
