@@ -215,6 +215,7 @@ def test_strings_in_shards(tmp_path):
 @pytest.mark.parametrize("zarr_format", [2, 3])
 def test_bytes(tmp_path, zarr_format):
     values = np.array([b"", b"\xff\0", b"abc" * 50], object)[sample("i4") % 3]
+    dtype = zarr.dtype.VariableLengthBytes()
     assert_same_as_zarr_python(
-        tmp_path, values, dtype="variable_length_bytes", fill_value=b"", zarr_format=zarr_format
+        tmp_path, values, dtype=dtype, fill_value=b"", zarr_format=zarr_format
     )
