@@ -52,6 +52,8 @@ Json as_number(const Json& json) {
   if (const bool* flag = json.if_bool()) return *flag ? 1 : 0;
   const std::string* text = json.if_string();
   if (text == nullptr) return json.if_number() != nullptr ? json : Json();
+  // As the specification of `cast_value` spells it.
+  if (*text == "+Infinity") return Json::Number{"Infinity"};
   const char* const end = text->data() + text->size();
   double value = 0;
   const auto [stop, error] = std::from_chars(text->data(), end, value);
