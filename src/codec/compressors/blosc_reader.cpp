@@ -36,6 +36,17 @@ ByteRange part_in(ByteRange range, ByteRange within) {
   return {.offset = begin - within.offset, .size = end - begin};
 }
 
+constexpr std::uint64_t kLongRun = 6 * kKiB;
+
+// LZ4 writes a run's length as a row of 0xFF bytes, each worth 255, so samples find the long ones.
+bool may_have_long_run(ByteSpan block) {
+  constexpr std::size_t kSample = sizeof(std::uint64_t);
+  for (std::size_t at = 0; at + kSample <= block.size(); at += kLongRun / 255 - kSample) {
+    if (load_le<std::uint64_t>(&block[at]) == UINT64_MAX) return true;
+  }
+  return false;
+}
+
 bool decode_zstd(ByteSpan from, MutableByteSpan to) {
   const Borrowed<ZstdDecoder> decoder;
   return ZSTD_decompressDCtx(decoder->get(), to.data(), to.size(), from.data(), from.size()) ==
@@ -108,24 +119,34 @@ class BloscReader::BlockReader {
   // Where the `part` of a stream is: in the input, or at its own offset in `buffer`, which has room
   // for the whole stream.
   const std::byte* read_stream(std::size_t index, ByteRange part, std::byte* buffer) {
-    ByteRange stored = streams_[index];
+    const ByteRange stored = streams_[index];
     if (stored.size == stream_size_) {
       return fetch({.offset = stored.offset + part.offset, .size = part.size},
                    buffer + part.offset);
     }
     bool decoded = false;
     if (frame_.format_ == Format::kLz4) {
-      // LZ4 spends at most a byte on each that it decodes, and one in 255 on the lengths of runs.
-      if (part.end() < stream_size_) {
-        stored.size = std::min(stored.size, part.end() + stream_size_ / 128 + 64);
-      }
-      decoded = decode_lz4_block(fetch_compressed(stored), {buffer, part.end()}, stream_size_);
+      decoded = decode_lz4(stored, {buffer, part.end()});
     } else {
       const auto decode = frame_.format_ == Format::kZstd ? decode_zstd : decode_zlib;
       decoded = decode(fetch_compressed(stored), {buffer, stream_size_});
     }
     if (!decoded) throw_damaged_block();
     return buffer + part.offset;
+  }
+
+  // Decodes at least the `prefix` of a stream, behind which there is room for the rest.
+  bool decode_lz4(ByteRange stored, MutableByteSpan prefix) {
+    if (prefix.size() < stream_size_) {
+      // LZ4 spends at most a byte on each that it decodes, and one in 255 on the lengths of runs.
+      const std::uint64_t enough = std::min(stored.size, prefix.size() + stream_size_ / 128 + 64);
+      const ByteSpan start = fetch_compressed({.offset = stored.offset, .size = enough});
+      // liblz4 copies a run that it has to cut short byte by byte, dozens of times slower.
+      if (prefix.size() < kLongRun || !may_have_long_run(start)) {
+        return decode_lz4_block(start, prefix, stream_size_);
+      }
+    }
+    return decode_lz4_block(fetch_compressed(stored), {prefix.data(), stream_size_}, stream_size_);
   }
 
   void read_unshuffled(ByteRange wanted, std::byte* to) {
