@@ -24,6 +24,10 @@ class Future(Generic[T]):
         """Whether the work has ended, in any way."""
         return self._task.done()
 
+    def _wait(self) -> None:
+        """Waits without taking the outcome, so that a failure is still reported."""
+        self._task.wait(_LONGEST_WAIT)
+
     def result(self, timeout: float | None = None) -> T:
         """Waits, then returns the result or raises the failure; `TimeoutError` after `timeout`."""
         if timeout is not None and not self._task.wait(float(min(timeout, _LONGEST_WAIT))):

@@ -12,6 +12,7 @@ from ._location import AccessMode, StoreLike, finishing, locate, open_as
 from ._metadata import ArrayMetadata, GroupMetadata, ZarrFormat
 from ._open import create_group, open, open_group
 from ._shortcuts import array
+from ._stores import StorePath
 
 
 def _require_array(name: str, value: object) -> None:
@@ -103,7 +104,7 @@ def create_hierarchy(
 ) -> Iterator[tuple[str, Array | Group]]:
     """Creates a node for each path and the groups above them, and gives all of these by path."""
     root = locate(store, None, "a")
-    wanted = {_core.normalize_path(path): metadata for path, metadata in nodes.items()}
+    wanted = {StorePath(root.store, path).path: metadata for path, metadata in nodes.items()}
     made: dict[str, Array | Group] = {}
     for path, metadata in sorted(wanted.items(), key=lambda node: node[0]):
         common: dict[str, Any] = {"attributes": metadata.attributes, "overwrite": overwrite}

@@ -125,14 +125,14 @@ class MemoryStore(Store):
 
 @dataclass(frozen=True, init=False)
 class StorePath:
-    """A path inside a store."""
+    """A path inside a store. The engine refuses one with `.` or `..` in it."""
 
     store: Store
     path: str
 
     def __init__(self, store: Store, path: str = "") -> None:
         object.__setattr__(self, "store", store)
-        object.__setattr__(self, "path", _core.normalize_path(path))
+        object.__setattr__(self, "path", "/".join(filter(None, path.split("/"))))
 
     @property
     def read_only(self) -> bool:

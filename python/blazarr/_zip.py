@@ -1,6 +1,5 @@
 """Zip files, whose writes count only once the file is closed."""
 
-import contextlib
 import os
 import weakref
 from pathlib import Path
@@ -28,8 +27,7 @@ def _publish(
     if os.getpid() != owner:  # a forked child has only a copy of the parent's writer
         return
     for write in writes.copy():
-        with contextlib.suppress(Exception):  # whoever holds the future is told
-            write.result()
+        write._wait()
     if even_unchanged or native.was_written():
         native.close()
 

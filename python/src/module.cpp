@@ -11,9 +11,10 @@ NB_MODULE(_core, module) {
   module.attr("__version__") = BLAZARR_VERSION;
   bind_errors();
   bind_runtime(module);
+  // Exit handlers run in reverse: background work ends first, while its codecs can still run.
+  bind_codecs(module);
   bind_task(module);
   bind_stores(module);
-  bind_codecs(module);
   nb::class_<blazarr::Array> array = bind_nodes(module);
   bind_io(array);
 }

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "binding.h"
-#include "blazarr/group.h"
 #include "store_handle.h"
 #include "text.h"
 
@@ -89,9 +88,6 @@ void bind_stores(nb::module_& module) {
   module.def("zip_store", [](const std::filesystem::path& file, ZipMode mode) {
     const std::shared_ptr<Store> store = without_gil([&] { return zip_store(file, mode); });
     return StoreHandle{mode == ZipMode::kRead ? store : std::make_shared<WatchedStore>(store)};
-  });
-  module.def("normalize_path", [](const Name& path) {
-    return Name{Location(std::shared_ptr<Store>(), path.text).path};
   });
 }
 
