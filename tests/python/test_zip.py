@@ -1,0 +1,168 @@
+"""Zip stores, against Python's zipfile and zarr-python."""
+
+import io
+import struct
+import warnings
+import zipfile
+
+import numpy as np
+import pytest
+import zarr
+
+import blazarr as bz
+
+VALUES = np.arange(40 * 30, dtype="int32").reshape(40, 30)
+LAYOUTS = {
+    "raw": {"chunks": (10, 30), "compressors": None},
+    "zstd": {"chunks": (7, 8)},
+    "sharded": {"chunks": (5, 5), "shards": (20, 15)},
+    "v2": {"chunks": (7, 8), "zarr_format": 2},
+}
+
+
+def members_of(layout="raw"):
+    """The keys and values of an array that zarr-python wrote."""
+    stored = {}
+    zarr.create_array(stored, data=VALUES, **LAYOUTS[layout])
+    return {key: value.to_bytes() for key, value in stored.items()}
+
+
+def write_zip(file, members, compression=zipfile.ZIP_STORED, *, prefix="", mode="w"):
+    with zipfile.ZipFile(file, mode, compression) as archive, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Duplicate name")
+        for name, value in members.items():
+            archive.writestr(prefix + name, value)
+
+
+def assert_holds_values(array):
+    np.testing.assert_array_equal(array[...], VALUES)
+    np.testing.assert_array_equal(array[11:13, 3:9], VALUES[11:13, 3:9])
+
+
+def assert_sound(file):
+    with zipfile.ZipFile(file) as archive:
+        assert archive.testzip() is None
+        assert len(set(archive.namelist())) == len(archive.namelist())
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "data.zip"
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_reads_what_zipfile_wrote(file, layout, compression):
+    write_zip(file, members_of(layout), compression)
+    assert_holds_values(bz.open_array(file, mode="r"))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_zarr_python_reads_what_we_wrote(file, layout):
+    with bz.storage.ZipStore(file, mode="w") as store:
+        array = bz.create_array(store, name="é/x", shape=(40, 30), dtype="i4", **LAYOUTS[layout])
+        array[:13] = VALUES[:13]
+        array[13:] = VALUES[13:]
+        array.attrs["units"] = "m"
+        assert_holds_values(array)
+    assert_sound(file)
+    with zarr.storage.ZipStore(file, mode="r") as store:
+        array = zarr.open_array(store, path="é/x", mode="r")
+        assert_holds_values(array)
+        assert array.attrs["units"] == "m"
+
+
+def test_last_duplicate_wins_and_appending_leaves_one(file):
+    members = members_of()
+    write_zip(file, dict.fromkeys(members, b"stale"))
+    write_zip(file, members, zipfile.ZIP_DEFLATED, mode="a")
+    with bz.storage.ZipStore(file, mode="a") as store:
+        array = bz.open_array(store, mode="r+")
+        assert_holds_values(array)
+        array.append(VALUES[:5])
+    assert_sound(file)
+    with zarr.storage.ZipStore(file, mode="r") as store:
+        np.testing.assert_array_equal(zarr.open_array(store, mode="r")[35:], VALUES[np.r_[-5:5]])
+
+
+@pytest.mark.parametrize(("prefix", "path"), [("top/", "top"), ("./", ""), ("/a//b/", "a/b")])
+def test_top_folder_is_part_of_the_path(file, prefix, path):
+    write_zip(file, {"": b"", "c/": b"", **members_of()}, prefix=prefix)
+    assert_holds_values(bz.open_array(file, path=path, mode="r"))
+
+
+def test_comment_prefix_and_data_descriptors(file):
+    class Pipe(io.BytesIO):
+        def seek(self, *_):
+            raise OSError
+
+    pipe = Pipe()
+    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"PK\5\6 is how the end record starts"
+        for name, value in members_of().items():
+            archive.writestr(name, value)
+    file.write_bytes(b"#!/bin/sh\n" + pipe.getvalue())
+    with bz.storage.ZipStore(file, mode="a") as store:
+        array = bz.open_array(store, mode="r+")
+        assert_holds_values(array)
+        array.attrs["appended"] = True
+    assert_sound(file)
+
+
+def test_zip64_fields(file, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
+    write_zip(file, members_of())
+    assert b"PK\6\6" in file.read_bytes()
+    assert_holds_values(bz.open_array(file, mode="r"))
+
+
+def test_more_members_than_16_bits_count(file):
+    values = np.arange(1, 66_001, dtype="int32")
+    with bz.storage.ZipStore(file, mode="w") as store:
+        bz.create_array(store, data=values, chunks=(1,), compressors=None)
+    with zipfile.ZipFile(file) as archive:
+        assert len(archive.namelist()) == values.size + 1
+        assert archive.read("c/65999") == values[-1].tobytes()
+    np.testing.assert_array_equal(bz.open_array(file, mode="r")[...], values)
+
+
+@pytest.mark.parametrize("name", ["../outside", "a/../../outside", "../"])
+def test_member_that_leads_outside_is_refused(file, name):
+    write_zip(file, {**members_of(), name: b""})
+    with pytest.raises(bz.errors.StoreError, match=r"'\.\.' part"):
+        bz.open_array(file, mode="r")
+
+
+def test_other_compression_is_refused_by_name(file):
+    write_zip(file, members_of(), zipfile.ZIP_BZIP2)
+    with pytest.raises(bz.errors.UnsupportedError, match="compression method 12"):
+        bz.open_array(file, mode="r")
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_damaged_member_is_an_error_with_its_key(file, compression):
+    write_zip(file, members_of(), compression)
+    damaged = bytearray(file.read_bytes())
+    damaged[damaged.index(b"c/1/0") + 50] ^= 1
+    file.write_bytes(damaged)
+    with pytest.raises(bz.errors.CorruptChunkError) as raised:
+        bz.open_array(file, mode="r")[...]
+    assert raised.value.key == "c/1/0"
+
+
+@pytest.mark.parametrize("claimed", [1200, 0xFFFFFFF0])
+def test_member_that_lies_about_its_size(file, claimed):
+    write_zip(file, {**members_of(), "c/1/0": bytes(1_000_000)}, zipfile.ZIP_DEFLATED)
+    lying = bytearray(file.read_bytes())
+    struct.pack_into("<I", lying, lying.rindex(b"c/1/0") - 22, claimed)
+    file.write_bytes(lying)
+    with pytest.raises(bz.errors.CorruptChunkError, match="size"):
+        bz.open_array(file, mode="r")[...]
+
+
+@pytest.mark.parametrize("mode", ["r", "a"])
+def test_file_that_is_no_zip_is_refused_and_kept(file, mode):
+    file.write_text("notes")
+    with pytest.raises(bz.errors.StoreError, match="not a zip file"):
+        bz.open_group(file, mode=mode)
+    assert file.read_text() == "notes"
