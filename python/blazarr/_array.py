@@ -27,9 +27,10 @@ from ._display import Info, byte_count
 from ._dtype import DType, NDArray, fill_value_of
 from ._future import Future
 from ._grid import ShapeLike, parse_shape, row_batches
+from ._location import open_as
 from ._metadata import ArrayMetadata, Shape, array_metadata
 from ._node import Node
-from ._stores import Store
+from ._stores import Store, StorePath
 from .errors import UnsupportedError
 
 Missing = Literal["fill", "raise"]
@@ -332,7 +333,7 @@ class Array(Node[_core.Array]):
         return (row for rows in row_batches(len(self), row_bytes) for row in self[rows])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._store, self.path, self._native.zarr_format, self._config)
+        return array_at, (self.store_path, self._native.zarr_format, self._config)
 
     def __copy__(self) -> "Array":
         return self.with_config({})
@@ -385,6 +386,7 @@ class Array(Node[_core.Array]):
         return self._html(self.info._repr_html_())
 
 
-def _reopen(store: Store, path: str, zarr_format: int, config: ArrayConfig) -> Array:
-    native = _core.open_array(store._native, path, not store.read_only, zarr_format, None)
-    return Array(native, store, config)
+def array_at(place: StorePath, zarr_format: int | None, config: ConfigLike | None) -> Array:
+    """Opens an array that exists, for writing if its store allows that."""
+    arguments = place.store._native, place.path, not place.read_only, zarr_format, None
+    return Array(open_as("array", _core.open_array, *arguments), place.store, config)

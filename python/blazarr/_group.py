@@ -59,12 +59,10 @@ class Group(Node[_core.Group]):
             return default
 
     def get_array(self, path: str) -> Array:
-        with open_as("array"):
-            return Array(self._native.open_array(path), self._store)
+        return Array(open_as("array", self._native.open_array, path), self._store)
 
     def get_group(self, path: str) -> "Group":
-        with open_as("group"):
-            return self._subgroup(self._native.open_group(path))
+        return self._subgroup(open_as("group", self._native.open_group, path))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and self._native.contains(name)
@@ -281,13 +279,13 @@ class Group(Node[_core.Group]):
         return self._html(self.tree(level=0)._repr_html_())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._store, self.path, self._native.zarr_format, self._use_consolidated)
+        return group_at, (self.store_path, self._native.zarr_format, self._use_consolidated)
 
 
-def _reopen(store: Store, path: str, zarr_format: int, use_consolidated: bool | None) -> Group:
-    writable = not store.read_only
-    native = _core.open_group(store._native, path, writable, zarr_format, use_consolidated)
-    return Group(native, store, use_consolidated)
+def group_at(place: StorePath, zarr_format: int | None, use_consolidated: bool | None) -> Group:
+    """Opens a group that exists, for writing if its store allows that."""
+    arguments = place.store._native, place.path, not place.read_only, zarr_format, use_consolidated
+    return Group(open_as("group", _core.open_group, *arguments), place.store, use_consolidated)
 
 
 class _Unreadable:

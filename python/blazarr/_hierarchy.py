@@ -91,8 +91,8 @@ def consolidate_metadata(
 ) -> Group:
     """Stores a summary of the metadata below a group, so that all of it opens with one read."""
     place = locate(store, path, "r+")
-    with finishing(store, place), open_as("group"):
-        _core.consolidate_metadata(place.store._native, place.path, zarr_format)
+    with finishing(store, place):
+        open_as("group", _core.consolidate_metadata, place.store._native, place.path, zarr_format)
     return open_group(store, mode="r+", path=path, zarr_format=zarr_format, use_consolidated=True)
 
 

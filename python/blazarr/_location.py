@@ -4,8 +4,8 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias, get_args
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from . import errors
 from ._stores import LocalStore, MemoryStore, Store, StorePath
@@ -13,6 +13,8 @@ from ._zip import ZipStore
 
 StoreLike: TypeAlias = Store | StorePath | str | os.PathLike[str] | dict[str, Any]
 AccessMode: TypeAlias = Literal["r", "r+", "a", "w", "w-"]
+
+_Node = TypeVar("_Node")
 
 _MODES = get_args(AccessMode)
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://(.*)", re.DOTALL)
@@ -97,11 +99,10 @@ def finishing(store: StoreLike, place: StorePath) -> Iterator[None]:
         opened.close()
 
 
-@contextlib.contextmanager
-def open_as(kind: Literal["array", "group"]) -> Iterator[None]:
-    """Gives the errors of opening one kind of node the classes that zarr-python gives them."""
+def open_as(kind: Literal["array", "group"], call: Callable[..., _Node], *arguments: Any) -> _Node:
+    """Opens one kind of node, and gives errors the classes that zarr-python gives them."""
     try:
-        yield
+        return call(*arguments)
     except errors.NodeNotFoundError as error:
         missing = errors.ArrayNotFoundError if kind == "array" else errors.GroupNotFoundError
         raise errors._recast(error, missing) from None

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from . import _core, _json, errors
 from ._access import ConfigLike, config_changes
-from ._array import Array
+from ._array import Array, array_at
 from ._create import new_format
-from ._group import Group
-from ._location import AccessMode, StoreLike, default_mode, locate, open_as, require_empty
+from ._group import Group, group_at
+from ._location import AccessMode, StoreLike, default_mode, locate, require_empty
 from ._metadata import ZarrFormat
 from ._shortcuts import create, drop_obsolete, like
 from ._stores import StorePath
@@ -70,11 +70,7 @@ def open_array(
         config = config_changes(config) | {"write_empty_chunks": options["write_empty_chunks"]}
 
     def existing() -> Array:
-        with open_as("array"):
-            native = _core.open_array(
-                place.store._native, place.path, mode != "r", zarr_format, None
-            )
-        return Array(native, place.store, config)
+        return array_at(place, zarr_format, config)
 
     def new() -> Array:
         if "shape" not in options:
@@ -137,11 +133,7 @@ def open_group(
     place = locate(store, path, mode, storage_options)
 
     def existing() -> Group:
-        with open_as("group"):
-            native = _core.open_group(
-                place.store._native, place.path, mode != "r", zarr_format, use_consolidated
-            )
-        return Group(native, place.store, use_consolidated)
+        return group_at(place, zarr_format, use_consolidated)
 
     def new() -> Group:
         return create_group(

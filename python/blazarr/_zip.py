@@ -32,14 +32,23 @@ def _publish(
         native.close()
 
 
+def _version(file: str) -> tuple[int, ...]:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 class _Writer:
     """Publishes a zip file when told to, or else once it is dropped or the interpreter exits."""
 
-    def __init__(self, native: _core.Store) -> None:
-        self.native = native
+    def __init__(self, file: str, mode: ZipMode) -> None:
+        self.version = _version(file)
+        self.native = _core.zip_store(file, _MODES[mode])
         self.owner = os.getpid()
         self.writes: set[Future[Any]] = set()
-        self._finalizer = weakref.finalize(self, _publish, native, self.writes, self.owner)
+        self._finalizer = weakref.finalize(self, _publish, self.native, self.writes, self.owner)
 
     @property
     def is_open(self) -> bool:
@@ -64,10 +73,11 @@ def _shared_writer(file: str, mode: ZipMode) -> _Writer | None:
     writer = _writers.get(os.path.realpath(file))
     if not (writer and writer.is_open and writer.owner == os.getpid()):
         return None
-    if mode == "a" or (mode == "r" and writer.has_changes):
+    if not writer.has_changes:
+        return writer if mode == "a" and writer.version == _version(file) else None
+    if mode in ("r", "a"):
         return writer
-    if writer.has_changes:
-        writer.close()  # or else it would spoil the new file when it is dropped
+    writer.close()  # or else it would spoil the new file when it is dropped
     return None
 
 
@@ -94,9 +104,9 @@ class ZipStore(Store):
         self._file = absolute(path)
         self._writer = _shared_writer(self._file, mode)
         self._is_borrowed = self._writer is not None
-        native = self._writer.native if self._writer else _core.zip_store(self._file, _MODES[mode])
         if mode != "r" and not self._writer:
-            self._writer = _writers[os.path.realpath(self._file)] = _Writer(native)
+            self._writer = _writers[os.path.realpath(self._file)] = _Writer(self._file, mode)
+        native = self._writer.native if self._writer else _core.zip_store(self._file, _MODES[mode])
         super().__init__(native, "zip://" + self._file, read_only=bool(read_only) or mode == "r")
 
     @property

@@ -42,6 +42,8 @@ def test_modes(tmp_path, zarr_format, mode, present, function):
     options |= {"shape": (2,), "dtype": "i4"} if with_shape else {}
     if (function, present, zarr_format) == ("open+shape", "group", 3) and mode not in ("w", "w-"):
         pytest.skip("zarr-python fails here while passing `shape` on to open_group")
+    if (function, present, mode) == ("open", "nothing", "w-"):
+        pytest.skip("zarr-python fails here for want of a `shape`, where a group is meant")
     seen = {}
     for library in (zarr, bz):
         path = tmp_path / library.__name__

@@ -47,18 +47,22 @@ LABELS = np.array([["ab", "c", ""], ["c", "c", "ab"]])
     ("data", "codecs"),
     [
         (NUMBERS, {"compressors": numcodecs.Base64()}),
-        (NUMBERS, {"compressors": numcodecs.JSON()}),
         (NUMBERS, {"filters": [Reverse(), numcodecs.Base64()]}),
         (NUMBERS, {"filters": [numcodecs.Delta("f8")], "compressors": Reverse(), "order": "F"}),
         (LABELS, {"filters": [numcodecs.Categorize(["ab", "c"], "U2")]}),
         (LABELS.astype("T"), {"compressors": numcodecs.Base64()}),
     ],
-    ids=str,
 )
 @pytest.mark.parametrize(("writer", "reader"), [(bz, zarr), (zarr, bz)])
 def test_format_2_in_both_directions(tmp_path, data, codecs, writer, reader):
     writer.create_array(tmp_path, data=data, chunks=(2, 2), zarr_format=2, **codecs)
     np.testing.assert_array_equal(reader.open_array(tmp_path)[:], data)
+
+
+def test_a_codec_sees_the_type_and_shape_of_its_chunk(tmp_path):
+    array = bz.create_array(tmp_path, data=NUMBERS, compressors="json2", zarr_format=2)
+    assert json.loads((tmp_path / "0.0").read_text()) == [*NUMBERS.tolist(), "<f8", [4, 6]]
+    np.testing.assert_array_equal(array[:], NUMBERS)
 
 
 @pytest.mark.parametrize("name", ["pcodec", "zfpy"])
@@ -97,7 +101,7 @@ def test_an_interrupt_passes_through():
 
 
 def test_wrong_settings():
-    with pytest.raises(ValueError, match="nonsense"):
+    with pytest.raises(ValueError, match="takes no arguments"):
         bz.create_array({}, data=NUMBERS, compressors={"id": "base64", "nonsense": 1})
 
 
