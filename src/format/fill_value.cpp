@@ -194,7 +194,9 @@ Element parse_element(const Json& json, const DataType& dtype) {
     default:
       break;
   }
-  // zarr-python 2 wrote 0 for a type of any kind, and meant zeroed memory.
+  // zarr-python 2 wrote 0 for a type of any kind. That means zeroed memory, except in a string of
+  // variable size, where zarr-python 3 reads the number as text.
+  if (dtype.kind() == kString && json.if_number() != nullptr) return json.if_number()->text;
   if (json.to_int() == 0) return padded("", dtype);
   if (dtype.kind() == kStruct) return parse_struct(json, dtype);
   if (dtype.kind() == kString || dtype.kind() == kFixedUtf32) return parse_text(json, dtype);

@@ -65,7 +65,7 @@ TEST(FillValue, ReadsEverySpelling) {
   EXPECT_EQ(element("|S3", R"("YQ==")"), "a\0\0"s);
   EXPECT_EQ(element("r16", "[1, 255]"), "\1\xFF");
   EXPECT_EQ(element(">U2", R"("\u00e9")"), "\0\0\0\xE9\0\0\0\0"s);
-  EXPECT_EQ(element("string", "0"), "");
+  EXPECT_EQ(element("string", "0"), "0");
 }
 
 TEST(FillValue, RefusesWhatTheTypeCannotHold) {
@@ -83,7 +83,7 @@ TEST(FillValue, RefusesWhatTheTypeCannotHold) {
                                                                   {"bytes", R"("!!")"},
                                                                   {"<U1", R"("ab")"},
                                                                   {"r8", "[256]"},
-                                                                  {"string", "1"}};
+                                                                  {"string", "[]"}};
   for (const auto& [type, json] : cases) {
     EXPECT_THROW(element(type, json), MetadataError) << type << " " << json;
   }
