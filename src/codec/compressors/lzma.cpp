@@ -151,11 +151,19 @@ class Stream {
   lzma_stream stream_ = {};
 };
 
+// numcodecs writes xz with filters but cannot read it, so a new array gets the raw form, which it
+// can.
+Container read_container(const CodecContext& context, const CodecSettings& settings) {
+  const auto container = static_cast<Container>(settings.integer("format", 0, 3, 1));
+  const bool filtered = context.creating && settings.find("filters") != nullptr;
+  return filtered && container == Container::kXz ? Container::kRaw : container;
+}
+
 class Lzma final : public Compressor {
  public:
   Lzma(const CodecContext& context, const CodecSettings& settings)
       : Compressor(context),
-        container_(static_cast<Container>(settings.integer("format", 0, 3, 1))),
+        container_(read_container(context, settings)),
         check_(settings.integer("check", kDefaultCheck, LZMA_CHECK_ID_MAX, kDefaultCheck)),
         filters_(read_filters(context, container_)) {
     if (settings.find("preset") != nullptr) preset_ = settings.integer("preset", 0, UINT32_MAX);
@@ -199,7 +207,7 @@ class Lzma final : public Compressor {
   void check_numcodecs_agrees(const CodecSettings& settings) const {
     if (container_ == Container::kAuto) settings.refuse("format", "1, 2 or 3");
     if (container_ != Container::kRaw && !filter_settings_.is_null()) {
-      settings.refuse("filters", "null unless the format is 3");
+      settings.refuse("filters", "null if the format is 2");
     }
     if (container_ == Container::kRaw && !preset_.is_null()) {
       settings.refuse("preset", "null when there are filters");

@@ -189,7 +189,7 @@ TEST(BytesCodecs, NameTheSettingThatIsWrong) {
            {"numcodecs.lzma", R"({"format": 3})", "filters"},
            {"numcodecs.lzma", R"({"format": 3, "filters": [{"id": 3}]})", "filters"},
            {"numcodecs.lzma", R"({"format": 3, "filters": [7]})", "id"},
-           {"numcodecs.lzma", R"({"filters": [{"id": 33}]})", "filters"},
+           {"numcodecs.lzma", R"({"format": 2, "filters": [{"id": 33}]})", "filters"},
        })) {
     const CodecSpec codec = codec_named(name, settings);
     EXPECT_THAT([&] { BytesChain({codec}, 400, kNewV3); },
