@@ -24,10 +24,22 @@ DataType from_numpy(nb::handle dtype);
 // Runs Python's signal handlers, and throws what they raise. Called without the GIL.
 void check_signals();
 
+// Lets other threads run while it lives. Unlike nanobind's, it survives the interpreter's exit.
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_;
+};
+
 // Runs `work`, which touches no Python object, while other threads run and Ctrl-C works.
 template <class Work>
 auto without_gil(Work&& work) {
-  const nb::gil_scoped_release release;
+  const ReleasedGil released;
   const Interruptible interruptible(check_signals);
   return std::forward<Work>(work)();
 }

@@ -39,7 +39,7 @@ class Gate {
 
   static void close() {
     closed_by = std::this_thread::get_id();
-    const nb::gil_scoped_release release;
+    const ReleasedGil released;
     while (inside > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
@@ -60,7 +60,10 @@ auto in_python(std::string_view name, const Work& work) {
     return work(nb::module_::import_("blazarr._foreign"));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
-    throw Failure(std::string(name) + ": " + nb::cast<Name>(nb::repr(error.value())).text);
+    const std::string cause = nb::cast<Name>(nb::repr(error.value())).text;
+    // The engine names the codec when its settings are wrong.
+    throw Failure(std::is_same_v<Failure, MetadataError> ? cause
+                                                         : std::string(name) + ": " + cause);
   }
 }
 

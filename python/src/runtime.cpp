@@ -7,6 +7,16 @@
 
 namespace blazarr::python {
 
+ReleasedGil::~ReleasedGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // An exiting Python unwinds a daemon thread that asks for the GIL, and from a destructor that
+    // would abort the process. The thread sleeps instead, as it does in Python 3.14.
+    while (true) pause();
+  }
+}
+
 void check_signals() {
   // Only the main thread runs handlers, so the others need not wait for the GIL.
   if (gettid() != getpid()) return;
