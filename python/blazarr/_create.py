@@ -14,7 +14,7 @@ from ._codec import codec_name, codec_to_json, codecs_to_json
 from ._dtype import DType, dtype_of, fill_value_to_json, parse_dtype
 from ._grid import ShapeLike, batches, guess_shards, is_word, parse_grid, parse_shape
 from ._location import StoreLike, locate
-from ._metadata import ArrayMetadata, Shape, ZarrFormat
+from ._metadata import ArrayMetadata, Shape, ZarrFormat, stored_metadata
 from ._stores import StorePath
 
 Order: TypeAlias = Literal["C", "F"]
@@ -97,7 +97,8 @@ def _new_array(
 ) -> Array:
     zarr_format = new_format(zarr_format)
     settings = config_changes(config)
-    stored_order = parse_config(settings | {"order": order} if order else settings).order
+    stored_order = parse_config({"order": order} if order else None).order
+    parse_config(settings)  # wrong settings must show before anything is erased
     if order and zarr_format != 2:
         settings["order"] = order
 
@@ -230,9 +231,9 @@ def from_array(
     given = {key: value for key, value in layout.items() if not is_word(value, "keep")}
     given |= {k: v for k, v in options.items() if v is not None or k == "fill_value"}
     kept = {}
-    if isinstance(data, Array):
-        kept = options_like(data.metadata, given.get("zarr_format"))
-        kept["attributes"] = data.attrs.asdict()
+    if metadata := stored_metadata(data):
+        kept = options_like(metadata, given.get("zarr_format"))
+        kept["attributes"] = metadata.attributes
     return create_array(store, data=data, **(kept | given))
 
 

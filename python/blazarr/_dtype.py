@@ -81,7 +81,7 @@ def _element_to_json(element: NDArray) -> Any:
     if isinstance(value, float):
         return _float_to_json(value)
     if kind in "SO":
-        return base64.b64encode(value or b"").decode()
+        return base64.b64encode(value.encode() if isinstance(value, str) else value or b"").decode()
     return value
 
 

@@ -39,7 +39,7 @@ def _parse(name: str, mode: AccessMode) -> tuple[Store, str]:
         return _file_store(rest, mode), ""
     if scheme == "memory":
         store_name, _, path = rest.partition("/")
-        return _named_memory.setdefault(store_name, MemoryStore()), path
+        return _named_memory.setdefault(store_name, MemoryStore()._named(store_name)), path
     raise errors.UnsupportedError(f"{scheme}:// stores are not supported")
 
 

@@ -1,7 +1,7 @@
 """Read-only views of metadata documents, with zarr-python's names for their parts."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from . import _core, _json
@@ -157,6 +157,21 @@ def array_metadata(native: _core.Array) -> ArrayMetadata:
     )
 
 
+def stored_metadata(data: Any) -> ArrayMetadata | None:
+    """The metadata of an array of ours or zarr-python's."""
+    metadata = getattr(data, "metadata", None)
+    if isinstance(metadata, ArrayMetadata):
+        return metadata
+    if metadata is None or not hasattr(metadata, "to_buffer_dict"):
+        return None
+    from zarr.buffer import default_buffer_prototype
+
+    store = _core.memory_store()
+    for key, document in metadata.to_buffer_dict(default_buffer_prototype()).items():
+        store.put(key, document.to_bytes())
+    return array_metadata(_core.open_array(store, "", False, None, None))
+
+
 @dataclass(frozen=True)
 class GroupMetadata:
     """A group's metadata. `consolidated_metadata` is its summary, if any, as format 3's JSON."""
@@ -167,7 +182,7 @@ class GroupMetadata:
     node_type: str = field(default="group", init=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return copy.deepcopy({key: value for key, value in vars(self).items() if value is not None})
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
 
 def group_metadata(native: _core.Group) -> GroupMetadata:

@@ -16,9 +16,10 @@ from ._create import (
     options_like,
     refuse_overlap,
 )
-from ._dtype import dtype_of
+from ._dtype import dtype_of, parse_dtype
 from ._grid import ShapeLike, is_word
 from ._location import AccessMode, StoreLike, locate, require_empty
+from ._metadata import stored_metadata
 from .errors import ZarrRuntimeWarning
 
 _WITHOUT_EFFECT = (
@@ -127,8 +128,10 @@ def like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
     """`options`, completed with the shape, type and layout of `a`."""
     a = a if hasattr(a, "shape") and hasattr(a, "dtype") else np.asarray(a)
     found: dict[str, Any] = {"shape": a.shape, "dtype": dtype_of(a)}
-    if isinstance(a, Array):
-        found |= options_like(a.metadata, options.get("zarr_format"))
+    if metadata := stored_metadata(a):
+        found |= options_like(metadata, options.get("zarr_format"))
+        if "dtype" in options and parse_dtype(options["dtype"]) != metadata.dtype:
+            found |= {"filters": "auto", "serializer": "auto"}
         if "shape" in options:
             found.pop("dimension_names", None)
         if "chunks" in options:

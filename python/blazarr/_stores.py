@@ -111,6 +111,10 @@ class MemoryStore(Store):
             native = store_dict.setdefault(_DICT_ENTRY, MemoryStore())._native
         super().__init__(native, f"memory://{id(native)}", read_only=read_only)
 
+    def _named(self, name: str) -> Self:
+        self._url = f"memory://{name}"
+        return self
+
     def __copy__(self) -> Self:
         return self.with_read_only(self.read_only)
 

@@ -226,6 +226,12 @@ def test_ways_to_name_a_codec(tmp_path, zarr_format, codec):
     assert array.compressors == theirs.compressors
 
 
+def test_lzma_with_filters_can_be_read_by_zarr_python(tmp_path):
+    codec = bz.codecs.numcodecs.LZMA(filters=[{"id": 3, "dist": 4}, {"id": 33, "preset": 1}])
+    bz.create_array(tmp_path, data=np.arange(3), compressors=codec)
+    assert zarr.load(tmp_path).tolist() == [0, 1, 2]
+
+
 @pytest.mark.parametrize("codecs", [bz.codecs, zarr.codecs])
 def test_blosc_takes_its_type_size_from_the_array(codecs):
     (blosc,) = bz.create_array({}, shape=4, dtype="f8", compressors=codecs.BloscCodec()).compressors
@@ -295,6 +301,10 @@ def test_from_array_keeps_the_layout_in_batches(monkeypatch):
     for copy in (bz.from_array({}, data=source), bz.array(source)):
         assert copy.metadata == source.metadata
         np.testing.assert_array_equal(copy[:], data)
+    theirs = zarr.create_array({}, data=data, chunks=(2, 2), shards=(4, 6), attributes={"a": 1})
+    copy = bz.from_array({}, data=theirs)
+    assert (copy.shards, copy.compressors, copy.attrs) == ((4, 6), theirs.compressors, {"a": 1})
+    assert bz.zeros_like(source, dtype=str)[0, 0] == ""
     older = bz.from_array({}, data=source, zarr_format=2)
     assert (older.chunks, older.fill_value, older.attrs["a"]) == ((2, 2), 3, 1)
     np.testing.assert_array_equal(list(older), data)

@@ -137,10 +137,11 @@ def test_without_numcodecs():
     assert "UnknownCodecError" in run(script).stderr
 
 
-def test_exit_while_codecs_are_at_work(tmp_path):
+@pytest.mark.parametrize("codec", ["base64", "zstd"])
+def test_exit_while_other_threads_are_at_work(tmp_path, codec):
     script = """
         import sys, threading, numpy, blazarr
-        array = blazarr.ones(2000, chunks=10, compressor={"id": "base64"}, store=sys.argv[1])
+        array = blazarr.ones(2000, chunks=10, compressor=sys.argv[2], store=sys.argv[1])
         def read():
             while True:
                 array[:]
@@ -149,5 +150,5 @@ def test_exit_while_codecs_are_at_work(tmp_path):
         array.read_async()
         array.write_async(3)
     """
-    assert run(script, tmp_path).returncode == 0
+    assert run(script, tmp_path, codec).returncode == 0
     assert (bz.load(tmp_path) == 3).all()
