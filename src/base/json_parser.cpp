@@ -46,9 +46,8 @@ class NumberScanner {
 bool is_beyond_double(std::string_view number) {
   if (number == "NaN" || number == "Infinity" || number == "-Infinity") return true;
   double value = 0;
-  const char* const end = number.data() + number.size();
-  const auto [stop, error] = std::from_chars(number.data(), end, value);
-  return stop == end && error == std::errc::result_out_of_range;
+  const auto [stop, error] = std::from_chars(number.data(), number.data() + number.size(), value);
+  return stop == number.data() + number.size() && error == std::errc::result_out_of_range;
 }
 
 // A copy with a padded 0 for each number that is beyond a double. Empty if there are none.
