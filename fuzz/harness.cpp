@@ -138,7 +138,7 @@ std::optional<std::string> write_elements(const Array& array, const Selection& s
   const DataType dtype = array.dtype();
   const Region region = array.select(selection);
   if (!is_small(region, dtype)) return {};
-  const std::string element(dtype.size(), '\1');
+  std::string element(dtype.size(), '\1');
   const std::string_view view = element;
   const void* data = dtype.has_variable_size() ? static_cast<const void*>(&view) : element.data();
   if (!succeeds([&] { region.write({.data = data, .dtype = dtype}); })) return {};
