@@ -10,6 +10,7 @@
 #include <ranges>
 #include <string>
 
+#include "blazarr/cache.h"
 #include "blazarr/json.h"
 #include "blazarr/runtime.h"
 #include "blazarr/selection.h"
@@ -32,6 +33,15 @@ struct ReadOptions {
 struct WriteOptions {
   /// Whether a chunk that holds only the fill value is stored, or left out.
   bool write_empty_chunks = false;
+};
+
+struct InterpolateOptions {
+  enum class Method : std::uint8_t { kLinear, kNearest };
+  /// What a coordinate outside the array gives: `IndexError`, NaN, or the value at the edge.
+  enum class Bounds : std::uint8_t { kRaise, kNan, kClamp };
+
+  Method method = Method::kLinear;
+  Bounds bounds = Bounds::kRaise;
 };
 
 /// A selection that has been checked against an array: its shape is known, and nothing is read yet.
@@ -57,6 +67,10 @@ class BLAZARR_API Region {
   /// The arguments are checked now. The view's memory must last until the future is done.
   Future read_async(const View& out, const ReadOptions& options = {}) const;
   Future write_async(const ConstView& values, const WriteOptions& options = {}) const;
+
+  /// Loads the region's chunks into the array's cache, in the background. Throws `ArgumentError`
+  /// if it has none.
+  Future prefetch() const;
 
  private:
   std::shared_ptr<const State> state_;
@@ -106,6 +120,18 @@ class BLAZARR_API Array {
   void write(const Values& values, const Selection& selection = {},
              const WriteOptions& options = {}) const;
 
+  /// The values between elements, at fractional indices. `coordinates` has a list for each axis,
+  /// as long as `out` or of one value for all points. A corner of weight zero is not used, and a
+  /// NaN coordinate is out of bounds and cannot be clamped. The elements must be real numbers.
+  void interpolate(std::span<const std::span<const double>> coordinates, std::span<double> out,
+                   const InterpolateOptions& options = {}) const;
+  void interpolate(std::span<const std::span<const double>> coordinates, std::span<float> out,
+                   const InterpolateOptions& options = {}) const;
+
+  /// A new handle to this array, which reads through `cache`.
+  Array with_cache(Cache cache) const;
+  const std::optional<Cache>& cache() const;
+
   /// Calls `edit` on the stored attributes and stores the result. Others' changes are never lost:
   /// on a conflict, `edit` is called again.
   void update_attributes(const std::function<void(Json&)>& edit) const;
@@ -118,7 +144,7 @@ class BLAZARR_API Array {
   Shape append(const ConstView& values, std::size_t axis = 0,
                const WriteOptions& options = {}) const;
 
-  /// Loads the metadata again.
+  /// Loads the metadata again, and forgets the array's cached chunks.
   void refresh() const;
 
   const std::shared_ptr<State>& state() const { return state_; }

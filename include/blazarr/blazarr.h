@@ -3,11 +3,13 @@
 
 // IWYU pragma: begin_exports
 #include "blazarr/array.h"
+#include "blazarr/cache.h"
 #include "blazarr/codec.h"
 #include "blazarr/data_type.h"
 #include "blazarr/errors.h"
 #include "blazarr/group.h"
 #include "blazarr/json.h"
+#include "blazarr/profile.h"
 #include "blazarr/runtime.h"
 #include "blazarr/selection.h"
 #include "blazarr/store.h"

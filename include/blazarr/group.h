@@ -114,7 +114,11 @@ class BLAZARR_API Group {
 
   /// As `Array::update_attributes`.
   void update_attributes(const std::function<void(Json&)>& edit) const;
-  /// Loads the metadata again.
+  /// A new handle to this group, whose members read through `cache`.
+  Group with_cache(Cache cache) const;
+  const std::optional<Cache>& cache() const;
+
+  /// Loads the metadata again, and forgets its members' cached chunks.
   void refresh() const;
 
   const std::shared_ptr<State>& state() const { return state_; }

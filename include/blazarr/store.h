@@ -72,6 +72,9 @@ struct FolderListing {
 
 class BLAZARR_API Store {
  public:
+  Store();
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
   virtual ~Store() = default;
 
   /// What errors and representations call this store. It holds no secret.
@@ -102,6 +105,10 @@ class BLAZARR_API Store {
   /// Erases every key below `folder`.
   virtual void erase_folder(std::string_view folder);
 
+  /// A name for `folder` that ends in `/` and starts with its parent's. Caches take folders with
+  /// equal names for one, whichever store reaches them. By default, no two stores share any.
+  virtual std::string identity(std::string_view folder) const;
+
   /// Finishes the writing of a store that needs it, as a zip file does.
   virtual void close() {}
 
@@ -109,6 +116,9 @@ class BLAZARR_API Store {
   std::optional<std::string> get(std::string_view key, std::uint64_t max_size = UINT64_MAX);
   void put(std::string_view key, std::string_view value);
   void erase(std::string_view key);
+
+ private:
+  std::uint64_t serial_number_;
 };
 
 /// A folder of files, which need not exist until something is written.

@@ -2,6 +2,7 @@
 
 from . import codecs, config, errors, storage
 from ._array import Array
+from ._cache import Cache
 from ._core import __version__
 from ._create import create_array, from_array
 from ._future import Future
@@ -16,6 +17,7 @@ from ._open import (
     open_group,
     open_like,
 )
+from ._profile import Profile, profile
 from ._settings import configure
 from ._shortcuts import (
     array,
@@ -32,8 +34,10 @@ from ._shortcuts import (
 
 __all__ = [
     "Array",
+    "Cache",
     "Future",
     "Group",
+    "Profile",
     "__version__",
     "array",
     "codecs",
@@ -59,6 +63,7 @@ __all__ = [
     "open_consolidated",
     "open_group",
     "open_like",
+    "profile",
     "save",
     "save_array",
     "save_group",

@@ -1,7 +1,7 @@
 """Arrays."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from ._access import (
     config_changes,
     parse_config,
 )
+from ._cache import Cache
 from ._codec import Codec
 from ._display import Info, byte_count
 from ._dtype import DType, NDArray, fill_value_of
@@ -36,14 +37,26 @@ from .errors import UnsupportedError
 Missing = Literal["fill", "raise"]
 
 
+def _choice(name: str, value: str, choices: tuple[str, ...]) -> int:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+    return choices.index(value)
+
+
 class Array(Node[_core.Array]):
     """A stored N-dimensional array, from `open_array` or `create_array`. It is thread-safe.
 
     Indexing means what it means in NumPy. A selection can also be a dict of dimension names.
     """
 
-    def __init__(self, native: _core.Array, store: Store, config: ConfigLike | None = None) -> None:
-        super().__init__(native, store)
+    def __init__(
+        self,
+        native: _core.Array,
+        store: Store,
+        config: ConfigLike | None = None,
+        cache: Cache | None = None,
+    ) -> None:
+        super().__init__(native, store, cache)
         self._config = parse_config(config)
         self._access = Access(native, store, self._config)
         self._get = native.read if self._access.is_plain else self._access.read
@@ -167,7 +180,9 @@ class Array(Node[_core.Array]):
 
     def with_config(self, config: ConfigLike) -> "Array":
         """The same array, with some of `order`, `write_empty_chunks` and `read_missing_chunks`."""
-        other = Array(self._native, self._store, replace(self._config, **config_changes(config)))
+        other = Array(
+            self._native, self._store, replace(self._config, **config_changes(config)), self._cache
+        )
         other._attributes = self._attributes
         return other
 
@@ -229,13 +244,44 @@ class Array(Node[_core.Array]):
         self._access.write(selection, values)
 
     def write_async(self, values: Any, selection: Any = ...) -> Future[None]:
-        """`write`, in the background. Leave `values` unchanged until it is done."""
+        """`write`, in the background. `values` is copied, so it may change at once."""
         keep_empty = self._config.write_empty_chunks
         future: Future[None] = Future(
             self._native.write_async(selection, values, NUMPY, keep_empty)
         )
         self._store._await_before_closing(future)
         return future
+
+    def prefetch(self, selection: Any = ...) -> Future[None]:
+        """Loads the chunks of `selection` into the array's cache, in the background."""
+        return Future(self._native.prefetch(selection))
+
+    def interpolate(
+        self,
+        coordinates: Sequence[Any],
+        *,
+        method: Literal["linear", "nearest"] = "linear",
+        bounds: Literal["raise", "nan", "clamp"] = "raise",
+    ) -> Any:
+        """The values between elements: float32 for float32 data, else float64.
+
+        Args:
+            coordinates: Fractional indices: an array for each axis, broadcast together.
+            method: How corners are blended. One of weight zero is not used.
+            bounds: What a coordinate outside the array gives: `IndexError`, NaN, or the value at
+                the edge. A NaN coordinate raises under "raise", and gives NaN otherwise.
+        """
+        axes = [np.asarray(axis) for axis in coordinates]
+        shape = np.broadcast_shapes(*(axis.shape for axis in axes))
+        return self._native.interpolate(
+            [axis if axis.size == 1 else np.broadcast_to(axis, shape) for axis in axes],
+            shape,
+            _choice("method", method, ("linear", "nearest")),
+            _choice("bounds", bounds, ("raise", "nan", "clamp")),
+        )
+
+    def _with_native(self, native: _core.Array, cache: Cache) -> "Array":
+        return Array(native, self._store, self._config, cache)
 
     @property
     def oindex(self) -> Indexer:
@@ -333,7 +379,7 @@ class Array(Node[_core.Array]):
         return (row for rows in row_batches(len(self), row_bytes) for row in self[rows])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return array_at, (self.store_path, self._native.zarr_format, self._config)
+        return array_at, (self.store_path, self._native.zarr_format, self._config, self._cache)
 
     def __copy__(self) -> "Array":
         return self.with_config({})
@@ -386,7 +432,9 @@ class Array(Node[_core.Array]):
         return self._html(self.info._repr_html_())
 
 
-def array_at(place: StorePath, zarr_format: int | None, config: ConfigLike | None) -> Array:
+def array_at(
+    place: StorePath, zarr_format: int | None, config: ConfigLike | None, cache: Cache | None = None
+) -> Array:
     """Opens an array that exists, for writing if its store allows that."""
     arguments = place.store._native, place.path, not place.read_only, zarr_format, None
-    return Array(open_as("array", _core.open_array, *arguments), place.store, config)
+    return Array(open_as("array", _core.open_array, *arguments), place.store, config)._cached(cache)

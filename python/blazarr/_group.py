@@ -8,6 +8,7 @@ import numpy as np
 from . import _core, _json, _shortcuts
 from ._access import ConfigLike
 from ._array import Array
+from ._cache import Cache
 from ._create import create_array
 from ._display import Info, Tree, html_text, printable
 from ._dtype import parse_dtype
@@ -26,9 +27,13 @@ class Group(Node[_core.Group]):
     """
 
     def __init__(
-        self, native: _core.Group, store: Store, use_consolidated: bool | None = None
+        self,
+        native: _core.Group,
+        store: Store,
+        use_consolidated: bool | None = None,
+        cache: Cache | None = None,
     ) -> None:
-        super().__init__(native, store)
+        super().__init__(native, store, cache)
         self._use_consolidated = use_consolidated
 
     @property
@@ -37,12 +42,16 @@ class Group(Node[_core.Group]):
 
     def _wrap(self, native: _core.Array | _core.Group) -> "Array | Group":
         if isinstance(native, _core.Array):
-            return Array(native, self._store)
+            return Array(native, self._store, cache=self._cache)
         return self._subgroup(native)
 
     def _subgroup(self, native: _core.Group) -> "Group":
         # A subgroup need not have a summary of its own, so it cannot be made to require one.
-        return Group(native, self._store, False if self._use_consolidated is False else None)
+        use_consolidated = False if self._use_consolidated is False else None
+        return Group(native, self._store, use_consolidated, self._cache)
+
+    def _with_native(self, native: _core.Group, cache: Cache) -> "Group":
+        return Group(native, self._store, self._use_consolidated, cache)
 
     # Members by name
 
@@ -59,7 +68,9 @@ class Group(Node[_core.Group]):
             return default
 
     def get_array(self, path: str) -> Array:
-        return Array(open_as("array", self._native.open_array, path), self._store)
+        return Array(
+            open_as("array", self._native.open_array, path), self._store, cache=self._cache
+        )
 
     def get_group(self, path: str) -> "Group":
         return self._subgroup(open_as("group", self._native.open_group, path))
@@ -171,7 +182,7 @@ class Group(Node[_core.Group]):
     def create_array(self, name: str, **options: Any) -> Array:
         """Creates an array in this group's format. It takes the options of `create_array`."""
         options = _shortcuts.modernize({"zarr_format": self._native.zarr_format} | options)
-        return create_array(self._place(name), **options)
+        return create_array(self._place(name), **options)._cached(self._cache)
 
     create = create_array
 
@@ -207,28 +218,28 @@ class Group(Node[_core.Group]):
         return {"store": self._place(name), "zarr_format": self._native.zarr_format} | options
 
     def empty(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
-        return _shortcuts.empty(shape, **self._at(name, options))
+        return _shortcuts.empty(shape, **self._at(name, options))._cached(self._cache)
 
     def zeros(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
-        return _shortcuts.zeros(shape, **self._at(name, options))
+        return _shortcuts.zeros(shape, **self._at(name, options))._cached(self._cache)
 
     def ones(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
-        return _shortcuts.ones(shape, **self._at(name, options))
+        return _shortcuts.ones(shape, **self._at(name, options))._cached(self._cache)
 
     def full(self, *, name: str, shape: ShapeLike, fill_value: Any, **options: Any) -> Array:
-        return _shortcuts.full(shape, fill_value, **self._at(name, options))
+        return _shortcuts.full(shape, fill_value, **self._at(name, options))._cached(self._cache)
 
     def empty_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return _shortcuts.empty_like(data, **self._at(name, options))
+        return _shortcuts.empty_like(data, **self._at(name, options))._cached(self._cache)
 
     def zeros_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return _shortcuts.zeros_like(data, **self._at(name, options))
+        return _shortcuts.zeros_like(data, **self._at(name, options))._cached(self._cache)
 
     def ones_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return _shortcuts.ones_like(data, **self._at(name, options))
+        return _shortcuts.ones_like(data, **self._at(name, options))._cached(self._cache)
 
     def full_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return _shortcuts.full_like(data, **self._at(name, options))
+        return _shortcuts.full_like(data, **self._at(name, options))._cached(self._cache)
 
     # Descriptions
 
@@ -279,13 +290,25 @@ class Group(Node[_core.Group]):
         return self._html(self.tree(level=0)._repr_html_())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return group_at, (self.store_path, self._native.zarr_format, self._use_consolidated)
+        return group_at, (
+            self.store_path,
+            self._native.zarr_format,
+            self._use_consolidated,
+            self._cache,
+        )
 
 
-def group_at(place: StorePath, zarr_format: int | None, use_consolidated: bool | None) -> Group:
+def group_at(
+    place: StorePath,
+    zarr_format: int | None,
+    use_consolidated: bool | None,
+    cache: Cache | None = None,
+) -> Group:
     """Opens a group that exists, for writing if its store allows that."""
     arguments = place.store._native, place.path, not place.read_only, zarr_format, use_consolidated
-    return Group(open_as("group", _core.open_group, *arguments), place.store, use_consolidated)
+    return Group(
+        open_as("group", _core.open_group, *arguments), place.store, use_consolidated
+    )._cached(cache)
 
 
 class _Unreadable:

@@ -1,11 +1,13 @@
 """What arrays and groups have in common."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 from . import _core
 from ._attributes import Attributes
+from ._cache import Cache, CacheLike, as_cache
 from ._display import html_section
 from ._stores import Store, StorePath
 
@@ -15,9 +17,10 @@ Native = TypeVar("Native", _core.Array, _core.Group)
 class Node(Generic[Native]):
     """A handle to something stored. Handles are equal if they refer to the same place."""
 
-    def __init__(self, native: Native, store: Store) -> None:
+    def __init__(self, native: Native, store: Store, cache: Cache | None = None) -> None:
         self._native: Native = native
         self._store = store
+        self._cache = cache
 
     @property
     def store(self) -> Store:
@@ -58,8 +61,23 @@ class Node(Generic[Native]):
         self.attrs.update(new_attributes)
         return self
 
+    @property
+    def cache(self) -> Cache | None:
+        """What reads go through. A group passes it to its members."""
+        return self._cache
+
+    def _cached(self, cache: CacheLike) -> Self:
+        """This handle, or one like it that reads through `cache`."""
+        shared = as_cache(cache)
+        if shared is None:
+            return self
+        return cast(Self, self._with_native(self._native.with_cache(shared._native), shared))
+
+    @abstractmethod
+    def _with_native(self, native: Native, cache: Cache) -> "Node[Native]": ...
+
     def refresh(self) -> None:
-        """Loads the metadata again, to see what other handles have changed."""
+        """Loads the metadata again and forgets cached chunks, to see what others have changed."""
         self._native.refresh()
         self.attrs._forget()
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from . import _core, _json, errors
 from ._access import ConfigLike, config_changes
 from ._array import Array, array_at
+from ._cache import CacheLike, as_cache
 from ._create import new_format
 from ._group import Group, group_at
 from ._location import AccessMode, StoreLike, default_mode, locate, require_empty
@@ -43,11 +44,6 @@ def _open_or_create(
             raise conflict from None
 
 
-def _check_cache(cache: object) -> None:
-    if cache is not None:
-        raise errors.UnsupportedError("there is no chunk cache: `cache` must be None")
-
-
 def open_array(
     store: StoreLike | None = None,
     *,
@@ -56,14 +52,14 @@ def open_array(
     path: str | None = "",
     storage_options: dict[str, Any] | None = None,
     config: ConfigLike | None = None,
-    cache: None = None,
+    cache: CacheLike = None,
     **options: Any,
 ) -> Array:
     """Opens an array: by default one that exists, for reading and writing.
 
     A mode that may create it takes `shape` and the other options of `create`.
     """
-    _check_cache(cache)
+    cache = as_cache(cache)
     mode = mode or default_mode(store, "r+")
     place = locate(store, path, mode, storage_options)
     if options.get("write_empty_chunks") is not None:
@@ -78,7 +74,7 @@ def open_array(
         arguments: dict[str, Any] = options | {"overwrite": mode == "w"}
         return create(store=place, zarr_format=zarr_format, config=config, **arguments)
 
-    return _open_or_create(place, mode, existing, new)
+    return _open_or_create(place, mode, existing, new)._cached(cache)
 
 
 def open_like(a: Any, path: str, **options: Any) -> Array:
@@ -114,7 +110,7 @@ def open_group(
     zarr_format: ZarrFormat | None = None,
     attributes: Mapping[str, Any] | None = None,
     use_consolidated: bool | None = None,
-    cache: None = None,
+    cache: CacheLike = None,
     **obsolete: Any,
 ) -> Group:
     """Opens a group, which by default is created, with `attributes`, if it is absent.
@@ -122,7 +118,7 @@ def open_group(
     It answers from its consolidated summary where it has one. `use_consolidated` requires that, if
     true, or ignores it, if false.
     """
-    _check_cache(cache)
+    cache = as_cache(cache)
     drop_obsolete(obsolete)
     if obsolete:
         raise TypeError(f"a group does not take the argument {next(iter(obsolete))!r}")
@@ -140,7 +136,7 @@ def open_group(
             place, zarr_format=zarr_format, overwrite=mode == "w", attributes=attributes
         )
 
-    return _open_or_create(place, mode, existing, new)
+    return _open_or_create(place, mode, existing, new)._cached(cache)
 
 
 def group(store: StoreLike | None = None, *, overwrite: bool = False, **options: Any) -> Group:

@@ -5,56 +5,22 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
-#include <pthread.h>
 
-#include <atomic>
 #include <cstring>
-#include <thread>
 
 #include "binding.h"
 #include "blazarr/codec.h"
 #include "blazarr/errors.h"
+#include "exit_gate.h"
 #include "text.h"
 
 namespace blazarr::python {
 namespace {
 
-// Keeps the interpreter from shutting down under a thread that is in Python, and such threads out
-// afterwards: there, taking the GIL would end the thread or hang it.
-class Gate {
- public:
-  class Pass {
-   public:
-    Pass() {
-      inside.fetch_add(1);
-      const std::thread::id exiting = closed_by.load();
-      if (exiting == std::thread::id() || exiting == std::this_thread::get_id()) return;
-      inside.fetch_sub(1);
-      throw CancelledError("a codec needs Python, which is shutting down");
-    }
-    Pass(const Pass&) = delete;
-    Pass& operator=(const Pass&) = delete;
-    ~Pass() { inside.fetch_sub(1); }
-  };
-
-  static void close() {
-    closed_by = std::this_thread::get_id();
-    const ReleasedGil released;
-    while (inside > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-
-  // The threads that were inside do not exist in a forked child.
-  static void reset() { inside = 0; }
-
- private:
-  static inline std::atomic<int> inside = 0;
-  static inline std::atomic<std::thread::id> closed_by;
-};
-
 // Runs `work` on blazarr._foreign. What a codec raises becomes a `Failure`.
 template <class Failure, class Work>
 auto in_python(std::string_view name, const Work& work) {
-  const Gate::Pass pass;
+  const InterpreterPass pass;
   const nb::gil_scoped_acquire gil;
   try {
     return work(nb::module_::import_("blazarr._foreign"));
@@ -151,10 +117,6 @@ std::optional<CodecDefinition> resolve(std::string_view name) {
 
 }  // namespace
 
-void bind_codecs(nb::module_& /*module*/) {
-  set_codec_resolver(&resolve);
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function(&Gate::close));
-  pthread_atfork(nullptr, nullptr, &Gate::reset);
-}
+void bind_codecs(nb::module_& /*module*/) { set_codec_resolver(&resolve); }
 
 }  // namespace blazarr::python

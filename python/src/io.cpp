@@ -44,11 +44,22 @@ Task read_async(const Array& array, nb::handle selection, int mode, nb::handle o
   return {std::move(future), [output] { return output->finish(); }};
 }
 
+Values values_for(const Key& key, const Region& region, nb::handle given, bool copy) {
+  Values values(given, region.dtype(),
+                {.copy = copy, .one_element = key.gives_scalar() && region.shape().empty()});
+  const Selection& selection = key.selection();
+  if (selection.indices.size() == 1 && std::holds_alternative<Mask>(selection.indices[0]) &&
+      region.shape().size() == 1 && values.view().shape.size() > 1) {
+    throw nb::type_error("assigning through a mask takes values with at most one axis");
+  }
+  return values;
+}
+
 void write(const Array& array, nb::handle selection, nb::handle given, int mode,
            bool write_empty_chunks) {
   const Key key(selection, mode);
   const Region region = select(array, key);
-  const Values values(given, region.dtype());
+  const Values values = values_for(key, region, given, false);
   without_gil([&] { region.write(values.view(), {.write_empty_chunks = write_empty_chunks}); });
 }
 
@@ -57,7 +68,7 @@ Task write_async(const Array& array, nb::handle selection, nb::handle given, int
                  bool write_empty_chunks) {
   const Key key(selection, mode);
   const Region region = select(array, key);
-  auto values = std::make_shared<Values>(given, region.dtype(), true);
+  auto values = std::make_shared<Values>(values_for(key, region, given, true));
   Future future = without_gil([&] {
     return region.write_async(values->view(), {.write_empty_chunks = write_empty_chunks});
   });
@@ -65,7 +76,7 @@ Task write_async(const Array& array, nb::handle selection, nb::handle given, int
 }
 
 nb::tuple append(const Array& array, nb::handle given, std::size_t axis, bool write_empty_chunks) {
-  const Values values(given, array.dtype());
+  const Values values(given, array.dtype(), {});
   return nb::tuple(nb::cast(without_gil([&] {
     return array.append(values.view(), axis, {.write_empty_chunks = write_empty_chunks});
   })));

@@ -1,5 +1,6 @@
 #define BLAZARR_IMPORTS_NUMPY
 #include "binding.h"
+#include "exit_gate.h"
 #include "numpy_api.h"
 
 // NOLINTNEXTLINE: the macro's own names and parameters
@@ -12,9 +13,12 @@ NB_MODULE(_core, module) {
   bind_errors();
   bind_runtime(module);
   // Exit handlers run in reverse: background work ends first, while its codecs can still run.
-  bind_codecs(module);
+  close_gate_at_exit();
   bind_task(module);
+  bind_codecs(module);
   bind_stores(module);
   nb::class_<blazarr::Array> array = bind_nodes(module);
   bind_io(array);
+  bind_points(module, array);
+  bind_profile(module);
 }

@@ -51,6 +51,10 @@ nb::class_<Handle> bind_node(nb::module_& module, const char* name) {
       .def("metadata", [](const Handle& node) { return node.metadata().dump(); })
       .def("attributes", [](const Handle& node) { return node.attributes().dump(); })
       .def("edit_attributes", &edit_attributes<Handle>, nb::arg("added"), nb::arg("removed").none())
+      .def("with_cache",
+           [](const Handle& node, const Cache& cache) {
+             return without_gil([&] { return node.with_cache(cache); });
+           })
       .def("refresh", [](const Handle& node) { without_gil([&] { node.refresh(); }); });
 }
 

@@ -60,14 +60,25 @@ nb::object share_memory(nb::handle out) {
   throw nb::type_error("out must be a NumPy, buffer or DLPack array");
 }
 
+std::string describe(nb::handle object) { return nb::str(object).c_str(); }
+
+// As assigning to one element converts it, which also checks the range of a NumPy scalar.
+nb::object to_element(nb::handle value, const DataType& dtype) {
+  nb::object array = new_array({}, dtype);
+  if (PyArray_Pack(PyArray_DESCR(as_array(array)), PyArray_DATA(as_array(array)), value.ptr()) <
+      0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
 nb::object checked_output(nb::handle out, const Shape& shape, const DataType& dtype) {
   nb::object array = share_memory(out);
   if (!PyArray_ISWRITEABLE(as_array(array))) throw ArgumentError("out is read-only");
   const nb::object expected = to_numpy(dtype);
   if (PyArray_EquivTypes(PyArray_DESCR(as_array(array)), as_descr(expected)) == 0) {
     throw ArgumentError(fmt::format("out has type {} and the array {}, and out is never cast",
-                                    nb::str(array.attr("dtype")).c_str(),
-                                    nb::str(expected).c_str()));
+                                    describe(array.attr("dtype")), describe(expected)));
   }
   if (shape_of(array) != shape) {
     throw ArgumentError(fmt::format("out has shape {} and the selection {}",
@@ -123,13 +134,14 @@ nb::object Output::finish() {
   return checked(PyArray_ToScalar(PyArray_DATA(as_array(array_)), as_array(array_)));
 }
 
-Values::Values(nb::handle values, const DataType& dtype, bool copy) {
-  // Assignment checks the range of a NumPy scalar, and not of an array.
-  int flags = PyArray_IsScalar(values.ptr(), Generic) ? 0 : NPY_ARRAY_FORCECAST;
+Values::Values(nb::handle values, const DataType& dtype, Options options) {
+  int flags = NPY_ARRAY_FORCECAST;
   // Views of strings point into the array, which therefore must be ours alone.
   if (dtype.has_variable_size()) flags |= NPY_ARRAY_ENSURECOPY | NPY_ARRAY_C_CONTIGUOUS;
-  if (copy) flags |= NPY_ARRAY_ENSURECOPY;
-  array_ = to_array(values, to_numpy(dtype), flags);
+  if (options.copy) flags |= NPY_ARRAY_ENSURECOPY;
+  const bool is_element = (options.one_element && !PyArray_Check(values.ptr())) ||
+                          PyArray_IsScalar(values.ptr(), Generic);
+  array_ = is_element ? to_element(values, dtype) : to_array(values, to_numpy(dtype), flags);
   view_ = {.data = PyArray_DATA(as_array(array_)),
            .dtype = dtype,
            .shape = shape_of(array_),

@@ -40,8 +40,14 @@ class Output {
 // Values to write, cast as NumPy assignment casts them.
 class Values {
  public:
-  // With `copy`, later changes to `values` do not show.
-  Values(nb::handle values, const DataType& dtype, bool copy = false);
+  struct Options {
+    // So that later changes to `values` do not show.
+    bool copy = false;
+    // The key is all integers, where NumPy takes no sequence.
+    bool one_element = false;
+  };
+
+  Values(nb::handle values, const DataType& dtype, Options options);
 
   const ConstView& view() const { return view_; }
 

@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include "binding.h"
+#include "exit_gate.h"
 
 namespace blazarr::python {
 
 ReleasedGil::~ReleasedGil() {
+  // Raising an error runs Python code in frames that the exit could not unwind.
+  while (std::uncaught_exceptions() > 0 && is_shut_out()) pause();
   try {
     PyEval_RestoreThread(state_);
   } catch (...) {

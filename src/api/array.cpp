@@ -19,7 +19,7 @@ Shape only_shape(const ChunkGrid& grid, const StoredArray& array) {
 Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
     : documents(std::move(node)),
       array(handle.location().store, handle.path(),
-            parse_array_metadata(documents->document, documents->zarr_format)) {}
+            parse_array_metadata(documents->document, documents->zarr_format), handle.cache()) {}
 
 Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
     : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}
@@ -121,9 +121,18 @@ std::uint64_t Array::bytes_stored() const {
 
 void Array::update_attributes(const std::function<void(Json&)>& edit) const {
   state_->store_attributes(zarr_format(), NodeKind::kArray, edit);
-  refresh();
+  state_->reload();
 }
 
-void Array::refresh() const { state_->reload(); }
+Array Array::with_cache(Cache cache) const {
+  return Array(std::make_shared<State>(state_->with_cache(std::move(cache)), state_->documents()));
+}
+
+const std::optional<Cache>& Array::cache() const { return state_->cache(); }
+
+void Array::refresh() const {
+  state_->forget_cached();
+  state_->reload();
+}
 
 }  // namespace blazarr

@@ -8,6 +8,7 @@
 #include "api/erasure.h"
 #include "api/group_state.h"
 #include "api/new_array.h"
+#include "engine/cache_updates.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
 
@@ -136,6 +137,7 @@ void create_node(const Location& location, const Ancestry& ancestry, const NodeD
                  bool overwrite) {
   Store& store = *location.store;
   const std::string text = document_text(node.document);
+  const FolderChange change(store, location.path);
   for (bool again = false;; again = true, checkpoint()) {
     if (!make_room(store, location.path, node.kind, overwrite, again)) continue;
     create_parents(store, ancestry, node.zarr_format);

@@ -6,6 +6,7 @@
 
 #include "api/consolidation.h"
 #include "api/documents.h"
+#include "engine/cache_updates.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -109,6 +110,7 @@ bool holds_keys(Store& store, std::string_view folder) {
 }
 
 void clear_node(Store& store, std::string_view path) {
+  const FolderChange change(store, path);
   if (store.is_link(path)) {
     store.erase_folder(path);
   } else {
@@ -118,6 +120,7 @@ void clear_node(Store& store, std::string_view path) {
 }
 
 void erase_node(Store& store, std::string_view path) {
+  const FolderChange change(store, path);
   erase_tree(store, path);
   remove_from_summaries(store, path);
 }

@@ -21,7 +21,7 @@ Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKi
   require_node(found.documents.get(), group.store(), found.path, kind);
   Location location(group.location().store);
   location.path = std::move(found.path);
-  NodeHandle handle(std::move(location), !group.read_only());
+  NodeHandle handle(std::move(location), !group.read_only(), group.cache());
   if (found.documents->kind == NodeKind::kArray) {
     return Array(std::make_shared<Array::State>(std::move(handle), std::move(found.documents)));
   }
@@ -55,6 +55,12 @@ Options for_member_of(const Group& group, Options options) {
   return options;
 }
 
+template <class Handle>
+Handle with_cache_of(const Group& group, Handle member) {
+  const std::optional<Cache>& cache = group.cache();
+  return cache ? member.with_cache(*cache) : member;
+}
+
 // In v3's form, for either format.
 Json describe_summary(const SummaryCatalog& summary, std::string_view group) {
   NamedNodes nodes;
@@ -80,6 +86,11 @@ Group::State::State(NodeHandle handle, Loaded loaded)
     : NodeHandle(std::move(handle)),
       use_consolidated_(false),
       latest_(checked(std::move(loaded))) {}
+
+Group::State::State(NodeHandle handle, const State& other)
+    : NodeHandle(std::move(handle)),
+      use_consolidated_(other.use_consolidated_),
+      latest_(other.loaded()) {}
 
 auto Group::State::checked(Loaded loaded) const -> std::shared_ptr<const Loaded> {
   const NodeDocuments& node = *loaded.documents;
@@ -168,11 +179,13 @@ std::vector<Member> Group::members(std::optional<int> max_depth) const {
 }
 
 Array Group::create_array(std::string_view name, const ArrayOptions& options) const {
-  return blazarr::create_array(member_location(*this, name), for_member_of(*this, options));
+  return with_cache_of(
+      *this, blazarr::create_array(member_location(*this, name), for_member_of(*this, options)));
 }
 
 Group Group::create_group(std::string_view name, const GroupOptions& options) const {
-  return blazarr::create_group(member_location(*this, name), for_member_of(*this, options));
+  return with_cache_of(
+      *this, blazarr::create_group(member_location(*this, name), for_member_of(*this, options)));
 }
 
 void Group::erase(std::string_view name) const {
@@ -184,10 +197,19 @@ void Group::erase(std::string_view name) const {
 
 void Group::update_attributes(const std::function<void(Json&)>& edit) const {
   state_->store_attributes(zarr_format(), NodeKind::kGroup, edit);
-  refresh();
+  state_->reload();
 }
 
-void Group::refresh() const { state_->reload(); }
+Group Group::with_cache(Cache cache) const {
+  return Group(std::make_shared<State>(state_->with_cache(std::move(cache)), *state_));
+}
+
+const std::optional<Cache>& Group::cache() const { return state_->cache(); }
+
+void Group::refresh() const {
+  state_->forget_cached();
+  state_->reload();
+}
 
 Node open(const Location& location, const OpenOptions& options) {
   return open_node(location, options, {});

@@ -22,6 +22,8 @@ class Group::State : public NodeHandle {
   State(NodeHandle handle, NodeDocuments documents, std::optional<bool> use_consolidated);
   // A member of another group.
   State(NodeHandle handle, Loaded loaded);
+  // Another handle to the same group.
+  State(NodeHandle handle, const State& other);
 
   std::shared_ptr<const Loaded> loaded() const { return latest_.get(); }
 

@@ -2,6 +2,7 @@
 
 #include "api/consolidation.h"
 #include "api/documents.h"
+#include "engine/chunk_cache.h"
 #include "store/key.h"
 
 namespace blazarr {
@@ -32,6 +33,10 @@ Location::Location(std::shared_ptr<Store> in, std::string_view at) : store(std::
 
 Location::Location(const std::filesystem::path& file, std::string_view at)
     : Location(store_at(file), at) {}
+
+void NodeHandle::forget_cached() const {
+  if (cache_) cache_->state().forget_folder(store().identity(path()));
+}
 
 void NodeHandle::require_writable() const {
   if (read_only_) throw ReadOnlyError("it is open read-only", store().name(), path());

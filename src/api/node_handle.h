@@ -9,13 +9,20 @@ namespace blazarr {
 
 class NodeHandle {
  public:
-  NodeHandle(Location location, bool writable)
-      : location_(std::move(location)), read_only_(!writable || location_.store->read_only()) {}
+  NodeHandle(Location location, bool writable, std::optional<Cache> cache = {})
+      : location_(std::move(location)),
+        cache_(std::move(cache)),
+        read_only_(!writable || location_.store->read_only()) {}
 
   const Location& location() const { return location_; }
   Store& store() const { return *location_.store; }
   const std::string& path() const { return location_.path; }
   bool read_only() const { return read_only_; }
+
+  const std::optional<Cache>& cache() const { return cache_; }
+  NodeHandle with_cache(Cache cache) const { return {location_, !read_only_, std::move(cache)}; }
+  // Makes this handle's cache forget all that is at or below it.
+  void forget_cached() const;
 
   // Throws `ReadOnlyError`.
   void require_writable() const;
@@ -26,6 +33,7 @@ class NodeHandle {
 
  private:
   Location location_;
+  std::optional<Cache> cache_;
   bool read_only_;
 };
 

@@ -5,7 +5,9 @@
 #include "api/array_state.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "engine/gather.h"
 #include "engine/read.h"
+#include "engine/scatter.h"
 #include "engine/write.h"
 #include "kernel/byte_swap.h"
 #include "plan/broadcast.h"
@@ -47,23 +49,33 @@ void for_each_row(DimsView shape, DimsView strides, std::int64_t item_size, std:
   }
 }
 
-// A read that is checked and planned, and no longer needs the selection.
+// A read that is checked and planned, and no longer needs the selection. One that is wanted `now`
+// needs no plan if it is of points that are all cached.
 class PreparedRead {
  public:
-  PreparedRead(const Region::State& region, const View& out, const ReadOptions& options)
+  PreparedRead(const Region::State& region, const View& out, const ReadOptions& options, bool now)
       : array_(region.array),
         data_(static_cast<std::byte*>(out.data)),
-        options_(checked(region, out, options)),
-        plan_(array_->layout(), region.selection, strides_of(out)) {
+        options_(checked(region, out, options)) {
+    trace::count(trace::Counter::kReads);
+    trace::count(trace::Counter::kBytesReturned, product(out.shape) * out.dtype.size());
     if (differs_in_byte_order(out.dtype, array_->metadata().dtype)) {
       if (options.zero_copy)
         throw ArgumentError("zero_copy is not possible: the byte orders differ");
       to_swap_ = out;
     }
+    const Shape strides = strides_of(out);
+    if (now && !options.zero_copy &&
+        gather_cached(*array_, region.selection, data_, strides, options.missing))
+      return;
+    plan_.emplace(array_->layout(), region.selection, strides);
   }
 
   void run() const {
-    read(*array_, plan_, data_, options_);
+    if (plan_) {
+      read(*array_, *plan_, Scatter(*array_, data_, options_),
+           options_.zero_copy ? CacheUse::kNone : CacheUse::kRead);
+    }
     if (!to_swap_) return;
     const ByteSwap swap(array_->metadata().dtype, to_swap_->dtype);
     for_each_row(
@@ -91,7 +103,7 @@ class PreparedRead {
   std::shared_ptr<const StoredArray> array_;
   std::byte* data_;
   ReadOptions options_;
-  Plan plan_;
+  std::optional<Plan> plan_;
   std::optional<View> to_swap_;
 };
 
@@ -102,7 +114,10 @@ class PreparedWrite {
         options_(options),
         plan_(array_->layout(), region.selection, take(region, values)) {}
 
-  void run() const { write(*array_, plan_, source_, options_); }
+  void run() const {
+    trace::count(trace::Counter::kWrites);
+    write(*array_, plan_, source_, options_);
+  }
 
  private:
   // Sets the source, and gives its strides along the region's axes.
@@ -145,6 +160,26 @@ class PreparedWrite {
   Plan plan_;
 };
 
+class PreparedPrefetch final : public ChunkSink {
+ public:
+  explicit PreparedPrefetch(const Region::State& region)
+      : array_(region.array),
+        plan_(array_->layout(), region.selection, Shape(region.selection.shape.size())) {
+    if (array_->cache() == nullptr) throw ArgumentError("prefetching needs an array with a cache");
+  }
+
+  void run() const { read(*array_, plan_, *this, CacheUse::kPrefetch); }
+
+  // The cache has kept all that it can by the time a chunk gets here.
+  void take_decoded(const Placement& /*placement*/, const std::byte* /*chunk*/) const override {}
+  void take_encoded(const Placement& /*placement*/, const CodecChain& /*chain*/,
+                    CodecInput& /*encoded*/) const override {}
+
+ private:
+  std::shared_ptr<const StoredArray> array_;
+  Plan plan_;
+};
+
 // Errors that name no chunk name the array.
 template <class Work>
 auto at_array(const StoredArray& array, const Work& work) {
@@ -177,19 +212,23 @@ const DataType& Region::dtype() const { return state_->array->metadata().dtype; 
 std::int64_t Region::size() const { return product(shape()); }
 
 void Region::read(const View& out, const ReadOptions& options) const {
-  at_array(*state_->array, [&] { PreparedRead(*state_, out, options).run(); });
+  const trace::Span span(trace::Stage::kRead);
+  at_array(*state_->array, [&] { PreparedRead(*state_, out, options, true).run(); });
 }
 
 void Region::write(const ConstView& values, const WriteOptions& options) const {
+  const trace::Span span(trace::Stage::kWrite);
   at_array(*state_->array, [&] { PreparedWrite(*state_, values, options).run(); });
 }
 
 Future Region::read_async(const View& out, const ReadOptions& options) const {
-  return start<PreparedRead>(*state_, out, options);
+  return start<PreparedRead>(*state_, out, options, false);
 }
 
 Future Region::write_async(const ConstView& values, const WriteOptions& options) const {
   return start<PreparedWrite>(*state_, values, options);
 }
+
+Future Region::prefetch() const { return start<PreparedPrefetch>(*state_); }
 
 }  // namespace blazarr

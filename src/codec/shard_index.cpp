@@ -77,14 +77,15 @@ ShardFormat::ShardFormat(const Sharding& sharding, DimsView shard_shape, bool cr
       index_size_(fixed_size(chain_)),
       index_first_(sharding.index_first) {}
 
-ShardIndex ShardFormat::read_index(const CodecInput& shard) const {
-  if (shard.size() < index_size_) {
+ByteRange ShardFormat::index_range(std::uint64_t shard_size) const {
+  if (shard_size < index_size_) {
     throw CorruptChunkError(fmt::format("the shard has {} bytes, fewer than the {} of its index",
-                                        shard.size(), index_size_));
+                                        shard_size, index_size_));
   }
-  const std::uint64_t data_size = shard.size() - index_size_;
-  Scratch fetched;
-  MemoryInput encoded(shard.fetch(index_first_ ? 0 : data_size, fetched.reserve(index_size_)));
+  return {.offset = index_first_ ? 0 : shard_size - index_size_, .size = index_size_};
+}
+
+ShardIndex ShardFormat::decode_index(CodecInput& encoded, std::uint64_t shard_size) const {
   ChainScratch scratch;
   ShardIndex index(slot_count_);
   try {
@@ -93,7 +94,7 @@ ShardIndex ShardFormat::read_index(const CodecInput& shard) const {
   } catch (const CorruptChunkError& error) {
     throw CorruptChunkError("the shard's index: " + error.cause());
   }
-  index.data_ = {.offset = index_first_ ? index_size_ : 0, .size = data_size};
+  index.data_ = {.offset = index_first_ ? index_size_ : 0, .size = shard_size - index_size_};
   return index;
 }
 

@@ -55,8 +55,9 @@ class ShardFormat {
   bool index_first() const { return index_first_; }
   const std::vector<CodecSpec>& index_codecs() const { return chain_.specs(); }
 
-  // Throws `CorruptChunkError`.
-  ShardIndex read_index(const CodecInput& shard) const;
+  // Both throw `CorruptChunkError`.
+  ByteRange index_range(std::uint64_t shard_size) const;
+  ShardIndex decode_index(CodecInput& encoded, std::uint64_t shard_size) const;
   ByteSpan encode_index(const ShardIndex& index, ChainScratch& scratch) const;
 
  private:

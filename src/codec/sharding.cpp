@@ -59,7 +59,9 @@ class ShardingCodec final : public Codec {
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     const ByteSpan shard = encoded.all();
-    const ShardIndex index = format_.read_index(MemoryInput(shard));
+    const ByteRange index_range = format_.index_range(shard.size());
+    MemoryInput encoded_index(shard.subspan(index_range.offset, index_range.size));
+    const ShardIndex index = format_.decode_index(encoded_index, shard.size());
     const MutableByteSpan decoded = out.reserve(shard_.max_size);
     ChainScratch scratch;
     for (std::int64_t slot = 0; slot < format_.slot_count(); ++slot) {

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "engine/cache_updates.h"
 #include "engine/open_shards.h"
 #include "engine/stored_input.h"
 #include "runtime/parallel.h"
@@ -26,6 +27,7 @@ bool commit_plain_chunk(Transaction& transaction, const ObjectEdit& edit) {
   EncodeScratch scratch;
   const std::optional<ByteSpan> encoded = edit.encode(0, old, scratch);
   if (!encoded) return transaction.commit_erase();
+  trace::count(trace::Counter::kBytesWritten, encoded->size());
   transaction.append(*encoded);
   return transaction.commit();
 }
@@ -74,6 +76,7 @@ class ShardWriter {
     if (size_ == 0) return transaction_.commit_erase();
     ChainScratch scratch;
     const ByteSpan index = format_.encode_index(index_, scratch);
+    trace::count(trace::Counter::kBytesWritten, size_ + (format_.index_first() ? 0 : index.size()));
     if (format_.index_first()) {
       transaction_.rewrite_start(index);
     } else {
@@ -105,8 +108,7 @@ class ShardWriter {
 
   void open_old_shard() {
     old_ = transaction_.current();
-    if (old_ != nullptr)
-      unless_replaced([&] { old_index_ = format_.read_index(StoredInput(*old_)); });
+    if (old_ != nullptr) unless_replaced([&] { old_index_ = read_shard_index(format_, *old_); });
   }
 
   void list_chunks(std::span<const ObjectEdit::Target> targets) {
@@ -158,13 +160,14 @@ class ShardWriter {
   }
 
   void copy_kept(std::int64_t number, std::span<const Chunk> block) {
-    const StoredInput old(*old_);
     const std::uint64_t begin = block.front().old.offset;
     const std::uint64_t end = block.back().old.end();
+    const StoredInput old(*old_, {.offset = begin, .size = end - begin});
     Scratch scratch;
     const auto fetch = [&](std::uint64_t at) {
-      return old.fetch(at, scratch.reserve(std::min(kBlockBytes, end - at)));
+      return old.fetch(at - begin, scratch.reserve(std::min(kBlockBytes, end - at)));
     };
+    trace::count(trace::Counter::kBytesRewritten, end - begin);
     const ByteSpan first = fetch(begin);
     take_turn(number, block);
     transaction_.append(first);
@@ -231,8 +234,16 @@ class ShardWriter {
 
 void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit) {
   const std::string key = array.key(object);
+  const auto slots = [&] {
+    std::vector<std::int64_t> edited;
+    for (const ObjectEdit::Target& target : edit.targets()) edited.push_back(target.slot);
+    return edited;
+  };
+  const ObjectChange change(array, key, slots);
   array.at_key(key, [&] {
     retry_on_conflict([&] {
+      const trace::Span span(trace::Stage::kCommit);
+      trace::count(trace::Counter::kRequests);
       const std::unique_ptr<Transaction> transaction = array.store().begin(key);
       if (!array.is_sharded()) return commit_plain_chunk(*transaction, edit);
       std::optional<ShardFormat> own;

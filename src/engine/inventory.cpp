@@ -1,5 +1,6 @@
 #include "engine/inventory.h"
 
+#include "engine/cache_updates.h"
 #include "engine/commit.h"
 #include "engine/write.h"
 #include "runtime/parallel.h"
@@ -79,7 +80,9 @@ void erase_outside(const StoredArray& array, const Shape& shape) {
       checkpoint();
       const DimsView object(&positions[i * rank], rank);
       if (cut.excludes(object)) {
-        array.store().erase(array.key(object));
+        const std::string key = array.key(object);
+        const ObjectChange change(array, key);
+        array.store().erase(key);
         continue;
       }
       for (std::size_t axis = 0; axis < rank; ++axis) {

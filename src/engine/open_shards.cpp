@@ -104,6 +104,11 @@ class Table {
 
 }  // namespace
 
+ShardIndex read_shard_index(const ShardFormat& format, const Snapshot& shard) {
+  StoredInput encoded(shard, format.index_range(shard.size()));
+  return format.decode_index(encoded, shard.size());
+}
+
 std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView object,
                                             const std::string& key) {
   auto& table = per_process<Table>();
@@ -111,9 +116,12 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
   if (shard != nullptr && shard->snapshot->is_current()) return shard;
   if (shard != nullptr) forget_shard(array, key);
   std::shared_ptr<const Snapshot> snapshot = array.store().open(key);
-  if (snapshot == nullptr) return nullptr;
+  if (snapshot == nullptr) {
+    trace::count(trace::Counter::kRequests);
+    return nullptr;
+  }
   std::optional<ShardFormat> own;
-  ShardIndex index = array.shard_format(object, own).read_index(StoredInput(*snapshot));
+  ShardIndex index = read_shard_index(array.shard_format(object, own), *snapshot);
   shard = std::make_shared<const OpenShard>(OpenShard{std::move(snapshot), std::move(index)});
   table.replace(array, key, shard);
   return shard;

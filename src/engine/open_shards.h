@@ -14,6 +14,9 @@ struct OpenShard {
   ShardIndex index;
 };
 
+// Throws `CorruptChunkError` and `VersionGone`.
+ShardIndex read_shard_index(const ShardFormat& format, const Snapshot& shard);
+
 // Null if the shard is absent. Throws `CorruptChunkError` and `VersionGone`.
 std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView object,
                                             const std::string& key);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "engine/chunk_reader.h"
+#include "engine/chunk_source.h"
 #include "engine/open_shards.h"
 #include "engine/stored_input.h"
 #include "runtime/parallel.h"
@@ -45,12 +45,20 @@ struct Batch {
   }
 };
 
+struct Shard {
+  const Plan::Object& object;
+  const std::string& key;
+  // Null if it is absent.
+  const OpenShard* open;
+};
+
 class Reader {
  public:
-  Reader(const StoredArray& array, const Plan& plan, std::byte* out, const ReadOptions& options)
+  Reader(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use)
       : array_(array),
         plan_(plan),
-        chunks_(array, out, options),
+        sink_(sink),
+        source_(array, plan, sink, use),
         chunk_work_(array.chain().decoded_format().max_size + kChunkOverhead) {}
 
   void run() const {
@@ -58,6 +66,7 @@ class Reader {
     ParallelOptions options = sharing(pieces_per_object);
     options.max_grain = array_.is_sharded() ? 1 : kMaxObjectsPerClaim;
     parallel_for(plan_.object_count(), options, [&](std::int64_t begin, std::int64_t end) {
+      const trace::Span span(trace::Stage::kFetch);
       if (!array_.is_sharded()) return read_plain_chunks(begin, end);
       for (std::int64_t i = begin; i < end; ++i) read_shard(plan_.object(i));
     });
@@ -66,63 +75,85 @@ class Reader {
  private:
   ParallelOptions sharing(std::int64_t chunks_per_item) const {
     const std::uint64_t item_work = saturating_multiply(chunk_work_, chunks_per_item);
-    return {
-        .min_grain = static_cast<std::int64_t>(ceil_divide(kLeastWork, item_work)),
-        .bytes_per_thread = saturating_add(chunks_.scratch_bytes(plan_), 2 * array_.index_bytes()),
-        .calling_thread_only = array_.chain().needs_calling_thread()};
+    return {.min_grain = static_cast<std::int64_t>(ceil_divide(kLeastWork, item_work)),
+            .bytes_per_thread = saturating_add(sink_.scratch_bytes(array_.chain(), plan_),
+                                               2 * array_.index_bytes()),
+            .calling_thread_only = array_.chain().needs_calling_thread()};
   }
 
   void read_plain_chunks(std::int64_t begin, std::int64_t end) const {
     std::vector<std::string> keys;
+    std::vector<std::int64_t> numbers;
     keys.reserve(end - begin);
-    for (std::int64_t i = begin; i < end; ++i)
-      keys.push_back(array_.key(plan_.object(i).position()));
+    numbers.reserve(end - begin);
+    for (std::int64_t number = begin; number < end; ++number) {
+      const Plan::Object object = plan_.object(number);
+      std::string key = array_.key(object.position());
+      if (array_.at_key(key, [&] { return source_.serve_cached({object, 0, key}); })) continue;
+      keys.push_back(std::move(key));
+      numbers.push_back(number);
+    }
     const auto use = [&](std::size_t i, const Snapshot* snapshot) {
-      checkpoint();
-      Placement placement;
-      plan_.object(begin + static_cast<std::int64_t>(i)).place(0, placement);
-      array_.at_key(keys[i], [&] { read_plain_chunk(placement, keys[i], snapshot); });
+      array_.at_key(keys[i],
+                    [&] { read_plain_chunk({plan_.object(numbers[i]), 0, keys[i]}, snapshot); });
     };
     array_.store().open_each(keys, std::cref(use));
   }
 
-  void read_plain_chunk(const Placement& placement, const std::string& key,
-                        const Snapshot* snapshot) const {
+  void read_plain_chunk(const PieceAddress& address, const Snapshot* snapshot) const {
     std::shared_ptr<const Snapshot> reopened;
     bool first = true;
     retry_on_conflict([&] {
-      if (!std::exchange(first, false)) snapshot = (reopened = array_.store().open(key)).get();
+      if (!std::exchange(first, false))
+        snapshot = (reopened = array_.store().open(address.key)).get();
+      if (snapshot == nullptr) trace::count(trace::Counter::kRequests);
       std::optional<StoredInput> input;
-      chunks_.read(placement, snapshot != nullptr ? &input.emplace(*snapshot) : nullptr);
+      source_.serve_stored(address, snapshot != nullptr ? &input.emplace(*snapshot) : nullptr);
       return true;
     });
   }
 
   void read_shard(const Plan::Object& object) const {
     const std::string key = array_.key(object.position());
-    bool first = true;
     array_.at_key(key, [&] {
+      std::vector<WantedChunk> wanted = serve_cached(object, key);
+      if (wanted.empty()) return;
+      bool first = true;
       retry_on_conflict([&] {
         if (!std::exchange(first, false)) forget_shard(array_, key);
-        read_chunks_of(open_shard(array_, object.position(), key).get(), object);
+        const std::shared_ptr shard = open_shard(array_, object.position(), key);
+        read_chunks({object, key, shard.get()}, wanted);
         return true;
       });
     });
   }
 
-  // `shard` is null if it is absent.
-  void read_chunks_of(const OpenShard* shard, const Plan::Object& object) const {
+  // Returns the pieces that are left.
+  std::vector<WantedChunk> serve_cached(const Plan::Object& object, const std::string& key) const {
+    constexpr std::int64_t kServed = -1;
     std::vector<WantedChunk> wanted(object.piece_count());
-    for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
-      wanted[piece].piece = piece;
-      if (shard != nullptr) wanted[piece].range = shard->index.find(object.slot(piece));
+    for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) wanted[piece].piece = piece;
+    if (!source_.has_cache()) return wanted;
+    parallel_for(object.piece_count(), sharing(1), [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t piece = begin; piece < end; ++piece) {
+        if (source_.serve_cached({object, piece, key})) wanted[piece].piece = kServed;
+      }
+    });
+    std::erase_if(wanted, [](const WantedChunk& chunk) { return chunk.piece == kServed; });
+    return wanted;
+  }
+
+  void read_chunks(const Shard& shard, std::span<WantedChunk> wanted) const {
+    for (WantedChunk& chunk : wanted) {
+      chunk.range =
+          shard.open ? shard.open->index.find(shard.object.slot(chunk.piece)) : std::nullopt;
     }
     std::ranges::sort(wanted, {}, &WantedChunk::sort_key);
     const std::vector<Batch> batches = merge(wanted);
     const auto count = std::ssize(batches);
-    parallel_for(count, sharing(object.piece_count() / count),
+    parallel_for(count, sharing(std::ssize(wanted) / count),
                  [&](std::int64_t begin, std::int64_t end) {
-                   for (std::int64_t i = begin; i < end; ++i) read_batch(shard, object, batches[i]);
+                   for (std::int64_t i = begin; i < end; ++i) read_batch(shard, batches[i]);
                  });
   }
 
@@ -130,7 +161,7 @@ class Reader {
     // Short enough to leave every thread several.
     const std::int64_t fair = plan_.piece_count() / (8 * std::int64_t{setting::threads()});
     const std::size_t longest =
-        chunks_.fetches_in_place() ? 1 : std::max<std::size_t>(fair, kLeastWork / chunk_work_);
+        sink_.fetches_in_place() ? 1 : std::max<std::size_t>(fair, kLeastWork / chunk_work_);
     std::vector<Batch> batches;
     for (const WantedChunk& chunk : wanted) {
       if (batches.empty() || batches.back().chunks.size() >= longest ||
@@ -141,33 +172,32 @@ class Reader {
     return batches;
   }
 
-  void read_batch(const OpenShard* shard, const Plan::Object& object, const Batch& batch) const {
+  void read_batch(const Shard& shard, const Batch& batch) const {
     std::optional<StoredInput> stored;
-    if (batch.range) stored.emplace(*shard->snapshot, *batch.range);
-    Placement placement;
+    if (batch.range) stored.emplace(*shard.open->snapshot, *batch.range);
     for (const WantedChunk& chunk : batch.chunks) {
-      checkpoint();
-      object.place(chunk.piece, placement);
+      const PieceAddress address = {shard.object, chunk.piece, shard.key};
       if (stored && batch.range && chunk.range && batch.chunks.size() > 1) {
         MemoryInput input(
             stored->all().subspan(chunk.range->offset - batch.range->offset, chunk.range->size));
-        chunks_.read(placement, &input);
+        source_.serve_stored(address, &input);
       } else {
-        chunks_.read(placement, stored ? &*stored : nullptr);
+        source_.serve_stored(address, stored ? &*stored : nullptr);
       }
     }
   }
 
   const StoredArray& array_;
   const Plan& plan_;
-  ChunkReader chunks_;
+  const ChunkSink& sink_;
+  ChunkSource source_;
   std::uint64_t chunk_work_;
 };
 
 }  // namespace
 
-void read(const StoredArray& array, const Plan& plan, std::byte* out, const ReadOptions& options) {
-  if (plan.object_count() > 0) Reader(array, plan, out, options).run();
+void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use) {
+  if (plan.object_count() > 0) Reader(array, plan, sink, use).run();
 }
 
 }  // namespace blazarr

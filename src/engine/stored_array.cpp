@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/text.h"
 #include "engine/open_shards.h"
 #include "kernel/piece.h"
 
@@ -34,16 +35,24 @@ Shape largest_chunk(const ArrayMetadata& metadata, const std::optional<Sharding>
   return sharding ? sharding->chunk_shape : max_edges(metadata.grid);
 }
 
+std::size_t fingerprint_of(const ArrayMetadata& metadata) {
+  return std::hash<std::string>()(metadata.dtype.name() + format_shape(max_edges(metadata.grid)) +
+                                  codec_list_to_json(metadata.codecs).dump() +
+                                  fill_or_zeros(metadata));
+}
+
 }  // namespace
 
 StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
-                         ArrayMetadata metadata)
+                         ArrayMetadata metadata, std::optional<Cache> cache)
     : store_(std::move(store)),
       path_(path),
       metadata_(std::move(metadata)),
       sharding_(sharding_of(metadata_)),
       chain_(bind_chain(metadata_, sharding_, largest_chunk(metadata_, sharding_), false)),
-      fill_(metadata_.dtype, fill_or_zeros(metadata_)) {
+      fill_(metadata_.dtype, fill_or_zeros(metadata_)),
+      cache_(std::move(cache)),
+      fingerprint_(cache_ ? fingerprint_of(metadata_) : 0) {
   if (sharding_) shard_format_.emplace(*sharding_, max_edges(metadata_.grid));
   const Shape& chunk_shape = chain_.decoded_format().shape;
   const std::size_t item_size = metadata_.dtype.size();
@@ -59,6 +68,14 @@ StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
 
 StoredArray::~StoredArray() {
   if (is_sharded()) forget_shards(*this);
+  delete identity_.load();
+}
+
+const std::string& StoredArray::identity() const {
+  const std::string* known = identity_.load();
+  if (known != nullptr) return *known;
+  auto found = std::make_unique<const std::string>(store_->identity(path_));
+  return identity_.compare_exchange_strong(known, found.get()) ? *found.release() : *known;
 }
 
 const CodecChain& StoredArray::chain(DimsView chunk_shape, std::optional<CodecChain>& own) const {

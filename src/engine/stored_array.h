@@ -3,10 +3,12 @@
 // An object is what one key holds: a shard, or a plain chunk, which is a shard of one.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "blazarr/cache.h"
 #include "blazarr/errors.h"
 #include "blazarr/store.h"
 #include "codec/chain.h"
@@ -21,7 +23,8 @@ class StoredArray {
  public:
   // Checks the codecs: throws `MetadataError`, `UnsupportedError` or `LimitError`, with no
   // location.
-  StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata);
+  StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata,
+              std::optional<Cache> cache = {});
   StoredArray(const StoredArray&) = delete;
   StoredArray& operator=(const StoredArray&) = delete;
   ~StoredArray();
@@ -30,6 +33,13 @@ class StoredArray {
   const std::string& path() const { return path_; }
   const ArrayMetadata& metadata() const { return metadata_; }
   const Layout& layout() const { return layout_; }
+
+  // Null if reads go to the store every time.
+  Cache::State* cache() const { return cache_ ? &cache_->state() : nullptr; }
+  // The store's identity of the array's folder, found when it is first needed.
+  const std::string& identity() const;
+  // Differs between arrays whose chunks decode differently. Only with a cache.
+  std::size_t fingerprint() const { return fingerprint_; }
 
   // Whether objects hold an index and chunks that can be read alone. Shards inside another codec do
   // not count: the engine sees them as plain chunks.
@@ -74,6 +84,9 @@ class StoredArray {
   std::optional<ShardFormat> shard_format_;
   Layout layout_;
   FillElement fill_;
+  std::optional<Cache> cache_;
+  std::size_t fingerprint_ = 0;
+  mutable std::atomic<const std::string*> identity_ = nullptr;
 };
 
 // The codecs of a new array, checked strictly, with their settings completed.

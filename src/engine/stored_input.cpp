@@ -9,6 +9,15 @@
 
 namespace blazarr {
 
+namespace {
+
+void count_request(std::uint64_t bytes) {
+  trace::count(trace::Counter::kRequests);
+  trace::count(trace::Counter::kBytesRead, bytes);
+}
+
+}  // namespace
+
 void retry_on_conflict(FunctionRef<bool()> attempt) {
   constexpr int kMaxDoublings = 10;
   for (int round = 0;; ++round) {
@@ -16,6 +25,7 @@ void retry_on_conflict(FunctionRef<bool()> attempt) {
       if (attempt()) return;
     } catch (const VersionGone&) {  // NOLINT(bugprone-empty-catch): a conflict like any other
     }
+    trace::count(trace::Counter::kConflicts);
     checkpoint();
     // The clock's low bits are random enough to part writers that keep meeting.
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
@@ -26,7 +36,9 @@ void retry_on_conflict(FunctionRef<bool()> attempt) {
 
 StoredInput::StoredInput(const Snapshot& snapshot, ByteRange range)
     : snapshot_(snapshot), range_(range), bytes_(snapshot.in_memory()) {
-  if (bytes_) bytes_ = bytes_->subspan(range.offset, range.size);
+  if (!bytes_) return;
+  bytes_ = bytes_->subspan(range.offset, range.size);
+  count_request(range.size);
 }
 
 ByteSpan StoredInput::all() {
@@ -37,6 +49,8 @@ ByteSpan StoredInput::all() {
 ByteSpan StoredInput::fetch(std::uint64_t offset, MutableByteSpan buffer) const {
   check_within_input({.offset = offset, .size = buffer.size()}, range_.size);
   if (bytes_) return bytes_->subspan(offset, buffer.size());
+  const trace::Span span(trace::Stage::kFetch);
+  count_request(buffer.size());
   const ReadRequest request = {.offset = range_.offset + offset, .into = buffer};
   if (!snapshot_.read({&request, 1})) throw VersionGone();
   return buffer;

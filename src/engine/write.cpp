@@ -1,7 +1,7 @@
 #include "engine/write.h"
 
-#include "base/bytes.h"
 #include "engine/commit.h"
+#include "engine/decode.h"
 #include "kernel/copy.h"
 #include "runtime/parallel.h"
 
@@ -53,7 +53,11 @@ class PlannedEdit final : public ObjectEdit {
       if (only_erases_) return std::nullopt;
       fill(chunk, array_.fill().element());
     }
-    copy_to_chunk(piece, values_, chunk.data());
+    {
+      const trace::Span span(trace::Stage::kCopy);
+      trace::count(trace::Counter::kBytesCopied, piece.bytes());
+      copy_to_chunk(piece, values_, chunk.data());
+    }
     return finish(chain, chunk, scratch);
   }
 
@@ -65,9 +69,8 @@ class PlannedEdit final : public ObjectEdit {
     try {
       CodecInput* const input = old();
       if (input == nullptr) return false;
-      const ByteSpan decoded =
-          chain.decode(*input, {.offset = 0, .size = chunk.size()}, chunk.data(), scratch.decoding);
-      if (decoded.data() != chunk.data()) copy_bytes(decoded, chunk.data());
+      trace::count(trace::Counter::kChunksMerged);
+      decode_into(chain, *input, chunk, scratch.decoding);
       return true;
     } catch (const CorruptChunkError&) {
       if (covered == Coverage::kPart) throw;
@@ -78,6 +81,8 @@ class PlannedEdit final : public ObjectEdit {
   std::optional<ByteSpan> finish(const CodecChain& chain, ByteSpan chunk,
                                  EncodeScratch& scratch) const {
     if (omit_empty_ && array_.fill().fills(chunk)) return std::nullopt;
+    const trace::Span span(trace::Stage::kEncode);
+    trace::count(trace::Counter::kChunksEncoded);
     return chain.encode(chunk, scratch.encoding);
   }
 

@@ -2,13 +2,65 @@
 
 #include <cstring>
 
-namespace blazarr {
+#include "kernel/simd.h"
 
-void copy_rows(const Rows& given) {
-  const Rows rows = given;
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernel/copy_rows.cpp"
+#include <hwy/foreach_target.h>  // Compiles this file again for each target.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace blazarr::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<std::uint8_t> kBytes;
+constexpr std::size_t kVector = hn::MaxLanes(kBytes);
+constexpr std::size_t kCacheLine = 64;
+// From here on, memcpy's call costs nothing and the processor's own prefetching keeps up.
+constexpr std::size_t kLongRow = 2048;
+// Short rows are too scattered for the processor to foresee, so we ask this far ahead.
+constexpr std::size_t kBytesAhead = 2048;
+
+HWY_INLINE void copy_vector(const std::byte* from, std::byte* to) {
+  hn::StoreU(hn::LoadU(kBytes, reinterpret_cast<const std::uint8_t*>(from)), kBytes,
+             reinterpret_cast<std::uint8_t*>(to));
+}
+
+void copy_rows(const Rows rows) {
+  if (rows.size < kVector || rows.size >= kLongRow) {
+    for (std::int64_t i = 0; i < rows.count; ++i) {
+      std::memcpy(rows.to + i * rows.to_stride, rows.from + i * rows.from_stride, rows.size);
+    }
+    return;
+  }
+  const auto ahead = static_cast<std::int64_t>(kBytesAhead / rows.size);
+  const std::size_t last = rows.size - kVector;
   for (std::int64_t i = 0; i < rows.count; ++i) {
-    std::memcpy(rows.to + i * rows.to_stride, rows.from + i * rows.from_stride, rows.size);
+    const std::byte* const from = rows.from + i * rows.from_stride;
+    std::byte* const to = rows.to + i * rows.to_stride;
+    if (i + ahead < rows.count) {
+      for (std::size_t at = 0; at < rows.size; at += kCacheLine) {
+        __builtin_prefetch(from + ahead * rows.from_stride + at);
+        __builtin_prefetch(to + ahead * rows.to_stride + at, 1);
+      }
+    }
+    for (std::size_t at = 0; at < last; at += kVector) copy_vector(from + at, to + at);
+    copy_vector(from + last, to + last);
   }
 }
 
+}  // namespace
+}  // namespace blazarr::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace blazarr {
+
+HWY_EXPORT(copy_rows);
+
+void copy_rows(const Rows& rows) { HWY_DYNAMIC_DISPATCH(copy_rows)(rows); }
+
 }  // namespace blazarr
+#endif  // HWY_ONCE

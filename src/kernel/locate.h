@@ -12,13 +12,13 @@ struct LocateAxis {
   std::int64_t index_stride;
   std::int64_t length;
   std::int64_t edge;
-  std::int64_t chunk_count;
+  std::int64_t chunk_stride;
   std::int64_t byte_stride;
 };
 
-// Appends the axis to each point's chunk number, as its lowest digit, and adds to its offset in the
-// chunk. Returns how many points were done: it stops near an index that is out of bounds, and does
-// none on an axis too long to divide by multiplying.
+// Adds the axis's share to each point's chunk number and to its offset in the chunk. Returns how
+// many points were done: it stops near the end or an index that is out of bounds, and does none if
+// the axis's numbers do not fit in 31 bits.
 std::size_t locate_along(const LocateAxis& axis, std::span<std::int64_t> chunks,
                          std::span<std::int64_t> offsets);
 

@@ -4,9 +4,8 @@
 #include <array>
 #include <cstdint>
 
-// Memory bounds these loops, so more targets would only lengthen the build.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSE4 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#include "kernel/simd.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/shuffle.cpp"
 #include <hwy/foreach_target.h>  // Compiles this file again for each target.

@@ -9,6 +9,7 @@ namespace blazarr {
 
 Plan::Plan(const Layout& layout, const ResolvedSelection& selection, DimsView user_strides)
     : layout_(layout), has_points_(!selection.point_sets.empty()) {
+  const trace::Span span(trace::Stage::kPlan);
   const bool empty = product(selection.shape) == 0;
   factors_.reserve(selection.ranges.size() + selection.point_sets.size());
   // Points are checked even if another axis leaves nothing selected.

@@ -120,18 +120,22 @@ class PointFactor final : public Factor {
       parallel_for(stretches, {}, [&](std::int64_t stretch, std::int64_t) {
         rows[stretch].resize(width);
         std::int64_t* const row = rows[stretch].data();
+        const std::int64_t* const buckets = points.buckets.data();
         const std::int64_t end = std::min(points.count, (stretch + 1) * length);
-        for (std::int64_t i = stretch * length; i < end; ++i) work(i, row[points.buckets[i]]);
+        const auto own = work;
+        for (std::int64_t i = stretch * length; i < end; ++i) own(i, row[buckets[i]]);
       });
     };
     for_each_stretch([](std::int64_t, std::int64_t& count) { ++count; });
     list_cells(points, rows);
     chunk_offsets_ = Buffer<std::int64_t>(points.count);
     user_offsets_ = Buffer<std::int64_t>(points.count);
-    for_each_stretch([&](std::int64_t i, std::int64_t& next) {
+    for_each_stretch([in_chunk = chunk_offsets_.data(), in_user = user_offsets_.data(),
+                      offsets = points.offsets.data(),
+                      users = user_offsets.view()](std::int64_t i, std::int64_t& next) {
       const std::int64_t place = next++;
-      chunk_offsets_[place] = points.offsets[i];
-      user_offsets_[place] = user_offsets[i];
+      in_chunk[place] = offsets[i];
+      in_user[place] = users[i];
     });
   }
 

@@ -22,7 +22,7 @@ std::optional<std::int64_t> single_stride(DimsView shape, DimsView strides) {
 FlatSequence FlatSequence::of_offsets(DimsView shape, DimsView strides) {
   FlatSequence sequence;
   if (const auto stride = single_stride(shape, strides)) {
-    sequence.stride_ = *stride;
+    sequence.view_.stride = *stride;
     return sequence;
   }
   sequence.listed_ = Buffer<std::int64_t>(product(shape));
@@ -34,15 +34,15 @@ FlatSequence FlatSequence::of_offsets(DimsView shape, DimsView strides) {
       offsets[i] = offsets[i - done] + strides[axis];
     }
   }
-  sequence.data_ = offsets;
-  sequence.stride_ = 1;
+  sequence.view_.data = offsets;
+  sequence.view_.stride = 1;
   return sequence;
 }
 
 FlatSequence FlatSequence::of_values(const std::int64_t* data, DimsView shape, DimsView strides) {
   FlatSequence sequence = of_offsets(shape, strides);
   for (std::int64_t& offset : sequence.listed_.span()) offset = data[offset];
-  if (sequence.data_ == nullptr) sequence.data_ = data;
+  if (sequence.view_.data == nullptr) sequence.view_.data = data;
   return sequence;
 }
 
@@ -75,23 +75,26 @@ void PointLocator::locate(std::int64_t first, std::span<std::int64_t> chunks,
                           std::span<std::int64_t> offsets) const {
   std::ranges::fill(chunks, 0);
   std::ranges::fill(offsets, 0);
+  std::int64_t chunk_stride = chunk_count_;
   for (const Axis& axis : axes_) {
+    chunk_stride /= std::max<std::int64_t>(axis.chunk_count, 1);
     const AxisGrid& grid = layout_.chunks[axis.axis];
     const std::int64_t length = layout_.shape[axis.axis];
-    const LocateAxis along = {.indices = axis.indices.data() + first * axis.indices.stride(),
-                              .index_stride = axis.indices.stride(),
+    const FlatSequence::View indices = axis.indices.view();
+    const LocateAxis along = {.indices = indices.data + first * indices.stride,
+                              .index_stride = indices.stride,
                               .length = length,
                               .edge = grid.max_edge(),
-                              .chunk_count = axis.chunk_count,
+                              .chunk_stride = chunk_stride,
                               .byte_stride = axis.stride};
     // The kernel stops at what it cannot do quickly, and so at an index that is out of bounds.
     std::size_t done = grid.is_regular() ? locate_along(along, chunks, offsets) : 0;
     for (; done < chunks.size(); ++done) {
-      std::int64_t index = axis.indices[first + static_cast<std::int64_t>(done)];
+      std::int64_t index = indices[first + static_cast<std::int64_t>(done)];
       if (index < -length || index >= length) throw_out_of_bounds(index, axis.axis, length);
       if (index < 0) index += length;
       const std::int64_t chunk = grid.chunk_of(index);
-      chunks[done] = chunks[done] * axis.chunk_count + chunk;
+      chunks[done] += chunk * chunk_stride;
       offsets[done] += (index - grid.start(chunk)) * axis.stride;
     }
   }

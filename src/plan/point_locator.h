@@ -17,16 +17,21 @@ class FlatSequence {
   // The offsets that those strides give.
   static FlatSequence of_offsets(DimsView shape, DimsView strides);
 
-  std::int64_t operator[](std::int64_t i) const {
-    return data_ != nullptr ? data_[i * stride_] : i * stride_;
-  }
-  // Of values.
-  const std::int64_t* data() const { return data_; }
-  std::int64_t stride() const { return stride_; }
+  // Loops take a copy, which stays in registers whatever they store.
+  struct View {
+    // Null if the numbers are just the multiples of `stride`.
+    const std::int64_t* data = nullptr;
+    std::int64_t stride = 0;
+
+    std::int64_t operator[](std::int64_t i) const {
+      return data != nullptr ? data[i * stride] : i * stride;
+    }
+  };
+
+  View view() const { return view_; }
 
  private:
-  const std::int64_t* data_ = nullptr;
-  std::int64_t stride_ = 0;
+  View view_;
   Buffer<std::int64_t> listed_;
 };
 

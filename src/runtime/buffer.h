@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/output_memory.h"
+#include "runtime/trace.h"
 
 namespace blazarr {
 
@@ -14,6 +15,7 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(std::size_t count) {
     if (count > SIZE_MAX / sizeof(T)) throw std::bad_alloc();
+    held_.set(count * sizeof(T));
     if (count * sizeof(T) >= kLeastOutputMemory) {
       large_ = std::make_unique<OutputMemory>(count * sizeof(T));
       values_ = {reinterpret_cast<T*>(large_->data()), count};
@@ -31,6 +33,7 @@ class Buffer {
   std::unique_ptr<T[]> small_;  // NOLINT(*-avoid-c-arrays): a vector would zero it
   std::unique_ptr<OutputMemory> large_;
   std::span<T> values_;
+  trace::HeldBytes held_;
 };
 
 }  // namespace blazarr

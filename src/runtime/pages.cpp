@@ -18,13 +18,13 @@ std::size_t distance_to_multiple(const std::byte* address, std::size_t alignment
 
 }  // namespace
 
-MutableByteSpan map_pages(std::size_t size) {
+MutableByteSpan map_pages(std::size_t size, bool sparse) {
   if (size > SIZE_MAX / 2) throw std::bad_alloc();
   const std::size_t alignment = size >= kHugePage ? kHugePage : page_size();
   size = ceil_divide(size, alignment) * alignment;
   const std::size_t padded = size + alignment - page_size();
-  void* const mapped =
-      mmap(nullptr, padded, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* const mapped = mmap(nullptr, padded, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0), -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
   const MutableByteSpan all(static_cast<std::byte*>(mapped), padded);
   const std::size_t lead = distance_to_multiple(all.data(), alignment);

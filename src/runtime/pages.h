@@ -8,7 +8,8 @@ namespace blazarr {
 inline constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 
 // At least `size` bytes, page-aligned, and on huge pages if they fill one. Throws `std::bad_alloc`.
-MutableByteSpan map_pages(std::size_t size);
+// `sparse` is for memory of which much may never be touched, so it may be more than there is.
+MutableByteSpan map_pages(std::size_t size, bool sparse = false);
 void unmap_pages(MutableByteSpan pages);
 
 // Gives the memory back, and keeps the addresses.

@@ -164,7 +164,10 @@ void parallel_for(std::int64_t count, const ParallelOptions& options,
       offered_to->offer(loop);
     }
   } while (loop.run_next());
-  if (offered_to != nullptr) offered_to->withdraw(loop);
+  if (offered_to != nullptr) {
+    const trace::Span span(trace::Stage::kWait);
+    offered_to->withdraw(loop);
+  }
   if (outermost) trim_scratch();
   loop.rethrow_failure();
 }

@@ -100,6 +100,7 @@ MutableByteSpan Scratch::grow(std::size_t size, std::size_t used) {
     stock().put(block_);
     block_ = larger;
   }
+  held_.set(size);
   // So that AddressSanitizer sees an overrun, as it would of malloc's memory.
   ASAN_UNPOISON_MEMORY_REGION(block_.data(), size);
   ASAN_POISON_MEMORY_REGION(block_.data() + size, block_.size() - size);

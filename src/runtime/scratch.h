@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "blazarr/common.h"
+#include "runtime/trace.h"
 
 namespace blazarr {
 
@@ -29,6 +30,7 @@ class Scratch {
 
  private:
   MutableByteSpan block_;
+  trace::HeldBytes held_;
 };
 
 // Frees what this thread's stock holds beyond its share of the memory budget.

@@ -130,6 +130,13 @@ class LocalStore final : public Store {
     return listing;
   }
 
+  std::string identity(std::string_view folder) const override {
+    const std::filesystem::path path = root_ + '/' + std::string(folder);
+    std::error_code error;
+    const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
+    return ((error ? path : real) / "").native();
+  }
+
   bool is_link(std::string_view folder) override {
     if (folder.empty()) return false;
     const std::optional<FileStatus> status = status_of(KeyPath(checked(folder)));

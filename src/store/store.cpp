@@ -1,5 +1,7 @@
 #include "blazarr/store.h"
 
+#include <atomic>
+
 #include <fmt/format.h>
 
 #include "base/bytes.h"
@@ -10,6 +12,15 @@
 #include "store/key.h"
 
 namespace blazarr {
+
+Store::Store() {
+  static constinit std::atomic<std::uint64_t> stores;
+  serial_number_ = ++stores;
+}
+
+std::string Store::identity(std::string_view folder) const {
+  return std::to_string(serial_number_) + ":/" + folder_prefix(folder);
+}
 
 void Store::open_each(std::span<const std::string> keys,
                       const std::function<void(std::size_t, const Snapshot*)>& use) {

@@ -29,7 +29,9 @@ def flip_middle(data):
 @pytest.mark.parametrize("shards", [None, (6, 10)])
 @pytest.mark.parametrize("change", [lambda d: b"", lambda d: d[:-1], lambda d: d[: len(d) // 2]])
 def test_a_truncated_chunk(tmp_path, compressors, shards, change):
-    array = bz.create_array(tmp_path, data=MODEL, chunks=(6, 10), shards=shards, compressors=compressors)
+    array = bz.create_array(
+        tmp_path, data=MODEL, chunks=(6, 10), shards=shards, compressors=compressors
+    )
     damage(tmp_path / "c/1/0", change)
     for key in (..., (6, 0), ([7], [3])):
         with pytest.raises(CorruptChunkError) as caught:
@@ -66,7 +68,9 @@ def test_a_chunk_of_the_wrong_size(tmp_path, compressors, length):
 )
 def test_a_bad_shard_entry_spoils_only_its_chunk(tmp_path, location, entry):
     codec = bz.codecs.ShardingCodec(chunk_shape=(5, 10), index_location=location, **PLAIN_INDEX)
-    array = bz.create_array(tmp_path, data=MODEL, chunks=(10, 10), serializer=codec, compressors=None)
+    array = bz.create_array(
+        tmp_path, data=MODEL, chunks=(10, 10), serializer=codec, compressors=None
+    )
     at = 0 if location == "start" else 400
     if entry == "into the index":
         entry = (16, 200) if location == "start" else (216, 200)

@@ -3,11 +3,12 @@
 import itertools
 import math
 
-import blazarr as bz
 import numcodecs
 import numpy as np
 import pytest
 import zarr
+
+import blazarr as bz
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::RuntimeWarning",

@@ -69,7 +69,9 @@ def test_missing_chunks_raise_on_request(tmp_path, shards):
 @pytest.mark.parametrize("compressors", [None, "zstd", "gzip", "blosc", ["zstd", "crc32c"]])
 @pytest.mark.parametrize("shards", [None, (12, 10)])
 def test_zero_copy_takes_whole_rows_of_chunks(tmp_path, compressors, shards):
-    array = bz.create_array(tmp_path, data=MODEL, chunks=(4, 10), shards=shards, compressors=compressors)
+    array = bz.create_array(
+        tmp_path, data=MODEL, chunks=(4, 10), shards=shards, compressors=compressors
+    )
     assert_array_equal(array.read(np.s_[4:], zero_copy=True), MODEL[4:])
     with pytest.raises(ValueError, match="zero_copy is not possible: .* not one run"):
         array.read(np.s_[:, :5], zero_copy=True)

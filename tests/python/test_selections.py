@@ -32,6 +32,13 @@ def random_operand(random, shape, dtype):
     return random_values(random, shape, "u1" if kind == 3 else dtype)
 
 
+def in_c_order(item):
+    """Of duplicate indices, NumPy lets the last in memory win, and we the last in C order."""
+    if isinstance(item, tuple):
+        return tuple(map(in_c_order, item))
+    return item.copy(order="C") if isinstance(item, np.ndarray) else item
+
+
 def check_against_numpy(random, array, model, rounds=25):
     for _ in range(rounds):
         key = random_key(random, model.shape)
@@ -45,8 +52,7 @@ def check_against_numpy(random, array, model, rounds=25):
             continue
         assert_same(array[key], expected)
         values = random_operand(random, np.shape(expected), model.dtype)
-        # A dense copy, since NumPy's order among duplicate indices follows the operand's strides.
-        array[key], model[key] = values, np.array(values, order="C")
+        array[key], model[in_c_order(key)] = values, in_c_order(values)
         assert_same(array[...], model)
 
 
@@ -55,6 +61,7 @@ def test_reading_and_assigning_agree_with_numpy(seed, tmp_path):
     random = np.random.default_rng(seed)
     layout = random_layout(random)
     array = bz.create_array(tmp_path if seed % 4 == 0 else {}, **layout)
+    array = bz.open_array(array.store, cache=pick(random, [None, None, 100, 2000, "1MiB"]))
     check_against_numpy(random, array, np.full(array.shape, array.fill_value, layout["dtype"]))
 
 
@@ -68,6 +75,7 @@ def test_irregular_grids_agree_with_numpy(seed):
     grid = {"chunks": inner.tolist(), "shards": edges} if sharded else {"chunks": edges}
     order = bz.codecs.TransposeCodec(order=random.permutation(rank).tolist())
     array = bz.create_array({}, shape=shape, dtype="i4", filters=[order], **grid)
+    array = bz.open_array(array.store, cache=pick(random, [None, "1MiB"]))
     check_against_numpy(random, array, np.zeros(shape, "i4"))
 
 
@@ -81,7 +89,11 @@ def test_nested_and_wrapped_shards_agree_with_numpy(seed):
     )
     how = [
         {"chunks": (4, 6), "shards": (8, 6), "compressors": None},
-        {"chunks": (4, 6), "compressors": "zstd", "filters": [bz.codecs.TransposeCodec(order=(1, 0))]},
+        {
+            "chunks": (4, 6),
+            "compressors": "zstd",
+            "filters": [bz.codecs.TransposeCodec(order=(1, 0))],
+        },
     ][seed % 2]
     array = bz.create_array({}, shape=(11, 13), dtype="f4", serializer=inner, fill_value=1, **how)
     check_against_numpy(random, array, np.ones((11, 13), "f4"))
@@ -90,8 +102,15 @@ def test_nested_and_wrapped_shards_agree_with_numpy(seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_strings_agree_with_numpy(seed):
     random = np.random.default_rng(seed)
-    how = [{}, {"shards": (6, 4)}, {"serializer": bz.codecs.ShardingCodec(chunk_shape=(1, 2), codecs=["vlen-utf8", "zstd"])}]
-    array = bz.create_array({}, shape=(7, 9), chunks=(3, 4), dtype=str, fill_value="-", **how[seed % 3])
+    how = [
+        {},
+        {"shards": (6, 4)},
+        {"serializer": bz.codecs.ShardingCodec(chunk_shape=(1, 2), codecs=["vlen-utf8", "zstd"])},
+    ]
+    array = bz.create_array(
+        {}, shape=(7, 9), chunks=(3, 4), dtype=str, fill_value="-", **how[seed % 3]
+    )
+    array = bz.open_array(array.store, cache=pick(random, [None, 1000, "1MiB"]))
     model = np.full(array.shape, "-", "T")
     for _ in range(10):
         key = (random_indices(random, 7, (3,)), random_slice(random, 9))
@@ -182,8 +201,21 @@ def test_dimension_names_select_orthogonally():
 
 @pytest.mark.parametrize(
     "key",
-    [1.0, [0.5], np.array([]), 10**30, (0, 0, 0), (..., ...), [[0], [0, 1]], np.s_[::0], np.s_[1.5:],
-     ([0, 1], [0, 1, 2]), np.ones(4, bool), ([9], slice(0)), {1}],
+    [
+        1.0,
+        [0.5],
+        np.array([]),
+        10**30,
+        (0, 0, 0),
+        (..., ...),
+        [[0], [0, 1]],
+        np.s_[::0],
+        np.s_[1.5:],
+        ([0, 1], [0, 1, 2]),
+        np.ones(4, bool),
+        ([9], slice(0)),
+        {1},
+    ],
     ids=repr,
 )
 def test_a_bad_key_raises_what_numpy_raises(key):
@@ -196,8 +228,18 @@ def test_a_bad_key_raises_what_numpy_raises(key):
 
 @pytest.mark.parametrize(
     ("key", "values"),
-    [(0, [1, 2]), (..., np.zeros((2, 3, 4))), (0, 300), (0, np.int64(300)), (0, "x"), (0, float("nan")),
-     (0, None), ((0, 0), [1, 2]), ((0, 0), [1]), (np.eye(3, 4, dtype=bool), [[1, 2, 3]])],
+    [
+        (0, [1, 2]),
+        (..., np.zeros((2, 3, 4))),
+        (0, 300),
+        (0, np.int64(300)),
+        (0, "x"),
+        (0, float("nan")),
+        (0, None),
+        ((0, 0), [1, 2]),
+        ((0, 0), [1]),
+        (np.eye(3, 4, dtype=bool), [[1, 2, 3]]),
+    ],
     ids=repr,
 )
 def test_bad_values_raise_what_numpy_raises_and_change_nothing(key, values):

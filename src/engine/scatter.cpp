@@ -1,8 +1,9 @@
-#include "engine/chunk_reader.h"
+#include "engine/scatter.h"
 
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "engine/decode.h"
 #include "kernel/copy.h"
 #include "runtime/pages.h"
 #include "runtime/parallel.h"
@@ -51,42 +52,58 @@ void populate_meanwhile(MutableByteSpan memory, FunctionRef<void()> decode) {
 
 }  // namespace
 
-std::uint64_t ChunkReader::scratch_bytes(const Plan& plan) const {
-  const CodecChain& chain = array_.chain();
+bool Scatter::fetches_in_place() const {
+  return options_.zero_copy && array_.chain().is_uncompressed();
+}
+
+std::uint64_t Scatter::scratch_bytes(const CodecChain& chain, const Plan& plan) const {
   if (!chain.is_uncompressed()) return chain.scratch_bytes();
   const std::uint64_t chunk = chain.decoded_format().max_size;
   return plan.has_points() ? chunk : std::min(chunk, 2 * kScratchPart);
 }
 
-void ChunkReader::read(const Placement& placement, CodecInput* encoded) const {
+void Scatter::take_decoded(const Placement& placement, const std::byte* chunk) const {
   const Piece& piece = placement.piece;
-  if (options_.zero_copy && !piece.is_contiguous()) {
-    refuse_zero_copy(
-        "what is wanted of this chunk is not one run of bytes in both it and the output");
+  check_zero_copy(piece);
+  if (chunk != nullptr) {
+    copy(piece, chunk);
+  } else if (options_.missing == Missing::kRaise) {
+    throw ChunkNotFoundError("the chunk is not stored");
+  } else {
+    const trace::Span span(trace::Stage::kCopy);
+    fill_user(piece, array_.fill().element(), out_);
   }
-  if (encoded == nullptr) return fill(piece);
-  std::optional<CodecChain> own;
-  const CodecChain& chain = array_.chain(placement.shape, own);
-  if (chain.is_uncompressed()) return read_uncompressed(chain, *encoded, piece);
-  if (piece.is_contiguous() && piece.run >= std::int64_t{4 * kHugePage} && has_idle_threads() &&
-      !chain.needs_calling_thread()) {
-    return populate_meanwhile({out_ + piece.user_offset, static_cast<std::size_t>(piece.run)},
-                              [&] { decode(chain, *encoded, piece); });
-  }
-  decode(chain, *encoded, piece);
-}
-
-void ChunkReader::fill(const Piece& piece) const {
-  if (!array_checked_.load(std::memory_order_relaxed) && !array_checked_.exchange(true)) {
-    array_.check_exists();
-  }
-  if (options_.missing == Missing::kRaise) throw ChunkNotFoundError("the chunk is not stored");
-  fill_user(piece, array_.fill().element(), out_);
   if (options_.strings != nullptr) keep_strings(piece, out_, *options_.strings);
 }
 
-void ChunkReader::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
-                                    const Piece& piece) const {
+void Scatter::take_encoded(const Placement& placement, const CodecChain& chain,
+                           CodecInput& encoded) const {
+  const Piece& piece = placement.piece;
+  check_zero_copy(piece);
+  trace::count(trace::Counter::kChunksDecoded);
+  if (chain.is_uncompressed()) return read_uncompressed(chain, encoded, piece);
+  if (piece.is_contiguous() && piece.run >= std::int64_t{4 * kHugePage} && has_idle_threads() &&
+      !chain.needs_calling_thread()) {
+    return populate_meanwhile({out_ + piece.user_offset, static_cast<std::size_t>(piece.run)},
+                              [&] { decode(chain, encoded, piece); });
+  }
+  decode(chain, encoded, piece);
+}
+
+void Scatter::check_zero_copy(const Piece& piece) const {
+  if (!options_.zero_copy || piece.is_contiguous()) return;
+  refuse_zero_copy(
+      "what is wanted of this chunk is not one run of bytes in both it and the output");
+}
+
+void Scatter::copy(const Piece& piece, const std::byte* chunk) const {
+  const trace::Span span(trace::Stage::kCopy);
+  trace::count(trace::Counter::kBytesCopied, piece.bytes());
+  copy_to_user(piece, chunk, out_);
+}
+
+void Scatter::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
+                                const Piece& piece) const {
   const std::int64_t parts = encoded.in_memory() ? 1 : parts_to_fetch(piece);
   if (parts < 2) return decode(chain, encoded, piece);
   parallel_for(parts, {.max_grain = 16}, [&](std::int64_t begin, std::int64_t end) {
@@ -95,11 +112,11 @@ void ChunkReader::read_uncompressed(const CodecChain& chain, CodecInput& encoded
   });
 }
 
-void ChunkReader::decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const {
+void Scatter::decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const {
   const ByteRange wanted = piece.chunk_extent();
   std::byte* const destination = piece.is_contiguous() ? out_ + piece.user_offset : nullptr;
   ChainScratch scratch;
-  const ByteSpan decoded = chain.decode(encoded, wanted, destination, scratch);
+  const ByteSpan decoded = decode_range(chain, encoded, wanted, destination, scratch);
   if (decoded.data() != destination) {
     // Copying out of a store that is in memory is the read itself.
     if (options_.zero_copy && !chain.is_uncompressed()) {
@@ -108,7 +125,7 @@ void ChunkReader::decode(const CodecChain& chain, CodecInput& encoded, Piece pie
                            : "this chunk's codecs cannot decode into the output");
     }
     piece.chunk_offset -= static_cast<std::int64_t>(wanted.offset);
-    copy_to_user(piece, decoded.data(), out_);
+    copy(piece, decoded.data());
   }
   if (options_.strings != nullptr) keep_strings(piece, out_, *options_.strings);
 }

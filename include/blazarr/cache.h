@@ -1,0 +1,35 @@
+// Keeping decoded chunks in memory.
+//
+//     blazarr::Array array = blazarr::open_array("ocean.zarr").with_cache(blazarr::Cache(2 << 30));
+#pragma once
+
+#include <memory>
+
+#include "blazarr/common.h"
+
+namespace blazarr {
+
+/// Decoded chunks of any number of arrays, within a limit. Copies share it, and it is thread-safe.
+///
+/// Reads through a cache see this process's writes at once, and other processes' after `refresh()`.
+/// Chunks that were used again outlast those used once, so a scan does not flush what is hot.
+class BLAZARR_API Cache {
+ public:
+  class State;
+
+  /// Memory is taken as chunks arrive.
+  explicit Cache(std::uint64_t max_bytes);
+
+  std::uint64_t max_bytes() const;
+  /// What its chunks take now.
+  std::uint64_t bytes() const;
+  /// Forgets every chunk.
+  void clear() const;
+
+  State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "codec/chain.h"
+#include "plan/plan.h"
+
+namespace blazarr {
+
+// What a read does with each chunk. Called from several threads, and again after a conflict.
+class ChunkSink {
+ public:
+  // `chunk` is whole and decoded, or null if it is absent.
+  virtual void take_decoded(const Placement& placement, const std::byte* chunk) const = 0;
+
+  // For a chunk that no cache will keep, so that less than all of it may be decoded.
+  virtual void take_encoded(const Placement& placement, const CodecChain& chain,
+                            CodecInput& encoded) const;
+
+  // Whether it fetches chunks itself, rather than have neighbours fetched together.
+  virtual bool fetches_in_place() const { return false; }
+
+  // Scratch memory that each thread needs.
+  virtual std::uint64_t scratch_bytes(const CodecChain& chain, const Plan& /*plan*/) const {
+    return chain.scratch_bytes();
+  }
+
+ protected:
+  ~ChunkSink() = default;
+};
+
+}  // namespace blazarr

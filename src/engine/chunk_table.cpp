@@ -1,0 +1,71 @@
+#include "engine/chunk_table.h"
+
+#include <algorithm>
+
+#include "engine/cache_updates.h"
+
+namespace blazarr {
+namespace {
+
+std::int64_t chunk_count(const Layout& layout) {
+  std::int64_t count = 1;
+  for (std::size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    count *= layout.chunks[axis].count(layout.shape[axis]);
+  }
+  return count;
+}
+
+}  // namespace
+
+bool ChunkTable::suits(const StoredArray& array, std::int64_t point_count) {
+  // Clearing a place in the table costs far less than sorting a point.
+  constexpr std::int64_t kChunksPerPoint = 16;
+  const Layout& layout = array.layout();
+  return array.cache() != nullptr && is_regular(layout.objects) &&
+         chunk_count(layout) / kChunksPerPoint <= point_count;
+}
+
+ChunkTable::ChunkTable(const StoredArray& array)
+    : array_(array),
+      absent_(array.fill().element().data()),
+      session_(*array.cache(), array.identity(), array.fingerprint(), Admission::kOrdinary),
+      chunks_(chunk_count(array.layout())) {}
+
+bool ChunkTable::has_absent() const {
+  return std::ranges::any_of(pins_, [](const auto& pin) { return pin.data() == nullptr; });
+}
+
+void ChunkTable::touch_all() {
+  for (const Cache::State::Pin& pin : pins_) session_.touch(pin, 0);
+}
+
+const std::byte* ChunkTable::pin(std::int64_t number) {
+  if (has_missed()) return nullptr;
+  const Layout& layout = array_.layout();
+  Dims object(layout.shape.size());
+  std::int64_t slot = 0;
+  std::int64_t slot_stride = 1;
+  std::int64_t rest = number;
+  for (std::size_t axis = object.size(); axis-- > 0;) {
+    const std::int64_t count = layout.chunks[axis].count(layout.shape[axis]);
+    const std::int64_t per_object =
+        layout.objects[axis].max_edge() / layout.chunks[axis].max_edge();
+    object[axis] = rest % count / per_object;
+    slot += rest % count % per_object * slot_stride;
+    slot_stride *= per_object;
+    rest /= count;
+  }
+  std::optional pin = session_.find(cache_key(array_, array_.key(object), slot));
+  if (!pin) {
+    missed_ = true;
+    return nullptr;
+  }
+  const std::byte* known = nullptr;
+  const std::byte* const chunk = pin->data() != nullptr ? pin->data() : absent_;
+  if (!chunks_[number].compare_exchange_strong(known, chunk)) return known;
+  const std::lock_guard lock(mutex_);
+  pins_.push_back(std::move(*pin));
+  return chunk;
+}
+
+}  // namespace blazarr
