@@ -1,7 +1,7 @@
 """Arrays."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -258,7 +258,7 @@ class Array(Node[_core.Array]):
 
     def interpolate(
         self,
-        coordinates: Sequence[Any],
+        coordinates: Sequence[Any] | Mapping[str, Any] | NDArray,
         *,
         method: Literal["linear", "nearest"] = "linear",
         bounds: Literal["raise", "nan", "clamp"] = "raise",
@@ -266,11 +266,17 @@ class Array(Node[_core.Array]):
         """The values between elements: float32 for float32 data, else float64.
 
         Args:
-            coordinates: Fractional indices: an array for each axis, broadcast together.
+            coordinates: Fractional indices: an array for each axis, broadcast together. They are
+                in the order of the axes, or in a dict by dimension name.
             method: How corners are blended. One of weight zero is not used.
             bounds: What a coordinate outside the array gives: `IndexError`, NaN, or the value at
                 the edge. A NaN coordinate raises under "raise", and gives NaN otherwise.
         """
+        if isinstance(coordinates, Mapping):
+            names = self.dimension_names or ()
+            if len(coordinates) != self.ndim or set(coordinates) != set(names):
+                raise ValueError(f"the dimensions are named {names}, not {tuple(coordinates)}")
+            coordinates = [coordinates[str(name)] for name in names]
         axes = [np.asarray(axis) for axis in coordinates]
         shape = np.broadcast_shapes(*(axis.shape for axis in axes))
         return self._native.interpolate(

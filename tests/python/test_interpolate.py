@@ -105,3 +105,11 @@ def test_mistakes(line):
         line.interpolate([1j])
     with pytest.raises(ValueError, match="real numbers"):
         bz.ones(3, dtype="c8").interpolate([0])
+
+
+def test_coordinates_by_dimension_name():
+    array = bz.create_array({}, data=np.arange(6.0).reshape(2, 3), dimension_names=("y", "x"))
+    assert array.interpolate({"x": 1.5, "y": 1}) == 4.5
+    for coordinates in ({"x": 1}, {"x": 1, "z": 1}, {0: 0.5, 1: 0.5}):
+        with pytest.raises(ValueError, match="named"):
+            array.interpolate(coordinates)
