@@ -7,8 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import blazarr
 import numpy as np
+
+import blazarr
 
 SHAPE = (24, 20, 400, 400)
 CHUNKS = (1, 10, 100, 100)

@@ -1,5 +1,8 @@
 """Fast, safe Zarr arrays. `import blazarr as zarr` runs an ordinary zarr-python script."""
 
+import importlib as _importlib
+import typing as _typing
+
 from . import codecs, config, errors, storage
 from ._array import Array
 from ._cache import Cache
@@ -64,6 +67,7 @@ __all__ = [
     "open_group",
     "open_like",
     "profile",
+    "profiling",
     "save",
     "save_array",
     "save_group",
@@ -71,3 +75,13 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+if _typing.TYPE_CHECKING:
+    from . import profiling
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports on first use what would slow `import blazarr`."""
+        if name == "profiling":
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
