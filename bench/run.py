@@ -8,11 +8,13 @@ Exits 1 if a target is missed. See README.md.
 from __future__ import annotations
 
 import argparse
+import math
 import statistics
 import sys
 import time
 
 import engines
+import interpolation
 from datasets import SCRATCH
 from workloads import WORKLOADS, Workload
 
@@ -32,7 +34,7 @@ def measure(workload: Workload, rounds: int) -> dict[str, float]:
             if name in OURS:
                 raise
             print(f"{workload.name}: {name} sits out: {error!r:.100}", file=sys.stderr)
-    fastest = min(seconds for name, seconds in best.items() if name not in OURS)
+    fastest = min((best[name] for name in best if name not in OURS), default=math.inf)
     racing = [name for name in best if name in OURS or best[name] < SLOW_FACTOR * fastest]
     done, deadline = 2, time.monotonic() + LEAST_SECONDS
     while done < rounds or time.monotonic() < deadline:
@@ -44,7 +46,7 @@ def measure(workload: Workload, rounds: int) -> dict[str, float]:
 
 def report(workloads: list[Workload], rounds: int) -> int:
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    missed, leads = [], []
+    measured, missed, leads = 0, [], []
     for workload in workloads:
         times = measure(workload, rounds)
         line = (
@@ -53,22 +55,24 @@ def report(workloads: list[Workload], rounds: int) -> int:
             + " ms"
         )
         ours, least = times.pop("blazarr", None), times.pop("floor")
-        peer = min(times.values())
-        line += f" | best peer over floor {peer / least:.2f}x"
+        peer = min(times.values(), default=math.inf)
+        if times:
+            line += f" | best peer over floor {peer / least:.2f}x"
         if ours:
-            leads.append(peer / ours)
-            line += (
-                f" | ours {ours / least:.2f}x (target {workload.target}) | lead {peer / ours:.2f}x"
-            )
+            measured += 1
+            line += f" | ours {ours / least:.2f}x (target {workload.target})"
+            if times:
+                leads.append(peer / ours)
+                line += f" | lead {peer / ours:.2f}x"
             if ours > NOISE * min(peer, workload.target * least):
                 missed.append(workload.name)
                 line += "  MISSED"
         print(line, flush=True)
-    if not leads:
+    if not measured:
         print("blazarr is not installed: only the peers and the floor were measured")
         return 1
-    mean = statistics.geometric_mean(leads)
-    print(f"{len(leads) - len(missed)} of {len(leads)} targets met, mean lead {mean:.2f}x", *missed)
+    mean = f", mean lead {statistics.geometric_mean(leads):.2f}x" if leads else ""
+    print(f"{measured - len(missed)} of {measured} targets met{mean}", *missed)
     return int(bool(missed))
 
 
@@ -84,4 +88,4 @@ def main(workloads: list[Workload]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(WORKLOADS))
+    sys.exit(main(WORKLOADS + interpolation.WORKLOADS))
