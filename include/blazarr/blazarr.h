@@ -13,5 +13,6 @@
 #include "blazarr/runtime.h"
 #include "blazarr/selection.h"
 #include "blazarr/store.h"
+#include "blazarr/stream.h"
 #include "blazarr/view.h"
 // IWYU pragma: end_exports

@@ -34,6 +34,7 @@ from ._shortcuts import (
     zeros,
     zeros_like,
 )
+from ._stream import StreamWriter, committed_rows
 
 __all__ = [
     "Array",
@@ -41,9 +42,11 @@ __all__ = [
     "Future",
     "Group",
     "Profile",
+    "StreamWriter",
     "__version__",
     "array",
     "codecs",
+    "committed_rows",
     "config",
     "configure",
     "consolidate_metadata",

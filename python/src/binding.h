@@ -18,6 +18,7 @@ nb::class_<Array> bind_nodes(nb::module_& module);
 void bind_io(nb::class_<Array>& array);
 void bind_points(nb::module_& module, nb::class_<Array>& array);
 void bind_profile(nb::module_& module);
+void bind_stream(nb::module_& module);
 
 nb::object to_numpy(const DataType& dtype);
 // Takes whatever `numpy.dtype` takes.

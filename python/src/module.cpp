@@ -21,4 +21,5 @@ NB_MODULE(_core, module) {
   bind_io(array);
   bind_points(module, array);
   bind_profile(module);
+  bind_stream(module);
 }

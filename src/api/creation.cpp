@@ -8,6 +8,7 @@
 #include "api/erasure.h"
 #include "api/group_state.h"
 #include "api/new_array.h"
+#include "api/stream/record.h"
 #include "engine/cache_updates.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
@@ -126,6 +127,8 @@ bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrit
   // A listing is no snapshot: these may be the files of a creator that has just won.
   if (overwrite && FolderContents(store, path).is_zarr()) return false;
   refuse_existing_node(store, path);
+  // `rm *` leaves it behind.
+  if (contents.has(kProgressKey)) store.erase(join_path(path, kProgressKey));
   if (!foreign && !chunks) return true;
   throw StoreError(EEXIST,
                    foreign ? "the folder is not empty and is not Zarr, so it is left alone"

@@ -6,6 +6,7 @@
 
 #include "api/consolidation.h"
 #include "api/documents.h"
+#include "api/stream/record.h"
 #include "engine/cache_updates.h"
 #include "runtime/parallel.h"
 
@@ -15,8 +16,8 @@ namespace {
 constexpr std::string_view kMarkerKey = ".blazarr-erasing";
 
 // In the order of erasing: a v2 document must not come to light when `zarr.json` goes.
-constexpr std::array kDocumentKeys = {kV2SummaryKey, kV2GroupKey, kV2ArrayKey, kV2AttributesKey,
-                                      kV3Key};
+constexpr std::array kDocumentKeys = {kProgressKey, kV2SummaryKey,    kV2GroupKey,
+                                      kV2ArrayKey,  kV2AttributesKey, kV3Key};
 
 void for_each_path(std::string_view folder, const std::vector<std::string>& names,
                    FunctionRef<void(const std::string&)> visit) {

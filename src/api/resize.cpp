@@ -1,4 +1,6 @@
 // Changes the shape of an array. Every change starts from the stored document, never the handle's.
+#include "api/resize.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +8,7 @@
 #include "api/array_state.h"
 #include "api/consolidation.h"
 #include "api/documents.h"
+#include "api/stream/record.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "engine/inventory.h"
@@ -18,7 +21,9 @@ namespace {
 void erase_what_is_cut_off(const StoredArray& array, const Shape& new_shape) {
   Shape kept = array.metadata().shape;
   std::ranges::transform(kept, new_shape, kept.begin(), std::ranges::min);
-  if (kept != array.metadata().shape) erase_outside(array, kept);
+  if (kept == array.metadata().shape) return;
+  cut_progress(array, kept);
+  erase_outside(array, kept);
 }
 
 // Returns a handle to the array as it was committed.
@@ -70,6 +75,14 @@ void check_appendable(const ConstView& values, const ArrayMetadata& array, std::
 }
 
 }  // namespace
+
+void grow_to(const Array& array, std::size_t axis, std::int64_t length) {
+  change_shape(*array.state(), [&](const ArrayMetadata& stored) {
+    Shape shape = stored.shape;
+    shape.at(axis) = std::max(shape.at(axis), length);
+    return shape;
+  });
+}
 
 void Array::resize(const Shape& shape) const {
   change_shape(*state_, [&](const ArrayMetadata& array) {

@@ -1,8 +1,7 @@
 #include "engine/write.h"
 
-#include "engine/commit.h"
-#include "engine/decode.h"
-#include "kernel/copy.h"
+#include "engine/chunk_builder.h"
+#include "runtime/durability.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -19,8 +18,8 @@ class PlannedEdit final : public ObjectEdit {
       : array_(array),
         object_(object),
         values_(values.data),
-        omit_empty_(!options.write_empty_chunks && array.metadata().fill_value),
-        only_erases_(omit_empty_ && values.is_one_element &&
+        options_(options),
+        only_erases_(omits_empty_chunks(array, options) && values.is_one_element &&
                      array.fill().fills({values.data, array.layout().item_size})) {}
 
   std::vector<Target> targets() const override {
@@ -38,58 +37,24 @@ class PlannedEdit final : public ObjectEdit {
                                  EncodeScratch& scratch) const override {
     Placement placement;
     object_.place(number, placement);
-    const Piece& piece = placement.piece;
-    std::optional<CodecChain> own;
-    const CodecChain& chain = array_.chain(placement.shape, own);
-    const std::size_t size = chain.decoded_format().max_size;
     const Coverage covered = object_.coverage(number, placement);
-
+    ChunkBuilder chunk(array_, placement.shape, options_, scratch);
     if (covered == Coverage::kWhole) {
+      return only_erases_ ? std::nullopt : chunk.encode_whole(placement.piece, values_);
+    }
+    if (!chunk.load(old, covered)) {
       if (only_erases_) return std::nullopt;
-      if (piece.is_contiguous()) return finish(chain, {values_ + piece.user_offset, size}, scratch);
+      chunk.clear();
     }
-    const MutableByteSpan chunk = scratch.elements.reserve(size);
-    if (covered != Coverage::kWhole && !load_old(chain, old, covered, chunk, scratch)) {
-      if (only_erases_) return std::nullopt;
-      fill(chunk, array_.fill().element());
-    }
-    {
-      const trace::Span span(trace::Stage::kCopy);
-      trace::count(trace::Counter::kBytesCopied, piece.bytes());
-      copy_to_chunk(piece, values_, chunk.data());
-    }
-    return finish(chain, chunk, scratch);
+    chunk.add(placement.piece, values_);
+    return chunk.encode();
   }
 
  private:
-  // An edge chunk is merged even if it is covered up to the array's shape: this handle's shape may
-  // be stale, and what lies past it another writer's.
-  static bool load_old(const CodecChain& chain, OldChunk old, Coverage covered,
-                       MutableByteSpan chunk, EncodeScratch& scratch) {
-    try {
-      CodecInput* const input = old();
-      if (input == nullptr) return false;
-      trace::count(trace::Counter::kChunksMerged);
-      decode_into(chain, *input, chunk, scratch.decoding);
-      return true;
-    } catch (const CorruptChunkError&) {
-      if (covered == Coverage::kPart) throw;
-      return false;
-    }
-  }
-
-  std::optional<ByteSpan> finish(const CodecChain& chain, ByteSpan chunk,
-                                 EncodeScratch& scratch) const {
-    if (omit_empty_ && array_.fill().fills(chunk)) return std::nullopt;
-    const trace::Span span(trace::Stage::kEncode);
-    trace::count(trace::Counter::kChunksEncoded);
-    return chain.encode(chunk, scratch.encoding);
-  }
-
   const StoredArray& array_;
   const Plan::Object& object_;
   const std::byte* values_;
-  bool omit_empty_;
+  WriteOptions options_;
   bool only_erases_;
 };
 
@@ -102,7 +67,9 @@ void write(const StoredArray& array, const Plan& plan, WriteSource values,
   const ParallelOptions sharing = {.max_grain = array.is_sharded() ? 1 : kMaxObjectsPerClaim,
                                    .bytes_per_thread = commit_scratch_bytes(array),
                                    .calling_thread_only = array.chain().needs_calling_thread()};
+  const std::optional<bool> durable = DurabilityScope::current();
   parallel_for(plan.object_count(), sharing, [&](std::int64_t begin, std::int64_t end) {
+    const DurabilityScope durability(durable);
     for (std::int64_t i = begin; i < end; ++i) {
       checkpoint();
       const Plan::Object object = plan.object(i);

@@ -12,6 +12,7 @@
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
 #include "blazarr/runtime.h"
+#include "runtime/durability.h"
 #include "runtime/fork.h"
 
 namespace blazarr {
@@ -116,7 +117,7 @@ std::optional<double> unit_bytes(std::string_view unit) {
 
 int setting::threads() { return current().threads; }
 std::uint64_t setting::memory() { return current().memory; }
-bool setting::durable() { return current().durable; }
+bool setting::durable() { return DurabilityScope::current().value_or(current().durable); }
 bool setting::locking() { return current().locking; }
 std::uint64_t setting::max_chunk_bytes() { return current().max_chunk_bytes; }
 

@@ -161,9 +161,9 @@ class LocalStore final : public Store {
       sync_folder(path.context(), KeyPath(context_of(parent_of(folder))).path());
   }
 
- private:
   FileContext context_of(std::string_view key) const { return {system_, root_, key}; }
 
+ private:
   FileContext checked(std::string_view key) const {
     check_key(key, root_);
     if (key.ends_with(kLockSuffix)) {
@@ -238,6 +238,11 @@ class LocalStore final : public Store {
 };
 
 }  // namespace
+
+std::optional<FileContext> local_context(const Store& store) {
+  const auto* const local = dynamic_cast<const LocalStore*>(&store);
+  return local != nullptr ? std::optional(local->context_of("")) : std::nullopt;
+}
 
 std::string absolute_path(const std::filesystem::path& path) {
   if (path.native().find('\0') != std::string::npos) {

@@ -5,12 +5,21 @@
 #include <algorithm>
 
 #include "store/contract.h"
+#include "store/key.h"
 #include "store/staging_file.h"
 
 namespace blazarr {
 
 Spool::Spool(const KeyPath& beside) : beside_(beside.context()) {
   const FileContext& context = beside_.context();
+  const std::string folder(parent_of(beside_.path()));
+  const FileSystem::Result unnamed = context.call(&FileSystem::open, AT_FDCWD, folder.c_str(),
+                                                  O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+  if (unnamed >= 0) {
+    file_ = File(context, unnamed);
+    return;
+  }
+  // Not every file system has such files, and the folder may have yet to be made.
   const std::string path = temporary_path(beside_.path());
   file_ = create_file(context, path, O_RDWR | O_EXCL, 0600);
   context.check("unlink the spool file", context.call(&FileSystem::unlink, path.c_str()));

@@ -2,38 +2,20 @@
 
 import asyncio
 import concurrent.futures
-import fcntl
 import multiprocessing
 import os
 import signal
-import struct
-import subprocess
-import sys
 import threading
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from processes import locked, run_python
 
 import blazarr as bz
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork.*may lead to deadlocks")
 FORK = multiprocessing.get_context("fork")
-
-
-@contextmanager
-def locked(chunk):
-    """Holds a chunk's lock as another writer would, so that a write to it waits."""
-    chunk.parent.mkdir(parents=True, exist_ok=True)
-    with open(f"{chunk}.__lock", "wb") as file:
-        fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
-        yield
-
-
-def run_python(script, *arguments):
-    command = [sys.executable, "-c", script, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
 
 
 @pytest.fixture

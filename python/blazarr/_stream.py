@@ -1,0 +1,170 @@
+"""Writing rows while they are produced."""
+
+import atexit
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NoReturn, Self, TypeAlias
+
+from . import _core
+from ._array import Array
+from ._dtype import NDArray
+from ._group import Group
+from ._settings import _size
+from .errors import ReadOnlyError, UnsupportedError
+
+
+class StreamWriter(_core.StreamWriter):
+    """Gathers rows, and writes them in the background. It is thread-safe.
+
+    Args:
+        arrays: Arrays by name, or a group for all the arrays below it.
+        along: The name of the row axis. By default it is the second if the first is named "chain",
+            else the first. The axes before it pick a lane, and each lane takes its rows in order.
+        buffer_rows: The most rows that a lane gathers. A buffer also ends with its chunk, and is
+            smaller if `memory` requires it.
+        threads: Background threads. With 0, the calls do the work.
+        memory: The budget for rows that are not yet written. When it is used up, `push` waits.
+        buffer_device: None or "cpu".
+        grow: Whether the row axis grows to hold the longest lane.
+        resume: Whether each lane goes on after its committed rows, and not from 0.
+        durable: Whether rows reach the disk before they count as committed. By default, as
+            `configure` says.
+    """
+
+    # The process that has yet to close it.
+    _owner: int | None = None
+
+    def __init__(
+        self,
+        arrays: Mapping[str, Array] | Group,
+        *,
+        along: str | None = None,
+        buffer_rows: int | None = None,
+        threads: int | None = None,
+        memory: int | str | None = None,
+        buffer_device: str | None = None,
+        grow: bool = False,
+        resume: bool = False,
+        durable: bool | None = None,
+    ) -> None:
+        if buffer_device not in (None, "cpu"):
+            raise UnsupportedError(f"rows are buffered on 'cpu', and not on {buffer_device!r}")
+        self._arrays = _named_arrays(arrays)  # a zip file stays open while they live
+        members = [
+            (name, array._native, array._config.write_empty_chunks)
+            for name, array in self._arrays.items()
+        ]
+        super().__init__(
+            members, along, buffer_rows, threads, _size(memory), bool(grow), bool(resume), durable
+        )
+        self._owner = os.getpid()
+        # The latest handler runs first: before zip files are closed, and while codecs can run.
+        self._at_exit = partial(_close_if_alive, weakref.ref(self))
+        atexit.register(self._at_exit)
+
+    def write(self, name: str, values: Any, /, **index: Any) -> None:
+        """Writes now, by dimension name. It does not count as rows."""
+        self._write(name, values, index)
+
+    def flush(self, full_only: bool = False) -> None:
+        """Starts to commit all rows that were pushed, or only those of buffers that are full."""
+        self._flush(bool(full_only))
+
+    def wait(self) -> None:
+        """Returns once all full and flushed buffers are committed."""
+        self._wait()
+
+    def committed(self, name: str, /, **index: Any) -> int:
+        """How many rows of a lane are safely stored; of several lanes, the least."""
+        return self._committed(name, index)
+
+    def close(self) -> None:
+        """Flushes, waits and ends the threads. Closing again does nothing."""
+        self._close()
+        self._owner = None
+        atexit.unregister(self._at_exit)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        try:
+            self.close()
+        except Exception as error:
+            if raised is None:
+                raise
+            for failure in error.exceptions if isinstance(error, ExceptionGroup) else [error]:
+                raised.add_note(f"While the stream writer was closed: {failure}")
+
+    def __del__(self) -> None:
+        if self._owner == os.getpid():
+            self.close()
+
+    def __repr__(self) -> str:
+        return f"<StreamWriter of {list(self._arrays)}>"
+
+
+def committed_rows(array: Array) -> NDArray:
+    """The rows that stream writers, in any process, have committed: an entry for each lane.
+
+    It refreshes `array`, so that those rows can be read even if it has grown.
+    """
+    rows = _core.committed_rows(array._native)
+    array.attrs._forget()
+    return rows
+
+
+def _named_arrays(arrays: Mapping[str, Array] | Group) -> dict[str, Array]:
+    if isinstance(arrays, Group):
+        arrays = {name: node for name, node in arrays.members(None) if isinstance(node, Array)}
+    if not isinstance(arrays, Mapping):
+        raise TypeError(f"arrays must be a dict or a group, not {type(arrays).__name__}")
+    for name, array in arrays.items():
+        if not (isinstance(name, str) and isinstance(array, Array)):
+            raise TypeError(f"arrays must map names to blazarr arrays, and {name!r} does not")
+        if array.read_only:
+            raise ReadOnlyError(f"the array {name!r} is open for reading only")
+    return dict(arrays)
+
+
+def _close_if_alive(reference: Callable[[], StreamWriter | None]) -> None:
+    if (writer := reference()) is not None:
+        writer.__del__()
+
+
+def _from_torch(tensor: Any) -> Any:
+    plain = tensor.detach().cpu().resolve_conj().resolve_neg()
+    try:
+        return plain.numpy()
+    except TypeError:  # bfloat16 and the like, all of whose values the wider type has
+        return (plain.cfloat() if plain.is_complex() else plain.float()).numpy()
+
+
+# What raises the cause, a message, the array's name, the lane, the first row and the end.
+_Failure: TypeAlias = tuple[Callable[[], NoReturn], str, str, list[int] | None, int, int]
+
+
+def _from_failures(failures: list[_Failure]) -> Exception:
+    """The exception for what has failed in the background."""
+    errors = [_from_failure(failure) for failure in failures]
+    if len(errors) == 1:
+        return errors[0]
+    return ExceptionGroup("pushed rows could not be committed", errors)
+
+
+def _from_failure(failure: _Failure) -> Exception:
+    """An error of the cause's class, which also says what was lost."""
+    raise_cause, message, array, lane, first, end = failure
+    try:
+        raise_cause()
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            error.strerror = message
+            error.args = (error.errno, message)
+        else:
+            error.args = (message,)
+        position = None if lane is None else tuple(lane)
+        vars(error).update(array=array, lane=position, rows=range(first, end))
+        return error.with_traceback(None)

@@ -1,0 +1,162 @@
+#include "api/stream/array_stream.h"
+
+#include <fmt/format.h>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "base/text.h"
+
+namespace blazarr {
+
+void throw_writer_closed() { throw ArgumentError("the stream writer is closed"); }
+
+ArrayStream::ArrayStream(Array array, Destination& destination, Scheduler& scheduler,
+                         std::int64_t buffer_rows)
+    : array_(std::move(array)),
+      destination_(destination),
+      scheduler_(scheduler),
+      buffer_rows_(buffer_rows),
+      row_bytes_(layout().row_bytes()),
+      length_(destination.options().grow ? RowLayout::kEndless
+                                         : layout().array().metadata().shape[layout().axis()]),
+      lanes_(layout().lane_count()) {
+  for (std::int64_t number = 0; number < std::ssize(lanes_); ++number) {
+    Lane& lane = lanes_[number];
+    lane.rows.first = lane.rows.end = committed(number);
+    const std::int64_t leader = layout().team_leader(number);
+    if (leader == number) teams_.emplace_back();
+    lane.team = leader == number ? std::ssize(teams_) - 1 : lanes_[leader].team;
+    teams_[lane.team].lanes.push_back(number);
+  }
+}
+
+std::int64_t ArrayStream::committed(std::int64_t lane) const {
+  return destination_.progress().committed(lane);
+}
+
+void ArrayStream::push(std::span<const std::int64_t> lanes, std::optional<std::int64_t> index,
+                       const std::byte* rows) {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    // Mistakes come first, so that a push that is refused changes nothing.
+    std::pair<Obstacle, std::int64_t> first = {Obstacle::kNone, 0};
+    for (const std::int64_t lane : lanes) first = std::min(first, {obstacle(lane, index), lane});
+    if (first.first == Obstacle::kNone) break;
+    overcome(first.first, lanes, first.second, index, lock);
+  }
+  for (const std::int64_t lane : lanes) {
+    append(lane, rows);
+    rows += row_bytes_;
+  }
+}
+
+bool ArrayStream::try_push(std::int64_t lane, std::optional<std::int64_t> index,
+                           const std::byte* row) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || scheduler_.has_failures() || obstacle(lane, index) != Obstacle::kNone) return false;
+  if (!scheduler_.has_threads()) {
+    const Lane& known = lanes_[lane];
+    if (!known.buffer || known.rows.end + 1 == known.limit) return false;
+  }
+  append(lane, row);
+  return true;
+}
+
+void ArrayStream::flush() {
+  const std::lock_guard lock(mutex_);
+  for (std::int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
+    if (lanes_[lane].buffer) submit(lane);
+  }
+}
+
+void ArrayStream::close() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+  flush();
+}
+
+ArrayStream::Obstacle ArrayStream::obstacle(std::int64_t lane,
+                                            std::optional<std::int64_t> index) const {
+  const Lane& known = lanes_[lane];
+  const std::int64_t row = index.value_or(known.rows.end);
+  if (closed_) return Obstacle::kClosed;
+  if (row < 0 || row >= length_) return Obstacle::kOutOfRange;
+  if (row != known.rows.end) return Obstacle::kOutOfOrder;
+  if (known.buffer) return Obstacle::kNone;
+  if (!known.active && destination_.progress().has_old_claim(lane)) return Obstacle::kOldClaim;
+  return scheduler_.has_room() ? Obstacle::kNone : Obstacle::kNoRoom;
+}
+
+// Throws, or does what may clear the way.
+void ArrayStream::overcome(Obstacle obstacle, std::span<const std::int64_t> lanes,
+                           std::int64_t lane, std::optional<std::int64_t> index,
+                           std::unique_lock<std::mutex>& lock) {
+  const std::int64_t next = lanes_[lane].rows.end;
+  const std::int64_t row = index.value_or(next);
+  lock.unlock();
+  std::int64_t length = 0;
+  if (obstacle == Obstacle::kClosed) throw_writer_closed();
+  if (obstacle == Obstacle::kOutOfOrder) {
+    throw ArgumentError(fmt::format("row {} is out of order: the next row{} is {}", row,
+                                    layout().in_lane(lane), next));
+  }
+  if (obstacle == Obstacle::kOutOfRange) {
+    // Someone may have made the array longer.
+    array_.refresh();
+    const Shape shape = array_.shape();
+    if (layout().axis() < shape.size()) length = shape[layout().axis()];
+    if (row < 0 || row >= length) throw_out_of_bounds(row, layout().axis(), length);
+    check_regular_grid(array_);
+  } else if (obstacle == Obstacle::kOldClaim) {
+    destination_.progress().withdraw_claims(lanes);
+  } else {
+    scheduler_.wait_for_room();
+    scheduler_.throw_failures();
+  }
+  lock.lock();
+  length_ = std::max(length_, length);
+}
+
+void ArrayStream::append(std::int64_t number, const std::byte* row) {
+  Lane& lane = lanes_[number];
+  if (!lane.buffer) {
+    lane.buffer = scheduler_.buffers().take(buffer_rows_ * row_bytes_);
+    const std::int64_t first = lane.rows.first;
+    lane.limit = std::min({first + buffer_rows_, layout().chunk_around(first).end, length_});
+    if (!std::exchange(lane.active, true)) ++teams_[lane.team].active;
+  }
+  copy_bytes({row, row_bytes_}, lane.buffer.get() + lane.rows.count() * row_bytes_);
+  if (++lane.rows.end == lane.limit) submit(number);
+}
+
+void ArrayStream::submit(std::int64_t number) {
+  Lane& lane = lanes_[number];
+  const Team& team = teams_[lane.team];
+  RowRange band = layout().band_around(lane.rows.first);
+  band.end = std::min(band.end, length_);
+  const auto history_of_band = [&] { return history(team, band); };
+  scheduler_.submit(destination_,
+                    std::make_unique<Batch>(layout(), destination_.options().write, number,
+                                            lane.rows, std::move(lane.buffer)),
+                    {.team = lane.team,
+                     .active_lanes = team.active,
+                     .finishes_lane = lane.rows.end == band.end,
+                     .history = history_of_band});
+  lane.rows.first = lane.rows.end;
+}
+
+// It is asked for only when no rows wait for the band, so what is not in a buffer is stored.
+BandHistory ArrayStream::history(const Team& team, RowRange band) const {
+  BandHistory history = {.lanes = std::ssize(team.lanes)};
+  history.capacity = checked_multiply(history.lanes, band.count()).value_or(RowLayout::kEndless);
+  for (const std::int64_t lane : team.lanes) {
+    const std::int64_t submitted = std::clamp(lanes_[lane].rows.first, band.first, band.end);
+    history.stored_rows += submitted - band.first;
+    if (submitted == band.end) ++history.finished_lanes;
+  }
+  return history;
+}
+
+}  // namespace blazarr

@@ -1,0 +1,177 @@
+#include "api/stream/batch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/stored_input.h"
+#include "kernel/copy.h"
+#include "runtime/durability.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::uint64_t kBookkeepingBytes = 256;
+
+// The piece with one side, given by its members, laid out without gaps.
+Piece packed(Piece piece, std::int64_t Piece::* offset, std::int64_t PieceAxis::* stride) {
+  piece.*offset = 0;
+  std::int64_t size = piece.run;
+  for (std::size_t i = piece.axes.size(); i-- > 0; size *= piece.axes[i].count) {
+    piece.axes[i].*stride = size;
+  }
+  return piece;
+}
+
+ParallelOptions sharing_for(const StoredArray& array) {
+  return {.bytes_per_thread = commit_scratch_bytes(array),
+          .calling_thread_only = array.chain().needs_calling_thread()};
+}
+
+}  // namespace
+
+// The parts that fall in one object. A chunk's number is where its parts start.
+class Batch::Edit final : public ObjectEdit {
+ public:
+  struct Source {
+    const Batch* batch;
+    const Part* part;
+  };
+
+  // `sources` are in order of slot.
+  Edit(std::span<const Source> sources, Coverage coverage)
+      : sources_(sources), coverage_(coverage) {}
+
+  std::vector<Target> targets() const override {
+    std::vector<Target> targets;
+    for (std::int64_t i = 0; i < std::ssize(sources_); ++i) {
+      const std::int64_t slot = sources_[i].part->slot;
+      if (targets.empty() || targets.back().slot != slot) targets.push_back({slot, i});
+    }
+    return targets;
+  }
+
+  Coverage coverage() const override { return coverage_; }
+
+  std::optional<ByteSpan> encode(std::int64_t number, OldChunk old,
+                                 EncodeScratch& scratch) const override {
+    const auto [batch, part] = sources_[number];
+    if (part->is_encoded) {
+      if (!part->spooled) return std::nullopt;
+      return batch->read(*part->spooled, scratch.elements);
+    }
+    Placement placement;
+    place(sources_[number], placement);
+    ChunkBuilder chunk(batch->layout_.array(), placement.shape, batch->options_, scratch);
+    if (std::cmp_equal(placement.piece.bytes(), chunk.size())) {
+      return chunk.encode_whole(placement.piece, batch->buffer_.get());
+    }
+    if (!chunk.load(old, coverage_)) chunk.clear();
+    for (const Source& source : sources_.subspan(number)) {
+      if (source.part->slot != part->slot) break;
+      if (source.part != part) place(source, placement);
+      add(source, placement.piece, chunk);
+    }
+    return chunk.encode();
+  }
+
+ private:
+  static void place(const Source& source, Placement& placement) {
+    const Plan plan = source.batch->plan();
+    plan.object(source.part->object).place(source.part->piece, placement);
+  }
+
+  static void add(const Source& source, const Piece& piece, ChunkBuilder& chunk) {
+    if (!source.part->spooled) return chunk.add(piece, source.batch->buffer_.get());
+    Scratch scratch;
+    chunk.add(packed(piece, &Piece::user_offset, &PieceAxis::user_stride),
+              source.batch->read(*source.part->spooled, scratch).data());
+  }
+
+  std::span<const Source> sources_;
+  Coverage coverage_;
+};
+
+Batch::Batch(const RowLayout& layout, const WriteOptions& options, std::int64_t lane, RowRange rows,
+             BufferPool::Buffer buffer)
+    : layout_(layout), options_(options), lane_(lane), rows_(rows), buffer_(std::move(buffer)) {}
+
+std::uint64_t Batch::memory() const {
+  return buffer_ ? buffer_.get_deleter().size + kBookkeepingBytes : 0;
+}
+
+std::int64_t Batch::move_to(std::shared_ptr<Spool> spool) {
+  auto spooled = std::make_unique<SpooledValue>(std::move(spool));
+  std::vector<Part> parts;
+  const auto spool_part = [&](Part part, const Plan::Object& object) {
+    checkpoint();
+    Placement placement;
+    object.place(part.piece, placement);
+    const Piece& piece = placement.piece;
+    EncodeScratch scratch;
+    ChunkBuilder chunk(layout_.array(), placement.shape, options_, scratch);
+    std::optional<ByteSpan> bytes;
+    part.is_encoded = std::cmp_equal(piece.bytes(), chunk.size());
+    if (part.is_encoded) {
+      bytes = chunk.encode_whole(piece, buffer_.get());
+    } else {
+      const MutableByteSpan elements = scratch.elements.reserve(piece.bytes());
+      copy_to_chunk(packed(piece, &Piece::chunk_offset, &PieceAxis::chunk_stride), buffer_.get(),
+                    elements.data());
+      bytes = elements;
+    }
+    if (bytes) {
+      part.spooled = ByteRange{.offset = spooled->size(), .size = bytes->size()};
+      spooled->append(*bytes);
+    }
+    parts.push_back(part);
+  };
+  // A loop of one, for its share of the memory budget.
+  parallel_for(1, sharing_for(layout_.array()),
+               [&](std::int64_t, std::int64_t) { for_each_part(spool_part); });
+  parts_ = std::move(parts);
+  spooled_ = std::move(spooled);
+  buffer_.reset();
+  return spooled_->size();
+}
+
+void Batch::merge(std::span<Batch* const> batches, std::optional<bool> durable) {
+  const RowLayout& layout = batches.front()->layout_;
+  const StoredArray& array = layout.array();
+  // The batches of a band have the same objects, in the same order.
+  const Plan plan = batches.front()->plan();
+  std::vector<std::vector<Edit::Source>> sources(plan.object_count());
+  std::int64_t rows = 0;
+  for (Batch* const batch : batches) {
+    rows += batch->rows_.count();
+    if (batch->parts_.empty()) {
+      batch->for_each_part([&](const Part& part, const auto&) { batch->parts_.push_back(part); });
+    }
+    for (const Part& part : batch->parts_) sources[part.object].push_back({batch, &part});
+  }
+  parallel_for(plan.object_count(), sharing_for(array), [&](std::int64_t begin, std::int64_t end) {
+    const DurabilityScope durability(durable);
+    for (std::int64_t i = begin; i < end; ++i) {
+      std::ranges::sort(sources[i], {}, [](const Edit::Source& from) { return from.part->slot; });
+      const Dims position = plan.object(i).position();
+      const bool whole = layout.covers_object(rows, position);
+      commit(array, position, Edit(sources[i], whole ? Coverage::kWhole : Coverage::kPart));
+    }
+  });
+}
+
+void Batch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> visit) const {
+  const Plan all = plan();
+  for (std::int64_t number = 0; number < all.object_count(); ++number) {
+    const Plan::Object object = all.object(number);
+    for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
+      visit({.object = number, .piece = piece, .slot = object.slot(piece)}, object);
+    }
+  }
+}
+
+ByteSpan Batch::read(ByteRange spooled, Scratch& scratch) const {
+  return StoredInput(*spooled_, spooled).fetch(0, scratch.reserve(spooled.size));
+}
+
+}  // namespace blazarr

@@ -1,0 +1,169 @@
+#include "api/stream/progress.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+
+#include "api/resize.h"
+#include "runtime/durability.h"
+#include "store/file.h"
+
+namespace blazarr {
+namespace {
+
+// A lock whose wait can be interrupted, and which a signal handler cannot deadlock on.
+class Turn {
+ public:
+  explicit Turn(std::atomic<std::thread::id>& holder) : holder_(holder) {
+    for (Backoff backoff;; backoff.wait()) {
+      std::thread::id other;
+      if (holder_.compare_exchange_strong(other, std::this_thread::get_id())) return;
+      if (other == std::this_thread::get_id()) {
+        throw ArgumentError("the writer is already at work on this thread");
+      }
+    }
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { holder_ = std::thread::id(); }
+
+ private:
+  std::atomic<std::thread::id>& holder_;
+};
+
+}  // namespace
+
+Progress::Progress(Array array, const RowLayout& layout, const std::optional<ProgressRecord>& found,
+                   const StreamOptions& options)
+    : array_(std::move(array)),
+      layout_(layout),
+      durable_(options.durable),
+      lanes_(layout.lane_count()),
+      length_(options.grow ? layout.array().metadata().shape[layout.axis()] : RowLayout::kEndless) {
+  if (!found) return;
+  if (found->axis != layout.axis()) {
+    if (!options.resume) return;
+    throw ArgumentError(fmt::format("cannot resume along axis {} a run that went along axis {}",
+                                    layout.axis(), found->axis));
+  }
+  if (options.resume) epoch_ = found->epoch;
+  const std::vector<std::int64_t> counts = found->counts_within(layout.array().metadata().shape);
+  for (const auto& [position, claimed] : found->rows) {
+    const std::optional<std::int64_t> lane = lane_number(position, layout.lane_shape());
+    if (!lane) continue;
+    const std::int64_t start = options.resume ? counts[*lane] : 0;
+    lanes_[*lane] = {.committed = start, .stored = start, .old_claim = claimed > start};
+  }
+}
+
+std::int64_t Progress::committed(std::int64_t lane) const {
+  const std::lock_guard lock(mutex_);
+  return lanes_[lane].committed;
+}
+
+bool Progress::has_old_claim(std::int64_t lane) const {
+  const std::lock_guard lock(mutex_);
+  return lanes_[lane].old_claim;
+}
+
+void Progress::withdraw_claims(std::span<const std::int64_t> lanes) {
+  const Turn turn(saver_);
+  Counts counts;
+  for (const std::int64_t lane : lanes) {
+    if (has_old_claim(lane)) counts.emplace_back(lane, committed(lane));
+  }
+  record(counts);
+}
+
+void Progress::before_writing() {
+  if (lost_) throw_lost();
+  if (recorded_) return;
+  const Turn turn(saver_);
+  if (!recorded_) record({});
+}
+
+void Progress::add(std::int64_t lane, RowRange rows) {
+  const std::lock_guard lock(mutex_);
+  needed_length_ = std::max(needed_length_, rows.end);
+  auto& beyond_gap = lanes_[lane].beyond_gap;
+  if (const auto after = beyond_gap.extract(rows.end)) rows.end = after.mapped();
+  if (rows.first == lanes_[lane].stored) {
+    lanes_[lane].stored = rows.end;
+    return;
+  }
+  const auto next = beyond_gap.lower_bound(rows.first);
+  if (next != beyond_gap.begin() && std::prev(next)->second == rows.first) {
+    std::prev(next)->second = rows.end;
+  } else {
+    beyond_gap.emplace(rows.first, rows.end);
+  }
+}
+
+void Progress::save() {
+  const Turn turn(saver_);
+  Counts counts;
+  {
+    const std::lock_guard lock(mutex_);
+    for (std::int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
+      const Lane& known = lanes_[lane];
+      if (known.stored > known.committed) counts.emplace_back(lane, known.stored);
+    }
+  }
+  grow();
+  if (!counts.empty()) record(counts);
+}
+
+RowRange Progress::unsaved() const {
+  const std::lock_guard lock(mutex_);
+  RowRange rows = {.first = needed_length_, .end = needed_length_};
+  for (const Lane& lane : lanes_) {
+    if (lane.stored > lane.committed) rows.first = std::min(rows.first, lane.committed);
+  }
+  return rows;
+}
+
+// The array grows only to rows that are stored, so there is never a surplus to take back.
+void Progress::grow() {
+  std::unique_lock lock(mutex_);
+  const std::int64_t needed = needed_length_;
+  lock.unlock();
+  if (needed <= length_) return;
+  check_epoch(read_progress(layout_.array(), IfDamaged::kIgnore));
+  const DurabilityScope durability(durable_);
+  grow_to(array_, layout_.axis(), needed);
+  length_ = needed;
+}
+
+void Progress::record(const Counts& counts) {
+  const DurabilityScope durability(durable_);
+  layout_.array().check_exists();
+  std::string epoch;
+  edit_progress(layout_.array(), [&](std::optional<ProgressRecord>& record) {
+    check_epoch(record);
+    if (!record || record->axis != layout_.axis()) record = ProgressRecord::start(layout_.axis());
+    epoch = record->epoch;
+    for (const auto& [lane, rows] : counts) {
+      record->rows[lane_position(lane, layout_.lane_shape())] = rows;
+    }
+  });
+  epoch_ = std::move(epoch);
+  recorded_ = true;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [lane, rows] : counts) {
+    lanes_[lane].committed = rows;
+    lanes_[lane].old_claim = false;
+  }
+}
+
+void Progress::check_epoch(const std::optional<ProgressRecord>& record) {
+  if (!epoch_ || (record && record->epoch == epoch_)) return;
+  lost_ = true;
+  throw_lost();
+}
+
+void Progress::throw_lost() const {
+  throw StoreError(ESTALE, "the array was shrunk or replaced while rows were streamed into it",
+                   layout_.array().store().name(), layout_.array().path());
+}
+
+}  // namespace blazarr

@@ -1,0 +1,69 @@
+// One writer's share of an array's progress record.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "api/stream/record.h"
+#include "api/stream/row_layout.h"
+
+namespace blazarr {
+
+// Thread-safe. Only the lanes that this writer has written are changed in the record.
+class Progress {
+ public:
+  // `found` is the record as it was before `array` was last refreshed.
+  Progress(Array array, const RowLayout& layout, const std::optional<ProgressRecord>& found,
+           const StreamOptions& options);
+
+  // The lane's rows that are in the record. At first, that is where the lane starts.
+  std::int64_t committed(std::int64_t lane) const;
+
+  // Whether the record claims rows of an earlier run that this one would write again.
+  bool has_old_claim(std::int64_t lane) const;
+  void withdraw_claims(std::span<const std::int64_t> lanes);
+
+  // Makes sure that there is a record, whose loss would show. Throws if it is known to be lost.
+  void before_writing();
+  // The rows are in the store. They may come in any order.
+  void add(std::int64_t lane, RowRange rows);
+  // Grows the array if it should, and then records what has been added.
+  void save();
+  // From the first row that is stored and not committed to the last.
+  RowRange unsaved() const;
+
+ private:
+  struct Lane {
+    std::int64_t committed = 0;
+    std::int64_t stored = 0;
+    bool old_claim = false;
+    // Stored rows that follow a gap: their ends, by their starts.
+    std::map<std::int64_t, std::int64_t> beyond_gap = {};
+  };
+  using Counts = std::vector<std::pair<std::int64_t, std::int64_t>>;
+
+  void grow();
+  void record(const Counts& counts);
+  void check_epoch(const std::optional<ProgressRecord>& record);
+  [[noreturn]] void throw_lost() const;
+
+  Array array_;
+  const RowLayout& layout_;
+  std::optional<bool> durable_;
+
+  mutable std::mutex mutex_;
+  std::vector<Lane> lanes_;
+  std::int64_t needed_length_ = 0;
+
+  // The thread that is changing the store, which alone uses the next two.
+  std::atomic<std::thread::id> saver_;
+  std::optional<std::string> epoch_;
+  // What the array is known to hold, or endless if it is not to grow.
+  std::int64_t length_;
+
+  std::atomic<bool> recorded_ = false;
+  std::atomic<bool> lost_ = false;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,55 @@
+#include "engine/chunk_builder.h"
+
+#include "engine/decode.h"
+#include "kernel/copy.h"
+#include "runtime/trace.h"
+
+namespace blazarr {
+
+ChunkBuilder::ChunkBuilder(const StoredArray& array, DimsView chunk_shape,
+                           const WriteOptions& options, EncodeScratch& scratch)
+    : array_(array),
+      chain_(array.chain(chunk_shape, own_chain_)),
+      omit_empty_(omits_empty_chunks(array, options)),
+      scratch_(scratch) {}
+
+std::optional<ByteSpan> ChunkBuilder::encode_whole(const Piece& piece, const std::byte* values) {
+  if (piece.is_contiguous()) return encode({values + piece.user_offset, size()});
+  chunk_ = scratch_.elements.reserve(size());
+  add(piece, values);
+  return encode();
+}
+
+// An edge chunk is merged even if it is covered up to the array's shape: this handle's shape may
+// be stale, and what lies past it another writer's.
+bool ChunkBuilder::load(ObjectEdit::OldChunk old, Coverage covered) {
+  chunk_ = scratch_.elements.reserve(size());
+  if (covered == Coverage::kWhole) return true;
+  try {
+    CodecInput* const input = old();
+    if (input == nullptr) return false;
+    trace::count(trace::Counter::kChunksMerged);
+    decode_into(chain_, *input, chunk_, scratch_.decoding);
+    return true;
+  } catch (const CorruptChunkError&) {
+    if (covered == Coverage::kPart) throw;
+    return false;
+  }
+}
+
+void ChunkBuilder::clear() { fill(chunk_, array_.fill().element()); }
+
+void ChunkBuilder::add(const Piece& piece, const std::byte* values) {
+  const trace::Span span(trace::Stage::kCopy);
+  trace::count(trace::Counter::kBytesCopied, piece.bytes());
+  copy_to_chunk(piece, values, chunk_.data());
+}
+
+std::optional<ByteSpan> ChunkBuilder::encode(ByteSpan chunk) {
+  if (omit_empty_ && array_.fill().fills(chunk)) return std::nullopt;
+  const trace::Span span(trace::Stage::kEncode);
+  trace::count(trace::Counter::kChunksEncoded);
+  return chain_.encode(chunk, scratch_.encoding);
+}
+
+}  // namespace blazarr
