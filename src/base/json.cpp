@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "base/json_limits.h"
+#include "base/surrogates.h"
 #include "base/text.h"
 
 namespace blazarr {
@@ -110,18 +111,22 @@ class Writer {
   }
 
   void write_string(std::string_view string) {
-    if (!is_valid_utf8(string)) {
+    if (!is_json_text(string)) {
       throw ArgumentError(
           fmt::format("JSON text must be UTF-8, and '{:.60}' is not", printable(string)));
     }
     text_ += '"';
-    for (const char c : string) {
+    for (; !string.empty(); string.remove_prefix(1)) {
+      const char c = string[0];
       if (c == '"' || c == '\\') {
         text_ += {'\\', c};
       } else if (c == '\n') {
         text_ += "\\n";
       } else if (static_cast<unsigned char>(c) < 0x20) {
         text_ += fmt::format("\\u{:04x}", static_cast<int>(c));
+      } else if (const std::optional<char32_t> surrogate = leading_surrogate(string)) {
+        text_ += fmt::format("\\u{:04x}", static_cast<int>(*surrogate));
+        string.remove_prefix(kSurrogateSize - 1);
       } else {
         text_ += c;
       }

@@ -1,5 +1,6 @@
 // nlohmann-json checks the grammar and decodes strings. Numbers are taken from the source text, so
-// that they keep their digits, and those that it would refuse are hidden from it.
+// that they keep their digits. What Python writes and it would refuse is hidden from it: numbers
+// beyond a double, and lone surrogates.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <numeric>
 
 #include "base/json_limits.h"
+#include "base/text.h"
 #include "blazarr/json.h"
 
 namespace blazarr {
@@ -64,6 +66,55 @@ std::string mask_numbers(std::string_view text) {
   return masked;
 }
 
+// Makes each lone surrogate a U+FFFD, and later puts back what every U+FFFD stood for, in order.
+class SurrogateMask {
+ public:
+  // `masked` is empty, or a copy of `text` with other things masked.
+  SurrogateMask(std::string_view text, std::string& masked) {
+    if (text.find("\\u") == std::string_view::npos) return;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      if (text.substr(at).starts_with(kStandIn)) originals_ += U'\uFFFD';
+      if (text[at] != '\\') continue;
+      const char32_t unit = escaped_unit(text.substr(at));
+      if (is_high(unit) && is_low(escaped_unit(text.substr(at + kEscape.size())))) {
+        at += kEscape.size();
+      } else if (is_high(unit) || is_low(unit) || unit == U'\uFFFD') {
+        originals_ += unit;
+        if (masked.empty()) masked = text;
+        masked.replace(at, kEscape.size(), kEscape);
+      }
+      ++at;  // what is escaped may be a backslash
+    }
+  }
+
+  std::string restore(std::string text) {
+    for (std::size_t at = 0; next_ < originals_.size(); at += kStandIn.size()) {
+      at = text.find(kStandIn, at);
+      if (at == std::string::npos) break;
+      text.replace(at, kStandIn.size(), to_utf8({&originals_[next_++], 1}));
+    }
+    return text;
+  }
+
+ private:
+  static constexpr std::string_view kStandIn = "\xEF\xBF\xBD";
+  static constexpr std::string_view kEscape = "\\ufffd";
+
+  static bool is_high(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
+  static bool is_low(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
+
+  // 0 unless `text` begins with the escape of a UTF-16 unit.
+  static char32_t escaped_unit(std::string_view text) {
+    if (text.size() < kEscape.size() || !text.starts_with("\\u")) return 0;
+    std::uint16_t unit = 0;
+    const char* const end = text.data() + kEscape.size();
+    return std::from_chars(text.data() + 2, end, unit, 16).ptr == end ? unit : 0;
+  }
+
+  std::u32string originals_;
+  std::size_t next_ = 0;
+};
+
 // As in Python, a repeated key keeps its first place and its last value.
 void drop_repeated_keys(Json::Object& members) {
   if (members.size() < 2) return;
@@ -93,7 +144,8 @@ void drop_repeated_keys(Json::Object& members) {
 // Receives nlohmann-json's SAX events.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(std::string_view text) : numbers_(text) {}
+  TreeBuilder(std::string_view text, SurrogateMask surrogates)
+      : numbers_(text), surrogates_(std::move(surrogates)) {}
 
   Json take() { return std::move(root_); }
 
@@ -102,14 +154,14 @@ class TreeBuilder {
   bool number_integer(std::int64_t /*value*/) { return add_number(); }
   bool number_unsigned(std::uint64_t /*value*/) { return add_number(); }
   bool number_float(double /*value*/, const std::string& /*text*/) { return add_number(); }
-  bool string(const std::string& value) { return add(value); }
+  bool string(const std::string& value) { return add(surrogates_.restore(value)); }
   static bool binary(const nlohmann::json::binary_t& /*value*/) { return false; }
   bool start_array(std::size_t /*size*/) { return open(Json::array()); }
   bool end_array() { return close(); }
   bool start_object(std::size_t /*size*/) { return open(Json::object()); }
 
   bool key(const std::string& name) {
-    open_.back().if_object()->emplace_back(name, nullptr);
+    open_.back().if_object()->emplace_back(surrogates_.restore(name), nullptr);
     return true;
   }
 
@@ -154,6 +206,7 @@ class TreeBuilder {
   }
 
   NumberScanner numbers_;
+  SurrogateMask surrogates_;
   std::vector<Json> open_;
   Json root_;
 };
@@ -163,9 +216,9 @@ class TreeBuilder {
 Json Json::parse(std::string_view text) {
   // nlohmann-json would take it for the end, and miss the damage after it.
   if (text.find('\0') != std::string_view::npos) throw MetadataError("invalid JSON: a NUL byte");
-  const std::string masked = mask_numbers(text);
+  std::string masked = mask_numbers(text);
+  TreeBuilder builder(text, SurrogateMask(text, masked));
   const std::string_view plain = masked.empty() ? text : masked;
-  TreeBuilder builder(text);
   nlohmann::json::sax_parse(plain.begin(), plain.end(), &builder);
   return builder.take();
 }

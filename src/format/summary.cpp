@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/surrogates.h"
 #include "format/json_fields.h"
 
 namespace blazarr {
@@ -75,6 +76,7 @@ void add_entries(Json::Object& entries, int zarr_format, const std::string& name
 
 NamedNodes parse_summary(Json summary, int zarr_format) {
   Json::Object& entries = entries_of(summary);
+  for (Json::Member& entry : entries) entry.first = name_from_text(entry.first);
   return zarr_format == 2 ? parse_v2_entries(entries) : parse_v3_entries(entries);
 }
 
@@ -93,17 +95,20 @@ Json empty_summary(int zarr_format) {
 }
 
 void remove_from_summary(Json& summary, int zarr_format, std::string_view name, bool descendants) {
-  const std::string prefix = std::string(name) + '/';
+  const std::string text = name_to_text(name);
+  const std::string prefix = text + '/';
   std::erase_if(entries_of(summary), [&](const Json::Member& entry) {
     const std::string_view node =
         zarr_format == 2 ? split_v2_key(entry.first).node : std::string_view(entry.first);
-    return node == name || (descendants && node.starts_with(prefix));
+    return node == text || (descendants && node.starts_with(prefix));
   });
 }
 
 void add_to_summary(Json& summary, int zarr_format, NamedNodes nodes) {
   Json::Object& entries = entries_of(summary);
-  for (auto& [name, node] : nodes) add_entries(entries, zarr_format, name, std::move(node));
+  for (auto& [name, node] : nodes) {
+    add_entries(entries, zarr_format, name_to_text(name), std::move(node));
+  }
   // Older versions of zarr-python need the members of a group to be adjacent.
   std::ranges::sort(entries, {}, [](const Json::Member& entry) {
     return std::pair(std::ranges::count(entry.first, '/'), std::string_view(entry.first));

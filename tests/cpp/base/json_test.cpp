@@ -73,6 +73,19 @@ TEST(Json, WritesTextThatReadsBack) {
             "{\n  \"a\": [\n    1\n  ],\n  \"b\": {}\n}");
 }
 
+TEST(Json, KeepsLoneSurrogates) {
+  const std::string lone = R"({"\udcff": ["\ud800", "\\ud800", NaN, "\udc00\ud800x"]})";
+  EXPECT_EQ(Json::parse(lone).dump(), lone);
+  const std::string mixed = R"(["\uFFFD\uD83D\uD83D\uDE00", ")"
+                            "\xEF\xBF\xBD"
+                            R"(\uDE00"])";
+  EXPECT_EQ(Json::parse(mixed).dump(), "[\"\uFFFD\\ud83d\U0001F600\", \"\uFFFD\\ude00\"]");
+  for (const char* text :
+       {R"("\ud800)", R"("\ud80")", R"("\ud800\u")", R"(\ud800)", "\"\xED\xA0\x80\""}) {
+    EXPECT_THROW(Json::parse(text), MetadataError) << text;
+  }
+}
+
 TEST(Json, EditsObjects) {
   Json json;
   json.set("a", 1);
