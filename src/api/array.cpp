@@ -2,6 +2,7 @@
 
 #include "api/array_state.h"
 #include "api/documents.h"
+#include "base/arithmetic.h"
 #include "engine/inventory.h"
 #include "format/array_document.h"
 
@@ -14,12 +15,26 @@ Shape only_shape(const ChunkGrid& grid, const StoredArray& array) {
                          array.store().name(), array.path());
 }
 
+// Adds up `weight` over the stored objects that lie within the array's shape.
+std::int64_t sum_over_stored(const StoredArray& array, FunctionRef<std::int64_t(DimsView)> weight) {
+  const ArrayMetadata& metadata = array.metadata();
+  std::uint64_t sum = 0;
+  for_each_stored_object(array, [&](DimsView position) {
+    for (std::size_t axis = 0; axis < position.size(); ++axis) {
+      if (position[axis] >= metadata.grid[axis].count(metadata.shape[axis])) return;
+    }
+    sum = saturating_add(sum, weight(position));
+  });
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(sum, INT64_MAX));
+}
+
 }  // namespace
 
 Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
     : documents(std::move(node)),
       array(handle.location().store, handle.path(),
-            parse_array_metadata(documents->document, documents->zarr_format), handle.cache()) {}
+            parse_array_metadata(documents->document, documents->zarr_format), handle.cache(),
+            handle.summary_check()) {}
 
 Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
     : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}
@@ -35,6 +50,18 @@ std::shared_ptr<const StoredArray> Array::State::stored() const {
   std::shared_ptr<const Loaded> loaded = latest_.get();
   const StoredArray* array = &loaded->array;
   return {std::move(loaded), array};
+}
+
+std::int64_t Array::State::count_stored_chunks() const {
+  const auto array = stored();
+  const Layout& layout = array->layout();
+  return sum_over_stored(*array, [&](DimsView object) {
+    std::int64_t chunks = 1;
+    for (std::size_t axis = 0; array->is_sharded() && axis < object.size(); ++axis) {
+      chunks *= layout.objects[axis].edge(object[axis]) / layout.chunks[axis].max_edge();
+    }
+    return chunks;
+  });
 }
 
 void Array::State::reload() {
@@ -97,16 +124,7 @@ const std::string& Array::path() const { return state_->path(); }
 bool Array::read_only() const { return state_->read_only(); }
 
 std::int64_t Array::count_stored() const {
-  const auto array = state_->stored();
-  const ArrayMetadata& metadata = array->metadata();
-  std::int64_t count = 0;
-  for_each_stored_object(*array, [&](DimsView position) {
-    for (std::size_t axis = 0; axis < position.size(); ++axis) {
-      if (position[axis] >= metadata.grid[axis].count(metadata.shape[axis])) return;
-    }
-    ++count;
-  });
-  return count;
+  return sum_over_stored(*state_->stored(), [](DimsView) { return std::int64_t{1}; });
 }
 
 std::uint64_t Array::bytes_stored() const {

@@ -6,10 +6,6 @@
 namespace blazarr {
 namespace {
 
-std::string summary_key(std::string_view group, int zarr_format) {
-  return join_path(group, zarr_format == 2 ? kV2SummaryKey : kV3Key);
-}
-
 // Takes no lock and parses nothing, since most groups have no summary.
 bool may_have_summary(Store& store, std::string_view group, int zarr_format) {
   const std::string key = summary_key(group, zarr_format);
@@ -19,28 +15,38 @@ bool may_have_summary(Store& store, std::string_view group, int zarr_format) {
 }
 
 // Renews the entries of the node at `path`, and of the groups on the way, which may be new too.
+// A folder on the way that has no document says nothing about the other nodes in it.
 void renew_entries(Json& summary, Store& store, std::string_view group, std::string_view path,
                    int zarr_format) {
+  const std::string_view changed = path;
   NamedNodes renewed;
   do {
     const std::string name = relative_path(path, group);
     std::optional<NodeDocuments> node = find_node(store, path, zarr_format);
     if (node && node->error) std::rethrow_exception(node->error);
-    remove_from_summary(summary, zarr_format, name, !node || node->kind == NodeKind::kArray);
+    if (node || path == changed) {
+      remove_from_summary(summary, zarr_format, name, !node || node->kind == NodeKind::kArray);
+    }
     if (node) renewed.emplace(name, *std::move(node));
     path = parent_of(path);
   } while (path.size() > group.size());
   add_to_summary(summary, zarr_format, std::move(renewed));
 }
 
-void update_summary(Store& store, std::string_view group, std::string_view path, int zarr_format) {
+void edit_summary(Store& store, std::string_view group, int zarr_format,
+                  FunctionRef<void(Json&)> edit) {
   if (!may_have_summary(store, group, zarr_format)) return;
   edit_document(store, summary_key(group, zarr_format), [&](Json& document) {
     Json* summary = zarr_format == 2 ? &document : find_v3_summary(document);
     if (summary == nullptr || summary->is_null()) return false;
-    renew_entries(*summary, store, group, path, zarr_format);
+    edit(*summary);
     return true;
   });
+}
+
+void update_summary(Store& store, std::string_view group, std::string_view path, int zarr_format) {
+  edit_summary(store, group, zarr_format,
+               [&](Json& summary) { renew_entries(summary, store, group, path, zarr_format); });
 }
 
 Json summarize(Store& store, std::string_view group, int zarr_format) {
@@ -57,6 +63,10 @@ Json summarize(Store& store, std::string_view group, int zarr_format) {
 
 }  // namespace
 
+std::string summary_key(std::string_view group, int zarr_format) {
+  return join_path(group, zarr_format == 2 ? kV2SummaryKey : kV3Key);
+}
+
 std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_view path,
                                                    NodeDocuments& group) {
   const std::string key = summary_key(path, group.zarr_format);
@@ -68,7 +78,7 @@ std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_vie
   }
   if (!summary) return nullptr;
   return located(store, key, [&] {
-    return std::make_shared<SummaryCatalog>(path,
+    return std::make_shared<SummaryCatalog>(path, group.zarr_format,
                                             parse_summary(*std::move(summary), group.zarr_format));
   });
 }
@@ -85,6 +95,23 @@ void store_summary(Store& store, std::string_view path, int zarr_format) {
     document.set(kSummaryField, summarize(store, path, 3));
     return true;
   });
+}
+
+void withdraw_from_summaries(Store& store, std::string_view path) {
+  for (std::string_view group = path; !group.empty();) {
+    group = parent_of(group);
+    for (const int zarr_format : {2, 3}) {
+      edit_summary(store, group, zarr_format, [&](Json& summary) {
+        remove_from_summary(summary, zarr_format, relative_path(path, group), true);
+      });
+    }
+  }
+}
+
+void erase_summary(Store& store, std::string_view path, int zarr_format) {
+  const std::string key = summary_key(path, zarr_format);
+  if (zarr_format == 2) return store.erase(key);
+  edit_document(store, key, [](Json& document) { return document.erase(kSummaryField); });
 }
 
 void update_summaries(Store& store, std::string_view path, int zarr_format) {

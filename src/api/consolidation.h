@@ -8,12 +8,19 @@
 
 namespace blazarr {
 
+std::string summary_key(std::string_view group, int zarr_format);
+
 // The summary of the group at `path`, or null. In v3 it is moved out of `group`'s document.
 std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_view path,
                                                    NodeDocuments& group);
 
 // Summarizes the group at `path` anew.
 void store_summary(Store& store, std::string_view path, int zarr_format);
+
+// Called before a node is erased, so that no summary vouches for what is half gone. The first takes
+// the node at `path` out of the summaries above it, and the second erases a group's own.
+void withdraw_from_summaries(Store& store, std::string_view path);
+void erase_summary(Store& store, std::string_view path, int zarr_format);
 
 // Called after the node at `path` was created, changed or erased. Every summary above it in the
 // store takes the node as it is now, so updates may come in any order.

@@ -8,6 +8,7 @@
 #include "api/documents.h"
 #include "api/stream/record.h"
 #include "engine/cache_updates.h"
+#include "format/json_fields.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -29,6 +30,7 @@ void for_each_path(std::string_view folder, const std::vector<std::string>& name
 struct Roles {
   bool array = false;
   bool group = false;
+  bool has_v3_summary = false;
 };
 
 // A folder may be both, in different formats, and a damaged `zarr.json` could be either.
@@ -38,6 +40,7 @@ Roles roles_of(Store& store, std::string_view path, const FolderContents& conten
   if (const std::optional<NodeDocuments> node = find_node(store, path, 3)) {
     roles.array |= node->kind == NodeKind::kArray;
     roles.group |= node->kind == NodeKind::kGroup || node->error;
+    roles.has_v3_summary = optional_field(node->document, kSummaryField) != nullptr;
   }
   return roles;
 }
@@ -47,6 +50,8 @@ void erase_tree(Store& store, std::string_view path);
 void erase_contents(Store& store, std::string_view path, const FolderContents& contents) {
   const Roles roles = roles_of(store, path, contents);
   if (roles.group) {
+    if (contents.has(kV2SummaryKey)) erase_summary(store, path, 2);
+    if (roles.has_v3_summary) erase_summary(store, path, 3);
     for_each_path(path, contents.listing.folders,
                   [&](const std::string& member) { erase_tree(store, member); });
   }
@@ -112,6 +117,7 @@ bool holds_keys(Store& store, std::string_view folder) {
 
 void clear_node(Store& store, std::string_view path) {
   const FolderChange change(store, path);
+  withdraw_from_summaries(store, path);
   if (store.is_link(path)) {
     store.erase_folder(path);
   } else {
@@ -122,6 +128,7 @@ void clear_node(Store& store, std::string_view path) {
 
 void erase_node(Store& store, std::string_view path) {
   const FolderChange change(store, path);
+  withdraw_from_summaries(store, path);
   erase_tree(store, path);
   remove_from_summaries(store, path);
 }

@@ -2,7 +2,7 @@
 //
 // Whenever a kill comes, each array is whole or absent, and erasing again finishes the job. An
 // array first gets a marker, then loses its documents, its chunks and at last the marker. A group
-// loses its members before its documents.
+// loses its members before its documents. Before all that, the node leaves every summary.
 #pragma once
 
 #include <string_view>

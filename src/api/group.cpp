@@ -21,7 +21,9 @@ Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKi
   require_node(found.documents.get(), group.store(), found.path, kind);
   Location location(group.location().store);
   location.path = std::move(found.path);
-  NodeHandle handle(std::move(location), !group.read_only(), group.cache());
+  const auto summary = group.summary_in_use();
+  NodeHandle handle(std::move(location), !group.read_only(), group.cache(),
+                    summary ? summary->watch() : nullptr);
   if (found.documents->kind == NodeKind::kArray) {
     return Array(std::make_shared<Array::State>(std::move(handle), std::move(found.documents)));
   }
@@ -111,10 +113,13 @@ auto Group::State::with_summary(NodeDocuments documents) const -> std::shared_pt
                   .summary = std::move(summary)});
 }
 
+std::shared_ptr<const SummaryCatalog> Group::State::summary_in_use() const {
+  return read_only() ? loaded()->summary : nullptr;
+}
+
 std::shared_ptr<const Catalog> Group::State::catalog() const {
-  const std::shared_ptr<const Loaded> group = loaded();
-  if (group->summary && read_only()) return group->summary;
-  return std::make_shared<StoreCatalog>(store(), group->documents->zarr_format);
+  if (auto summary = summary_in_use()) return summary;
+  return std::make_shared<StoreCatalog>(store(), loaded()->documents->zarr_format);
 }
 
 void Group::State::reload() {

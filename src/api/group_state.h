@@ -27,7 +27,9 @@ class Group::State : public NodeHandle {
 
   std::shared_ptr<const Loaded> loaded() const { return latest_.get(); }
 
-  // Where members are looked up. A summary may be stale, so what can write never relies on one.
+  // May be null. A summary may be stale, so what can write never relies on one.
+  std::shared_ptr<const SummaryCatalog> summary_in_use() const;
+  // Where members are looked up.
   std::shared_ptr<const Catalog> catalog() const;
 
   void reload();

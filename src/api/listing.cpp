@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/documents.h"
+#include "base/surrogates.h"
 #include "format/json_fields.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
@@ -51,9 +52,12 @@ std::vector<FoundNode> StoreCatalog::children(std::string_view path) const {
   return found;
 }
 
-SummaryCatalog::SummaryCatalog(std::string_view root, NamedNodes nodes) {
+SummaryCatalog::SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes)
+    : watch_(std::make_shared<SummaryWatch>(root, zarr_format)) {
   for (auto& [name, node] : nodes) {
-    if (!is_valid_key(name)) refuse_field(kSummaryField, "a path within the group", name);
+    if (!is_valid_key(name)) {
+      refuse_field(kSummaryField, "a path within the group", name_to_text(name));
+    }
     const std::string path = join_path(root, name);
     nodes_.emplace(std::pair(std::string(parent_of(path)), path),
                    std::make_shared<NodeDocuments>(std::move(node)));

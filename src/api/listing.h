@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "api/summary_watch.h"
 #include "blazarr/store.h"
 #include "format/summary.h"
 
@@ -49,7 +50,9 @@ class StoreCatalog final : public Catalog {
 class SummaryCatalog final : public Catalog {
  public:
   // Throws `MetadataError` for a name that is not a plain path.
-  SummaryCatalog(std::string_view root, NamedNodes nodes);
+  SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes);
+
+  const std::shared_ptr<SummaryWatch>& watch() const { return watch_; }
 
   std::shared_ptr<const NodeDocuments> find(std::string_view path) const override;
   std::vector<FoundNode> children(std::string_view path) const override;
@@ -57,6 +60,7 @@ class SummaryCatalog final : public Catalog {
  private:
   // By the parent's path, and then the node's.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const NodeDocuments>> nodes_;
+  std::shared_ptr<SummaryWatch> watch_;
 };
 
 // The path of a node from a group that is above it, or is itself.

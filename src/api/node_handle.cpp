@@ -38,6 +38,11 @@ void NodeHandle::forget_cached() const {
   if (cache_) cache_->state().forget_folder(store().identity(path()));
 }
 
+std::function<bool()> NodeHandle::summary_check() const {
+  if (!summary_) return {};
+  return [summary = summary_, at = location_] { return summary->lists(*at.store, at.path); };
+}
+
 void NodeHandle::require_writable() const {
   if (read_only_) throw ReadOnlyError("it is open read-only", store().name(), path());
 }

@@ -7,11 +7,16 @@
 
 namespace blazarr {
 
+class SummaryWatch;
+
 class NodeHandle {
  public:
-  NodeHandle(Location location, bool writable, std::optional<Cache> cache = {})
+  // `summary` is the one that the node was found in, if any.
+  NodeHandle(Location location, bool writable, std::optional<Cache> cache = {},
+             std::shared_ptr<SummaryWatch> summary = {})
       : location_(std::move(location)),
         cache_(std::move(cache)),
+        summary_(std::move(summary)),
         read_only_(!writable || location_.store->read_only()) {}
 
   const Location& location() const { return location_; }
@@ -20,9 +25,14 @@ class NodeHandle {
   bool read_only() const { return read_only_; }
 
   const std::optional<Cache>& cache() const { return cache_; }
-  NodeHandle with_cache(Cache cache) const { return {location_, !read_only_, std::move(cache)}; }
+  NodeHandle with_cache(Cache cache) const {
+    return {location_, !read_only_, std::move(cache), summary_};
+  }
   // Makes this handle's cache forget all that is at or below it.
   void forget_cached() const;
+
+  // Tells whether a summary still lists the node. Empty if it was not found in one.
+  std::function<bool()> summary_check() const;
 
   // Throws `ReadOnlyError`.
   void require_writable() const;
@@ -34,6 +44,7 @@ class NodeHandle {
  private:
   Location location_;
   std::optional<Cache> cache_;
+  std::shared_ptr<SummaryWatch> summary_;
   bool read_only_;
 };
 

@@ -44,7 +44,8 @@ std::size_t fingerprint_of(const ArrayMetadata& metadata) {
 }  // namespace
 
 StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
-                         ArrayMetadata metadata, std::optional<Cache> cache)
+                         ArrayMetadata metadata, std::optional<Cache> cache,
+                         std::function<bool()> is_listed)
     : store_(std::move(store)),
       path_(path),
       metadata_(std::move(metadata)),
@@ -52,7 +53,8 @@ StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
       chain_(bind_chain(metadata_, sharding_, largest_chunk(metadata_, sharding_), false)),
       fill_(metadata_.dtype, fill_or_zeros(metadata_)),
       cache_(std::move(cache)),
-      fingerprint_(cache_ ? fingerprint_of(metadata_) : 0) {
+      fingerprint_(cache_ ? fingerprint_of(metadata_) : 0),
+      is_listed_(std::move(is_listed)) {
   if (sharding_) shard_format_.emplace(*sharding_, max_edges(metadata_.grid));
   const Shape& chunk_shape = chain_.decoded_format().shape;
   const std::size_t item_size = metadata_.dtype.size();
@@ -106,7 +108,7 @@ std::string StoredArray::key(DimsView object) const {
 
 void StoredArray::check_exists() const {
   const std::string key = key_of(metadata_.zarr_format == 3 ? "zarr.json" : ".zarray");
-  if (store_->open(key) != nullptr) return;
+  if (store_->open(key) != nullptr || (is_listed_ && is_listed_())) return;
   throw StoreError(ENOENT, "the array is no longer there", store_->name(), key);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,9 +23,9 @@ namespace blazarr {
 class StoredArray {
  public:
   // Checks the codecs: throws `MetadataError`, `UnsupportedError` or `LimitError`, with no
-  // location.
+  // location. `is_listed` says whether the array exists even without a document of its own.
   StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata,
-              std::optional<Cache> cache = {});
+              std::optional<Cache> cache = {}, std::function<bool()> is_listed = {});
   StoredArray(const StoredArray&) = delete;
   StoredArray& operator=(const StoredArray&) = delete;
   ~StoredArray();
@@ -86,6 +87,7 @@ class StoredArray {
   FillElement fill_;
   std::optional<Cache> cache_;
   std::size_t fingerprint_ = 0;
+  std::function<bool()> is_listed_;
   mutable std::atomic<const std::string*> identity_ = nullptr;
 };
 

@@ -1,6 +1,7 @@
 """Creating, overwriting, resizing and consolidating, checked against zarr-python."""
 
 import contextlib
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -204,3 +205,48 @@ def test_a_write_never_uses_a_stale_summarys_codecs(tmp_path, zarr_format):
     root.create_array("g/a", shape=(3,), dtype="f8", compressors=None, overwrite=True)
     blazarr.open_consolidated(tmp_path, mode="r+")["g/a"][...] = 2
     assert zarr.open_array(tmp_path / "g/a", mode="r")[...].tolist() == [2, 2, 2]
+
+
+def remove_documents(folder):
+    for name in ("zarr.json", ".zarray", ".zgroup", ".zattrs"):
+        (folder / name).unlink(missing_ok=True)
+
+
+@both_formats
+@pytest.mark.parametrize("cache", [None, "1MiB"])
+def test_an_array_that_is_only_in_a_summary(tmp_path, zarr_format, cache):
+    build(zarr, tmp_path, zarr_format)["g/a"][2] = 0
+    root = blazarr.consolidate_metadata(tmp_path)
+    remove_documents(tmp_path / "g/a")
+    array = blazarr.open_group(tmp_path, mode="r", cache=cache)["g"]["a"]
+    assert array[...].tolist() == [7, 7, 0]
+    root.create_group("later")
+    assert array[...].tolist() == [7, 7, 0]
+
+
+@both_formats
+@pytest.mark.parametrize(
+    "erase",
+    [
+        lambda path: blazarr.open_group(path).__delitem__("g/a"),
+        lambda path: blazarr.open_group(path).__delitem__("g"),
+        lambda path: blazarr.open_group(path, mode="w"),
+        shutil.rmtree,
+    ],
+)
+def test_an_erased_array_from_a_summary_is_not_the_fill_value(tmp_path, zarr_format, erase):
+    build(zarr, tmp_path, zarr_format)
+    blazarr.consolidate_metadata(tmp_path)
+    array = blazarr.open_group(tmp_path, mode="r")["g/a"]
+    erase(tmp_path)
+    with pytest.raises(blazarr.errors.StoreError, match="no longer there"):
+        array[...]
+
+
+@both_formats
+def test_a_folder_that_is_no_group_keeps_its_members_in_a_summary(tmp_path, zarr_format):
+    build(zarr, tmp_path, zarr_format)
+    root = blazarr.consolidate_metadata(tmp_path)
+    remove_documents(tmp_path / "g")
+    root["g/empty"].attrs["changed"] = True
+    assert blazarr.open_consolidated(tmp_path, mode="r")["g/a"][...].tolist() == [7, 7, 7]
