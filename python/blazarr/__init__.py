@@ -3,7 +3,7 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import codecs, config, errors, storage
+from . import codecs, config, dtype, errors, storage
 from ._array import Array
 from ._cache import Cache
 from ._core import __version__
@@ -54,6 +54,7 @@ __all__ = [
     "create_array",
     "create_group",
     "create_hierarchy",
+    "dtype",
     "empty",
     "empty_like",
     "errors",

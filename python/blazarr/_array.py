@@ -29,7 +29,7 @@ from ._dtype import DType, NDArray, fill_value_of
 from ._future import Future
 from ._grid import ShapeLike, parse_shape, row_batches
 from ._location import open_as
-from ._metadata import ArrayMetadata, Shape, array_metadata
+from ._metadata import ArrayMetadata, Shape, array_metadata, dimension_names_of
 from ._node import Node
 from ._stores import Store, StorePath
 from .errors import UnsupportedError
@@ -94,7 +94,7 @@ class Array(Node[_core.Array]):
 
     @property
     def dimension_names(self) -> tuple[str | None, ...] | None:
-        return tuple(self._native.dimension_names) or None
+        return dimension_names_of(self._native)
 
     @property
     def metadata(self) -> ArrayMetadata:
@@ -143,9 +143,7 @@ class Array(Node[_core.Array]):
     @property
     def nchunks_initialized(self) -> int:
         """The chunks in the store. A shard counts as all that it has room for."""
-        shards = self.shards
-        per_shard = math.prod(shards) // math.prod(self.chunks) if shards else 1
-        return self._native.count_stored() * per_shard
+        return self._native.count_stored_chunks()
 
     def nbytes_stored(self) -> int:
         return self._native.bytes_stored()

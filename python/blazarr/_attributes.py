@@ -30,7 +30,7 @@ class Attributes(MutableMapping[str, Any]):
 
     def _edit(self, added: Mapping[str, Any], removed: Iterable[str] | None = ()) -> None:
         """Stores one change. If `removed` is None, all but `added` is removed."""
-        keys = None if removed is None else list(removed)
+        keys = None if removed is None else _json.dumps(dict.fromkeys(removed))
         try:
             self._native.edit_attributes(_json.dumps(dict(added)), keys)
         finally:

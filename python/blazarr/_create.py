@@ -1,6 +1,7 @@
 """Creating arrays, in zarr-python 3's terms."""
 
 import enum
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
@@ -11,11 +12,12 @@ from . import config as global_config
 from ._access import ConfigLike, config_changes, parse_config
 from ._array import Array
 from ._codec import codec_name, codec_to_json, codecs_to_json
+from ._display import printable
 from ._dtype import DType, dtype_of, fill_value_to_json, parse_dtype
 from ._grid import ShapeLike, batches, guess_shards, is_word, parse_grid, parse_shape
 from ._location import StoreLike, locate
 from ._metadata import ArrayMetadata, Shape, ZarrFormat, stored_metadata
-from ._stores import StorePath
+from ._stores import LocalStore, StorePath
 
 Order: TypeAlias = Literal["C", "F"]
 
@@ -157,7 +159,7 @@ def create_array(
         store: A path, a `.zip` path, or one of `blazarr.storage`.
         name: The path inside the store.
         shape: The length of each axis.
-        dtype: What NumPy takes, or a Zarr name. `str` and `bytes` are of any length.
+        dtype: What NumPy takes, or a Zarr name or its JSON. `str` and `bytes` are of any length.
         data: An array whose shape, type and values the new one gets.
         chunks: The shape of what is decoded at once. A list for an axis has each chunk's length.
         shards: The shape of what is stored under one key: a multiple of `chunks`, or "auto".
@@ -270,14 +272,23 @@ def as_array_like(data: Any) -> Any:
     return data if is_array and data.shape else np.asarray(data)
 
 
+def _address_of(data: Any) -> str | None:
+    """Where an array of ours is stored, or one that zarr-python has in a folder."""
+    if isinstance(data, Array):
+        return data.store._address(data.path)
+    root = getattr(data.store, "root", None) if stored_metadata(data) else None
+    return LocalStore(root)._address(data.path) if isinstance(root, os.PathLike) else None
+
+
 def refuse_overlap(data: object, target: StorePath) -> None:
     """Keeps an overwrite from erasing the array that is about to be copied."""
-    if not isinstance(data, Array):
+    address = _address_of(data)
+    if address is None:
         return
-    source, erased = (p.store._address(p.path).rstrip("/") + "/" for p in (data.store_path, target))
+    source, erased = (a.rstrip("/") + "/" for a in (address, target.store._address(target.path)))
     if source.startswith(erased) or erased.startswith(source):
         raise ValueError(
-            f"overwriting {target} would erase its source, {data.store_path}: "
+            f"overwriting {target} would erase its source, {printable(address)}: "
             "write to another path, or pass data=array[...]"
         )
 

@@ -2,12 +2,13 @@
 
 import base64
 import math
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _core
+from . import _core, _json
 
 DType: TypeAlias = np.dtype[Any]
 NDArray: TypeAlias = npt.NDArray[Any]
@@ -24,8 +25,18 @@ _VARIABLE_SIZE: dict[object, DType] = {
 }
 
 
+def _from_json(document: Mapping[str, Any]) -> DType:
+    if document.get("object_codec_id"):  # as zarr-python describes a type of format 2
+        return parse_dtype(str if document["object_codec_id"] == "vlen-utf8" else bytes)
+    if not document.get("configuration"):
+        return parse_dtype(document["name"])
+    return _core.parse_dtype(_json.dumps(document))
+
+
 def parse_dtype(dtype: Any) -> DType:
-    """Takes what NumPy takes, a Zarr v3 name, or a data type of zarr-python."""
+    """Takes what NumPy takes, a Zarr v3 name or its JSON, or a data type of zarr-python."""
+    if isinstance(dtype, Mapping) and isinstance(dtype.get("name"), str):
+        return _from_json(dtype)
     if hasattr(dtype, "to_native_dtype"):
         dtype = dtype.to_native_dtype()
     if isinstance(dtype, str | type) and dtype in _VARIABLE_SIZE:
@@ -35,7 +46,7 @@ def parse_dtype(dtype: Any) -> DType:
     except TypeError:
         if not isinstance(dtype, str):
             raise
-        return _core.parse_dtype(dtype)
+        return _core.parse_dtype(_json.dumps(dtype))
     return parsed
 
 

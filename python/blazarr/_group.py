@@ -1,5 +1,6 @@
 """Groups."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
@@ -14,10 +15,14 @@ from ._display import Info, Tree, html_text, printable
 from ._dtype import parse_dtype
 from ._grid import ShapeLike, parse_shape
 from ._location import open_as
-from ._metadata import GroupMetadata, group_metadata
+from ._metadata import GroupMetadata, group_metadata, stored_metadata
 from ._node import Node
 from ._stores import Store, StorePath
 from .errors import ContainsArrayError, ContainsGroupError, NodeNotFoundError
+
+
+def _names_itself(name: object) -> bool:
+    return isinstance(name, str) and not name.strip("/")
 
 
 class Group(Node[_core.Group]):
@@ -56,6 +61,8 @@ class Group(Node[_core.Group]):
     # Members by name
 
     def __getitem__(self, name: str) -> "Array | Group":
+        if _names_itself(name):
+            return self
         try:
             return self._wrap(self._native.open(name))
         except NodeNotFoundError:
@@ -76,17 +83,18 @@ class Group(Node[_core.Group]):
         return self._subgroup(open_as("group", self._native.open_group, path))
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and self._native.contains(name)
+        return isinstance(name, str) and (_names_itself(name) or self._native.contains(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
         """Stores `value` as a new array, in place of whatever has that name."""
+        if name in self and stored_metadata(value) is None:
+            value = np.asarray(value)  # a lazy value may yet have to read what it replaces
         self.create_array(name, data=value, overwrite=True)
 
     def __delitem__(self, name: str) -> None:
-        try:
+        """Erases a member. As in zarr-python, it is no error if there is none."""
+        with contextlib.suppress(NodeNotFoundError):
             self._native.erase(name)
-        except NodeNotFoundError:
-            raise KeyError(name) from None
 
     # Listing
 

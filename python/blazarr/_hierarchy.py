@@ -8,7 +8,7 @@ from ._array import Array
 from ._create import create_array, options_like, refuse_overlap
 from ._dtype import NDArray
 from ._group import Group
-from ._location import AccessMode, StoreLike, finishing, locate, open_as
+from ._location import AccessMode, StoreLike, finishing, locate, locate_node, open_as
 from ._metadata import ArrayMetadata, GroupMetadata, ZarrFormat
 from ._open import create_group, open, open_group
 from ._shortcuts import array
@@ -90,7 +90,7 @@ def consolidate_metadata(
     store: StoreLike, path: str | None = None, zarr_format: ZarrFormat | None = None
 ) -> Group:
     """Stores a summary of the metadata below a group, so that all of it opens with one read."""
-    place = locate(store, path, "r+")
+    place = locate_node(store, path, "r+")
     with finishing(store, place):
         open_as("group", _core.consolidate_metadata, place.store._native, place.path, zarr_format)
     return open_group(store, mode="r+", path=path, zarr_format=zarr_format, use_consolidated=True)

@@ -82,9 +82,29 @@ def locate(
     return StorePath(found, f"{prefix}/{os.fspath(path)}" if path else prefix)
 
 
+def locate_node(
+    store: StoreLike | None,
+    path: str | None,
+    mode: AccessMode,
+    storage_options: dict[str, Any] | None = None,
+) -> StorePath:
+    """`locate` for what may exist. A zip file that is one folder stands for that folder too."""
+    place = locate(store, path, mode, storage_options)
+    if not isinstance(place.store, ZipStore) or mode in ("w", "w-"):
+        return place
+    if place.path and not place._is_empty():
+        return place
+    keys, folders = place.store._native.list_folder("")
+    folders = [name for name in folders if name != "__MACOSX"]
+    if keys or len(folders) != 1:
+        return place
+    inside = StorePath(place.store, folders[0]) / place.path
+    return place if inside._is_empty() else inside
+
+
 def require_empty(place: StorePath) -> None:
     """The check of mode "w-"."""
-    if not place.store._native.is_empty(place.path):
+    if not place._is_empty():
         message = f"mode 'w-' needs an empty place, but {place} holds data"
         raise errors._store_error(errno.EEXIST, message)
 

@@ -143,6 +143,10 @@ def _parts_v3(document: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def dimension_names_of(native: _core.Array) -> tuple[str | None, ...] | None:
+    return tuple(_json.loads(native.dimension_names())) or None
+
+
 def array_metadata(native: _core.Array) -> ArrayMetadata:
     document = _json.loads(native.metadata())
     return ArrayMetadata(
@@ -150,7 +154,7 @@ def array_metadata(native: _core.Array) -> ArrayMetadata:
         shape=native.shape,
         dtype=native.dtype,
         fill_value=fill_value_of(native),
-        dimension_names=tuple(native.dimension_names) or None,
+        dimension_names=dimension_names_of(native),
         attributes=_json.loads(native.attributes()) or {},
         _document=document,
         **(_parts_v2(document) if native.zarr_format == 2 else _parts_v3(document)),

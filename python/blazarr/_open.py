@@ -13,7 +13,7 @@ from ._array import Array, array_at
 from ._cache import CacheLike, as_cache
 from ._create import new_format
 from ._group import Group, group_at
-from ._location import AccessMode, StoreLike, default_mode, locate, require_empty
+from ._location import AccessMode, StoreLike, default_mode, locate, locate_node, require_empty
 from ._metadata import ZarrFormat
 from ._shortcuts import create, drop_obsolete, like
 from ._stores import StorePath
@@ -61,7 +61,7 @@ def open_array(
     """
     cache = as_cache(cache)
     mode = mode or default_mode(store, "r+")
-    place = locate(store, path, mode, storage_options)
+    place = locate_node(store, path, mode, storage_options)
     if options.get("write_empty_chunks") is not None:
         config = config_changes(config) | {"write_empty_chunks": options["write_empty_chunks"]}
 
@@ -126,7 +126,7 @@ def open_group(
         if use_consolidated != ".zmetadata":
             raise errors.UnsupportedError("a consolidated summary can only be in '.zmetadata'")
         use_consolidated = True
-    place = locate(store, path, mode, storage_options)
+    place = locate_node(store, path, mode, storage_options)
 
     def existing() -> Group:
         return group_at(place, zarr_format, use_consolidated)
@@ -165,7 +165,7 @@ def open(
 ) -> Array | Group:
     """Opens an array or a group, by default in mode "a". A `shape` makes a new one an array."""
     mode = mode or default_mode(store, "a")
-    place = locate(store, path, mode, storage_options)
+    place = locate_node(store, path, mode, storage_options)
     if "shape" in options:
         return open_array(place, mode=mode, zarr_format=zarr_format, config=config, **options)
     if mode not in ("w", "w-"):

@@ -142,6 +142,9 @@ class StorePath:
     def read_only(self) -> bool:
         return self.store.read_only
 
+    def _is_empty(self) -> bool:
+        return not any(self.store._native.list_folder(self.path))
+
     def __truediv__(self, other: str) -> "StorePath":
         return StorePath(self.store, f"{self.path}/{other}")
 

@@ -15,6 +15,7 @@ __all__ = [
     "ContainsArrayError",
     "ContainsGroupError",
     "CorruptChunkError",
+    "DataTypeValidationError",
     "GroupNotFoundError",
     "LimitError",
     "MetadataError",
@@ -22,6 +23,7 @@ __all__ = [
     "NegativeStepError",
     "NodeNotFoundError",
     "NodeTypeValidationError",
+    "PickleCodecDisabledError",
     "ReadOnlyError",
     "StoreError",
     "UnknownCodecError",
@@ -83,6 +85,10 @@ class UnsupportedError(BaseZarrError):
 
 class UnknownCodecError(UnsupportedError):
     """Neither this library nor numcodecs has a codec of that name."""
+
+
+# zarr-python's names for two things that are not supported.
+DataTypeValidationError = PickleCodecDisabledError = UnsupportedError
 
 
 class LimitError(BaseZarrError):

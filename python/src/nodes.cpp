@@ -5,8 +5,12 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <unordered_map>
+
+#include "api/array_state.h"
 #include "binding.h"
 #include "blazarr/group.h"
+#include "format/data_type_json.h"
 #include "store_handle.h"
 #include "text.h"
 
@@ -25,20 +29,34 @@ std::vector<Json> parse_list(std::string_view text) {
   return *list.if_array();
 }
 
-// Adds the members of `added`, and takes out `removed`: all the others, if that is absent.
+// `Json::set` for each of `changes`, in linear time.
+void set_all(Json::Object& members, const Json::Object& changes) {
+  std::unordered_map<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < members.size(); ++i) places.emplace(members[i].first, i);
+  for (const auto& [key, value] : changes) {
+    const auto [place, is_new] = places.emplace(key, members.size());
+    if (is_new) members.emplace_back(key, nullptr);
+    members[place->second].second = value;
+  }
+}
+
+// Adds the members of `added`, and takes out those of `removed`: all the others, if that is absent.
 template <class Handle>
 void edit_attributes(const Handle& node, std::string_view added,
-                     const std::optional<std::vector<std::string>>& removed) {
+                     std::optional<std::string_view> removed) {
   without_gil([&] {
     const Json changes = Json::parse(added);
-    if (changes.if_object() == nullptr) throw ArgumentError("attributes must be a JSON object");
+    const Json removals = Json::parse(removed.value_or("{}"));
+    if (changes.if_object() == nullptr || removals.if_object() == nullptr) {
+      throw ArgumentError("attributes must be a JSON object");
+    }
     node.update_attributes([&](Json& attributes) {
       if (!removed) {
         attributes = changes;
         return;
       }
-      for (const std::string& key : *removed) attributes.erase(key);
-      for (const auto& [key, value] : *changes.if_object()) attributes.set(key, value);
+      for (const Json::Member& removal : *removals.if_object()) attributes.erase(removal.first);
+      set_all(*attributes.if_object(), *changes.if_object());
     });
   });
 }
@@ -58,6 +76,13 @@ nb::class_<Handle> bind_node(nb::module_& module, const char* name) {
       .def("refresh", [](const Handle& node) { without_gil([&] { node.refresh(); }); });
 }
 
+// As JSON, since a name may hold a lone surrogate.
+std::string dimension_names(const Array& array) {
+  Json::Array names;
+  for (const auto& name : array.dimension_names()) names.push_back(name ? Json(*name) : Json());
+  return Json::array(std::move(names)).dump();
+}
+
 nb::class_<Array> bind_array(nb::module_& module) {
   return bind_node<Array>(module, "Array")
       .def_prop_ro("shape", [](const Array& array) { return to_tuple(array.shape()); })
@@ -72,10 +97,14 @@ nb::class_<Array> bind_array(nb::module_& module) {
                      const std::optional<std::string> element = array.fill_value();
                      return element ? std::optional(to_bytes(*element)) : std::nullopt;
                    })
-      .def_prop_ro("dimension_names", &Array::dimension_names)
+      .def("dimension_names", &dimension_names)
       .def("stored_chunk_sizes", &Array::stored_chunk_sizes)
       .def("count_stored",
            [](const Array& array) { return without_gil([&] { return array.count_stored(); }); })
+      .def("count_stored_chunks",
+           [](const Array& array) {
+             return without_gil([&] { return array.state()->count_stored_chunks(); });
+           })
       .def("bytes_stored",
            [](const Array& array) { return without_gil([&] { return array.bytes_stored(); }); })
       .def("resize", [](const Array& array, const Shape& shape) {
@@ -177,7 +206,9 @@ void bind_functions(nb::module_& module) {
              [](const StoreHandle& handle, const Name& path, std::optional<int> zarr_format) {
                without_gil([&] { consolidate_metadata({handle.store, path.text}, zarr_format); });
              });
-  module.def("parse_dtype", [](std::string_view name) { return to_numpy(DataType::parse(name)); });
+  module.def("parse_dtype", [](std::string_view json) {
+    return to_numpy(data_type_from_json(Json::parse(json), 3));
+  });
 }
 
 }  // namespace

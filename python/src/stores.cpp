@@ -56,9 +56,15 @@ nb::dict contents(const StoreHandle& handle) {
   return result;
 }
 
-bool is_empty(const StoreHandle& handle, const Name& folder) {
+// The keys and the folders that are directly in `folder`.
+nb::tuple list_folder(const StoreHandle& handle, const Name& folder) {
   const FolderListing listing = without_gil([&] { return handle.store->list_folder(folder.text); });
-  return listing.keys.empty() && listing.folders.empty();
+  const auto to_list = [](const std::vector<std::string>& names) {
+    nb::list list;
+    for (const std::string& name : names) list.append(Name{name});
+    return list;
+  };
+  return nb::make_tuple(to_list(listing.keys), to_list(listing.folders));
 }
 
 void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
@@ -71,7 +77,7 @@ void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
 void bind_stores(nb::module_& module) {
   nb::class_<StoreHandle>(module, "Store")
       .def("contents", &contents)
-      .def("is_empty", &is_empty)
+      .def("list_folder", &list_folder)
       .def("was_written", &was_written)
       .def("put", &put)
       .def("close", [](const StoreHandle& handle) { without_gil([&] { handle.store->close(); }); });

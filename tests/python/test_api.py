@@ -105,6 +105,8 @@ def test_irregular_grids(tmp_path, layout):
     np.testing.assert_array_equal(theirs[:], data)
     for name in ("cdata_shape", "nchunks", "read_chunk_sizes", "write_chunk_sizes"):
         assert getattr(ours, name) == getattr(theirs, name), name
+    ours[1:3] = data[1:3] = 0
+    assert 0 < ours.nchunks_initialized == theirs.nchunks_initialized < ours.nchunks
     copy = bz.from_array({}, data=ours)
     assert copy.metadata == ours.metadata
     np.testing.assert_array_equal(copy[:], data)
@@ -320,8 +322,9 @@ def test_from_array_keeps_the_layout_in_batches(monkeypatch):
         lambda source, path: bz.open_group(path).__setitem__("a", source),
     ],
 )
-def test_a_copy_does_not_erase_its_source(tmp_path, copy):
-    source = bz.create_array(tmp_path, name="a", data=np.arange(3))
+@pytest.mark.parametrize("library", [bz, zarr])
+def test_a_copy_does_not_erase_its_source(tmp_path, copy, library):
+    source = library.create_array(tmp_path, name="a", data=np.arange(3))
     with pytest.raises(ValueError, match="would erase its source"):
         copy(source, tmp_path)
     assert source[:].tolist() == [0, 1, 2]

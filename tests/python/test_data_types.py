@@ -1,12 +1,14 @@
 """Every data type and fill value, written by one implementation and read by another."""
 
 import json
+import operator
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tensorstore
 import zarr
+import zarr.dtype
 
 import blazarr
 
@@ -138,3 +140,30 @@ def test_a_null_fill_value_keeps_chunks_of_zeros(tmp_path):
     blazarr.create_array(tmp_path, shape=(2,), dtype="i4", fill_value=None, zarr_format=2)[...] = 0
     assert zarr.open_array(tmp_path, mode="r").fill_value is None
     assert (tmp_path / "0").exists()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(operator.methodcaller(name) for name in ("Bool", "Int8", "UInt64", "Complex64")),
+        lambda names: names.Float32(endianness="big"),
+        lambda names: names.DateTime64(unit="s", scale_factor=10),
+        lambda names: names.TimeDelta64(),
+        lambda names: names.FixedLengthUTF32(length=3),
+        lambda names: names.NullTerminatedBytes(length=3),
+        lambda names: names.RawBytes(length=3),
+        lambda names: names.Struct(fields=(("a", names.Int16()), ("b", names.Float64()))),
+        lambda names: names.VariableLengthUTF8(),
+        lambda names: names.VariableLengthBytes(),
+    ],
+)
+def test_zarr_pythons_type_objects_and_their_json(make):
+    theirs = make(zarr.dtype)
+    expected = theirs.to_native_dtype()
+    assert make(blazarr.dtype).to_native_dtype() == expected
+    for given in (make(blazarr.dtype), theirs, theirs.to_json(zarr_format=3)):
+        dtype = blazarr.create_array({}, shape=1, dtype=given).dtype
+        assert np.can_cast(dtype, expected, "equiv")
+    if not expected.names:
+        given = theirs.to_json(zarr_format=2)
+        assert blazarr.create_array({}, shape=1, dtype=given, zarr_format=2).dtype == expected

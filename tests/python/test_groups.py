@@ -64,8 +64,33 @@ def test_assigning_and_deleting(root, tmp_path):
     assert zarr.open_group(tmp_path)["y"][:].tolist() == [5, 6, 7]
     del root["a"]
     assert not (tmp_path / "a").exists()
-    with pytest.raises(KeyError):
-        del root["a"]
+    del root["a"]
+    assert "y" in root
+
+
+@pytest.mark.parametrize("name", ["", "/"])
+def test_the_empty_name_is_the_group_itself(root, name):
+    assert name in root
+    assert root[name] == root.require_group(name) == root
+    with pytest.raises(ValueError, match="empty"):
+        del root[name]
+    with pytest.raises(ValueError, match="empty"):
+        root[name] = [1]
+
+
+def test_a_lazy_value_is_read_before_it_replaces_its_source(root):
+    class Doubled:
+        shape, dtype = (3,), np.dtype("i8")
+
+        def __getitem__(self, selection):
+            return 2 * root["y"][selection]
+
+        def __array__(self, dtype=None, copy=None):
+            return self[...]
+
+    root["y"] = [5, 6, 7]
+    root["y"] = Doubled()
+    assert root["y"][:].tolist() == [10, 12, 14]
 
 
 def test_require(root):

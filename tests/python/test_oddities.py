@@ -2,10 +2,12 @@
 
 import json
 import math
+import os
 
 import numcodecs
 import numpy as np
 import pytest
+import zarr
 from documents import V2, V3, extension, write_array
 
 import blazarr
@@ -124,6 +126,23 @@ def test_a_summary_that_lists_absent_keys(tmp_path):
     assert sorted(group) == ["a", "gone"]
     assert group["a"][...].tolist() == VALUES
     assert group["a"].attrs["x"] == 1
+    assert group["gone"][...].tolist() == [9] * 4
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_lone_surrogates(tmp_path, zarr_format):
+    name = os.fsdecode(b"caf\xe9")
+    attributes = {name: ["\ud800", "\ufffd😀"], "other": name}
+    names = (name,) if zarr_format == 3 else None
+    theirs = zarr.create_group(tmp_path, zarr_format=zarr_format)
+    theirs.create_array(name, data=np.ones(2), attributes=attributes, dimension_names=names)
+    ours = blazarr.consolidate_metadata(tmp_path)[name]
+    assert (dict(ours.attrs), ours.dimension_names) == (attributes, names)
+    del ours.attrs[name]
+    ours.attrs["\udfff"] = 1
+    for library in (blazarr, zarr):
+        array = library.open_consolidated(tmp_path, mode="r")[name]
+        assert (array[...].tolist(), dict(array.attrs)) == ([1, 1], {"other": name, "\udfff": 1})
 
 
 @pytest.mark.parametrize("base", [V2, V3])

@@ -91,6 +91,17 @@ def test_top_folder_is_part_of_the_path(file, prefix, path):
     assert_holds_values(bz.open_array(file, path=path, mode="r"))
 
 
+@pytest.mark.parametrize("mode", ["r", "r+", "a"])
+def test_a_sole_top_folder_may_be_left_out_of_the_path(file, mode):
+    write_zip(file, members_of(), prefix="top/a/")
+    group = b'{"zarr_format": 3, "node_type": "group"}'
+    write_zip(file, {"top/zarr.json": group, "__MACOSX/top/._a": b""}, mode="a")
+    before = file.read_bytes()
+    assert_holds_values(bz.open(file, mode=mode)["a"])
+    assert_holds_values(bz.open_array(file, path="a", mode=mode))
+    assert file.read_bytes() == before
+
+
 def test_comment_prefix_and_data_descriptors(file):
     class Pipe(io.BytesIO):
         def seek(self, *_):
