@@ -206,3 +206,9 @@ def test_oddities_read_and_their_truncations_do_not(tmp_path, oddity):
         with pytest.raises(bz.errors.CorruptChunkError, match=compressor["id"]) as caught:
             store_one_chunk(tmp_path, compressor, stored[:size])[0, 0]
         assert caught.value.key == "0.0"
+
+
+def test_blosc_refuses_a_chunk_of_2_gib_at_creation(tmp_path):
+    with pytest.raises(ValueError, match="blosc"):
+        bz.create_array(tmp_path / "a", shape=2**31, chunks=2**31, dtype="u1", compressors="blosc")
+    assert not (tmp_path / "a").exists()

@@ -1,5 +1,6 @@
 """A damaged or unreadable chunk is an error that names it, and never the fill value."""
 
+import itertools
 import os
 import struct
 
@@ -57,6 +58,18 @@ def test_a_chunk_of_the_wrong_size(tmp_path, compressors, length):
     bz.create_array(tmp_path / "b", data=other, chunks=(length,), compressors=compressors)
     os.replace(tmp_path / "b/c/0", tmp_path / "a/c/0")
     for key in (..., 0):
+        with pytest.raises(CorruptChunkError):
+            array[key]
+
+
+@pytest.mark.parametrize(
+    ("stated", "used"), list(itertools.permutations([None, "zstd", "blosc", "gzip", "lz4"], 2))
+)
+def test_a_chunk_from_another_codec_than_the_metadata_names(tmp_path, stated, used):
+    array = bz.create_array(tmp_path / "a", data=MODEL, compressors=stated)
+    bz.create_array(tmp_path / "b", data=MODEL, compressors=used)
+    os.replace(tmp_path / "b/c/0/0", tmp_path / "a/c/0/0")
+    for key in (..., (0, 0)):
         with pytest.raises(CorruptChunkError):
             array[key]
 

@@ -181,6 +181,30 @@ def test_scale_offset(tmp_path, dtype, settings):
     assert_same_as_zarr_python(tmp_path, sample(dtype), filters=[codec])
 
 
+@pytest.mark.parametrize(
+    "rounding",
+    ["nearest-even", "nearest-away", "towards-zero", "towards-positive", "towards-negative"],
+)
+@pytest.mark.parametrize(
+    ("dtype", "stored", "out_of_range"),
+    [
+        ("f4", "int16", None),
+        ("f8", "uint8", "clamp"),
+        ("f8", "int8", "wrap"),
+        ("f8", "float32", None),
+        ("f4", "float16", "clamp"),
+        ("i4", "int8", "wrap"),
+        ("i4", "float16", None),
+    ],
+)
+def test_cast_value(tmp_path, dtype, stored, out_of_range, rounding):
+    pytest.importorskip("cast_value_rs")
+    values = (sample("f8") - 60) * 100
+    values[::2] = np.round(values[::2]) / 2  # ties
+    codec = bz.codecs.CastValue(data_type=stored, rounding=rounding, out_of_range=out_of_range)
+    assert_same_as_zarr_python(tmp_path, values.astype(dtype), filters=[codec.to_dict()])
+
+
 def test_floats_packed_into_bytes_keep_nan(tmp_path):
     scalar_map = {"encode": [["NaN", 0]], "decode": [[0, "NaN"]]}
     filters = [

@@ -74,6 +74,15 @@ def test_serializers(tmp_path, name, writer, reader):
     np.testing.assert_array_equal(reader.open_array(tmp_path)[:], NUMBERS)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("writer", "reader"), [(bz, zarr), (zarr, bz)])
+def test_pcodec_in_format_2(tmp_path, order, writer, reader):
+    pytest.importorskip("pcodec")
+    codecs = {"filters": [numcodecs.Delta("f8", "i2")], "compressors": numcodecs.PCodec()}
+    writer.create_array(tmp_path, data=NUMBERS, chunks=(3, 4), zarr_format=2, order=order, **codecs)
+    np.testing.assert_array_equal(reader.open_array(tmp_path)[:], NUMBERS)
+
+
 @pytest.mark.parametrize("shards", [None, 40_000])
 def test_python_runs_only_on_the_calling_thread(shards):
     data = np.arange(200_000)
