@@ -13,6 +13,7 @@ import statistics
 import sys
 import time
 
+import batches
 import engines
 import interpolation
 from datasets import SCRATCH
@@ -64,7 +65,7 @@ def report(workloads: list[Workload], rounds: int) -> int:
             if times:
                 leads.append(peer / ours)
                 line += f" | lead {peer / ours:.2f}x"
-            if ours > NOISE * min(peer, workload.target * least):
+            if ours > NOISE * min(peer / workload.lead, workload.target * least):
                 missed.append(workload.name)
                 line += "  MISSED"
         print(line, flush=True)
@@ -88,4 +89,4 @@ def main(workloads: list[Workload]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(WORKLOADS + interpolation.WORKLOADS))
+    sys.exit(main(WORKLOADS + interpolation.WORKLOADS + batches.WORKLOADS))

@@ -23,6 +23,7 @@ class Workload:
     name: str
     build: Callable[[dict[str, Any]], dict[str, Trial]]
     target: float  # our time over the floor's is at most this
+    lead: float = 1  # the best peer's time over ours is at least this
 
 
 def timed(call: Callable[[], Any], expected: Any = None) -> float:
@@ -70,16 +71,20 @@ def read_into(dataset: Dataset) -> Any:
     return build
 
 
+def random_boxes(dataset: Dataset, box: tuple[int, ...], count: int, seed: int) -> list[Any]:
+    room = np.subtract(dataset.shape, box) + 1
+    corners = np.random.default_rng(seed).integers(room, size=(count, len(box))).tolist()
+    return [
+        tuple(slice(at, at + n) for at, n in zip(corner, box, strict=True)) for corner in corners
+    ]
+
+
 def read_boxes(dataset: Dataset, box: tuple[int, ...], count: int, seed: int = 2) -> Any:
     """`count` boxes at random places, one call each. The floor decodes as many chunks."""
 
     def build(engines: dict[str, Any]) -> dict[str, Trial]:
-        room = np.subtract(dataset.shape, box) + 1
-        corners = np.random.default_rng(seed).integers(room, size=(count, len(box))).tolist()
-        boxes = [
-            tuple(slice(at, at + n) for at, n in zip(corner, box, strict=True))
-            for corner in corners
-        ]
+        boxes = random_boxes(dataset, box, count, seed)
+        corners = [[part.start for part in b] for b in boxes]
         values = dataset.values()
         expected = np.array([values[b] for b in boxes])
         spans = (

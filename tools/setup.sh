@@ -164,6 +164,21 @@ with open("pyproject.toml", "rb") as file:
   done
 }
 
+# PyTorch from PyPI is several GB, and conda-forge's build for the CPU is 270 MB. The environment has
+# the Python version of .venv, so that it can import the module that is built for that.
+need_torch() {
+  local version wanted
+  version=$(.venv/bin/python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+  wanted=("python=$version" pytorch-cpu "numpy>=2" ml_dtypes pytest)
+  [[ ${wanted[*]} != "$(cat build/torch/installed 2>/dev/null)" ]] || return 0
+  has micromamba || die "install micromamba, which gets PyTorch from conda-forge"
+  say "Installing into build/torch: ${wanted[*]}"
+  rm -rf build/torch
+  micromamba create --quiet --yes --prefix "$PWD/build/torch" \
+    --override-channels --channel conda-forge "${wanted[@]}" >&2
+  echo "${wanted[*]}" >build/torch/installed
+}
+
 # Lets .venv's Python import blazarr from this checkout.
 link_package() {
   local packages

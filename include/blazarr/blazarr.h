@@ -3,12 +3,14 @@
 
 // IWYU pragma: begin_exports
 #include "blazarr/array.h"
+#include "blazarr/batch.h"
 #include "blazarr/cache.h"
 #include "blazarr/codec.h"
 #include "blazarr/data_type.h"
 #include "blazarr/errors.h"
 #include "blazarr/group.h"
 #include "blazarr/json.h"
+#include "blazarr/padded.h"
 #include "blazarr/profile.h"
 #include "blazarr/runtime.h"
 #include "blazarr/selection.h"

@@ -5,6 +5,7 @@ import typing as _typing
 
 from . import codecs, config, dtype, errors, storage
 from ._array import Array
+from ._batch import read_batch
 from ._cache import Cache
 from ._core import __version__
 from ._create import create_array, from_array
@@ -20,6 +21,8 @@ from ._open import (
     open_group,
     open_like,
 )
+from ._padded import PaddedReader
+from ._padded_tree import Structure
 from ._profile import Profile, profile
 from ._settings import configure
 from ._shortcuts import (
@@ -41,8 +44,10 @@ __all__ = [
     "Cache",
     "Future",
     "Group",
+    "PaddedReader",
     "Profile",
     "StreamWriter",
+    "Structure",
     "__version__",
     "array",
     "codecs",
@@ -72,6 +77,7 @@ __all__ = [
     "open_like",
     "profile",
     "profiling",
+    "read_batch",
     "save",
     "save_array",
     "save_group",
@@ -81,11 +87,13 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
+    from . import jax as jax
     from . import profiling
+    from . import torch as torch
 else:
 
     def __getattr__(name: str) -> object:
         """Imports on first use what would slow `import blazarr`."""
-        if name == "profiling":
+        if name in ("jax", "profiling", "torch"):
             return _importlib.import_module(f".{name}", __name__)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

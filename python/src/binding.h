@@ -19,6 +19,8 @@ void bind_io(nb::class_<Array>& array);
 void bind_points(nb::module_& module, nb::class_<Array>& array);
 void bind_profile(nb::module_& module);
 void bind_stream(nb::module_& module);
+void bind_batch(nb::module_& module);
+void bind_padded(nb::module_& module);
 
 nb::object to_numpy(const DataType& dtype);
 // Takes whatever `numpy.dtype` takes.

@@ -22,4 +22,6 @@ NB_MODULE(_core, module) {
   bind_points(module, array);
   bind_profile(module);
   bind_stream(module);
+  bind_batch(module);
+  bind_padded(module);
 }

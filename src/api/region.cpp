@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "api/array_state.h"
+#include "api/prepared_read.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "engine/gather.h"
 #include "engine/read.h"
-#include "engine/scatter.h"
 #include "engine/write.h"
 #include "kernel/byte_swap.h"
 #include "plan/broadcast.h"
@@ -15,97 +13,7 @@
 #include "runtime/buffer.h"
 
 namespace blazarr {
-
-struct Region::State {
-  std::shared_ptr<const StoredArray> array;
-  ResolvedSelection selection;
-  bool read_only = true;
-};
-
 namespace {
-
-// Whether the view has the array's type in another byte order. Throws if it has another type.
-bool differs_in_byte_order(const DataType& view, const DataType& array) {
-  if (view == array || (view.has_variable_size() && array.has_variable_size())) return false;
-  if (view.with_byte_order(std::endian::native) == array.with_byte_order(std::endian::native)) {
-    return true;
-  }
-  throw ArgumentError(
-      fmt::format("the array's type is {}, and the memory's is {}", array.name(), view.name()));
-}
-
-template <class Void>
-Shape strides_of(const BasicView<Void>& view) {
-  return strides_or_dense(view.shape, view.strides, static_cast<std::int64_t>(view.dtype.size()));
-}
-
-// Calls `visit` with the offset and size of each run of a strided box's elements, in C order.
-void for_each_row(DimsView shape, DimsView strides, std::int64_t item_size, std::int64_t offset,
-                  FunctionRef<void(std::int64_t, std::size_t)> visit) {
-  if (shape.empty()) return visit(offset, item_size);
-  if (shape.size() == 1 && strides[0] == item_size) return visit(offset, shape[0] * item_size);
-  for (std::int64_t i = 0; i < shape[0]; ++i) {
-    for_each_row(shape.subspan(1), strides.subspan(1), item_size, offset + i * strides[0], visit);
-  }
-}
-
-// A read that is checked and planned, and no longer needs the selection. One that is wanted `now`
-// needs no plan if it is of points that are all cached.
-class PreparedRead {
- public:
-  PreparedRead(const Region::State& region, const View& out, const ReadOptions& options, bool now)
-      : array_(region.array),
-        data_(static_cast<std::byte*>(out.data)),
-        options_(checked(region, out, options)) {
-    trace::count(trace::Counter::kReads);
-    trace::count(trace::Counter::kBytesReturned, product(out.shape) * out.dtype.size());
-    if (differs_in_byte_order(out.dtype, array_->metadata().dtype)) {
-      if (options.zero_copy)
-        throw ArgumentError("zero_copy is not possible: the byte orders differ");
-      to_swap_ = out;
-    }
-    const Shape strides = strides_of(out);
-    if (now && !options.zero_copy &&
-        gather_cached(*array_, region.selection, data_, strides, options.missing))
-      return;
-    plan_.emplace(array_->layout(), region.selection, strides);
-  }
-
-  void run() const {
-    if (plan_) {
-      read(*array_, *plan_, Scatter(*array_, data_, options_),
-           options_.zero_copy ? CacheUse::kNone : CacheUse::kRead);
-    }
-    if (!to_swap_) return;
-    const ByteSwap swap(array_->metadata().dtype, to_swap_->dtype);
-    for_each_row(
-        to_swap_->shape, strides_of(*to_swap_), static_cast<std::int64_t>(to_swap_->dtype.size()),
-        0, [&](std::int64_t at, std::size_t size) { swap.apply({data_ + at, size}, data_ + at); });
-  }
-
- private:
-  static ReadOptions checked(const Region::State& region, const View& out, ReadOptions options) {
-    if (out.shape != region.selection.shape) {
-      throw ArgumentError(fmt::format("the selection has shape {}, and the output {}",
-                                      format_shape(region.selection.shape),
-                                      format_shape(out.shape)));
-    }
-    if (!region.array->metadata().dtype.has_variable_size()) {
-      options.strings = nullptr;
-    } else if (options.zero_copy) {
-      throw ArgumentError("zero_copy is not possible: the elements vary in size");
-    } else if (options.strings == nullptr) {
-      throw ArgumentError("elements of variable size need ReadOptions::strings");
-    }
-    return options;
-  }
-
-  std::shared_ptr<const StoredArray> array_;
-  std::byte* data_;
-  ReadOptions options_;
-  std::optional<Plan> plan_;
-  std::optional<View> to_swap_;
-};
 
 class PreparedWrite {
  public:
@@ -180,12 +88,6 @@ class PreparedPrefetch final : public ChunkSink {
   Plan plan_;
 };
 
-// Errors that name no chunk name the array.
-template <class Work>
-auto at_array(const StoredArray& array, const Work& work) {
-  return array.at_key(array.path(), work);
-}
-
 template <class Prepared, class... Arguments>
 Future start(const Region::State& region, const Arguments&... arguments) {
   auto prepared =
@@ -196,13 +98,7 @@ Future start(const Region::State& region, const Arguments&... arguments) {
 }  // namespace
 
 Region Array::select(const Selection& selection) const {
-  auto region = std::make_shared<Region::State>();
-  region->array = state_->stored();
-  region->read_only = state_->read_only();
-  const StoredArray& array = *region->array;
-  region->selection = at_array(
-      array, [&] { return resolve(selection, array.layout(), array.metadata().dimension_names); });
-  return Region(std::move(region));
+  return Region(std::make_shared<Region::State>(*this, selection));
 }
 
 const Shape& Region::shape() const { return state_->selection.shape; }

@@ -124,6 +124,14 @@ Future run_in_background(std::function<void()> work) {
   return Future(std::move(task));
 }
 
+Future run_on_new_thread(std::function<void()> work) {
+  auto task = std::make_shared<Future::State>(std::move(work));
+  if (!start_thread("blazarr-loader", [task] { task->run(); })) {
+    per_process<Background>().submit(task);
+  }
+  return Future(std::move(task));
+}
+
 void Future::get() const {
   while (!state_->wait_for(kCheckpointInterval)) checkpoint();
   state_->rethrow_failure();

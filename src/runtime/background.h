@@ -10,4 +10,7 @@ namespace blazarr {
 // Work starts in the order that it was given, as many at once as the `threads` setting.
 Future run_in_background(std::function<void()> work);
 
+// For work that runs a user's code, which may itself wait for background work.
+Future run_on_new_thread(std::function<void()> work);
+
 }  // namespace blazarr

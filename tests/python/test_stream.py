@@ -111,21 +111,6 @@ def test_a_number_that_numpy_refuses_is_refused():
     assert bz.committed_rows(array) == 0
 
 
-def test_torch_tensors():
-    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
-    weights = torch.tensor([1.5, -2.0, 3.0], requires_grad=True)
-    rows = [weights, weights * 2, weights.bfloat16(), (weights * 1j).conj().imag, torch.arange(3)]
-    group = bz.group()
-    x = chains({}, (1, 5, 3), (1, 2, 3), dtype="f4")
-    loss = group.create_array("loss", shape=(1,), dtype=ml_dtypes.bfloat16)
-    with bz.StreamWriter({"x": x, "loss": loss}) as writer:
-        for draw, row in enumerate(rows):
-            writer.push("x", row, chain=0, draw=torch.tensor(draw))
-        writer.push("loss", weights.sum().bfloat16())
-    assert x[0].tolist() == [row.tolist() for row in rows]
-    assert loss[0] == 2.5
-
-
 def test_jax_arrays(tmp_path):
     pytest.importorskip("jax", reason="JAX is not installed")
     array = chains(tmp_path, (1, 3, 2), (1, 2, 2), dtype="f4")

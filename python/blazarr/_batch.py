@@ -1,0 +1,34 @@
+"""Many selections in one read."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from . import _core
+from ._array import Array, Missing
+
+
+def read_batch(
+    reads: Iterable[tuple[Array, Any]], out: Any = None, *, missing: Missing | None = None
+) -> Any:
+    """Reads `array[selection]` for each pair, in one plan. A chunk is decoded at most once.
+
+    Args:
+        reads: Pairs of an array and a selection.
+        out: One writable array with a row for each pair, or a list with an array for each.
+        missing: As in `Array.read`.
+
+    Returns:
+        A list of the results, or `out` if that is one array.
+    """
+    requests = []
+    for array, selection in reads:
+        if not isinstance(array, Array):
+            raise TypeError(f"read_batch reads blazarr arrays, not {type(array).__name__}")
+        requests.append((array._native, selection, array._raises_missing(missing, None)))
+    if out is None:
+        return _core.read_apart(requests, [None] * len(requests))
+    if not isinstance(out, list | tuple):
+        return _core.read_stacked(requests, out)
+    if len(out) != len(requests):
+        raise ValueError(f"out has {len(out)} arrays for {len(requests)} selections")
+    return _core.read_apart(requests, list(out))

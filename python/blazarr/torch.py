@@ -1,0 +1,42 @@
+"""Padded items for PyTorch's `DataLoader`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ._dtype import NDArray
+from ._padded import PaddedReader
+
+__all__ = ["Dataset"]
+
+
+def _tensor(array: NDArray) -> Any:
+    """Shares the memory. bfloat16 and the float8 types go by their bits."""
+    if not array.dtype.name.startswith(("bfloat", "float8")):
+        return torch.from_numpy(array)
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
+
+
+class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
+    """Gives `reader.read(i)` as tensors, also in forked and spawned workers."""
+
+    def __init__(self, reader: PaddedReader) -> None:
+        self.reader = reader
+
+    def __len__(self) -> int:
+        return len(self.reader)
+
+    def __getitem__(self, index: int) -> tuple[Any, Any, Any]:
+        return self._sample(*self.reader._read_flat(index), ...)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[tuple[Any, Any, Any]]:
+        """What a `DataLoader` calls for a batch, whose items are then read in parallel."""
+        data, padding, valid = self.reader._read_batch_flat(indices)
+        return [self._sample(data, padding, v, (row, ...)) for row, v in enumerate(valid)]
+
+    def _sample(
+        self, data: list[NDArray], padding: list[NDArray], valid: Any, row: Any
+    ) -> tuple[Any, Any, Any]:
+        tensors = [_tensor(field[row]) for field in data], [_tensor(p[row]) for p in padding]
+        return self.reader._nest((*tensors, torch.tensor(bool(valid))))

@@ -1,0 +1,112 @@
+#include "engine/batch.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/arithmetic.h"
+#include "engine/batch_sink.h"
+#include "engine/read.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+// The members that want something of one stored array.
+using Members = std::vector<const BatchMember*>;
+
+// Irregular grids are compared chunk by chunk. Longer ones are taken to differ, which is safe.
+constexpr std::int64_t kMaxComparedEdges = 1 << 20;
+
+bool same_edges(const AxisGrid& a, const AxisGrid& b, std::int64_t length) {
+  if (a.min_edge() != b.min_edge() || a.max_edge() != b.max_edge()) return false;
+  if (a.is_regular()) return true;
+  if (a.count(length) > kMaxComparedEdges) return false;
+  for (std::int64_t chunk = 0; chunk < a.count(length); ++chunk) {
+    if (a.edge(chunk) != b.edge(chunk)) return false;
+  }
+  return true;
+}
+
+// Two handles of one place may have seen different arrays there.
+bool read_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
+  if (a.zarr_format != b.zarr_format || a.shape != b.shape || a.dtype != b.dtype ||
+      a.fill_value != b.fill_value || a.keys.prefixed != b.keys.prefixed ||
+      a.keys.separator != b.keys.separator) {
+    return false;
+  }
+  for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
+    if (!same_edges(a.grid[axis], b.grid[axis], a.shape[axis])) return false;
+  }
+  return codec_list_to_json(a.codecs) == codec_list_to_json(b.codecs);
+}
+
+std::vector<Members> group_by_handle(std::span<const BatchMember> members) {
+  std::vector<Members> groups;
+  std::unordered_map<const StoredArray*, std::size_t> places;
+  for (const BatchMember& member : members) {
+    if (member.plan.object_count() == 0) continue;
+    const auto [place, is_new] = places.try_emplace(&member.array, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&member);
+  }
+  return groups;
+}
+
+std::vector<Members> group_by_array(std::vector<Members> handles) {
+  if (handles.size() < 2) return handles;
+  std::vector<Members> groups;
+  std::unordered_multimap<std::string_view, std::size_t> places;
+  for (Members& members : handles) {
+    checkpoint();
+    const StoredArray& array = members[0]->array;
+    const auto [begin, end] = places.equal_range(array.identity());
+    const auto same = std::find_if(begin, end, [&](const auto& place) {
+      return read_alike(groups[place.second][0]->array.metadata(), array.metadata());
+    });
+    if (same == end) {
+      places.emplace(array.identity(), groups.size());
+      groups.push_back(std::move(members));
+    } else {
+      std::ranges::copy(members, std::back_inserter(groups[same->second]));
+    }
+  }
+  return groups;
+}
+
+void read_array(const Members& members) {
+  const BatchMember& first = *members[0];
+  if (members.size() == 1) return read(first.array, first.plan, first.scatter, CacheUse::kRead);
+  // One handle's cache may hold what is stale for another.
+  const bool one_cache = std::ranges::all_of(
+      members, [&](const BatchMember* m) { return m->array.cache() == first.array.cache(); });
+  const BatchSink sink(members);
+  read(first.array, sink.plan(), sink, one_cache ? CacheUse::kRead : CacheUse::kNone);
+}
+
+// Loops inside another take nothing from the budget for their own thread, so this one must.
+std::uint64_t bytes_per_thread(std::span<const Members> arrays) {
+  std::uint64_t most = 0;
+  for (const Members& members : arrays) {
+    const StoredArray& array = members[0]->array;
+    most = std::max(most, saturating_add(most_scratch_bytes(members), 2 * array.index_bytes()));
+  }
+  return most;
+}
+
+}  // namespace
+
+void read_members(std::span<const BatchMember> members) {
+  std::vector<Members> arrays = group_by_array(group_by_handle(members));
+  const auto on_this_thread = std::ranges::stable_partition(
+      arrays, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
+  const std::span shared(arrays.begin(), on_this_thread.begin());
+  if (shared.size() == 1) {
+    read_array(shared[0]);
+  } else {
+    parallel_for(std::ssize(shared), {.bytes_per_thread = bytes_per_thread(shared)},
+                 [&](std::int64_t i, std::int64_t) { read_array(shared[i]); });
+  }
+  for (const Members& array : on_this_thread) read_array(array);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,18 @@
+// Many selections, of any arrays, on the one read path.
+#pragma once
+
+#include "engine/scatter.h"
+
+namespace blazarr {
+
+struct BatchMember {
+  const StoredArray& array;
+  const Plan& plan;
+  Scatter scatter;
+};
+
+// Each chunk is fetched and decoded once, however many members want it and through whichever
+// handles. The arrays share the cores.
+void read_members(std::span<const BatchMember> members);
+
+}  // namespace blazarr
