@@ -59,7 +59,10 @@ class Future(Generic[T]):
         return self.done() and isinstance(self.exception(), CancelledError)
 
     def add_done_callback(self, callback: Callable[[Future[T]], object]) -> None:
-        """Calls `callback(future)` once the work has ended: from its thread, or now."""
+        """Calls `callback(future)` once the work has ended: from its thread, or now.
+
+        It must not wait for another future.
+        """
         self._task.on_done(lambda: callback(self))
 
     def __await__(self) -> Generator[Any, None, T]:

@@ -45,4 +45,15 @@ inline Shape strides_of(nanobind::handle array) {
   return {strides, strides + PyArray_NDIM(as_array(array))};
 }
 
+// Without its repeats, so that casting a broadcast array does not spell them out.
+inline nanobind::object without_repeats(nanobind::handle array) {
+  nanobind::list key;
+  for (const std::int64_t stride : strides_of(array)) {
+    key.append(stride == 0 ? nanobind::slice(0, 1)
+                           : nanobind::slice(nanobind::none(), nanobind::none(), nanobind::none()));
+  }
+  key.append(nanobind::ellipsis());
+  return array[nanobind::tuple(key)];
+}
+
 }  // namespace blazarr::python

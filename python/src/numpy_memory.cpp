@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "numpy_api.h"
@@ -141,11 +143,19 @@ Values::Values(nb::handle values, const DataType& dtype, Options options) {
   if (options.copy) flags |= NPY_ARRAY_ENSURECOPY;
   const bool is_element = (options.one_element && !PyArray_Check(values.ptr())) ||
                           PyArray_IsScalar(values.ptr(), Generic);
-  array_ = is_element ? to_element(values, dtype) : to_array(values, to_numpy(dtype), flags);
+  const bool is_broadcast = !is_element && !dtype.has_variable_size() &&
+                            PyArray_CheckExact(values.ptr()) &&
+                            std::ranges::count(strides_of(values), 0) > 0;
+  array_ = is_element ? to_element(values, dtype)
+                      : to_array(is_broadcast ? without_repeats(values) : nb::borrow(values),
+                                 to_numpy(dtype), flags);
   view_ = {.data = PyArray_DATA(as_array(array_)),
            .dtype = dtype,
-           .shape = shape_of(array_),
+           .shape = shape_of(is_broadcast ? values : nb::handle(array_)),
            .strides = strides_of(array_)};
+  for (std::size_t axis = 0; axis < view_.shape.size(); ++axis) {
+    if (PyArray_DIM(as_array(array_), static_cast<int>(axis)) == 1) view_.strides[axis] = 0;
+  }
   if (dtype.has_variable_size()) take_strings();
 }
 

@@ -28,16 +28,6 @@ Slice to_slice(nb::handle item) {
 
 nb::object dtype_of(int number) { return checked(PyArray_DescrFromType(number)); }
 
-// Without its repeats, so that casting a broadcast array does not spell them out.
-nb::object without_repeats(nb::handle array) {
-  nb::list key;
-  for (const std::int64_t stride : strides_of(array)) {
-    key.append(stride == 0 ? nb::slice(0, 1) : nb::slice(nb::none(), nb::none(), nb::none()));
-  }
-  key.append(nb::ellipsis());
-  return array[nb::tuple(key)];
-}
-
 }  // namespace
 
 Key::Key(nb::handle key, int mode) {

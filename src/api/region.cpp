@@ -88,11 +88,23 @@ class PreparedPrefetch final : public ChunkSink {
   Plan plan_;
 };
 
+Footprint footprint_of(const Region::State& region, bool changes) {
+  Footprint footprint = {.resource = region.array->identity(), .changes = changes};
+  footprint.box.resize(region.array->layout().shape.size(), {.first = 0, .last = INT64_MAX});
+  for (const Range& range : region.selection.ranges) {
+    const std::int64_t end = range.start + (range.count - 1) * range.step;
+    footprint.box[range.axis] = {.first = std::min(range.start, end),
+                                 .last = std::max(range.start, end)};
+  }
+  return footprint;
+}
+
 template <class Prepared, class... Arguments>
 Future start(const Region::State& region, const Arguments&... arguments) {
   auto prepared =
       at_array(*region.array, [&] { return std::make_shared<Prepared>(region, arguments...); });
-  return run_in_background([prepared = std::move(prepared)] { prepared->run(); });
+  return run_in_background([prepared = std::move(prepared)] { prepared->run(); },
+                           footprint_of(region, std::is_same_v<Prepared, PreparedWrite>));
 }
 
 }  // namespace

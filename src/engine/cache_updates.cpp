@@ -36,6 +36,11 @@ LiveCaches& live_caches() {
   return *caches;
 }
 
+std::string identity_of(const StoredArray& array, std::string_view key) {
+  if (!array.path().empty()) key.remove_prefix(array.path().size() + 1);
+  return array.identity() + std::string(key);
+}
+
 }  // namespace
 
 Cache::Cache(std::uint64_t max_bytes) : state_(std::make_shared<State>(max_bytes)) {
@@ -48,15 +53,25 @@ std::uint64_t Cache::bytes() const { return state_->bytes(); }
 
 void Cache::clear() const { state_->clear(); }
 
-CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t slot) {
-  if (!array.path().empty()) key.remove_prefix(array.path().size() + 1);
-  return {.object = array.identity() + std::string(key), .slot = slot};
+// An edge chunk that was cached under a shorter shape may lack what was appended since, so how much
+// of it lies within the shape is part of its fingerprint.
+CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t slot,
+                   DimsView position) {
+  constexpr std::size_t kMixer = 0x9E3779B97F4A7C15;
+  const Layout& layout = array.layout();
+  std::size_t fingerprint = array.fingerprint();
+  for (std::size_t axis = 0; axis < position.size(); ++axis) {
+    const std::int64_t end =
+        std::min(layout.chunks[axis].start(position[axis] + 1), layout.shape[axis]);
+    fingerprint = fingerprint * kMixer + static_cast<std::size_t>(end);
+  }
+  return {.object = identity_of(array, key), .slot = slot, .fingerprint = fingerprint};
 }
 
 ObjectChange::~ObjectChange() {
   const auto caches = live_caches().all();
   if (caches.empty()) return;
-  const std::string object = cache_key(array_, key_, 0).object;
+  const std::string object = identity_of(array_, key_);
   const auto slots = slots_ && array_.is_sharded() ? std::optional((*slots_)()) : std::nullopt;
   for (const auto& cache : caches) cache->forget_object(object, slots);
 }

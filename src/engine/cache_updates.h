@@ -13,7 +13,9 @@
 
 namespace blazarr {
 
-CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t slot);
+// Of the chunk at `position` in the grid of chunks, which is in the object `key` at `slot`.
+CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t slot,
+                   DimsView position);
 
 // A change to one object of an array.
 class ObjectChange {

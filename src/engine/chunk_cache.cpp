@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/fork.h"
+#include "runtime/interrupts.h"
 #include "runtime/parallel.h"
 #include "runtime/trace.h"
 
@@ -14,6 +15,7 @@ namespace {
 // An entry's bookkeeping takes some hundred bytes, which must stay small beside the capacity.
 constexpr std::uint64_t kCapacityPerEntry = 2 * kKiB;
 constexpr std::size_t kLeastMaxEntries = 8192;
+constexpr std::uint64_t kScansOutlastedIfProtected = 3;
 // No machine has this much, and a larger range of addresses might not be granted.
 constexpr std::uint64_t kMaxArena = 4096 * kGiB;
 
@@ -100,11 +102,13 @@ void Cache::State::unpin(Entries::iterator entry) {
   forgotten_.erase(entry);
 }
 
-bool Cache::State::evict_one() {
+bool Cache::State::evict_one(Admission admission) {
   for (Entries* queue : {&probation_, &protected_}) {
     const auto oldest =
         std::find_if(queue->rbegin(), queue->rend(), [](const Entry& e) { return e.pins == 0; });
     if (oldest == queue->rend()) continue;
+    const std::uint64_t patience = queue == &protected_ ? kScansOutlastedIfProtected : 1;
+    if (admission == Admission::kScan && scans_ - oldest->last_scan <= patience) continue;
     remember_evicted(*oldest);
     forget(index_.find(oldest->key));
     return true;
@@ -147,9 +151,9 @@ MutableByteSpan Cache::State::Pin::allocate(std::size_t size) {
   std::uint64_t evictions = 0;
   {
     const LeafLock lock(cache_);
-    const bool may_evict = admission_ != Admission::kScan && size <= cache_->capacity_;
+    const bool may_evict = size <= cache_->capacity_;
     while ((entry_->block = cache_->arena_.allocate(size)).empty() && may_evict &&
-           cache_->evict_one()) {
+           cache_->evict_one(admission_)) {
       ++evictions;
     }
   }
@@ -168,10 +172,10 @@ void Cache::State::Pin::publish(std::int64_t use) {
   }
 }
 
-Cache::State::Session::Session(State& cache, const std::string& folder, std::size_t fingerprint,
-                               Admission admission)
-    : cache_(cache), fingerprint_(fingerprint), admission_(admission) {
+Cache::State::Session::Session(State& cache, const std::string& folder, Admission admission)
+    : cache_(cache), admission_(admission) {
   const LeafLock lock(&cache_);
+  if (admission == Admission::kScan) ++cache_.scans_;
   reader_ = cache_.readers_.insert(cache_.readers_.end(), {.folder = folder});
 }
 
@@ -186,7 +190,7 @@ auto Cache::State::Session::lookup(const CacheKey& key) -> std::optional<Entries
   const Entry& entry = *place->second;
   // A load that a fork interrupted never ends in the child.
   const bool abandoned = entry.loader && entry.loader != fork_generation();
-  if (entry.fingerprint == fingerprint_ && !abandoned) return place->second;
+  if (entry.key.fingerprint == key.fingerprint && !abandoned) return place->second;
   cache_.forget(place);
   return std::nullopt;
 }
@@ -207,6 +211,7 @@ auto Cache::State::Session::find_or_claim(const CacheKey& key) -> std::optional<
       if (!entry) return claim(key);
       if (!(*entry)->loader) return Pin(cache_, *entry, admission_, false);
     }
+    if (is_handling_interrupt()) return std::nullopt;
     const trace::Span span(trace::Stage::kWait);
     checkpoint();
     std::this_thread::sleep_for(pause);
@@ -215,23 +220,24 @@ auto Cache::State::Session::find_or_claim(const CacheKey& key) -> std::optional<
 
 auto Cache::State::Session::claim(const CacheKey& key) -> std::optional<Pin> {
   if (reader_->all_changed || reader_->changed.contains(key.object)) return std::nullopt;
-  if (cache_.index_.size() >= cache_.max_entries_ &&
-      (admission_ == Admission::kScan || !cache_.evict_one())) {
+  if (cache_.index_.size() >= cache_.max_entries_ && !cache_.evict_one(admission_)) {
     return std::nullopt;
   }
   cache_.probation_.push_front(
-      {.key = key, .fingerprint = fingerprint_, .loader = fork_generation()});
+      {.key = key, .last_scan = cache_.scans_, .loader = fork_generation()});
   cache_.index_.emplace(key, cache_.probation_.begin());
   return Pin(cache_, cache_.probation_.begin(), admission_, true);
 }
 
 void Cache::State::Session::touch(const Pin& pin, std::int64_t use) {
   trace::count(trace::Counter::kCacheHits);
-  if (admission_ == Admission::kScan) return;
   const LeafLock lock(&cache_);
-  const bool scanning = std::exchange(pin.entry_->last_use, use) < use;
-  if (scanning && admission_ == Admission::kOrdinary && pin.entry_->queue == Queue::kProbation) {
-    cache_.move_to(Queue::kProbation, pin.entry_);
+  Entry& entry = *pin.entry_;
+  entry.last_scan = cache_.scans_;
+  const bool goes_on =
+      std::exchange(entry.last_use, admission_ == Admission::kScan ? -1 : use) < use;
+  if (admission_ == Admission::kScan || (admission_ == Admission::kOrdinary && goes_on)) {
+    cache_.move_to(entry.queue, pin.entry_);
   } else {
     cache_.protect(pin.entry_);
   }

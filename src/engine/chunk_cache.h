@@ -24,7 +24,8 @@ namespace blazarr {
 // What a read may do to make room for its chunks.
 enum class Admission : std::uint8_t {
   kOrdinary,
-  // It is larger than the cache: it takes only free room, and does not count as a use.
+  // It is larger than the cache: it evicts only what has lain idle through earlier scans, and its
+  // uses protect nothing.
   kScan,
   // The user says that these chunks will be needed.
   kPrefetch,
@@ -34,8 +35,13 @@ struct CacheKey {
   // The identity of the array's folder, and the object's key within it.
   std::string object;
   std::int64_t slot = 0;
+  // An entry under the same object and slot but with another fingerprint is out of date.
+  std::size_t fingerprint = 0;
 
-  auto operator<=>(const CacheKey&) const = default;
+  bool operator<(const CacheKey& other) const {
+    const int order = object.compare(other.object);
+    return order != 0 ? order < 0 : slot < other.slot;
+  }
 };
 
 class Cache::State {
@@ -58,7 +64,8 @@ class Cache::State {
 
   struct Entry {
     CacheKey key;
-    std::size_t fingerprint = 0;
+    // How many scans had begun when it was last used.
+    std::uint64_t last_scan = 0;
     // The process that is loading it, until it is ready.
     std::optional<std::uint64_t> loader = {};
     // Empty for an absent chunk.
@@ -85,7 +92,7 @@ class Cache::State {
   void protect(Entries::iterator entry);
   Index::iterator forget(Index::iterator place);
   void unpin(Entries::iterator entry);
-  bool evict_one();
+  bool evict_one(Admission admission);
   void remember_evicted(const Entry& entry);
 
   std::uint64_t capacity_;
@@ -102,6 +109,7 @@ class Cache::State {
   std::unordered_multiset<std::size_t> evicted_hashes_;
   std::uint64_t evicted_bytes_ = 0;
   std::list<Reader> readers_;
+  std::uint64_t scans_ = 0;
 };
 
 // Keeps a chunk's memory in place. One that is dropped unpublished gives up its claim.
@@ -133,7 +141,7 @@ class Cache::State::Pin {
 // One read's use of the cache. It begins before the read opens anything. Thread-safe.
 class Cache::State::Session {
  public:
-  Session(State& cache, const std::string& folder, std::size_t fingerprint, Admission admission);
+  Session(State& cache, const std::string& folder, Admission admission);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -152,7 +160,6 @@ class Cache::State::Session {
   std::optional<Pin> claim(const CacheKey& key);
 
   State& cache_;
-  std::size_t fingerprint_;
   Admission admission_;
   std::list<Reader>::iterator reader_;
 };

@@ -30,8 +30,7 @@ ChunkSource::ChunkSource(const StoredArray& array, const Plan& plan, const Chunk
                          CacheUse use)
     : array_(array), sink_(sink) {
   if (array.cache() == nullptr || use == CacheUse::kNone) return;
-  session_.emplace(*array.cache(), array.identity(), array.fingerprint(),
-                   admission_for(array, plan, use));
+  session_.emplace(*array.cache(), array.identity(), admission_for(array, plan, use));
 }
 
 bool ChunkSource::serve_cached(const PieceAddress& address) const {
@@ -71,7 +70,8 @@ void ChunkSource::serve_stored(const PieceAddress& address, CodecInput* encoded)
 
 CacheKey ChunkSource::key_of(const PieceAddress& address) const {
   return cache_key(array_, address.key,
-                   array_.is_sharded() ? address.object.slot(address.piece) : 0);
+                   array_.is_sharded() ? address.object.slot(address.piece) : 0,
+                   address.object.chunk(address.piece));
 }
 
 void ChunkSource::note_absent() const {

@@ -28,7 +28,7 @@ bool ChunkTable::suits(const StoredArray& array, std::int64_t point_count) {
 ChunkTable::ChunkTable(const StoredArray& array)
     : array_(array),
       absent_(array.fill().element().data()),
-      session_(*array.cache(), array.identity(), array.fingerprint(), Admission::kOrdinary),
+      session_(*array.cache(), array.identity(), Admission::kOrdinary),
       chunks_(chunk_count(array.layout())) {}
 
 bool ChunkTable::has_absent() const {
@@ -43,6 +43,7 @@ const std::byte* ChunkTable::pin(std::int64_t number) {
   if (has_missed()) return nullptr;
   const Layout& layout = array_.layout();
   Dims object(layout.shape.size());
+  Dims position = object;
   std::int64_t slot = 0;
   std::int64_t slot_stride = 1;
   std::int64_t rest = number;
@@ -50,12 +51,13 @@ const std::byte* ChunkTable::pin(std::int64_t number) {
     const std::int64_t count = layout.chunks[axis].count(layout.shape[axis]);
     const std::int64_t per_object =
         layout.objects[axis].max_edge() / layout.chunks[axis].max_edge();
-    object[axis] = rest % count / per_object;
-    slot += rest % count % per_object * slot_stride;
+    position[axis] = rest % count;
+    object[axis] = position[axis] / per_object;
+    slot += position[axis] % per_object * slot_stride;
     slot_stride *= per_object;
     rest /= count;
   }
-  std::optional pin = session_.find(cache_key(array_, array_.key(object), slot));
+  std::optional pin = session_.find(cache_key(array_, array_.key(object), slot, position));
   if (!pin) {
     missed_ = true;
     return nullptr;

@@ -39,6 +39,27 @@ std::optional<PointSet> as_points(const ResolvedSelection& selection) {
   return points;
 }
 
+// The addresses from a strided box's lowest byte to its highest.
+ByteRange addresses_of(const void* data, DimsView shape, DimsView strides, std::int64_t stride_unit,
+                       std::size_t item_size) {
+  ByteRange range = {.offset = reinterpret_cast<std::uintptr_t>(data), .size = item_size};
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    const std::int64_t reach = (shape[i] - 1) * strides[i] * stride_unit;
+    range.offset += std::min<std::int64_t>(reach, 0);
+    range.size += std::abs(reach);
+  }
+  return range;
+}
+
+bool overlaps(const PointSet& points, DimsView result_shape, ByteRange out) {
+  return std::ranges::any_of(points.coordinates, [&](const Coordinates& along) {
+    const ByteRange indices =
+        addresses_of(along.data, along_set(points, result_shape), along.strides,
+                     sizeof(std::int64_t), sizeof(std::int64_t));
+    return indices.offset < out.end() && out.offset < indices.end();
+  });
+}
+
 class Gather {
  public:
   Gather(const StoredArray& array, const PointSet& points, DimsView shape, std::byte* out,
@@ -130,7 +151,11 @@ bool gather_cached(const StoredArray& array, const ResolvedSelection& selection,
   const std::int64_t count = product(selection.shape);
   if (count == 0 || !ChunkTable::suits(array, count)) return false;
   const std::optional<PointSet> points = as_points(selection);
-  return points && Gather(array, *points, selection.shape, out, strides).run(missing);
+  // Unlike a plan, this reads indices after it has written results.
+  const ByteRange written =
+      addresses_of(out, selection.shape, strides, 1, array.layout().item_size);
+  return points && !overlaps(*points, selection.shape, written) &&
+         Gather(array, *points, selection.shape, out, strides).run(missing);
 }
 
 }  // namespace blazarr

@@ -18,10 +18,10 @@ class Batch final : public ChunkSink {
  public:
   Batch(const InterpolationTask& task, std::int64_t first)
       : task_(task), layout_(task.array().layout()), rank_(layout_.shape.size()), first_(first) {
-    // A part takes its corner, its point and its share here, and four numbers in the plan.
+    // A part takes its corner, its point and its share here, and at most three words in the plan.
     const std::uint64_t room = setting::memory() / 4 * 3 / sizeof(double);
     const std::uint64_t per_point = rank_ + 1;
-    const std::uint64_t per_part = rank_ + 6;
+    const std::uint64_t per_part = rank_ + 5;
     const auto most = static_cast<std::int64_t>(room / (per_point + per_part)) + 1;
     count_parts(std::min(task.point_count() - first, most));
     while (count_ < std::ssize(first_parts_.span()) - 1 &&

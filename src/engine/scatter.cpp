@@ -17,14 +17,33 @@ constexpr std::uint64_t kDirectPart = 4 * kMiB;
 constexpr std::uint64_t kScratchPart = 256 * kKiB;
 constexpr std::uint64_t kSkippedGap = 16 * kKiB;
 
+// Each part of a list that is in no order would span as much of the chunk as the whole.
+bool starts_unordered(const Piece& piece) {
+  return !piece.is_contiguous() && piece.axes[0].is_listed() &&
+         !std::ranges::is_sorted(std::span(piece.axes[0].chunk_offsets, piece.axes[0].count));
+}
+
+// `lists` holds the new outermost lists.
+Piece in_chunk_order(Piece piece, std::vector<std::int64_t>& lists) {
+  PieceAxis& outer = piece.axes[0];
+  std::vector<std::pair<std::int64_t, std::int64_t>> pairs(outer.count);
+  for (std::int64_t i = 0; i < outer.count; ++i) pairs[i] = {outer.in_chunk(i), outer.in_user(i)};
+  std::ranges::sort(pairs);
+  lists.resize(2 * pairs.size());
+  for (std::size_t i = 0; i < pairs.size(); ++i)
+    std::tie(lists[i], lists[pairs.size() + i]) = pairs[i];
+  outer.chunk_offsets = lists.data();
+  outer.user_offsets = lists.data() + pairs.size();
+  return piece;
+}
+
 std::int64_t parts_to_fetch(const Piece& piece) {
   const std::uint64_t extent = piece.chunk_extent().size;
   if (extent <= kSkippedGap) return 1;
   const std::int64_t most = piece.max_parts();
   if (!piece.is_contiguous()) {
     if (extent / most > piece.part(0, most).chunk_extent().size + kSkippedGap) return most;
-    // A list is in no order, so each part of it would span as much as the whole.
-    if (piece.axes[0].is_listed()) return 1;
+    if (starts_unordered(piece)) return 1;
   }
   const std::uint64_t part = piece.is_contiguous() ? kDirectPart : kScratchPart;
   return std::min(static_cast<std::int64_t>(extent / part), most);
@@ -59,7 +78,7 @@ bool Scatter::fetches_in_place() const {
 std::uint64_t Scatter::scratch_bytes(const CodecChain& chain, const Plan& plan) const {
   if (!chain.is_uncompressed()) return chain.scratch_bytes();
   const std::uint64_t chunk = chain.decoded_format().max_size;
-  return plan.has_points() ? chunk : std::min(chunk, 2 * kScratchPart);
+  return std::min(chunk, plan.has_points() ? kDirectPart : 2 * kScratchPart);
 }
 
 void Scatter::take_decoded(const Placement& placement, const std::byte* chunk) const {
@@ -104,6 +123,10 @@ void Scatter::copy(const Piece& piece, const std::byte* chunk) const {
 
 void Scatter::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
                                 const Piece& piece) const {
+  if (!encoded.in_memory() && starts_unordered(piece) && piece.chunk_extent().size > kDirectPart) {
+    std::vector<std::int64_t> lists;
+    return read_uncompressed(chain, encoded, in_chunk_order(piece, lists));
+  }
   const std::int64_t parts = encoded.in_memory() ? 1 : parts_to_fetch(piece);
   if (parts < 2) return decode(chain, encoded, piece);
   parallel_for(parts, {.max_grain = 16}, [&](std::int64_t begin, std::int64_t end) {

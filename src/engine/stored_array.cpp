@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "engine/open_shards.h"
+#include "format/array_document.h"
+#include "format/node_documents.h"
 #include "kernel/piece.h"
 
 namespace blazarr {
@@ -33,6 +35,14 @@ CodecChain bind_chain(const ArrayMetadata& metadata, const std::optional<Shardin
 
 Shape largest_chunk(const ArrayMetadata& metadata, const std::optional<Sharding>& sharding) {
   return sharding ? sharding->chunk_shape : max_edges(metadata.grid);
+}
+
+// An irregular grid gains edges as its array grows, so only regular ones are compared.
+bool stores_chunks_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
+  const bool regular = is_regular(a.grid) && is_regular(b.grid);
+  return a.dtype == b.dtype && a.fill_value == b.fill_value && a.grid.size() == b.grid.size() &&
+         (!regular || max_edges(a.grid) == max_edges(b.grid)) && a.keys.prefixed == b.keys.prefixed &&
+         a.keys.separator == b.keys.separator && codec_list_to_json(a.codecs) == codec_list_to_json(b.codecs);
 }
 
 std::size_t fingerprint_of(const ArrayMetadata& metadata) {
@@ -110,6 +120,19 @@ void StoredArray::check_exists() const {
   const std::string key = key_of(metadata_.zarr_format == 3 ? "zarr.json" : ".zarray");
   if (store_->open(key) != nullptr || (is_listed_ && is_listed_())) return;
   throw StoreError(ENOENT, "the array is no longer there", store_->name(), key);
+}
+
+void StoredArray::check_still_stored_alike() const {
+  const std::string key = key_of(document_key(metadata_.zarr_format, NodeKind::kArray));
+  const std::optional<std::string> text = store_->get(key, kMaxDocumentBytes);
+  if (!text) return check_exists();
+  const std::size_t hash = std::hash<std::string>()(*text);
+  if (hash == alike_document_) return;
+  at_key(key, [&] {
+    if (stores_chunks_alike(parse_array_metadata(Json::parse(*text), metadata_.zarr_format), metadata_)) return;
+    throw StoreError(ESTALE, "the array has been replaced by one that is stored differently; call refresh() or open it again");
+  });
+  alike_document_ = hash;
 }
 
 std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata) {

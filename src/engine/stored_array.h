@@ -62,6 +62,8 @@ class StoredArray {
   // Throws `StoreError` if the array has been erased, or its disk is gone. Without this, its chunks
   // would just look absent.
   void check_exists() const;
+  // Also throws if it has been replaced by one that would misread the chunks that this one writes.
+  void check_still_stored_alike() const;
 
   // Runs `work`, and adds `key` to what it throws.
   template <class Work>
@@ -84,6 +86,8 @@ class StoredArray {
   CodecChain chain_;
   std::optional<ShardFormat> shard_format_;
   Layout layout_;
+  // A hash of the last stored document that was found to be alike.
+  mutable std::atomic<std::size_t> alike_document_ = 0;
   FillElement fill_;
   std::optional<Cache> cache_;
   std::size_t fingerprint_ = 0;

@@ -63,7 +63,7 @@ class PlannedEdit final : public ObjectEdit {
 void write(const StoredArray& array, const Plan& plan, WriteSource values,
            const WriteOptions& options) {
   if (plan.object_count() == 0) return;
-  array.check_exists();
+  array.check_still_stored_alike();
   const ParallelOptions sharing = {.max_grain = array.is_sharded() ? 1 : kMaxObjectsPerClaim,
                                    .bytes_per_thread = commit_scratch_bytes(array),
                                    .calling_thread_only = array.chain().needs_calling_thread()};

@@ -120,6 +120,17 @@ void copy(Walks walks, std::int64_t run, const std::byte* from, std::byte* to) {
   }
 }
 
+// For work on the user's side alone, where the chunk's layout should not break up runs.
+Piece in_user_order(Piece piece) {
+  for (PieceAxis& axis : piece.axes) {
+    if (axis.is_listed()) continue;
+    if (axis.user_stride < 0) piece.user_offset += axis.in_user(axis.count - 1);
+    axis.chunk_stride = axis.user_stride = std::abs(axis.user_stride);
+  }
+  piece.simplify();
+  return piece;
+}
+
 void in_parts(const Piece& piece, FunctionRef<void(const Piece&)> work) {
   const std::int64_t parts = std::min(piece.bytes() / kBytesPerPart, piece.max_parts());
   if (parts < 2) return work(piece);
@@ -152,7 +163,7 @@ void copy_to_chunk(const Piece& piece, const std::byte* user, std::byte* chunk) 
 }
 
 void fill_user(const Piece& piece, ByteSpan element, std::byte* user) {
-  in_parts(piece, [&](const Piece& part) {
+  in_parts(in_user_order(piece), [&](const Piece& part) {
     const std::byte* first = nullptr;
     part.for_each_run([&](std::int64_t, std::int64_t offset) {
       const MutableByteSpan run(user + offset, part.run);

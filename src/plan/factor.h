@@ -6,6 +6,7 @@
 
 #include "kernel/piece.h"
 #include "plan/resolve.h"
+#include "runtime/buffer.h"
 
 namespace blazarr {
 
@@ -23,8 +24,8 @@ struct Placement {
   Dims shape;
   Dims strides;
   Piece piece;
-  // What the piece's lists point to, if the chunk is not of the usual shape.
-  std::vector<std::vector<std::int64_t>> lists;
+  // What the piece's lists point to.
+  std::vector<Buffer<std::int64_t>> lists;
 };
 
 // A cell is what a factor selects within one chunk. Cells are numbered object by object, and within
@@ -48,8 +49,11 @@ class Factor {
 std::unique_ptr<Factor> make_range_factor(const Layout& layout, const Range& range,
                                           DimsView user_strides);
 
-// Reads each coordinate once, and keeps no pointer to them. Throws `IndexError`.
+// Keeps no pointer to the coordinates. Throws `IndexError`.
 std::unique_ptr<Factor> make_point_factor(const Layout& layout, const PointSet& points,
                                           DimsView result_shape, DimsView user_strides);
+
+std::unique_ptr<Factor> make_mask_factor(const Layout& layout, const MaskedAxes& mask,
+                                         DimsView user_strides);
 
 }  // namespace blazarr

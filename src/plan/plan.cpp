@@ -8,7 +8,7 @@
 namespace blazarr {
 
 Plan::Plan(const Layout& layout, const ResolvedSelection& selection, DimsView user_strides)
-    : layout_(layout), has_points_(!selection.point_sets.empty()) {
+    : layout_(layout), has_points_(!selection.point_sets.empty() || selection.mask) {
   const trace::Span span(trace::Stage::kPlan);
   const bool empty = product(selection.shape) == 0;
   factors_.reserve(selection.ranges.size() + selection.point_sets.size());
@@ -18,6 +18,7 @@ Plan::Plan(const Layout& layout, const ResolvedSelection& selection, DimsView us
     factors_.push_back(make_point_factor(layout, points, selection.shape, user_strides));
   }
   if (empty) return;
+  if (selection.mask) factors_.push_back(make_mask_factor(layout, *selection.mask, user_strides));
   for (const Range& range : selection.ranges) {
     factors_.push_back(make_range_factor(layout, range, user_strides));
   }
@@ -69,10 +70,15 @@ Coverage Plan::Object::coverage() const {
   return least;
 }
 
+Dims Plan::Object::chunk(std::int64_t piece) const {
+  Dims position;
+  locate(cells_of(piece), position);
+  return position;
+}
+
 std::int64_t Plan::Object::slot(std::int64_t piece) const {
   const Layout& layout = plan_.layout_;
-  Dims chunk;
-  locate(cells_of(piece), chunk);
+  const Dims chunk = this->chunk(piece);
   std::int64_t slot = 0;
   for (std::size_t axis = 0; axis < chunk.size(); ++axis) {
     const AxisGrid& objects = layout.objects[axis];

@@ -41,6 +41,8 @@ class Plan::Object {
   // Of the object, by all the pieces together.
   Coverage coverage() const;
 
+  // The position of a piece's chunk in the grid of chunks.
+  Dims chunk(std::int64_t piece) const;
   // The place of a piece's chunk in its shard, counted in C order.
   std::int64_t slot(std::int64_t piece) const;
   void place(std::int64_t piece, Placement& placement) const;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <ranges>
 
 #include "base/arithmetic.h"
 #include "kernel/locate.h"
@@ -61,13 +60,6 @@ PointLocator::PointLocator(const Layout& layout, const PointSet& points, DimsVie
                      .chunk_count = layout.chunks[along.axis].count(layout.shape[along.axis]),
                      .stride = layout.strides[along.axis]});
     chunk_count_ *= axes_.back().chunk_count;
-  }
-}
-
-void PointLocator::position_of(std::int64_t chunk, Dims& position) const {
-  for (const Axis& axis : std::views::reverse(axes_)) {
-    position[axis.axis] = chunk % axis.chunk_count;
-    chunk /= axis.chunk_count;
   }
 }
 

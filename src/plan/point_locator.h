@@ -45,8 +45,6 @@ class PointLocator {
   std::int64_t point_count() const { return point_count_; }
   // Chunks are numbered from 0 up to this, in C order over the set's axes.
   std::int64_t chunk_count() const { return chunk_count_; }
-  // Sets the position of a numbered chunk, on the set's axes.
-  void position_of(std::int64_t chunk, Dims& position) const;
 
   // For points from `first` on: each one's chunk, and its offset in bytes in a chunk of the largest
   // shape. Throws `IndexError`.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "plan/broadcast.h"
 
@@ -39,7 +40,7 @@ Range clip(const Slice& slice, std::int64_t length) {
 // The coordinates of the elements that a mask picks, in C order: an array for each axis.
 std::vector<std::vector<std::int64_t>> nonzero(const Mask& mask) {
   const std::span flags(mask.data, product(mask.shape));
-  const auto count = flags.size() - std::ranges::count(flags, 0);
+  const auto count = static_cast<std::size_t>(count_set(flags));
   std::vector<std::vector<std::int64_t>> coordinates(mask.shape.size());
   if (count == 0) return coordinates;
   // The last axis is written without a branch, so it needs one spare place.
@@ -84,6 +85,10 @@ class Resolver {
           "too many indices for array: array is {}-dimensional, but {} were indexed", rank, taken));
     }
     spare_axes_ = rank - taken;
+    has_one_array_ =
+        std::ranges::count_if(indices, [](const Index& index) {
+          return std::holds_alternative<Indices>(index) || std::holds_alternative<Mask>(index);
+        }) == 1;
     for (const Index& index : indices) std::visit([&](const auto& each) { add(each); }, index);
     while (axis_ < rank) add(Slice{});
     const Shape broadcast = broadcast_shape(arrays_);
@@ -161,7 +166,17 @@ class Resolver {
           "corresponding boolean axis is {}",
           axis_ + i, layout_.shape[axis_ + i], mask.shape[i]));
     }
+    if (mode_ == Mode::kNumpy && has_one_array_) return add_only_array(mask);
     for (auto& list : nonzero(mask)) add(Indices::of(result_.owned.emplace_back(std::move(list))));
+  }
+
+  void add_only_array(const Mask& mask) {
+    auto flags =
+        std::make_shared<std::vector<std::uint8_t>>(mask.data, mask.data + product(mask.shape));
+    note_advanced();
+    arrays_.push_back({.axis = std::nullopt, .indices = {.shape = {count_set(*flags)}}});
+    result_.mask = {.first_axis = axis_, .rank = mask.shape.size(), .flags = std::move(flags)};
+    axis_ += mask.shape.size();
   }
 
   void check_array_allowed(std::size_t rank) const {
@@ -192,7 +207,9 @@ class Resolver {
     }
     result_.shape.insert(result_.shape.begin() + static_cast<std::ptrdiff_t>(first),
                          broadcast.begin(), broadcast.end());
-    if (checked_product(broadcast).value_or(0) > 0) {
+    if (result_.mask) {
+      result_.mask->result_axis = first;
+    } else if (checked_product(broadcast).value_or(0) > 0) {
       result_.point_sets = independent_point_sets(arrays_, broadcast, first);
     }
   }
@@ -203,6 +220,7 @@ class Resolver {
   std::size_t axis_ = 0;
   std::size_t spare_axes_ = 0;
   bool had_ellipsis_ = false;
+  bool has_one_array_ = false;
   std::vector<AxisIndices> arrays_;
   std::optional<std::size_t> first_advanced_;
   bool after_gap_ = false;
@@ -226,6 +244,18 @@ std::vector<Index> in_axis_order(const Selection& selection, std::size_t rank,
 }
 
 }  // namespace
+
+// Eight flags at a time: the top bit of each byte is set if the byte is not zero, then summed.
+std::int64_t count_set(std::span<const std::uint8_t> flags) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  constexpr std::uint64_t kLowBits = 0x7F * kOnes;
+  std::uint64_t count = 0;
+  for (; flags.size() >= sizeof count; flags = flags.subspan(sizeof count)) {
+    const auto word = load_le<std::uint64_t>(std::as_bytes(flags).data());
+    count += ((((word & kLowBits) + kLowBits) | word) >> 7U & kOnes) * kOnes >> 56U;
+  }
+  return static_cast<std::int64_t>(count + flags.size()) - std::ranges::count(flags, 0);
+}
 
 void throw_out_of_bounds(std::int64_t index, std::size_t axis, std::int64_t length) {
   throw IndexError(

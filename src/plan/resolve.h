@@ -1,6 +1,7 @@
 // Applies NumPy's indexing rules: a selection becomes a product of independent factors.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -35,13 +36,25 @@ struct PointSet {
   std::vector<std::size_t> result_axes;
 };
 
+// A mask over `rank` axes that is a selection's only array, and so needs no coordinates.
+struct MaskedAxes {
+  std::size_t first_axis = 0;
+  std::size_t rank = 0;
+  std::size_t result_axis = 0;
+  // A copy, which cannot change between counting its elements and listing them.
+  std::shared_ptr<const std::vector<std::uint8_t>> flags;
+};
+
+std::int64_t count_set(std::span<const std::uint8_t> flags);
+
 // Each axis of the array is in exactly one factor, unless the result is empty.
 struct ResolvedSelection {
   Shape shape;
   std::vector<Range> ranges;
   std::vector<PointSet> point_sets;
-  // The coordinates that masks turned into. Those of index arrays are borrowed.
+  // The coordinates that other masks turned into. Those of index arrays are borrowed.
   std::vector<std::vector<std::int64_t>> owned;
+  std::optional<MaskedAxes> mask = {};
 };
 
 // Throws `IndexError`.

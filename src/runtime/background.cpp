@@ -1,7 +1,8 @@
 #include "runtime/background.h"
 
+#include <algorithm>
 #include <condition_variable>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <system_error>
 #include <utility>
@@ -82,9 +83,22 @@ class Future::State {
 
 namespace {
 
+bool conflict(const Footprint& a, const Footprint& b) {
+  const auto meet = [](Footprint::Interval x, Footprint::Interval y) {
+    return x.first <= y.last && y.first <= x.last;
+  };
+  return (a.changes || b.changes) && !a.resource.empty() && a.resource == b.resource &&
+         std::ranges::equal(a.box, b.box, meet);
+}
+
 class Background {
  public:
-  void submit(std::shared_ptr<Future::State> task) {
+  struct Task {
+    std::shared_ptr<Future::State> state;
+    Footprint footprint;
+  };
+
+  void submit(Task task) {
     const std::lock_guard lock(mutex_);
     if (std::ssize(queue_) >= idle_ && started_ < setting::threads()) {
       if (start_thread("blazarr-async", [this] { work(); })) ++started_;
@@ -96,38 +110,53 @@ class Background {
 
  private:
   [[noreturn]] void work() {
-    while (true) next()->run();
-  }
-
-  std::shared_ptr<Future::State> next() {
     std::unique_lock lock(mutex_);
-    ++idle_;
-    submitted_.wait(lock, [&] { return !queue_.empty(); });
-    --idle_;
-    std::shared_ptr task = std::move(queue_.front());
-    queue_.pop_front();
-    return task;
+    while (true) {
+      ++idle_;
+      submitted_.wait(lock, [&] { return !queue_.empty(); });
+      --idle_;
+      const auto task = queue_.begin();
+      taken_.splice(taken_.end(), queue_, task);
+      // All earlier work has ended or been taken.
+      ended_.wait(lock, [&] {
+        return std::none_of(taken_.begin(), task, [&](const Task& earlier) {
+          return !earlier.state->done() && conflict(earlier.footprint, task->footprint);
+        });
+      });
+      lock.unlock();
+      task->state->run();
+      lock.lock();
+      std::list<Task> finished;
+      finished.splice(finished.end(), taken_, task);
+      ended_.notify_all();
+      // Its failure may be a Python object, whose release must not happen under our lock.
+      lock.unlock();
+      finished.clear();
+      lock.lock();
+    }
   }
 
   std::mutex mutex_;
   std::condition_variable submitted_;
-  std::deque<std::shared_ptr<Future::State>> queue_;
+  std::condition_variable ended_;
+  std::list<Task> queue_;
+  std::list<Task> taken_;
   int started_ = 0;
   int idle_ = 0;
 };
 
 }  // namespace
 
-Future run_in_background(std::function<void()> work) {
-  auto task = std::make_shared<Future::State>(std::move(work));
-  per_process<Background>().submit(task);
-  return Future(std::move(task));
+Future run_in_background(std::function<void()> work, Footprint footprint) {
+  auto state = std::make_shared<Future::State>(std::move(work));
+  per_process<Background>().submit({.state = state, .footprint = std::move(footprint)});
+  return Future(std::move(state));
 }
 
 Future run_on_new_thread(std::function<void()> work) {
   auto task = std::make_shared<Future::State>(std::move(work));
   if (!start_thread("blazarr-loader", [task] { task->run(); })) {
-    per_process<Background>().submit(task);
+    per_process<Background>().submit({.state = task, .footprint = {}});
   }
   return Future(std::move(task));
 }

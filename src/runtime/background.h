@@ -2,13 +2,29 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "blazarr/runtime.h"
 
 namespace blazarr {
 
-// Work starts in the order that it was given, as many at once as the `threads` setting.
-Future run_in_background(std::function<void()> work);
+// What a piece of work touches: a box within a named resource.
+struct Footprint {
+  struct Interval {
+    std::int64_t first;
+    std::int64_t last;
+  };
+
+  // Empty for work that may run beside any other.
+  std::string resource = {};
+  std::vector<Interval> box = {};
+  bool changes = false;
+};
+
+// Work starts in the order that it was given, as many at once as the `threads` setting. Where two
+// footprints meet and either changes it, the later work waits for the earlier.
+Future run_in_background(std::function<void()> work, Footprint footprint = {});
 
 // For work that runs a user's code, which may itself wait for background work.
 Future run_on_new_thread(std::function<void()> work);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "blazarr/runtime.h"
+#include "runtime/interrupts.h"
 
 namespace blazarr {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 constexpr std::int64_t kPollNanoseconds = 50'000'000;
 
 constinit thread_local Interruptible* innermost = nullptr;
+constinit thread_local bool handling = false;
 
 // Good to a few milliseconds, and several times cheaper than steady_clock.
 std::int64_t coarse_nanoseconds() {
@@ -32,7 +34,16 @@ void Interruptible::poll_if_due() {
   const std::int64_t now = coarse_nanoseconds();
   if (now < scope->due_nanoseconds_) return;
   scope->due_nanoseconds_ = now + kPollNanoseconds;
-  scope->poll_();
+  const bool before = std::exchange(handling, true);
+  try {
+    scope->poll_();
+  } catch (...) {
+    handling = before;
+    throw;
+  }
+  handling = before;
 }
+
+bool is_handling_interrupt() { return handling; }
 
 }  // namespace blazarr

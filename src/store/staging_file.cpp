@@ -6,6 +6,7 @@
 
 #include <random>
 
+#include "runtime/interrupts.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
 #include "store/folder.h"
@@ -85,9 +86,17 @@ void StagingFile::lock() {
 }
 
 bool StagingFile::lock_opened_file() {
+  // Long enough for any other writer, and the only way to tell them from the interrupted call.
+  constexpr std::chrono::seconds kWaitInHandler(5);
+  const auto start = std::chrono::steady_clock::now();
   for (Backoff backoff;; backoff.wait()) {
     const Result result = context_.call(&FileSystem::set_lock, file_.descriptor(), F_WRLCK);
-    if (result == -EAGAIN || result == -EACCES) continue;
+    if (result == -EAGAIN || result == -EACCES) {
+      if (!is_handling_interrupt() || std::chrono::steady_clock::now() - start < kWaitInHandler)
+        continue;
+      context_.fail(EDEADLK,
+                    "a signal handler cannot write what the call it interrupted is writing");
+    }
     if (means_no_locks(result)) {
       context_.fail(static_cast<int>(-result),
                     "the file system has no locks. If no two writers share a chunk or shard, do "

@@ -76,6 +76,29 @@ def test_a_scan_does_not_flush_what_is_hot(path):
     assert decoded_by(lambda: array[:5]) == 0
 
 
+def test_repeated_gathers_larger_than_the_cache_displace_idle_chunks(path):
+    array = bz.open_array(path, mode="r", cache=19 * CHUNK_BYTES)
+    array[:19], array[:19]
+    counts = [decoded_by(lambda: array[np.arange(50, 70), 0]) for _ in range(6)]
+    assert (counts[0], counts[-1]) == (20, 1)
+
+
+def test_an_edge_chunk_cached_under_a_shorter_shape_is_read_again(tmp_path):
+    bz.create_array(tmp_path, data=np.full(3, 7), chunks=(10,))
+    array = bz.open_array(tmp_path, cache="1MiB")
+    array[...]
+    zarr.open_array(tmp_path).append([8, 8])
+    assert bz.open_array(tmp_path, cache=array.cache)[[2, 3, 4]].tolist() == [7, 8, 8]
+
+
+def test_out_may_be_the_index_array():
+    model = np.arange(10_000)[::-1]
+    array = bz.open_array(bz.array(model, chunks=1000).store, cache="1MiB")
+    array[:5000]
+    indices = np.arange(10_000)
+    assert_array_equal(array.read(indices, out=indices), model)
+
+
 def test_a_new_working_set_displaces_the_old(path):
     array = bz.open_array(path, mode="r", cache=10 * CHUNK_BYTES)
     for start in (0, 20, 40):

@@ -54,6 +54,18 @@ def test_a_stale_handle_keeps_what_another_appended(tmp_path, shards):
     assert fresh[...].tolist() == [0] * 5 + [2] * 6
 
 
+@pytest.mark.parametrize("change", [{"dtype": "f4"}, {"chunks": (20,)}, {"compressors": None}])
+def test_a_stale_handle_does_not_write_into_a_replaced_array(array, tmp_path, change):
+    array[0] = 1
+    layout = {"shape": (40,), "chunks": (10,), "dtype": "i4"} | change
+    new = bz.create_array(tmp_path, overwrite=True, **layout)
+    with pytest.raises(bz.errors.StoreError, match="replaced"):
+        array[:10] = 1
+    array.refresh()
+    array[1] = 2
+    assert new[:2].tolist() == [0, 2]
+
+
 def test_children_forked_during_work_can_read_and_write(tmp_path):
     model = np.arange(64 * 4096).reshape(64, 4096)
     array = bz.create_array(tmp_path / "a", data=model, chunks=(2, 4096), shards=(16, 4096))
@@ -108,6 +120,35 @@ def test_async_writes_copy_their_values(array, tmp_path):
         assert not future.done()
     assert future.result() is None
     assert_array_equal(array.read_async().result(), np.arange(40))
+
+
+def test_async_calls_that_overlap_run_in_order(array, tmp_path):
+    with locked(tmp_path / "c/0"):
+        futures = [array.write_async(1), array.write_async(2, -1), array.read_async(np.s_[-2:])]
+        with pytest.raises(TimeoutError):
+            futures[1].result(timeout=0.02)
+    assert futures[2].result().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("compressors", ["zstd", "crc32c"])
+def test_values_that_change_during_a_write_leave_a_readable_chunk(tmp_path, compressors):
+    values = np.random.default_rng(0).integers(2**62, size=2**18)
+    array = bz.create_array(tmp_path, data=values, chunks=values.shape, compressors=compressors)
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(lambda: [(array.write(values), array[0]) for _ in range(10)])
+        while not writing.done():
+            np.add(values, 1, out=values)
+        assert len(writing.result()) == 10
+
+
+def test_a_signal_handler_does_not_wait_forever_for_a_lock(array, tmp_path):
+    before = signal.signal(signal.SIGUSR1, lambda *_: array.write(2, 1))
+    try:
+        with locked(tmp_path / "c/0"), pytest.raises(bz.errors.StoreError, match="signal handler"):
+            threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+            array[0] = 1
+    finally:
+        signal.signal(signal.SIGUSR1, before)
 
 
 def test_futures_can_be_awaited(array):

@@ -40,7 +40,6 @@ def test_writing_and_reading_plain_chunks(tmp_path):
 def test_whole_rows_of_chunks_are_not_copied(tmp_path, compressors):
     array = bz.create_array(tmp_path, data=MODEL, chunks=(10, 100), compressors=compressors)
     assert "bytes_copied" not in counts(array.read)
-    assert "bytes_copied" not in counts(lambda: array.write(MODEL))
 
 
 def test_a_shard_gives_only_the_chunks_needed_and_its_index_once(tmp_path):

@@ -111,11 +111,13 @@ def test_a_result_is_never_reused_while_it_lives():
     assert (view == 1).all()
 
 
-PEAK = """
-import re, sys, blazarr as bz
+PRELUDE = """
+import re, sys, numpy as np, blazarr as bz
 def peak():
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 bz.configure(threads=2)
+"""
+PEAK = f"""{PRELUDE}
 array, before = bz.open_array(sys.argv[1], mode="r"), peak()
 size = array[...].nbytes
 print((peak() - before) / size)
@@ -135,3 +137,27 @@ def test_a_read_needs_little_more_than_its_output(tmp_path, chunks, shards, comp
     values = np.arange(5000 * 5000, dtype="i4").reshape(5000, 5000)
     bz.create_array(tmp_path, data=values, chunks=chunks, shards=shards, compressors=compressors)
     assert float(subprocess.check_output([sys.executable, "-c", PEAK, tmp_path])) < 1.15
+
+
+@pytest.mark.parametrize(
+    ("statement", "mebibytes"),
+    [
+        ("array[mask]", 2 * 16 + 8),
+        ("array[mask] = 1", 16 + 8),
+        ("array[...] = np.broadcast_to(np.arange(256.0), array.shape)", 8),
+        ("raw[np.random.default_rng(0).integers(raw.size, size=20_000)]", 8),
+    ],
+)
+def test_masks_broadcasts_and_points_take_little_memory(tmp_path, statement, mebibytes):
+    bz.create_array(tmp_path / "a", shape=(256,) * 3, chunks=(32,) * 3, dtype="u1")[...] = 2
+    bz.create_array(tmp_path / "b", shape=2**25, chunks=2**25, dtype="u1", compressors=None)[
+        ...
+    ] = 2
+    script = f"""{PRELUDE}
+array, raw = bz.open_array(sys.argv[1] + "/a"), bz.open_array(sys.argv[1] + "/b")
+mask, _ = np.ones(array.shape, bool), np.random.default_rng(0)
+before = peak()
+{statement}
+print((peak() - before) / 2**20)
+"""
+    assert float(subprocess.check_output([sys.executable, "-c", script, tmp_path])) < mebibytes

@@ -156,7 +156,15 @@ def test_selections_large_enough_to_be_split_among_threads(tmp_path, compressors
         tmp_path, data=model, chunks=chunks, shards=shards, compressors=compressors
     )
     points = tuple(random.integers(n, size=50_000) for n in model.shape)
-    keys = [..., np.s_[5:1100], np.s_[:, 7], np.s_[::-9, 3:-3], np.s_[[900, 2, 900]], points]
+    keys = [
+        ...,
+        np.s_[5:1100],
+        np.s_[:, 7],
+        np.s_[::-9, 3:-3],
+        np.s_[[900, 2, 900]],
+        points,
+        model % 7 < 2,
+    ]
     for key in keys:
         assert_array_equal(array[key], model[key])
         array[key] = model[key] = random.integers(9, size=model[key].shape)

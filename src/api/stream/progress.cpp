@@ -136,7 +136,7 @@ void Progress::grow() {
 
 void Progress::record(const Counts& counts) {
   const DurabilityScope durability(durable_);
-  layout_.array().check_exists();
+  layout_.array().check_still_stored_alike();
   std::string epoch;
   edit_progress(layout_.array(), [&](std::optional<ProgressRecord>& record) {
     check_epoch(record);
