@@ -42,6 +42,7 @@ struct InterpolateOptions {
 
   Method method = Method::kLinear;
   Bounds bounds = Bounds::kRaise;
+  Missing missing = Missing::kFill;
 };
 
 /// A selection that has been checked against an array: its shape is known, and nothing is read yet.

@@ -282,6 +282,7 @@ class Array(Node[_core.Array]):
             shape,
             _choice("method", method, ("linear", "nearest")),
             _choice("bounds", bounds, ("raise", "nan", "clamp")),
+            not self._config.read_missing_chunks,
         )
 
     def _with_native(self, native: _core.Array, cache: Cache) -> "Array":

@@ -18,7 +18,7 @@ std::span<T> elements(nb::handle array) {
 
 // Each of `axes` has one value, or the result's shape.
 nb::object interpolate(const Array& array, const std::vector<nb::object>& axes, const Shape& shape,
-                       int method, int bounds) {
+                       int method, int bounds, bool raise_missing) {
   std::vector<nb::object> owners;
   std::vector<std::span<const double>> coordinates;
   for (const nb::object& axis : axes) {
@@ -26,7 +26,7 @@ nb::object interpolate(const Array& array, const std::vector<nb::object>& axes, 
     coordinates.push_back(elements<const double>(owners.back()));
   }
   const InterpolateOptions options = {.method = static_cast<InterpolateOptions::Method>(method),
-                                      .bounds = static_cast<InterpolateOptions::Bounds>(bounds)};
+                                      .bounds = static_cast<InterpolateOptions::Bounds>(bounds), .missing = raise_missing ? Missing::kRaise : Missing::kFill};
   const auto into = [&]<class T>(T /*type*/) {
     nb::object result = new_array(shape, DataType::of<T>());
     const std::span<T> out = elements<T>(result);

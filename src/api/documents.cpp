@@ -12,7 +12,6 @@
 namespace blazarr {
 namespace {
 
-constexpr std::uint64_t kMaxDocumentSize = 256 * kMiB;
 
 void check_document_size(std::uint64_t size) {
   if (size <= kMaxDocumentSize) return;

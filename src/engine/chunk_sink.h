@@ -1,5 +1,7 @@
 #pragma once
 
+#include "blazarr/array.h"
+#include "blazarr/errors.h"
 #include "codec/chain.h"
 #include "plan/plan.h"
 
@@ -26,5 +28,9 @@ class ChunkSink {
  protected:
   ~ChunkSink() = default;
 };
+
+inline void check_may_be_absent(Missing missing) {
+  if (missing == Missing::kRaise) throw ChunkNotFoundError("the chunk is not stored");
+}
 
 }  // namespace blazarr

@@ -31,12 +31,11 @@ ChunkTable::ChunkTable(const StoredArray& array)
       session_(*array.cache(), array.identity(), Admission::kOrdinary),
       chunks_(chunk_count(array.layout())) {}
 
-bool ChunkTable::has_absent() const {
-  return std::ranges::any_of(pins_, [](const auto& pin) { return pin.data() == nullptr; });
-}
-
-void ChunkTable::touch_all() {
+bool ChunkTable::finish(Missing missing) {
+  const auto is_absent = [](const Cache::State::Pin& pin) { return pin.data() == nullptr; };
+  if (has_missed() || (missing == Missing::kRaise && std::ranges::any_of(pins_, is_absent))) return false;
   for (const Cache::State::Pin& pin : pins_) session_.touch(pin, 0);
+  return true;
 }
 
 const std::byte* ChunkTable::pin(std::int64_t number) {

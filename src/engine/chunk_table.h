@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "blazarr/array.h"
 #include "engine/chunk_cache.h"
 #include "engine/stored_array.h"
 
@@ -28,9 +29,9 @@ class ChunkTable {
 
   // Whether any chunk that was asked for was not in the cache.
   bool has_missed() const { return missed_.load(std::memory_order_relaxed); }
-  bool has_absent() const;
-  // Counts a use of each chunk that was found.
-  void touch_all();
+  // Counts a use of each chunk that was found. False instead if the read path must take over: to
+  // load a chunk, or to name an absent one in its error.
+  [[nodiscard]] bool finish(Missing missing);
 
  private:
   const std::byte* pin(std::int64_t number);

@@ -78,8 +78,7 @@ class Gather {
                    const trace::Span span(trace::Stage::kCopy);
                    gather(begin * kBlock, std::min(end * kBlock, locator_.point_count()));
                  });
-    if (table_.has_missed() || (missing == Missing::kRaise && table_.has_absent())) return false;
-    table_.touch_all();
+    if (!table_.finish(missing)) return false;
     trace::count(trace::Counter::kBytesCopied, locator_.point_count() * item_size_);
     return true;
   }

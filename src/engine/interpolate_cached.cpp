@@ -38,8 +38,7 @@ class CachedInterpolation {
   bool run() {
     parallel_for(task_.point_count(), {.max_grain = 8192, .min_grain = 256},
                  [&](std::int64_t begin, std::int64_t end) { run_range(begin, end); });
-    if (!table_.has_missed()) table_.touch_all();
-    return !table_.has_missed();
+    return table_.finish(task_.missing());
   }
 
  private:

@@ -48,6 +48,7 @@ class Batch final : public ChunkSink {
   }
 
   void take_decoded(const Placement& placement, const std::byte* chunk) const override {
+    if (chunk == nullptr) check_may_be_absent(task_.missing());
     const trace::Span span(trace::Stage::kInterpolate);
     Stencil stencil;
     std::vector<Stencil::Corner> corners;

@@ -19,6 +19,7 @@ class InterpolationTask {
                     Output out, const InterpolateOptions& options);
 
   const StoredArray& array() const { return array_; }
+  Missing missing() const { return options_.missing; }
   std::int64_t point_count() const { return point_count_; }
 
   // Gives a point's coordinates within the array. False if its result is NaN. Throws `IndexError`.

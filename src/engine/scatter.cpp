@@ -86,9 +86,8 @@ void Scatter::take_decoded(const Placement& placement, const std::byte* chunk) c
   check_zero_copy(piece);
   if (chunk != nullptr) {
     copy(piece, chunk);
-  } else if (options_.missing == Missing::kRaise) {
-    throw ChunkNotFoundError("the chunk is not stored");
   } else {
+    check_may_be_absent(options_.missing);
     const trace::Span span(trace::Stage::kCopy);
     fill_user(piece, array_.fill().element(), out_);
   }

@@ -124,7 +124,7 @@ void StoredArray::check_exists() const {
 
 void StoredArray::check_still_stored_alike() const {
   const std::string key = key_of(document_key(metadata_.zarr_format, NodeKind::kArray));
-  const std::optional<std::string> text = store_->get(key, kMaxDocumentBytes);
+  const std::optional<std::string> text = store_->get(key, kMaxDocumentSize);
   if (!text) return check_exists();
   const std::size_t hash = std::hash<std::string>()(*text);
   if (hash == alike_document_) return;

@@ -9,6 +9,8 @@
 
 namespace blazarr {
 
+inline constexpr std::uint64_t kMaxDocumentSize = std::uint64_t{256} << 20U;
+
 inline constexpr std::string_view kV3Key = "zarr.json";
 inline constexpr std::string_view kV2ArrayKey = ".zarray";
 inline constexpr std::string_view kV2GroupKey = ".zgroup";

@@ -96,6 +96,14 @@ def test_each_chunk_is_decoded_once_on_a_huge_grid():
     assert profile.stats["chunks_decoded"] == 4
 
 
+@pytest.mark.parametrize("cache", [None, "1MiB"])
+def test_absent_chunks_raise_if_so_configured(cache):
+    array = bz.open_array(bz.zeros(4).store, cache=cache)
+    assert array.interpolate([1.5]) == 0
+    with pytest.raises(bz.errors.ChunkNotFoundError, match="c/0"):
+        array.with_config({"read_missing_chunks": False}).interpolate([1.5])
+
+
 def test_mistakes(line):
     with pytest.raises(ValueError, match="1 axes, and there are coordinates for 2"):
         line.interpolate((0, 0))
