@@ -113,7 +113,13 @@ class Array(_Node):
     ) -> Task: ...
     def prefetch(self, selection: Any) -> Task: ...
     def interpolate(
-        self, axes: Sequence[Any], shape: Sequence[int], method: int, bounds: int, raise_missing: bool, /
+        self,
+        axes: Sequence[Any],
+        shape: Sequence[int],
+        method: int,
+        bounds: int,
+        raise_missing: bool,
+        /,
     ) -> Any: ...
     def append(self, values: Any, axis: int, write_empty_chunks: bool) -> tuple[int, ...]: ...
 

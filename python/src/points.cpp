@@ -26,7 +26,8 @@ nb::object interpolate(const Array& array, const std::vector<nb::object>& axes, 
     coordinates.push_back(elements<const double>(owners.back()));
   }
   const InterpolateOptions options = {.method = static_cast<InterpolateOptions::Method>(method),
-                                      .bounds = static_cast<InterpolateOptions::Bounds>(bounds), .missing = raise_missing ? Missing::kRaise : Missing::kFill};
+                                      .bounds = static_cast<InterpolateOptions::Bounds>(bounds),
+                                      .missing = raise_missing ? Missing::kRaise : Missing::kFill};
   const auto into = [&]<class T>(T /*type*/) {
     nb::object result = new_array(shape, DataType::of<T>());
     const std::span<T> out = elements<T>(result);

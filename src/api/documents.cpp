@@ -12,7 +12,6 @@
 namespace blazarr {
 namespace {
 
-
 void check_document_size(std::uint64_t size) {
   if (size <= kMaxDocumentSize) return;
   throw LimitError(fmt::format("{} of metadata is over the limit of {}", format_size(size),

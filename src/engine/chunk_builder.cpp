@@ -15,7 +15,8 @@ ChunkBuilder::ChunkBuilder(const StoredArray& array, DimsView chunk_shape,
 
 std::optional<ByteSpan> ChunkBuilder::encode_whole(const Piece& piece, const std::byte* values) {
   // A codec may read its input twice, so it gets no memory that the caller could be changing.
-  if (piece.is_contiguous() && chain_.is_uncompressed()) return encode({values + piece.user_offset, size()});
+  if (piece.is_contiguous() && chain_.is_uncompressed())
+    return encode({values + piece.user_offset, size()});
   chunk_ = scratch_.elements.reserve(size());
   add(piece, values);
   return encode();

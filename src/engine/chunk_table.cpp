@@ -33,7 +33,8 @@ ChunkTable::ChunkTable(const StoredArray& array)
 
 bool ChunkTable::finish(Missing missing) {
   const auto is_absent = [](const Cache::State::Pin& pin) { return pin.data() == nullptr; };
-  if (has_missed() || (missing == Missing::kRaise && std::ranges::any_of(pins_, is_absent))) return false;
+  if (has_missed() || (missing == Missing::kRaise && std::ranges::any_of(pins_, is_absent)))
+    return false;
   for (const Cache::State::Pin& pin : pins_) session_.touch(pin, 0);
   return true;
 }

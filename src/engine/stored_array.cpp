@@ -41,8 +41,9 @@ Shape largest_chunk(const ArrayMetadata& metadata, const std::optional<Sharding>
 bool stores_chunks_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
   const bool regular = is_regular(a.grid) && is_regular(b.grid);
   return a.dtype == b.dtype && a.fill_value == b.fill_value && a.grid.size() == b.grid.size() &&
-         (!regular || max_edges(a.grid) == max_edges(b.grid)) && a.keys.prefixed == b.keys.prefixed &&
-         a.keys.separator == b.keys.separator && codec_list_to_json(a.codecs) == codec_list_to_json(b.codecs);
+         (!regular || max_edges(a.grid) == max_edges(b.grid)) &&
+         a.keys.prefixed == b.keys.prefixed && a.keys.separator == b.keys.separator &&
+         codec_list_to_json(a.codecs) == codec_list_to_json(b.codecs);
 }
 
 std::size_t fingerprint_of(const ArrayMetadata& metadata) {
@@ -129,8 +130,12 @@ void StoredArray::check_still_stored_alike() const {
   const std::size_t hash = std::hash<std::string>()(*text);
   if (hash == alike_document_) return;
   at_key(key, [&] {
-    if (stores_chunks_alike(parse_array_metadata(Json::parse(*text), metadata_.zarr_format), metadata_)) return;
-    throw StoreError(ESTALE, "the array has been replaced by one that is stored differently; call refresh() or open it again");
+    if (stores_chunks_alike(parse_array_metadata(Json::parse(*text), metadata_.zarr_format),
+                            metadata_))
+      return;
+    throw StoreError(ESTALE,
+                     "the array has been replaced by one that is stored differently; call "
+                     "refresh() or open it again");
   });
   alike_document_ = hash;
 }

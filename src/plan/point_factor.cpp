@@ -19,7 +19,9 @@ namespace {
 constexpr std::int64_t kBlock = 512;
 constexpr std::int64_t kLeastPointsPerThread = 8192;
 
-[[noreturn]] void throw_changed() { throw IndexError("an index array changed while it was in use"); }
+[[noreturn]] void throw_changed() {
+  throw IndexError("an index array changed while it was in use");
+}
 
 // Calls `visit(first, chunks, offsets)` for each block of the points in [begin, end).
 template <class Visit>
@@ -49,7 +51,9 @@ class Buckets {
   }
 
   std::int64_t count() const { return count_; }
-  std::int64_t chunk_of(std::int64_t bucket) const { return chunks_.empty() ? bucket : chunks_[bucket]; }
+  std::int64_t chunk_of(std::int64_t bucket) const {
+    return chunks_.empty() ? bucket : chunks_[bucket];
+  }
 
   void replace_chunks(std::span<std::int64_t> chunks) const {
     if (chunks_.empty()) return;
@@ -118,24 +122,28 @@ class PointFactor final : public ListedFactor {
   void sort_by_chunk(const PointLocator& locator) {
     const Buckets buckets(locator);
     const std::int64_t count = locator.point_count();
-    const std::int64_t stretches = std::clamp<std::int64_t>(
-        count / std::max(kLeastPointsPerThread, 4 * buckets.count()), 1, 2 * std::int64_t{setting::threads()});
+    const std::int64_t stretches =
+        std::clamp<std::int64_t>(count / std::max(kLeastPointsPerThread, 4 * buckets.count()), 1,
+                                 2 * std::int64_t{setting::threads()});
     const std::int64_t length = ceil_divide(count, stretches);
     std::vector<std::vector<Places>> rows(stretches);
     const auto for_each_point = [&](const auto& work) {
       parallel_for(stretches, {}, [&](std::int64_t stretch, std::int64_t) {
         rows[stretch].resize(buckets.count());
         locate_blocks(locator, stretch * length, std::min(count, (stretch + 1) * length),
-                      [&buckets, work, row = rows[stretch].data()](std::int64_t point, auto chunks, auto* offset) {
+                      [&buckets, work, row = rows[stretch].data()](std::int64_t point, auto chunks,
+                                                                   auto* offset) {
                         buckets.replace_chunks(chunks);
-                        for (const std::int64_t bucket : chunks) work(point++, *offset++, row[bucket]);
+                        for (const std::int64_t bucket : chunks)
+                          work(point++, *offset++, row[bucket]);
                       });
       });
     };
     for_each_point([](std::int64_t, std::int64_t, Places& places) { ++places.end; });
     list_cells(buckets, rows);
     sorted_ = Buffer<std::uint64_t>(count);
-    for_each_point([sorted = sorted_.data(), bits = offset_bits_](std::uint64_t point, std::uint64_t offset, Places& places) {
+    for_each_point([sorted = sorted_.data(), bits = offset_bits_](
+                       std::uint64_t point, std::uint64_t offset, Places& places) {
       if (places.next == places.end) throw_changed();
       sorted[places.next++] = point << bits | offset;
     });
@@ -161,7 +169,8 @@ class PointFactor final : public ListedFactor {
     for (std::int64_t& offset : offsets) {
       const std::int64_t usual = std::exchange(offset, 0);
       for (const std::size_t axis : axes()) {
-        offset += usual / layout().strides[axis] % layout().chunks[axis].max_edge() * placement.strides[axis];
+        offset += usual / layout().strides[axis] % layout().chunks[axis].max_edge() *
+                  placement.strides[axis];
       }
     }
   }

@@ -111,6 +111,7 @@ def test_a_result_is_never_reused_while_it_lives():
     assert (view == 1).all()
 
 
+MASK_MIB = 16 + 4  # its copy, and 8 bytes for each stretch of 32
 PRELUDE = """
 import re, sys, numpy as np, blazarr as bz
 def peak():
@@ -142,8 +143,8 @@ def test_a_read_needs_little_more_than_its_output(tmp_path, chunks, shards, comp
 @pytest.mark.parametrize(
     ("statement", "mebibytes"),
     [
-        ("array[mask]", 2 * 16 + 8),
-        ("array[mask] = 1", 16 + 8),
+        ("array[mask]", 16 + MASK_MIB + 8),
+        ("array[mask] = 1", MASK_MIB + 8),
         ("array[...] = np.broadcast_to(np.arange(256.0), array.shape)", 8),
         ("raw[np.random.default_rng(0).integers(raw.size, size=20_000)]", 8),
     ],
