@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "engine/batch_sink.h"
 #include "engine/read.h"
+#include "format/likeness.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -14,30 +15,9 @@ namespace {
 // The members that want something of one stored array.
 using Members = std::vector<const BatchMember*>;
 
-// Irregular grids are compared chunk by chunk. Longer ones are taken to differ, which is safe.
-constexpr std::int64_t kMaxComparedEdges = 1 << 20;
-
-bool same_edges(const AxisGrid& a, const AxisGrid& b, std::int64_t length) {
-  if (a.min_edge() != b.min_edge() || a.max_edge() != b.max_edge()) return false;
-  if (a.is_regular()) return true;
-  if (a.count(length) > kMaxComparedEdges) return false;
-  for (std::int64_t chunk = 0; chunk < a.count(length); ++chunk) {
-    if (a.edge(chunk) != b.edge(chunk)) return false;
-  }
-  return true;
-}
-
 // Two handles of one place may have seen different arrays there.
 bool read_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
-  if (a.zarr_format != b.zarr_format || a.shape != b.shape || a.dtype != b.dtype ||
-      a.fill_value != b.fill_value || a.keys.prefixed != b.keys.prefixed ||
-      a.keys.separator != b.keys.separator) {
-    return false;
-  }
-  for (std::size_t axis = 0; axis < a.shape.size(); ++axis) {
-    if (!same_edges(a.grid[axis], b.grid[axis], a.shape[axis])) return false;
-  }
-  return codec_list_to_json(a.codecs) == codec_list_to_json(b.codecs);
+  return a.shape == b.shape && stores_chunks_alike(a, b);
 }
 
 std::vector<Members> group_by_handle(std::span<const BatchMember> members) {

@@ -25,15 +25,14 @@ Plan BatchSink::join(std::span<const BatchMember* const> members) {
   const std::size_t rank = layout.shape.size();
   std::vector<Use> uses;
   std::vector<std::int64_t> positions;
-  Placement placement;
   for (const BatchMember* member : members) {
     for (std::int64_t number = 0; number < member->plan.object_count(); ++number) {
       checkpoint();
       const Plan::Object object = member->plan.object(number);
       for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
-        object.place(piece, placement);
+        const Dims chunk = object.chunk(piece);
         uses.push_back({member, number, piece});
-        positions.insert(positions.end(), placement.position.begin(), placement.position.end());
+        positions.insert(positions.end(), chunk.begin(), chunk.end());
       }
     }
   }

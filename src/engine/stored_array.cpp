@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/open_shards.h"
 #include "format/array_document.h"
+#include "format/likeness.h"
 #include "format/node_documents.h"
 #include "kernel/piece.h"
 
@@ -35,15 +36,6 @@ CodecChain bind_chain(const ArrayMetadata& metadata, const std::optional<Shardin
 
 Shape largest_chunk(const ArrayMetadata& metadata, const std::optional<Sharding>& sharding) {
   return sharding ? sharding->chunk_shape : max_edges(metadata.grid);
-}
-
-// An irregular grid gains edges as its array grows, so only regular ones are compared.
-bool stores_chunks_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
-  const bool regular = is_regular(a.grid) && is_regular(b.grid);
-  return a.dtype == b.dtype && a.fill_value == b.fill_value && a.grid.size() == b.grid.size() &&
-         (!regular || max_edges(a.grid) == max_edges(b.grid)) &&
-         a.keys.prefixed == b.keys.prefixed && a.keys.separator == b.keys.separator &&
-         codec_list_to_json(a.codecs) == codec_list_to_json(b.codecs);
 }
 
 std::size_t fingerprint_of(const ArrayMetadata& metadata) {
