@@ -131,10 +131,7 @@ class Array(Node[_core.Array]):
     @property
     def cdata_shape(self) -> Shape:
         """The number of chunks along each axis."""
-        chunks = self.metadata.chunks
-        if chunks is None:
-            return tuple(map(len, self.write_chunk_sizes))
-        return tuple(-(-length // edge) for length, edge in zip(self.shape, chunks, strict=True))
+        return self._native.chunk_counts
 
     @property
     def nchunks(self) -> int:

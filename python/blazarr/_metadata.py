@@ -1,6 +1,7 @@
 """Read-only views of metadata documents, with zarr-python's names for their parts."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -25,7 +26,7 @@ class Extension:
         return copy.deepcopy(self._document)
 
     def __getattr__(self, setting: str) -> Any:
-        if setting.startswith("_") or setting not in self._document.get("configuration", {}):
+        if setting.startswith("_") or setting not in (self._document.get("configuration") or {}):
             raise AttributeError(setting)
         value = self._document["configuration"][setting]
         return tuple(value) if isinstance(value, list) else value
@@ -105,13 +106,18 @@ def _codecs(chain: list[Any]) -> tuple[Codec, ...]:
     return tuple(map(Codec.from_dict, chain))
 
 
+def _edges(stored: Iterable[Any]) -> Shape:
+    """As the engine reads them: 2.0 is 2, and the 0 of an empty axis is 1."""
+    return tuple(max(int(edge), 1) for edge in stored)
+
+
 def _parts_v2(document: dict[str, Any]) -> dict[str, Any]:
     filters = _codecs(document.get("filters") or [])
     compressors = _codecs([document["compressor"]] if document.get("compressor") else [])
     separator = document.get("dimension_separator") or "."
     grid = {"name": "regular", "configuration": {"chunk_shape": document["chunks"]}}
     return {
-        "chunks": tuple(document["chunks"]),
+        "chunks": _edges(document["chunks"]),
         "shards": None,
         "chunk_grid": Extension(grid),
         "chunk_key_encoding": Extension({"name": "v2", "configuration": {"separator": separator}}),
@@ -125,10 +131,11 @@ def _parts_v2(document: dict[str, Any]) -> dict[str, Any]:
 
 def _parts_v3(document: dict[str, Any]) -> dict[str, Any]:
     grid = Extension(document["chunk_grid"])
-    chunks, shards, chain = getattr(grid, "chunk_shape", None), None, document["codecs"]
+    chunks = _edges(grid.chunk_shape) if grid.name == "regular" else None
+    shards, chain = None, document["codecs"]
     if [codec_name(codec) for codec in chain] == ["sharding_indexed"]:
         sharding = chain[0]["configuration"]
-        chunks, shards, chain = tuple(sharding["chunk_shape"]), chunks, sharding["codecs"]
+        chunks, shards, chain = _edges(sharding["chunk_shape"]), chunks, sharding["codecs"]
     filters, serializer, compressors = split_chain(chain)
     return {
         "chunks": chunks,

@@ -5,6 +5,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "api/array_state.h"
@@ -83,6 +84,14 @@ std::string dimension_names(const Array& array) {
   return Json::array(std::move(names)).dump();
 }
 
+// Along each axis.
+nb::tuple chunk_counts(const Array& array) {
+  const auto stored = array.state()->stored();
+  Shape counts = stored->layout().shape;
+  std::ranges::transform(stored->layout().chunks, counts, counts.begin(), &AxisGrid::count);
+  return to_tuple(counts);
+}
+
 nb::class_<Array> bind_array(nb::module_& module) {
   return bind_node<Array>(module, "Array")
       .def_prop_ro("shape", [](const Array& array) { return to_tuple(array.shape()); })
@@ -98,6 +107,7 @@ nb::class_<Array> bind_array(nb::module_& module) {
                      return element ? std::optional(to_bytes(*element)) : std::nullopt;
                    })
       .def("dimension_names", &dimension_names)
+      .def_prop_ro("chunk_counts", &chunk_counts)
       .def("stored_chunk_sizes", &Array::stored_chunk_sizes)
       .def("count_stored",
            [](const Array& array) { return without_gil([&] { return array.count_stored(); }); })

@@ -13,14 +13,14 @@ namespace blazarr {
 std::vector<FoundNode> Catalog::descendants(std::string_view path,
                                             std::optional<int> max_depth) const {
   std::vector<FoundNode> found;
-  // Depth first, so that a cycle of links soon meets the system's limit.
   std::vector<std::pair<std::string, int>> pending = {{std::string(path), 0}};
   while (!pending.empty()) {
     checkpoint();
     const auto [group, depth] = std::move(pending.back());
     pending.pop_back();
     for (FoundNode& child : children(group)) {
-      if (child.documents->kind == NodeKind::kGroup && (!max_depth || depth < *max_depth)) {
+      if (child.documents->kind == NodeKind::kGroup && (!max_depth || depth < *max_depth) &&
+          !leads_back(child.path)) {
         pending.emplace_back(child.path, depth + 1);
       }
       found.push_back(std::move(child));
@@ -50,6 +50,16 @@ std::vector<FoundNode> StoreCatalog::children(std::string_view path) const {
   });
   std::erase_if(found, [](const FoundNode& node) { return !node.documents; });
   return found;
+}
+
+bool StoreCatalog::leads_back(std::string_view path) const {
+  if (!store_.is_link(path)) return false;
+  const std::string target = store_.identity(path);
+  while (!path.empty()) {
+    path = parent_of(path);
+    if (store_.identity(path) == target) return true;
+  }
+  return false;
 }
 
 SummaryCatalog::SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes)

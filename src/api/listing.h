@@ -27,6 +27,8 @@ class Catalog {
   // Null if there is no such node.
   virtual std::shared_ptr<const NodeDocuments> find(std::string_view path) const = 0;
   virtual std::vector<FoundNode> children(std::string_view path) const = 0;
+  // Whether `path` is a link to a folder above itself. That is listed, but not entered.
+  virtual bool leads_back(std::string_view /*path*/) const { return false; }
 
   // Sorted by path. `max_depth` is how many levels of subgroups to enter; all, if absent.
   std::vector<FoundNode> descendants(std::string_view path, std::optional<int> max_depth) const;
@@ -40,6 +42,7 @@ class StoreCatalog final : public Catalog {
 
   std::shared_ptr<const NodeDocuments> find(std::string_view path) const override;
   std::vector<FoundNode> children(std::string_view path) const override;
+  bool leads_back(std::string_view path) const override;
 
  private:
   Store& store_;

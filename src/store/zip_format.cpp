@@ -163,11 +163,16 @@ Directory find_directory(const Snapshot& file) {
   return directory;
 }
 
+// Some programs on Windows write its separator, with which the chunks would all look absent.
+std::string_view separators_of(const ZipMember& member) {
+  return member.made_by == kZipUnix ? "/" : "/\\";
+}
+
 // Some tools write "./a" or "/a" for "a".
-std::string key_of(std::string_view name) {
+std::string key_of(std::string_view name, const ZipMember& member) {
   std::string key;
   while (!name.empty()) {
-    const std::string_view part = name.substr(0, name.find('/'));
+    const std::string_view part = name.substr(0, name.find_first_of(separators_of(member)));
     name.remove_prefix(std::min(name.size(), part.size() + 1));
     if (part.empty() || part == ".") continue;
     if (!key.empty()) key += '/';
@@ -213,11 +218,12 @@ std::optional<ZipMember> read_entry(RangeReader& reader) {
   Fields rest = reader.take(name_size + extra_size + comment_size);
   const std::string_view name = rest.bytes(name_size);
   apply_zip64_field(Fields(rest.bytes(extra_size)), member);
-  member.key = key_of(name);
+  member.key = key_of(name, member);
   if (!member.key.empty() && !is_valid_key(member.key)) {
     throw StoreError(EINVAL, "a member's name may not have a '..' part or a NUL", {}, name);
   }
-  if (member.key.empty() || name.ends_with('/')) return std::nullopt;
+  if (member.key.empty() || name.find_last_of(separators_of(member)) == name.size() - 1)
+    return std::nullopt;
   if ((flags & kEncryptedFlag) != 0) throw UnsupportedError("an encrypted zip member", {}, name);
   return member;
 }
@@ -309,7 +315,7 @@ U64 find_zip_data(const Snapshot& file, const ZipMember& member) {
   const std::size_t name_size = sizes.next<U16>();
   const std::size_t extra_size = sizes.next<U16>();
   if (name_size != member.key.size()) header = read_header(name_size);
-  require(key_of(std::string_view(header).substr(kLocalHeaderSize)) == member.key,
+  require(key_of(std::string_view(header).substr(kLocalHeaderSize), member) == member.key,
           "the zip member's header has another name");
 
   const U64 start = member.header_offset + header.size() + extra_size;

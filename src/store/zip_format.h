@@ -14,6 +14,9 @@ namespace blazarr {
 inline constexpr std::uint16_t kZipStored = 0;
 inline constexpr std::uint16_t kZipDeflated = 8;
 
+// One of the systems that a member can be made on.
+inline constexpr std::uint8_t kZipUnix = 3;
+
 struct ZipMember {
   std::string key = {};
   std::uint16_t method = kZipStored;
@@ -24,7 +27,7 @@ struct ZipMember {
   std::uint64_t size = 0;
   std::uint64_t header_offset = 0;
   // Permissions and the like, as the system `made_by` encodes them. By default: Unix, rw-r--r--.
-  std::uint8_t made_by = 3;
+  std::uint8_t made_by = kZipUnix;
   std::uint32_t attributes = 0100644U << 16U;
 };
 

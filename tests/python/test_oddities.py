@@ -55,6 +55,9 @@ def test_fill_values(tmp_path, document, expected):
         V2 | {"dtype": "<u1"},
         V2 | {"dimension_separator": None},
         V2 | {"_nczarr_array": {"storage": "chunked"}},
+        V2 | {"shape": [4.0], "chunks": [2.0]},
+        V3 | {"chunk_grid": extension("regular", chunk_shape=[2.0])},
+        V3 | {"chunk_key_encoding": {"name": "v2", "configuration": None}},
         V3 | {"dimension_names": None},
         V3 | {"dimension_names": [None]},
         V3 | {"consolidated_metadata": None, "attributes": None, "storage_transformers": []},
@@ -66,6 +69,31 @@ def test_fill_values(tmp_path, document, expected):
 def test_fields(tmp_path, document):
     write_array(tmp_path, document, CHUNK)
     assert read(tmp_path) == VALUES
+    array = blazarr.open_array(tmp_path, mode="r")
+    assert (array.read_chunk_sizes, array.metadata.dimension_separator) == (((2, 2),), ".")
+    assert blazarr.from_array({}, data=array)[...].tolist() == VALUES
+
+
+def test_a_chunk_edge_of_zero_on_an_empty_axis(tmp_path):
+    write_array(tmp_path, V2 | {"shape": [0], "chunks": [0]})
+    array = blazarr.open_array(tmp_path)
+    assert (array.nchunks, array.read_chunk_sizes) == (0, ((),))
+    array.append([1, 2])
+    assert read(tmp_path) == [1, 2]
+
+
+def test_counting_the_chunks_of_a_huge_irregular_grid(tmp_path):
+    grid = extension("rectilinear", kind="inline", chunk_shapes=[[2, [1, 10**12]]])
+    write_array(tmp_path, V3 | {"shape": [10**12], "chunk_grid": grid})
+    assert blazarr.open_array(tmp_path).nchunks == 10**12 - 1
+
+
+def test_a_link_back_up_is_listed_but_not_entered(tmp_path):
+    root = blazarr.create_group(tmp_path)
+    root.create_group("a")
+    for name, target in {"b": "a", "a/up": "..", "here": "."}.items():
+        (tmp_path / name).symlink_to(target)
+    assert [name for name, _ in root.members(None)] == ["a", "a/up", "b", "b/up", "here"]
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,18 @@ def test_a_sole_top_folder_may_be_left_out_of_the_path(file, mode):
     assert file.read_bytes() == before
 
 
+def test_backslashes_from_windows_are_separators(file):
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, value in members_of().items():
+            member = zipfile.ZipInfo(name.replace("/", "\\"))
+            member.create_system = 0
+            archive.writestr(member, value)
+    with bz.storage.ZipStore(file, mode="a") as store:
+        assert_holds_values(bz.open_array(store))
+        bz.open_array(store).attrs["rewritten"] = True
+    assert_holds_values(zarr.open_array(zarr.storage.ZipStore(file), mode="r"))
+
+
 def test_comment_prefix_and_data_descriptors(file):
     class Pipe(io.BytesIO):
         def seek(self, *_):
