@@ -21,8 +21,8 @@ namespace {
 // A larger row takes so long to copy that other threads should run meanwhile.
 constexpr std::size_t kMostBytesUnderGil = 256 * kKiB;
 
-// Pushes that need no conversion and no waiting. It raises nothing: whatever is unusual or wrong
-// is left to the general route.
+// Pushes one NumPy row or number to one lane, if that takes no waiting. Whatever else is unusual or
+// wrong is left to the general route.
 class QuickPush {
  public:
   explicit QuickPush(const StreamMember& member)
@@ -51,11 +51,11 @@ class QuickPush {
       position[known - keywords_.begin()] = index;
     }
     const auto lane = lane_number(DimsView(position).first(row_axis), layout_.lane_shape());
-    alignas(16) std::array<std::byte, 16> number{};
-    const std::byte* const data = lane ? bytes_of_row(row, number.data()) : nullptr;
-    const std::int64_t index = position[row_axis];
-    return data != nullptr &&
-           stream_.try_push(*lane, index < 0 ? std::nullopt : std::optional(index), data);
+    if (!lane) return false;
+    std::optional<std::int64_t> index;
+    if (position[row_axis] >= 0) index = position[row_axis];
+    return PyArray_Check(row) ? push_array(*lane, index, as_array(row))
+                              : push_number(*lane, index, row);
   }
 
  private:
@@ -68,20 +68,25 @@ class QuickPush {
     return PyArray_IsScalar(value, Long) ? reinterpret_cast<PyLongScalarObject*>(value)->obval : -1;
   }
 
-  // Null unless the row is ready to be copied, or is a number, which is put into `number`.
-  const std::byte* bytes_of_row(PyObject* row, std::byte* number) const {
-    if (PyArray_Check(row)) {
-      PyArrayObject* const array = as_array(row);
-      const bool ready = PyArray_IS_C_CONTIGUOUS(array) &&
-                         std::ranges::equal(std::span(PyArray_DIMS(array), PyArray_NDIM(array)),
-                                            layout_.row_shape()) &&
-                         PyArray_EquivTypes(PyArray_DESCR(array), as_descr(dtype_)) != 0;
-      return ready ? static_cast<const std::byte*>(PyArray_DATA(array)) : nullptr;
+  bool push_array(std::int64_t lane, std::optional<std::int64_t> index, PyArrayObject* row) const {
+    if (!std::ranges::equal(std::span(PyArray_DIMS(row), PyArray_NDIM(row)), layout_.row_shape())) {
+      return false;
     }
-    if (!takes_numbers_ || !is_number(row)) return nullptr;
-    if (PyArray_Pack(as_descr(dtype_), number, row) == 0) return number;
-    PyErr_Clear();
-    return nullptr;
+    nb::object converted;
+    if (!PyArray_IS_C_CONTIGUOUS(row) ||
+        PyArray_EquivTypes(PyArray_DESCR(row), as_descr(dtype_)) == 0) {
+      converted = to_array(reinterpret_cast<PyObject*>(row), dtype_,
+                           NPY_ARRAY_FORCECAST | NPY_ARRAY_C_CONTIGUOUS);
+      row = as_array(converted);
+    }
+    return stream_.try_push(lane, index, static_cast<const std::byte*>(PyArray_DATA(row)));
+  }
+
+  bool push_number(std::int64_t lane, std::optional<std::int64_t> index, PyObject* row) const {
+    if (!takes_numbers_ || !is_number(row)) return false;
+    alignas(16) std::array<std::byte, sizeof(std::complex<double>)> element{};
+    if (PyArray_Pack(as_descr(dtype_), element.data(), row) < 0) throw nb::python_error();
+    return stream_.try_push(lane, index, element.data());
   }
 
   static bool is_number(PyObject* value) {
