@@ -209,6 +209,23 @@ def test_a_shard_is_never_whole_in_memory(tmp_path):
     assert_array_equal(array[0, ::97], np.broadcast_to(row, (22, row.size)))
 
 
+def test_tiny_buffers_do_not_pile_up(tmp_path):
+    rows = 600_000
+    array = chains(tmp_path, (1, rows), (1, rows), dtype="u1")
+
+    def run():
+        start = counter("status", "VmHWM")
+        with bz.StreamWriter({"x": array}, buffer_rows=1, memory="1MiB") as writer:
+            for draw in range(rows):
+                if draw == rows // 2:
+                    writer.wait()  # from here on, no merge would double the chunk
+                writer.push("x", 7, chain=0)
+        assert (counter("status", "VmHWM") - start) * 1024 < 64 * MIB
+
+    assert exit_code(fork(run)) == 0
+    assert (array[...] == 7).all()
+
+
 def test_a_third_of_the_rows_survive_a_kill_halfway_through_a_shard(tmp_path):
     array = chains(tmp_path, (1, 1024, 16384), (1, 2, 16384), (1, 1024, 16384), compressors=None)
     row = numbered(16384)

@@ -11,8 +11,6 @@
 namespace blazarr {
 namespace {
 
-constexpr std::uint64_t kBookkeepingBytes = 256;
-
 // The piece with one side, given by its members, laid out without gaps.
 Piece packed(Piece piece, std::int64_t Piece::* offset, std::int64_t PieceAxis::* stride) {
   piece.*offset = 0;

@@ -11,6 +11,9 @@ namespace blazarr {
 // Rows of one lane, within one chunk along the row axis. They are in memory or in a spool.
 class Batch {
  public:
+  // About what it takes to keep track of one.
+  static constexpr std::uint64_t kBookkeepingBytes = 320;
+
   // What the batch has of one chunk.
   struct Part {
     // These number the object in the batch's plan, and the piece in that object.

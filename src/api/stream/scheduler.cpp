@@ -54,6 +54,10 @@ void Scheduler::submit(Destination& destination, std::unique_ptr<Batch> batch, c
 
 void Scheduler::hurry() {
   const Lock lock(mutex_);
+  hurry_bands();
+}
+
+void Scheduler::hurry_bands() {
   hurried_ticket_ = last_ticket_;
   unfinished_hurried_ = unfinished_;
   for (auto entry = bands_.begin(); entry != bands_.end();) {
@@ -196,6 +200,7 @@ void Scheduler::place_next(Lock& lock) {
     band.add(std::move(delivery));
   }
   review(next.entry);
+  if (unfinished_ > limits_.batches && unfinished_hurried_ == 0) hurry_bands();
   announce();
 }
 
@@ -322,8 +327,9 @@ void Scheduler::report_lost(const Destination& destination, std::span<Delivery> 
   for (std::size_t i = 0; i < deliveries.size();) {
     const std::int64_t lane = deliveries[i].batch->lane();
     RowRange rows = deliveries[i].batch->rows();
-    while (++i < deliveries.size() && deliveries[i].batch->lane() == lane &&
-           deliveries[i].batch->rows().first == rows.end) {
+    for (++i; i < deliveries.size(); ++i) {
+      if (deliveries[i].batch->lane() != lane || deliveries[i].batch->rows().first != rows.end)
+        break;
       rows.end = deliveries[i].batch->rows().end;
     }
     report(destination.failure(lane, rows, failure));

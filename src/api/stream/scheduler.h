@@ -23,6 +23,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     std::uint64_t memory = 0;
     std::uint64_t queued = 0;
     std::uint64_t held = 0;
+    // Even a spooled batch takes some memory, so with more than these, all are merged.
+    std::int64_t batches = 0;
   };
 
   // What the scheduler must know of a batch's place in its band.
@@ -79,6 +81,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
     Delivery delivery;
   };
 
+  void hurry_bands();
   void wake_a_thread();
   void work();
   // Works meanwhile, if there is no thread to do it.

@@ -11,6 +11,9 @@ namespace {
 // Unless asked to, the queue takes no more than evens out the work: a producer that runs far ahead
 // only fills fresh pages, which then leave the cache before they are encoded.
 constexpr std::uint64_t kAmpleQueue = 8 * kMiB;
+// With less for keeping track of spooled batches, a shard of small chunks would be merged too
+// often.
+constexpr std::uint64_t kLeastBookkeeping = 32 * kMiB;
 
 std::int64_t useful_rows(const Destination& destination, std::int64_t most) {
   const RowLayout& layout = destination.layout();
@@ -67,7 +70,9 @@ StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinatio
   if (!options.memory) {
     queued = std::min(queued, std::max(kAmpleQueue, open + saturating_multiply(threads, largest)));
   }
-  sizes.limits = {.threads = threads, .memory = memory, .queued = queued, .held = held};
+  const std::int64_t batches = std::max(kLeastBookkeeping, memory / 2) / Batch::kBookkeepingBytes;
+  sizes.limits = {
+      .threads = threads, .memory = memory, .queued = queued, .held = held, .batches = batches};
   return sizes;
 }
 

@@ -36,6 +36,13 @@ std::optional<std::size_t> find_row_axis(StreamMember& member, const StreamOptio
   }
 }
 
+std::shared_ptr<Destination> open_destination(const std::string& name, const StreamMember& member,
+                                              std::size_t axis, StreamOptions options) {
+  options.write = member.write;
+  return at_member(
+      member, [&] { return std::make_shared<Destination>(name, member.array, axis, options); });
+}
+
 ArrayStream& stream_of(const StreamMember& member) {
   if (!member.stream) std::rethrow_exception(member.refusal);
   return *member.stream;
@@ -56,12 +63,7 @@ StreamWriter::State::State(StreamMembers members, const StreamOptions& options)
     along_exists = along_exists || find_axis(member.names, *options.along);
     const std::optional<std::size_t> axis = find_row_axis(member, options);
     if (!axis) continue;
-    StreamOptions own = options;
-    own.write = member.write;
-    destinations.push_back(located(*member.array.store(), member.array.path(),
-                                   [&, &key = name, &array = member.array] {
-                                     return std::make_shared<Destination>(key, array, *axis, own);
-                                   }));
+    destinations.push_back(open_destination(name, member, *axis, options));
     streamed.push_back(&member);
   }
   if (!along_exists) {

@@ -139,6 +139,26 @@ INSTANTIATE_TEST_SUITE_P(, ConcurrentStream,
                                                           Chunking{{3, 20, 2}, Shape{3, 60, 4}}),
                                           testing::Bool(), testing::Values(0, 3)));
 
+// Large enough for chunks to be encoded into the spool, and merged whenever they double the shard.
+TEST_F(LocalStream, ThreadsFillALargeShard) {
+  constexpr std::int64_t kDraws = 96;
+  constexpr std::int64_t kWidth = 8000;
+  const Array array = create_chains(folder, {2, kDraws, kWidth},
+                                    {.chunks = {1, 2, 3000}, .shards = Shape{2, kDraws, 9000}});
+  StreamWriter writer({{"x", array}}, {.threads = 3, .memory = 1'000'000});
+  const auto feed = [&](std::int64_t chain) {
+    for (std::int64_t draw = 0; draw < kDraws; ++draw) {
+      writer.push("x", row_of(chain, draw, kWidth), {{"chain", chain}});
+    }
+  };
+  std::jthread other(feed, 0);
+  feed(1);
+  other.join();
+  writer.close();
+  EXPECT_THAT(committed_rows(array).rows, Each(kDraws));
+  EXPECT_TRUE(holds(array, {kDraws, kDraws}));
+}
+
 TEST(SharedObject, ThreadsLoseNoneOfTenThousandWrites) {
   constexpr std::int64_t kThreads = 4;
   constexpr std::int64_t kEach = 2500;
