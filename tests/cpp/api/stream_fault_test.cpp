@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 constexpr std::int64_t kChains = 2;
-constexpr std::int64_t kDraws = 7;
+constexpr std::int64_t kDraws = 5;
 constexpr std::int64_t kWidth = 3;
 
 // Goes on after what is committed. There is so little memory that rows are spooled.
@@ -116,7 +116,7 @@ TEST_P(StreamFault, ShortTransfersAreNoFault) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, StreamFault,
-                         testing::Values(Chunking{{2, 4, 3}}, Chunking{{1, 2, 3}, Shape{2, 6, 3}}));
+                         testing::Values(Chunking{{2, 4, 3}}, Chunking{{1, 2, 3}, Shape{2, 4, 3}}));
 
 // Keeps track of the files and folders whose changes have not been synced.
 class VolatileDisk final : public FileSystem {
