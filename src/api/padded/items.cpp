@@ -17,7 +17,8 @@ std::size_t bytes_of(const Structure& field) { return product(field.shape) * fie
 }  // namespace
 
 auto starter_for(const ItemSource& source) -> Future (*)(std::function<void()>) {
-  return source.is_foreign() ? run_on_new_thread : run_in_background;
+  if (source.is_foreign()) return run_on_new_thread;
+  return [](std::function<void()> work) { return run_in_background(std::move(work)); };
 }
 
 PaddedItems::PaddedItems(std::shared_ptr<const ItemSource> source, Survey survey,
