@@ -55,7 +55,7 @@ def crops(dataset: Dataset, box: Shape, count: int = 256) -> Any:
     return build
 
 
-def padded(largest: Shape, chunks: Shape, count: int, seed: int = 7) -> Any:
+def padded(largest: Shape, chunks: Shape, count: int, codec: Any, seed: int = 7) -> Any:
     """One pass over items of half to all of `largest` on each axis, each opened, read and padded.
 
     The floor decodes each item's chunks.
@@ -63,7 +63,7 @@ def padded(largest: Shape, chunks: Shape, count: int, seed: int = 7) -> Any:
 
     def build(engines: dict[str, Any]) -> dict[str, Trial]:
         sizes = np.random.default_rng(seed).uniform(0.5, 1, (count, len(largest))) * largest
-        items = [Dataset("field", tuple(s), chunks, "zstd") for s in sizes.astype(int).tolist()]
+        items = [Dataset("field", tuple(s), chunks, codec) for s in sizes.astype(int).tolist()]
         paths, shape = [item.stored() for item in items], sizes.astype(int).max(axis=0)
 
         def pad(values: np.ndarray) -> np.ndarray:
@@ -94,6 +94,7 @@ def padded(largest: Shape, chunks: Shape, count: int, seed: int = 7) -> Any:
 WORKLOADS = [
     Workload("batch/scan", crops(SCAN, (48, 48, 48)), math.inf, LEAD),
     Workload("batch/ocean", crops(OCEAN, (1, 4, 64, 64)), math.inf, LEAD),
-    Workload("padded/telescope", padded((64, 40_000), (16, 4_096), 24), math.inf, LEAD),
-    Workload("padded/clips", padded((80, 3_000), (80, 500), 100), math.inf, LEAD),
+    Workload("padded/telescope", padded((64, 40_000), (16, 4_096), 24, "zstd"), math.inf, LEAD),
+    Workload("padded/blosc", padded((64, 40_000), (16, 4_096), 24, "blosc"), math.inf, LEAD),
+    Workload("padded/clips", padded((80, 3_000), (80, 500), 100, "zstd"), math.inf, LEAD),
 ]

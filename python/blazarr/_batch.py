@@ -8,7 +8,7 @@ from ._array import Array, Missing
 
 
 def read_batch(
-    reads: Iterable[tuple[Array, Any]], out: Any = None, *, missing: Missing | None = None
+    reads: Iterable[tuple[Array, Any]], *, out: Any = None, missing: Missing | None = None
 ) -> Any:
     """Reads `array[selection]` for each pair, in one plan. A chunk is decoded at most once.
 

@@ -72,12 +72,12 @@ class PaddedReader:
     def __init__(
         self,
         items: Iterable[Item],
+        *,
         fields: Sequence[str] | None = None,
         pad: Any = 0,
         prefetch: int = 2,
         structures: Sequence[Any] | None = None,
         known_failures: Iterable[int] = (),
-        *,
         filler: Any = None,
     ) -> None:
         if isinstance(items, str | os.PathLike | Array | Group):

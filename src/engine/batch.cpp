@@ -77,7 +77,7 @@ std::uint64_t bytes_per_thread(std::span<const Members> arrays) {
 
 void read_members(std::span<const BatchMember> members) {
   std::vector<Members> arrays = group_by_array(group_by_handle(members));
-  const auto on_this_thread = std::ranges::stable_partition(
+  const auto on_this_thread = std::ranges::partition(
       arrays, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
   const std::span shared(arrays.begin(), on_this_thread.begin());
   if (shared.size() == 1) {

@@ -40,7 +40,7 @@ Plan BatchSink::join(std::span<const BatchMember* const> members) {
   const auto position = [&](std::size_t i) { return DimsView(positions).subspan(i * rank, rank); };
   std::vector<std::size_t> order(uses.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::ranges::lexicographical_compare, position);
+  std::ranges::sort(order, std::ranges::lexicographical_compare, position);
 
   std::vector<std::vector<std::int64_t>> corners(rank);
   uses_.reserve(uses.size());

@@ -89,6 +89,8 @@ def test_python_runs_only_on_the_calling_thread(shards):
     Reverse.threads.clear()
     array = bz.create_array({}, data=data, chunks=10_000, shards=shards, compressors=Reverse())
     np.testing.assert_array_equal(array[:], data)
+    others = [bz.create_array({}, data=data, compressors=codec) for codec in (Reverse(), "zstd")]
+    np.testing.assert_array_equal(bz.read_batch([(a, ...) for a in (array, *others)]), [data] * 3)
     assert Reverse.threads == {threading.get_ident()}
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(lambda i: (array[i::7] == data[i::7]).all(), range(8)))

@@ -1,7 +1,9 @@
 """`PaddedReader.from_loader`."""
 
 import gc
+import os
 import pickle
+import signal
 import threading
 import time
 import weakref
@@ -201,3 +203,23 @@ def test_a_reader_in_a_cycle_is_collected():
     del owner
     gc.collect()
     assert alive() is None
+
+
+def test_ctrl_c_ends_the_wait_for_an_item_that_is_read_ahead():
+    begun, released = threading.Event(), threading.Event()
+
+    def load(length):
+        if length == 2:
+            begun.set()
+            released.wait(30)
+        return ramp(length)
+
+    reader = from_loader(load, ramp, [1, 2])
+    reader.read(0)
+    assert begun.wait(30)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+        reader.read(1)
+    released.set()
+    assert reader.failures == {}
+    assert reader.read(1)[2]
