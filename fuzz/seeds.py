@@ -12,8 +12,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import blazarr as bz
 import numpy as np
+
+import blazarr as bz
 
 Json = dict[str, Any]
 

@@ -33,11 +33,10 @@ def _settled(item: Item) -> Item:
     return item if isinstance(item, Array | Group) else locate(item, None, "r")
 
 
-def _for_engine(item: Any) -> tuple[Any, bool]:
+def _for_engine(item: Any, raise_missing: bool) -> tuple[Any, bool]:
     """Where the item is, and whether an absent chunk makes it invalid."""
     if isinstance(item, Array):
         return item._native, item._raises_missing(None, None)
-    raise_missing = not config.get("array.read_missing_chunks")
     if isinstance(item, Group):
         return item._native, raise_missing
     return item if isinstance(item, str) else (item.store._native, item.path), raise_missing
@@ -69,6 +68,8 @@ class PaddedReader:
             for all fields or by field, or a function that returns them.
     """
 
+    _raise_missing = False
+
     def __init__(
         self,
         items: Iterable[Item],
@@ -90,6 +91,7 @@ class PaddedReader:
             if structures is None
             else [[] if s is None else describe(s)[1] for s in structures]
         )
+        self._raise_missing = not config.get("array.read_missing_chunks")
         self._start(list(map(_settled, items)), names, pad, filler, prefetch, given, known_failures)
 
     @classmethod
@@ -145,7 +147,11 @@ class PaddedReader:
         self._items, self._options = items, (pad, filler, operator.index(prefetch))
         self._causes: dict[int, Exception] = items.causes if isinstance(items, Loader) else {}
         known = list(map(operator.index, known_failures))
-        source = items if isinstance(items, Loader) else list(map(_for_engine, items))
+        source = (
+            items
+            if isinstance(items, Loader)
+            else [_for_engine(item, self._raise_missing) for item in items]
+        )
         self._native = _core.padded_reader(
             source, names, self._options[2], structures, known, choose_pads
         )
@@ -255,10 +261,17 @@ class PaddedReader:
 
     def __getstate__(self) -> tuple[Any, ...]:
         known = {index: _picklable(error) for index, error in self._known.items()}
-        return self._items, self._options, self._fields, self._total_nbytes, known
+        return (
+            self._items,
+            self._options,
+            self._fields,
+            self._total_nbytes,
+            known,
+            self._raise_missing,
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        items, (pad, filler, prefetch), fields, total_nbytes, known = state
+        items, (pad, filler, prefetch), fields, total_nbytes, known, self._raise_missing = state
         structures = [fields] + [[]] * (len(items) - 1)
         self._start(items, [], pad, filler, prefetch, structures, known)
         self._total_nbytes, self._known = total_nbytes, known

@@ -1,5 +1,6 @@
 """A padded reader's items, when the user's own functions read them."""
 
+import errno
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from ._dtype import NDArray
 from ._padded_tree import Field, Tree, describe, leaves
 
 _Result = TypeVar("_Result")
+_FAULTS_OF_THE_PROCESS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 def _common_length(lists: Sequence[Any]) -> int:
@@ -78,16 +80,21 @@ class Loader:
             return self._failed(index, error)
         found = dict(leaves(self.skeleton, tree, f"item {index}"))
         try:  # a leaf may be lazy, as an HDF5 dataset is
-            return {name: np.asarray(leaf) for name, leaf in found.items()}
+            arrays = {name: np.asanyarray(leaf) for name, leaf in found.items()}
         except Exception as error:
             return self._failed(index, error)
+        if any(map(np.ma.is_masked, arrays.values())):
+            raise ValueError(f"item {index} has masked values: have `load` call filled() on it")
+        return {name: np.asarray(array) for name, array in arrays.items()}
 
     def _call(self, function: Callable[..., _Result], index: int) -> _Result:
         keywords = {name: values[index] for name, values in self._keywords.items()}
         return function(*(a[index] for a in self._args), **keywords, **self._common_keywords)
 
     def _failed(self, index: int, error: Exception) -> str:
-        if isinstance(error, MemoryError):
+        if isinstance(error, MemoryError) or (
+            isinstance(error, OSError) and error.errno in _FAULTS_OF_THE_PROCESS
+        ):
             raise error
         traceback.clear_frames(error.__traceback__)  # or the record would keep the item's data
         self.causes[index] = error

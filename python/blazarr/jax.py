@@ -29,6 +29,8 @@ def _result_shapes(reader: PaddedReader) -> tuple[list[Any], list[Any], Any]:
 
 def read(reader: PaddedReader, index: Any) -> tuple[Any, Any, Any]:
     """`reader.read(index)` for an index that may be traced, as one callback to the host."""
+    if isinstance(index, np.ndarray) and index.shape == ():
+        index = index[()]
     if isinstance(index, int | np.integer):
         index = reader._checked(index)  # before JAX can narrow it
     elif np.shape(index) != () or not np.issubdtype(jax.numpy.result_type(index), np.integer):

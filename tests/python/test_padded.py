@@ -1,5 +1,6 @@
 """`PaddedReader` over Zarr, against `np.pad`."""
 
+import errno
 import logging
 import pickle
 import subprocess
@@ -263,3 +264,33 @@ def test_prefetch_survives_a_fork_and_an_exit():
     command = [sys.executable, "-Wignore", "-c", script]
     result = subprocess.run(command, capture_output=True, text=True, timeout=100, check=False)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_an_open_item_is_read_at_the_shape_that_it_has_now(tmp_path):
+    reader = bz.PaddedReader([bz.create_array(tmp_path, data=np.full(6, 7))], prefetch=0)
+    bz.open_array(tmp_path).resize(2)
+    data, padding, valid = reader.read(0)
+    assert (data.tolist(), padding.tolist(), valid) == ([7, 7, 0, 0, 0, 0], [4], True)
+    bz.open_array(tmp_path).resize(13)
+    with pytest.raises(ValueError, match="item 0"):
+        reader.read(0)
+
+
+def test_a_pickle_keeps_that_absent_chunks_are_invalid(tmp_path):
+    bz.create_array(tmp_path, shape=(4,), chunks=(2,), dtype="i4")[:2] = 7
+    with bz.config.set({"array.read_missing_chunks": False}):
+        reader = bz.PaddedReader([tmp_path])
+    assert pickle.loads(pickle.dumps(reader)).read(0)[2] is False
+
+
+def test_masked_values_and_a_lack_of_descriptors_are_never_filler():
+    def load(k):
+        if k == 1:
+            raise OSError(errno.EMFILE, "Too many open files")
+        return np.ma.masked_equal([1.0, 9e36], 9e36)
+
+    reader = bz.PaddedReader.from_loader(load, lambda k: np.zeros(2), [0, 1], prefetch=0)
+    with pytest.raises(ValueError, match="masked"):
+        reader.read(0)
+    with pytest.raises(OSError, match="open files"):
+        reader.read(1)

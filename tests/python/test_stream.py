@@ -498,3 +498,51 @@ def test_other_libraries_see_nothing_of_the_record(tmp_path, reader):
     expected = look(tmp_path / "b")
     with warnings.catch_warnings(action="error"):
         assert look(tmp_path / "a") == expected
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+def test_a_stale_writer_does_not_touch_the_run_that_replaced_its_own(array, tmp_path, flushed):
+    old = bz.StreamWriter({"x": array})
+    push_all(old, -numbered(2, 2, 3))
+    if flushed:
+        old.flush(), old.wait()
+        old.push("x", [-1] * 3, chain=0)
+    new, values = chains(tmp_path, (2, 20, 3), (1, 5, 3), overwrite=True), numbered(2, 20, 3)
+    with bz.StreamWriter({"x": new}) as writer:
+        push_all(writer, values)
+    with pytest.raises((bz.errors.StoreError, ExceptionGroup)):
+        old.close()
+    assert_array_equal(new[...], values)
+    assert bz.committed_rows(new).tolist() == [20, 20]
+
+
+@pytest.mark.parametrize("pushed", [0, 3])
+def test_a_shrink_before_the_first_commit_is_noticed(array, tmp_path, pushed):
+    values = numbered(1, 4, 3)
+    with (
+        pytest.raises(bz.errors.StoreError, match="shrunk"),
+        bz.StreamWriter({"x": array}) as writer,
+    ):
+        push_all(writer, values[:, :pushed])
+        bz.open_array(tmp_path).resize((2, 2, 3))
+        writer.push("x", values[0, pushed], chain=0)
+    array.resize((2, 20, 3))
+    assert_array_equal(array[...], 0)
+
+
+def test_close_raises_a_failure_that_only_another_thread_saw(array, tmp_path):
+    (tmp_path / "c/0/0/0").mkdir(parents=True)
+    writer = bz.StreamWriter({"x": array})
+    push_all(writer, numbered(1, 5, 3))
+    monitor = threading.Thread(target=lambda: pytest.raises(OSError, writer.wait))
+    monitor.start()
+    monitor.join()
+    with pytest.raises(OSError, match="rows 0:5"):
+        writer.close()
+
+
+def test_rows_of_a_chunk_that_fills_slowly_are_committed(tmp_path):
+    array = bz.create_array(tmp_path, shape=(10**5,), chunks=(10**5,), dtype="i4")
+    with bz.StreamWriter({"x": array}) as writer:
+        eventually(lambda: writer.push("x", 7) or bz.committed_rows(array) > 0)
+        assert array[0] == 7

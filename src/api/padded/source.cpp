@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <cerrno>
 
 #include "runtime/parallel.h"
 
@@ -20,6 +21,10 @@ std::exception_ptr failure_of(FunctionRef<void()> work) {
     throw;
   } catch (const CancelledError&) {
     throw;
+  } catch (const StoreError& error) {
+    // These are faults of the process, and say nothing of the item.
+    if (error.code() == EMFILE || error.code() == ENFILE || error.code() == ENOMEM) throw;
+    return std::current_exception();
   } catch (const Error&) {
     return std::current_exception();
   }

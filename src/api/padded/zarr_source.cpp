@@ -1,3 +1,4 @@
+#include "api/array_state.h"
 #include "api/padded/source.h"
 #include "blazarr/batch.h"
 
@@ -40,6 +41,15 @@ std::vector<Structure> arrays_in(const Group& group) {
   return arrays;
 }
 
+// An open handle knows the shape that its array had, which may not be what there is to load.
+void reload_shape(const Array& array) {
+  try {
+    array.state()->reload();
+  } catch (const NodeNotFoundError&) {
+    array.state()->stored()->check_exists();  // it may be known only to a summary
+  }
+}
+
 class ZarrSource final : public ItemSource {
  public:
   ZarrSource(std::vector<PaddedInput> items, std::vector<std::string> fields)
@@ -65,6 +75,7 @@ class ZarrSource final : public ItemSource {
 
   void load(std::int64_t index, std::span<const Structure> fields, Place place) const override {
     const Node item = open_input(items_[index]);
+    if (const auto* handle = std::get_if<Array>(&items_[index].where)) reload_shape(*handle);
     std::vector<BatchRead> reads;
     for (const Structure& field : fields) {
       const Array array = field_of(item, index, field.name);

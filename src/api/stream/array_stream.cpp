@@ -8,6 +8,13 @@
 
 namespace blazarr {
 
+namespace {
+
+// A chunk that fills slowly is submitted in parts, each of which takes as long as all before it.
+constexpr Band::Clock::duration kLeastBufferAge = std::chrono::seconds(2);
+
+}  // namespace
+
 void throw_writer_closed() { throw ArgumentError("the stream writer is closed"); }
 
 ArrayStream::ArrayStream(Array array, Destination& destination, Scheduler& scheduler,
@@ -56,7 +63,8 @@ bool ArrayStream::try_push(std::int64_t lane, std::optional<std::int64_t> index,
   if (!lock || scheduler_.has_failures() || obstacle(lane, index) != Obstacle::kNone) return false;
   if (!scheduler_.has_threads()) {
     const Lane& known = lanes_[lane];
-    if (!known.buffer || known.rows.end + 1 == known.limit) return false;
+    if (!known.buffer || known.rows.end + 1 == known.limit || Band::Clock::now() >= known.due)
+      return false;
   }
   append(lane, row);
   return true;
@@ -85,7 +93,7 @@ ArrayStream::Obstacle ArrayStream::obstacle(std::int64_t lane,
   if (row < 0 || row >= length_) return Obstacle::kOutOfRange;
   if (row != known.rows.end) return Obstacle::kOutOfOrder;
   if (known.buffer) return Obstacle::kNone;
-  if (!known.active && destination_.progress().has_old_claim(lane)) return Obstacle::kOldClaim;
+  if (!known.active && !destination_.progress().has_begun(lane)) return Obstacle::kNotBegun;
   return scheduler_.has_room() ? Obstacle::kNone : Obstacle::kNoRoom;
 }
 
@@ -109,8 +117,8 @@ void ArrayStream::overcome(Obstacle obstacle, std::span<const std::int64_t> lane
     if (layout().axis() < shape.size()) length = shape[layout().axis()];
     if (row < 0 || row >= length) throw_out_of_bounds(row, layout().axis(), length);
     check_regular_grid(array_);
-  } else if (obstacle == Obstacle::kOldClaim) {
-    destination_.progress().withdraw_claims(lanes);
+  } else if (obstacle == Obstacle::kNotBegun) {
+    destination_.progress().begin(lanes);
   } else {
     scheduler_.wait_for_room();
     scheduler_.throw_failures();
@@ -121,14 +129,18 @@ void ArrayStream::overcome(Obstacle obstacle, std::span<const std::int64_t> lane
 
 void ArrayStream::append(std::int64_t number, const std::byte* row) {
   Lane& lane = lanes_[number];
+  const auto now = Band::Clock::now();
   if (!lane.buffer) {
     lane.buffer = scheduler_.buffers().take(buffer_rows_ * row_bytes_);
     const std::int64_t first = lane.rows.first;
-    lane.limit = std::min({first + buffer_rows_, layout().chunk_around(first).end, length_});
+    const RowRange chunk = layout().chunk_around(first);
+    lane.limit = std::min({first + buffer_rows_, chunk.end, length_});
+    if (first == chunk.first || !lane.active) lane.chunk_begun = now;
+    lane.due = now + std::max(kLeastBufferAge, now - lane.chunk_begun);
     if (!std::exchange(lane.active, true)) ++teams_[lane.team].active;
   }
   copy_bytes({row, row_bytes_}, lane.buffer.get() + lane.rows.count() * row_bytes_);
-  if (++lane.rows.end == lane.limit) submit(number);
+  if (++lane.rows.end == lane.limit || now >= lane.due) submit(number);
 }
 
 void ArrayStream::submit(std::int64_t number) {

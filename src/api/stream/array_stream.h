@@ -31,6 +31,9 @@ class ArrayStream {
     RowRange rows;
     std::int64_t limit = 0;
     BufferPool::Buffer buffer;
+    // When its first row of this chunk came, and when the buffer goes even if it is not full.
+    Band::Clock::time_point chunk_begun = {};
+    Band::Clock::time_point due = {};
     std::int64_t team = 0;
     bool active = false;
   };
@@ -44,7 +47,7 @@ class ArrayStream {
     kClosed,
     kOutOfRange,
     kOutOfOrder,
-    kOldClaim,
+    kNotBegun,
     kNoRoom,
     kNone
   };

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cerrno>
 
+#include "api/array_state.h"
 #include "api/resize.h"
 #include "runtime/durability.h"
 #include "store/file.h"
@@ -61,25 +63,26 @@ std::int64_t Progress::committed(std::int64_t lane) const {
   return lanes_[lane].committed;
 }
 
-bool Progress::has_old_claim(std::int64_t lane) const {
+bool Progress::has_begun(std::int64_t lane) const {
   const std::lock_guard lock(mutex_);
-  return lanes_[lane].old_claim;
+  return recorded_ && !lanes_[lane].old_claim;
 }
 
-void Progress::withdraw_claims(std::span<const std::int64_t> lanes) {
+void Progress::begin(std::span<const std::int64_t> lanes) {
   const Turn turn(saver_);
+  if (!recorded_) check_not_shrunk();
   Counts counts;
-  for (const std::int64_t lane : lanes) {
-    if (has_old_claim(lane)) counts.emplace_back(lane, committed(lane));
+  {
+    const std::lock_guard lock(mutex_);
+    for (const std::int64_t lane : lanes) {
+      if (lanes_[lane].old_claim) counts.emplace_back(lane, lanes_[lane].committed);
+    }
   }
   record(counts);
 }
 
 void Progress::before_writing() {
-  if (lost_) throw_lost();
-  if (recorded_) return;
-  const Turn turn(saver_);
-  if (!recorded_) record({});
+  if (lost_ || !has_epoch(layout_.array(), epoch_.value_or(""))) throw_lost();
 }
 
 void Progress::add(std::int64_t lane, RowRange rows) {
@@ -128,7 +131,7 @@ void Progress::grow() {
   const std::int64_t needed = needed_length_;
   lock.unlock();
   if (needed <= length_) return;
-  check_epoch(read_progress(layout_.array(), IfDamaged::kIgnore));
+  before_writing();
   const DurabilityScope durability(durable_);
   grow_to(array_, layout_.axis(), needed);
   length_ = needed;
@@ -139,14 +142,14 @@ void Progress::record(const Counts& counts) {
   layout_.array().check_still_stored_alike();
   std::string epoch;
   edit_progress(layout_.array(), [&](std::optional<ProgressRecord>& record) {
-    check_epoch(record);
+    if (epoch_ && (!record || record->epoch != epoch_)) throw_lost();
     if (!record || record->axis != layout_.axis()) record = ProgressRecord::start(layout_.axis());
     epoch = record->epoch;
     for (const auto& [lane, rows] : counts) {
       record->rows[lane_position(lane, layout_.lane_shape())] = rows;
     }
   });
-  epoch_ = std::move(epoch);
+  if (!recorded_) epoch_ = std::move(epoch);
   recorded_ = true;
   const std::lock_guard lock(mutex_);
   for (const auto& [lane, rows] : counts) {
@@ -155,13 +158,15 @@ void Progress::record(const Counts& counts) {
   }
 }
 
-void Progress::check_epoch(const std::optional<ProgressRecord>& record) {
-  if (!epoch_ || (record && record->epoch == epoch_)) return;
-  lost_ = true;
-  throw_lost();
+// Before there is a record, only the shape can tell.
+void Progress::check_not_shrunk() {
+  array_.state()->reload();
+  if (!std::ranges::equal(array_.shape(), layout_.array().metadata().shape, std::greater_equal()))
+    throw_lost();
 }
 
-void Progress::throw_lost() const {
+void Progress::throw_lost() {
+  lost_ = true;
   throw StoreError(ESTALE, "the array was shrunk or replaced while rows were streamed into it",
                    layout_.array().store().name(), layout_.array().path());
 }

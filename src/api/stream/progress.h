@@ -20,11 +20,12 @@ class Progress {
   // The lane's rows that are in the record. At first, that is where the lane starts.
   std::int64_t committed(std::int64_t lane) const;
 
-  // Whether the record claims rows of an earlier run that this one would write again.
-  bool has_old_claim(std::int64_t lane) const;
-  void withdraw_claims(std::span<const std::int64_t> lanes);
+  // A lane takes no row until there is a record, whose loss would show, and which claims no rows of
+  // an earlier run that this one would write again.
+  bool has_begun(std::int64_t lane) const;
+  void begin(std::span<const std::int64_t> lanes);
 
-  // Makes sure that there is a record, whose loss would show. Throws if it is known to be lost.
+  // Throws if the array has been shrunk or replaced since then.
   void before_writing();
   // The rows are in the store. They may come in any order.
   void add(std::int64_t lane, RowRange rows);
@@ -45,8 +46,8 @@ class Progress {
 
   void grow();
   void record(const Counts& counts);
-  void check_epoch(const std::optional<ProgressRecord>& record);
-  [[noreturn]] void throw_lost() const;
+  void check_not_shrunk();
+  [[noreturn]] void throw_lost();
 
   Array array_;
   const RowLayout& layout_;
@@ -56,7 +57,8 @@ class Progress {
   std::vector<Lane> lanes_;
   std::int64_t needed_length_ = 0;
 
-  // The thread that is changing the store, which alone uses the next two.
+  // The thread that is changing the store, which alone changes the next two. The epoch is fixed
+  // once there is a record.
   std::atomic<std::thread::id> saver_;
   std::optional<std::string> epoch_;
   // What the array is known to hold, or endless if it is not to grow.

@@ -118,6 +118,23 @@ std::optional<ProgressRecord> read_progress(const StoredArray& array, IfDamaged 
   return record;
 }
 
+bool has_epoch(const StoredArray& array, const std::string& epoch) {
+  // How `to_json` begins every record.
+  std::string start = Json::object({{"version", kVersion}, {"epoch", epoch}}).dump();
+  start.pop_back();
+  bool found = false;
+  at_record(array, [&](const std::string& key) {
+    const std::shared_ptr<const Snapshot> stored = array.store().open(key);
+    if (stored == nullptr || stored->size() < start.size()) return true;
+    found = text_of(StoredInput(*stored, {.size = start.size()}).all()) == start;
+    if (found) return true;
+    const std::optional record = parse(stored.get(), array, IfDamaged::kIgnore);
+    found = record && record->epoch == epoch;
+    return true;
+  });
+  return found;
+}
+
 void edit_progress(const StoredArray& array,
                    FunctionRef<void(std::optional<ProgressRecord>&)> edit) {
   at_record(array, [&](const std::string& key) {

@@ -32,6 +32,9 @@ enum class IfDamaged : std::uint8_t { kThrow, kIgnore };
 
 std::optional<ProgressRecord> read_progress(const StoredArray& array, IfDamaged if_damaged);
 
+// Whether there is a record with that epoch. It seldom takes longer for more lanes.
+bool has_epoch(const StoredArray& array, const std::string& epoch);
+
 // A conditional commit, as `edit_document` is. `edit` is given nothing if the record is absent or
 // damaged, and what it leaves is stored.
 void edit_progress(const StoredArray& array,

@@ -88,7 +88,20 @@ void Scheduler::throw_failures() {
   if (!has_failures_) return;
   const Lock lock(mutex_);
   has_failures_ = false;
-  if (!failures_.empty()) throw StreamError(std::exchange(failures_, {}));
+  if (failures_.empty()) return;
+  told_.try_emplace(std::this_thread::get_id(), failures_);
+  throw StreamError(std::exchange(failures_, {}));
+}
+
+void Scheduler::throw_unseen_failures() {
+  {
+    const Lock lock(mutex_);
+    for (const auto& [thread, failures] : told_) {
+      if (thread == std::this_thread::get_id()) continue;
+      for (const StreamFailure& failure : failures) report(failure);
+    }
+  }
+  throw_failures();
 }
 
 void Scheduler::stop() {
@@ -273,6 +286,11 @@ std::exception_ptr Scheduler::attempt(Lock& lock, FunctionRef<void()> job,
   lock.unlock();
   try {
     job();
+  } catch (const std::exception& error) {
+    // A Python error builds its message under the GIL on first use, which must not be under our
+    // lock.
+    std::ignore = error.what();
+    thrown = std::current_exception();
   } catch (...) {
     thrown = std::current_exception();
   }

@@ -55,6 +55,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void wait_for_hurried();
   // Throws `StreamError` for the failures since the last call.
   void throw_failures();
+  // The same, and for those that only other threads were told of.
+  void throw_unseen_failures();
 
   // Abandons what is left to do, and lets the threads end.
   void stop();
@@ -122,6 +124,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::deque<Bands::iterator> due_;
   std::set<Destination*> unrecorded_;
   std::vector<StreamFailure> failures_;
+  // The first failures that each thread was told of.
+  std::map<std::thread::id, std::vector<StreamFailure>> told_;
   Pace record_pace_;
   Pace ripe_pace_;
   std::uint64_t last_ticket_ = 0;

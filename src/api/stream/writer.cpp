@@ -164,7 +164,7 @@ void StreamWriter::State::close() {
   scheduler().stop();
   scheduler().wait_for_threads();
   closed_ = true;
-  scheduler().throw_failures();
+  scheduler().throw_unseen_failures();
 }
 
 std::int64_t StreamWriter::State::committed(std::string_view name, const NamedIndex& index) {
