@@ -1,4 +1,4 @@
-"""What a read costs beyond its data: the peak memory of a large one, and the time of a small one."""
+"""What a read costs beyond its data: the peak memory of a large one, the time of a small one."""
 
 import subprocess
 import sys

@@ -7,6 +7,7 @@ import random
 import signal
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
@@ -534,9 +535,8 @@ def test_close_raises_a_failure_that_only_another_thread_saw(array, tmp_path):
     (tmp_path / "c/0/0/0").mkdir(parents=True)
     writer = bz.StreamWriter({"x": array})
     push_all(writer, numbered(1, 5, 3))
-    monitor = threading.Thread(target=lambda: pytest.raises(OSError, writer.wait))
-    monitor.start()
-    monitor.join()
+    with ThreadPoolExecutor(1) as monitor:
+        assert isinstance(monitor.submit(writer.wait).exception(), OSError)
     with pytest.raises(OSError, match="rows 0:5"):
         writer.close()
 
