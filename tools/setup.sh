@@ -1,6 +1,9 @@
 # What ./dev and .ci/run need from the machine: system packages, a Python, and .venv.
 # Each function installs only what is missing. Source this in the root of the repository.
 
+# So that other checkouts, and builds by pip, share compiled objects.
+export CCACHE_BASEDIR=$PWD
+
 say() { printf '==> %s\n' "$*" >&2; }
 die() {
   printf 'error: %s\n' "$*" >&2

@@ -54,6 +54,8 @@ HWY_INLINE void unzip(const std::byte* from, std::byte* rows, std::size_t stride
 }
 
 // Elements wider than four bytes take two rounds, by way of rows of four-byte words.
+// Without real vectors, Highway reads and writes those words as aligned ones.
+constexpr bool kMovesUnalignedWords = HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR;
 constexpr std::size_t kWordRow = 4 * kStep;
 constexpr std::size_t kWordsPerVector = hn::MaxLanes(hn::ScalableTag<std::uint32_t>());
 
@@ -105,6 +107,7 @@ std::size_t unshuffle_vectors(const std::byte* const* planes, std::size_t width,
                               std::byte* to) {
   if (width == 2) return unshuffle_width<2>(planes, count, to);
   if (width == 4) return unshuffle_width<4>(planes, count, to);
+  if (!kMovesUnalignedWords) return 0;
   if (width == 8) return unshuffle_width<8>(planes, count, to);
   if (width == 16) return unshuffle_width<16>(planes, count, to);
   return 0;
@@ -114,6 +117,7 @@ std::size_t shuffle_vectors(const std::byte* from, std::size_t width, std::size_
                             std::byte* planes) {
   if (width == 2) return shuffle_width<2>(from, count, planes);
   if (width == 4) return shuffle_width<4>(from, count, planes);
+  if (!kMovesUnalignedWords) return 0;
   if (width == 8) return shuffle_width<8>(from, count, planes);
   if (width == 16) return shuffle_width<16>(from, count, planes);
   return 0;
