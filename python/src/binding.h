@@ -24,7 +24,7 @@ void bind_padded(nb::module_& module);
 
 nb::object to_numpy(const DataType& dtype);
 // Takes whatever `numpy.dtype` takes.
-DataType from_numpy(nb::handle dtype);
+DataType from_numpy(nb::handle description);
 
 // Runs Python's signal handlers, and throws what they raise. Called without the GIL.
 void check_signals();

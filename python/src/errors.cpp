@@ -5,7 +5,7 @@ namespace blazarr::python {
 namespace {
 
 // Keys and paths may be any bytes.
-nb::object text(std::string_view bytes) {
+nb::object text(const std::string& bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 

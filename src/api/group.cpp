@@ -58,7 +58,7 @@ Options for_member_of(const Group& group, Options options) {
 }
 
 template <class Handle>
-Handle with_cache_of(const Group& group, Handle member) {
+Handle with_cache_of(const Group& group, const Handle& member) {
   const std::optional<Cache>& cache = group.cache();
   return cache ? member.with_cache(*cache) : member;
 }
