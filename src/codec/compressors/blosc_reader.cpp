@@ -137,16 +137,16 @@ class BloscReader::BlockReader {
 
   // Decodes at least the `prefix` of a stream, behind which there is room for the rest.
   bool decode_lz4(ByteRange stored, MutableByteSpan prefix) {
-    if (prefix.size() < stream_size_) {
+    if (prefix.size() + kLz4PrefixMargin < stream_size_) {
+      prefix = {prefix.data(), prefix.size() + kLz4PrefixMargin};
       // LZ4 spends at most a byte on each that it decodes, and one in 255 on the lengths of runs.
       const std::uint64_t enough = std::min(stored.size, prefix.size() + stream_size_ / 128 + 64);
       const ByteSpan start = fetch_compressed({.offset = stored.offset, .size = enough});
       // liblz4 copies a run that it has to cut short byte by byte, dozens of times slower.
-      if (prefix.size() < kLongRun || !may_have_long_run(start)) {
-        return decode_lz4_block(start, prefix, stream_size_);
-      }
+      const bool is_quick = prefix.size() < kLongRun || !may_have_long_run(start);
+      if (is_quick && decode_lz4_prefix(start, prefix)) return true;
     }
-    return decode_lz4_block(fetch_compressed(stored), {prefix.data(), stream_size_}, stream_size_);
+    return decode_lz4_block(fetch_compressed(stored), {prefix.data(), stream_size_});
   }
 
   void read_unshuffled(ByteRange wanted, std::byte* to) {

@@ -47,7 +47,7 @@ class Lz4 final : public Compressor {
     check_claim(size, block.size(), kMaxRatio);
     if (size <= LZ4_MAX_INPUT_SIZE && block.size() <= INT32_MAX) {
       const MutableByteSpan room = out.reserve(size);
-      if (decode_lz4_block(block, room, size)) return room;
+      if (decode_lz4_block(block, room)) return room;
     }
     throw CorruptChunkError("the data is damaged or truncated");
   }
