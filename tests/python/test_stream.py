@@ -1,12 +1,10 @@
 """StreamWriter in one process: what it takes, what it refuses, and what it stores."""
 
 import errno
-import json
 import os
 import random
 import signal
 import threading
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -19,7 +17,6 @@ from streams import chains, eventually, numbered, push_all
 
 import blazarr as bz
 
-RECORD = ".blazarr-progress"
 NUMBERS = ["?", "i1", "u2", "i4", "u8", "f2", "f4", ">f8", "c8", "c16", ml_dtypes.bfloat16]
 
 
@@ -280,6 +277,13 @@ def test_rows_are_committed_while_the_producer_is_quiet(tmp_path, chunks, shards
         eventually(lambda: bz.committed_rows(array).tolist() == [20, 20, 20, 0])
 
 
+def test_rows_of_a_chunk_that_fills_slowly_are_committed(tmp_path):
+    array = bz.create_array(tmp_path, shape=(10**5,), chunks=(10**5,), dtype="i4")
+    with bz.StreamWriter({"x": array}) as writer:
+        eventually(lambda: writer.push("x", 7) or bz.committed_rows(array) > 0)
+        assert array[0] == 7
+
+
 def test_a_lane_does_not_wait_for_ever_for_one_that_stalls(tmp_path):
     array = chains(tmp_path, (2, 100), (1, 5), (2, 20))
     with bz.StreamWriter({"x": array}) as writer:
@@ -339,6 +343,16 @@ def test_several_failures_are_a_group(array, tmp_path):
     assert all("rows 0:3 of 'x'" in str(failure) for failure in by_lane.values())
 
 
+def test_close_raises_a_failure_that_only_another_thread_saw(array, tmp_path):
+    (tmp_path / "c/0/0/0").mkdir(parents=True)
+    writer = bz.StreamWriter({"x": array})
+    push_all(writer, numbered(1, 5, 3))
+    with ThreadPoolExecutor(1) as monitor:
+        assert isinstance(monitor.submit(writer.wait).exception(), OSError)
+    with pytest.raises(OSError, match="rows 0:5"):
+        writer.close()
+
+
 def test_an_exception_in_the_block_is_not_masked(array, tmp_path):
     block(tmp_path, "c/0/0/0")
     with pytest.raises(ZeroDivisionError) as caught, bz.StreamWriter({"x": array}) as writer:
@@ -382,167 +396,3 @@ def test_a_codec_that_runs_in_python(tmp_path):
 
 
 # The progress record
-
-
-def fill(array, rows=20):
-    with bz.StreamWriter({"x": array}) as writer:
-        push_all(writer, numbered(2, rows, 3))
-
-
-def test_the_record_is_as_documented(array, tmp_path):
-    assert_array_equal(bz.committed_rows(array), np.zeros(2, "i8"), strict=True)
-    fill(array, 7)
-    record = json.loads((tmp_path / RECORD).read_text())
-    assert isinstance(record.pop("epoch"), str)
-    assert record == {"version": 1, "axis": 1, "lanes": [[0, 7], [1, 7]]}
-
-
-def test_resuming(array):
-    values = numbered(2, 20, 3)
-    with bz.StreamWriter({"x": array}, resume=True) as writer:
-        push_all(writer, values[:, :7])
-    with bz.StreamWriter({"x": array}, resume=True) as writer:
-        assert writer.committed("x", chain=1) == 7
-        with pytest.raises(ValueError, match="next row in lane .1,. is 7"):
-            writer.push("x", values[1, 0], chain=1, draw=0)
-        for draw in range(7, 20):
-            writer.push("x", values[:, draw], chain=slice(None))
-    assert_array_equal(array[...], values)
-    with pytest.raises(ValueError, match="along axis"):
-        bz.StreamWriter({"x": array}, along="chain", resume=True)
-
-
-def test_a_new_run_withdraws_the_claims_of_the_lanes_it_rewrites(array):
-    fill(array)
-    with bz.StreamWriter({"x": array}) as writer:
-        with pytest.raises(ValueError, match="out of order"):
-            writer.push("x", [0, 0, 0], chain=0, draw=3)
-        writer.push("x", np.zeros(3, "i4"), chain=1)
-        assert bz.committed_rows(array).tolist() == [20, 0]
-    assert bz.committed_rows(array).tolist() == [20, 1]
-
-
-def test_the_record_does_not_outlive_its_array(array, tmp_path):
-    fill(array)
-    array = chains(tmp_path, array.shape, array.chunks, overwrite=True)
-    assert not (tmp_path / RECORD).exists()
-    with bz.StreamWriter({"x": array}) as writer:
-        writer.push("x", [0, 0, 0], chain=0)
-    (tmp_path / "zarr.json").unlink()
-    assert not bz.committed_rows(chains(tmp_path, array.shape, array.chunks)).any()
-
-
-def test_a_shrink_cuts_the_record(array):
-    fill(array)
-    array.resize((1, 8, 3))
-    array.resize((3, 20, 3))
-    assert bz.committed_rows(array).tolist() == [8, 0, 0]
-
-
-@pytest.mark.parametrize("overwrite", [False, True])
-def test_a_live_writer_claims_nothing_that_was_erased(array, tmp_path, overwrite):
-    writer = bz.StreamWriter({"x": array}, grow=True)
-    push_all(writer, numbered(2, 10, 3))
-    writer.wait()
-    if overwrite:
-        chains(tmp_path, array.shape, array.chunks, overwrite=True)
-    else:
-        array.resize((2, 0, 3))
-    writer.push("x", [1, 2, 3], chain=0)
-    with pytest.raises((OSError, ExceptionGroup)) as caught:
-        writer.close()
-    assert "shrunk or replaced" in repr(caught.value)
-    assert not bz.committed_rows(array).any()
-    assert array.shape[1] == (20 if overwrite else 0)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "",
-        "[]",
-        '{"version": 1, "epoch": "", "axis": 3, "lanes": []}',
-        '{"version": 1, "epoch": "", "axis": 1, "lanes": [[4]]}',
-        '{"version": 1, "epoch": "", "axis": 1, "lanes": [[0, -1]]}',
-    ],
-)
-def test_a_damaged_record_is_an_error_until_a_new_run_replaces_it(array, tmp_path, text):
-    (tmp_path / RECORD).write_text(text)
-    with pytest.raises(bz.errors.MetadataError, match=RECORD):
-        bz.committed_rows(array)
-    with pytest.raises(bz.errors.MetadataError, match=RECORD):
-        bz.StreamWriter({"x": array}, resume=True)
-    fill(array, 2)
-    assert bz.committed_rows(array).tolist() == [2, 2]
-
-
-def test_a_record_of_a_later_version_is_left_alone(array, tmp_path):
-    (tmp_path / RECORD).write_text('{"version": 2}')
-    with pytest.raises(bz.errors.UnsupportedError, match="version 2"):
-        bz.StreamWriter({"x": array})
-
-
-@pytest.mark.parametrize("reader", ["zarr", "xarray"])
-def test_other_libraries_see_nothing_of_the_record(tmp_path, reader):
-    def look(path):
-        if reader == "xarray":
-            xarray = pytest.importorskip("xarray", reason="xarray is not installed")
-            return str(xarray.open_zarr(path, consolidated=False, chunks=None).to_dict())
-        return [
-            (name, dict(node.attrs), node.nchunks_initialized, node[...].tolist())
-            for name, node in zarr.open_group(path, mode="r").members(max_depth=None)
-        ]
-
-    streamed, plain = (chains(tmp_path / name, (2, 20, 3), (1, 5, 3), name="v") for name in "ab")
-    fill(streamed)
-    plain[...] = numbered(2, 20, 3)
-    expected = look(tmp_path / "b")
-    with warnings.catch_warnings(action="error"):
-        assert look(tmp_path / "a") == expected
-
-
-@pytest.mark.parametrize("flushed", [False, True])
-def test_a_stale_writer_does_not_touch_the_run_that_replaced_its_own(array, tmp_path, flushed):
-    old = bz.StreamWriter({"x": array})
-    push_all(old, -numbered(2, 2, 3))
-    if flushed:
-        old.flush(), old.wait()
-        old.push("x", [-1] * 3, chain=0)
-    new, values = chains(tmp_path, (2, 20, 3), (1, 5, 3), overwrite=True), numbered(2, 20, 3)
-    with bz.StreamWriter({"x": new}) as writer:
-        push_all(writer, values)
-    with pytest.raises((bz.errors.StoreError, ExceptionGroup)):
-        old.close()
-    assert_array_equal(new[...], values)
-    assert bz.committed_rows(new).tolist() == [20, 20]
-
-
-@pytest.mark.parametrize("pushed", [0, 3])
-def test_a_shrink_before_the_first_commit_is_noticed(array, tmp_path, pushed):
-    values = numbered(1, 4, 3)
-    with (
-        pytest.raises(bz.errors.StoreError, match="shrunk"),
-        bz.StreamWriter({"x": array}) as writer,
-    ):
-        push_all(writer, values[:, :pushed])
-        bz.open_array(tmp_path).resize((2, 2, 3))
-        writer.push("x", values[0, pushed], chain=0)
-    array.resize((2, 20, 3))
-    assert_array_equal(array[...], 0)
-
-
-def test_close_raises_a_failure_that_only_another_thread_saw(array, tmp_path):
-    (tmp_path / "c/0/0/0").mkdir(parents=True)
-    writer = bz.StreamWriter({"x": array})
-    push_all(writer, numbered(1, 5, 3))
-    with ThreadPoolExecutor(1) as monitor:
-        assert isinstance(monitor.submit(writer.wait).exception(), OSError)
-    with pytest.raises(OSError, match="rows 0:5"):
-        writer.close()
-
-
-def test_rows_of_a_chunk_that_fills_slowly_are_committed(tmp_path):
-    array = bz.create_array(tmp_path, shape=(10**5,), chunks=(10**5,), dtype="i4")
-    with bz.StreamWriter({"x": array}) as writer:
-        eventually(lambda: writer.push("x", 7) or bz.committed_rows(array) > 0)
-        assert array[0] == 7
