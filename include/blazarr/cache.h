@@ -1,6 +1,6 @@
 // Keeping decoded chunks in memory.
 //
-//     blazarr::Array array = blazarr::open_array("ocean.zarr").with_cache(blazarr::Cache(2 << 30));
+//     blazarr::Array array = blazarr::open_array("ocean.zarr").with_cache(blazarr::Cache(1 << 30));
 #pragma once
 
 #include <memory>
