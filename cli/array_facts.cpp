@@ -69,7 +69,7 @@ Grid grid_of(const Array& array) {
     }
   } catch (const UnsupportedError&) {
     grid.is_regular = false;
-    for (const Shape& sizes : array.stored_chunk_sizes()) {
+    for (const Shape& sizes : array.write_chunk_sizes()) {
       grid.objects.push_back(sizes.empty() ? 1 : std::ranges::max(sizes));
       grid.counts.push_back(std::ssize(sizes));
     }

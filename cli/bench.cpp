@@ -28,6 +28,7 @@ struct Access {
 // Such as "[i, :, :]".
 Access slice_access(std::vector<bool> free) {
   std::vector<std::string_view> indices;
+  indices.reserve(free.size());
   for (const bool is_free : free) indices.emplace_back(is_free ? ":" : "i");
   return {.name = fmt::format("[{}]", fmt::join(indices, ", ")), .free = std::move(free)};
 }

@@ -98,11 +98,10 @@ class Parser {
       app_.parse(count, words);
     } catch (const CLI::Success& request) {
       return app_.exit(request);
+    } catch (const CLI::ExtrasError&) {
+      return refuse(describe_extras(app_.remaining(true)));
     } catch (const CLI::ParseError& error) {
-      const std::vector<CLI::App*> chosen = app_.get_subcommands();
-      std::cerr << "blazarr: " << printable(error.what()) << "\nSee 'blazarr "
-                << (chosen.empty() ? "" : chosen[0]->get_name() + ' ') << "--help'.\n";
-      return kWrongUsage;
+      return refuse(error.what());
     }
     if (!app_.get_subcommands().empty()) return command_;
     std::cerr << app_.help();
@@ -110,6 +109,24 @@ class Parser {
   }
 
  private:
+  int refuse(std::string_view reason) const {
+    const std::vector<CLI::App*> chosen = app_.get_subcommands();
+    std::cerr << "blazarr: " << printable(reason) << "\nSee 'blazarr "
+              << (chosen.empty() ? "" : chosen[0]->get_name() + ' ') << "--help'.\n";
+    return kWrongUsage;
+  }
+
+  // Repeats only the name of an option or a command: a value may be a secret.
+  std::string describe_extras(const std::vector<std::string>& extras) const {
+    for (const std::string& word : extras) {
+      if (word.size() < 2 || word[0] != '-' || word == "--") continue;
+      return "there is no option " + word.substr(0, word[1] == '-' ? word.find('=') : 2);
+    }
+    if (!app_.get_subcommands().empty() || extras.empty()) return "too many arguments";
+    const bool is_word = extras[0].find_first_of(":/=") == std::string::npos;
+    return is_word ? "there is no command " + extras[0] : "a command must come first";
+  }
+
   CLI::App& start(const std::string& name, const std::string& summary, const char* examples) {
     CLI::App& app = *app_.add_subcommand(name, summary);
     app.footer(examples);

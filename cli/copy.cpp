@@ -41,8 +41,7 @@ void copy_with_bar(const Location& source, const Location& target, CopyOptions o
   };
   // The target's metadata is made of the options, and checked before the copy begins.
   const auto blame_options = [&](const Error& error) {
-    if (!has_begun && error.store() != source.store->name() &&
-        error.store() == target.store->name()) {
+    if (!has_begun && !error.store().empty() && error.store() != source.store->name()) {
       throw ArgumentError(error.cause(), error.store(), error.key());
     }
   };

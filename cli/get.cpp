@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "array_facts.h"
 #include "blazarr/text.h"
 #include "place.h"
 #include "progress_bar.h"
@@ -12,23 +9,6 @@
 
 namespace blazarr::cli {
 namespace {
-
-// The library knows the names of format 3, and not those that xarray keeps in an attribute.
-Selection for_array(const Selection& selection, const Array& array) {
-  if (selection.names.empty() || !array.dimension_names().empty()) return selection;
-  const std::vector<std::string> names = dimensions_of(array);
-  std::vector<Index> indices(names.size(), Slice());
-  for (std::size_t i = 0; i < selection.names.size(); ++i) {
-    const std::string& name = selection.names[i];
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) throw IndexError(fmt::format("no dimension is named '{}'", name));
-    if (std::ranges::count(selection.names, name) > 1) {
-      throw IndexError(fmt::format("the dimension '{}' is given twice", name));
-    }
-    indices[found - names.begin()] = selection.indices[i];
-  }
-  return Selection::orthogonal(std::move(indices));
-}
 
 void check_fits(const Region& region, std::uint64_t limit, std::string_view advice) {
   const std::uint64_t bytes = region.size() * region.dtype().size();
@@ -68,9 +48,9 @@ void save(const Array& array, const Region& region, bool is_whole, const GetArgu
 }  // namespace
 
 int run(const Common& common, const GetArguments& arguments) {
-  const ParsedSelection parsed(arguments.selection.value_or(""));
   const Array array = open_one_array(common);
-  const Selection selection = for_array(parsed.selection(), array);
+  const ParsedSelection parsed(arguments.selection.value_or(""));
+  const Selection& selection = parsed.selection();
   const Region region = array.select(selection);
   if (arguments.output) {
     save(array, region, selection.indices.empty(), arguments);

@@ -87,7 +87,7 @@ struct Usage {
 std::optional<Usage> usage_of(const Array& array, const Grid& grid) {
   Usage usage = {.map = ChunkMap(grid.counts)};
   if (!list_stored(array, [&](auto position) { usage.map.add(position); })) return {};
-  usage.bytes = array.bytes_stored();
+  usage.bytes = array.nbytes_stored();
   if (const auto decoded = decoded_bytes(array);
       decoded && usage.map.stored() > 0 && usage.bytes > 0) {
     const double share =
@@ -104,7 +104,7 @@ void print_array_json(const Array& array, const Grid& grid, const std::optional<
   json.set("nbytes", decoded ? Json(*decoded) : Json());
   json.set("keys", product(grid.counts));
   json.set("keys_stored", usage ? Json(usage->map.stored()) : Json());
-  json.set("bytes_stored", usage ? Json(usage->bytes) : Json());
+  json.set("nbytes_stored", usage ? Json(usage->bytes) : Json());
   json.set("ratio", usage && usage->ratio ? Json(*usage->ratio) : Json());
   json.set("map", usage ? Json::array({rows.begin(), rows.end()}) : Json());
   print_json(json);
@@ -164,7 +164,7 @@ void check_attributes(Member& member) {
   try {
     if (member.node) std::visit([](const auto& node) { node.attributes(); }, *member.node);
   } catch (const MetadataError&) {
-    member.node = nullptr;
+    member.node.reset();
     member.error = std::current_exception();
   }
 }
@@ -196,7 +196,7 @@ class Tree {
     if (!member.node) {
       return print_wrapped(twig, inside, name + "  unreadable: " + reason_for(member.error));
     }
-    if (const Group* group = std::get_if<Group>(member.node.get())) {
+    if (const Group* group = std::get_if<Group>(&*member.node)) {
       print_wrapped(twig, inside, name + '/');
       return print_group(*group, member.name, indent);
     }

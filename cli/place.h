@@ -8,7 +8,6 @@ namespace blazarr::cli {
 
 // For reading. Throws `NodeNotFoundError` for a path that leads nowhere.
 Location open_source(const Common& common);
-// A folder inside a hierarchy is a place in that hierarchy's store.
 Location open_target(const std::string& address, const std::vector<std::string>& storage_options);
 
 // What was typed, but without the login or token that a URL may hold.

@@ -159,13 +159,13 @@ CodecTrial Trials::try_codecs(std::string_view codecs) {
                                                     .chunks = chunks,
                                                     .compressors = parse_codecs(codecs),
                                                     .zarr_format = 2});
-  const std::uint64_t overhead = trial.bytes_stored();
+  const std::uint64_t overhead = trial.nbytes_stored();
   const Region whole = trial.select();
   const double writing = median_time(
       [&] { return time_of([&] { whole.write(values.view(), {.write_empty_chunks = true}); }); });
   const double reading = median_time([&] { return time_of([&] { values.read(whole); }); });
   const auto bytes = static_cast<double>(sample.size() * sample.dtype().size());
-  return {.ratio = bytes / static_cast<double>(trial.bytes_stored() - overhead),
+  return {.ratio = bytes / static_cast<double>(trial.nbytes_stored() - overhead),
           .write_rate = bytes / writing,
           .read_rate = bytes / reading};
 }

@@ -65,6 +65,7 @@ std::string first_few(const std::vector<std::string>& names) {
 void print_missing(const VerifyReport& report, bool require_all) {
   if (require_all) {
     std::vector<Finding> missing;
+    missing.reserve(report.missing.size());
     for (const std::string& key : report.missing) missing.push_back({key, ""});
     print_findings("missing", missing);
   } else if (report.chunks_missing > 0) {

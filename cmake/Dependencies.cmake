@@ -38,6 +38,7 @@ blazarr_require(libpugixml-dev pugixml.hpp pugixml)
 blazarr_require(libsnappy-dev snappy.h snappy)
 blazarr_require(libssl-dev openssl/evp.h crypto)
 blazarr_require(libssl-dev openssl/ssl.h ssl)
+blazarr_require(libxxhash-dev xxhash.h xxhash)
 blazarr_require(libzstd-dev zstd.h zstd)
 blazarr_require(nlohmann-json3-dev nlohmann/json.hpp "")
 

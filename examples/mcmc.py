@@ -4,7 +4,7 @@
 
 The result opens in ArviZ:
 
-    run = xarray.open_datatree("schools.zarr", engine="zarr", consolidated=False)
+    run = xarray.open_datatree("schools.zarr", engine="blazarr")
     arviz.summary(run)
 """
 

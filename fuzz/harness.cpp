@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "codec/chain.h"
+#include "exact_output.h"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t max_size);
@@ -26,28 +27,6 @@ namespace blazarr::fuzz {
 namespace {
 
 constexpr std::uint64_t kMaxReadBytes = 4 * kMaxChunkBytes;
-
-class ExactOutput final : public CodecOutput {
- public:
-  explicit ExactOutput(std::uint64_t limit) : limit_(limit) {}
-
-  MutableByteSpan reserve(std::uint64_t size) override { return grow(size, 0); }
-
-  MutableByteSpan grow(std::uint64_t size, std::uint64_t used) override {
-    if (size > limit_) throw CorruptChunkError("too large");
-    std::vector<std::byte> larger(size);
-    copy_bytes(std::span(bytes_).first(used), larger.data());
-    bytes_ = std::move(larger);
-    return bytes_;
-  }
-
-  StringPool& strings() override { return strings_; }
-
- private:
-  StringPool strings_;
-  std::uint64_t limit_;
-  std::vector<std::byte> bytes_;
-};
 
 // One element, or the characters of a variable-size one.
 std::string element_at(std::string_view elements, std::size_t index, const DataType& dtype) {

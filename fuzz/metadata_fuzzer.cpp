@@ -18,14 +18,16 @@ void use(const Array& array) {
     write_elements(array, corner);
     read_elements(array, corner);
   }
-  array.count_stored();
+  array.nchunks_initialized();
 }
 
 void use(const Group& group) {
   std::vector<Member> members = group.members(std::nullopt);
   members.resize(std::min(members.size(), kMaxMembers));
   for (const Member& member : members) {
-    if (const Array* array = std::get_if<Array>(member.node.get())) succeeds([&] { use(*array); });
+    if (member.node && member.kind == NodeKind::kArray) {
+      succeeds([&] { use(std::get<Array>(*member.node)); });
+    }
   }
 }
 

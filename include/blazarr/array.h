@@ -51,7 +51,6 @@ struct InterpolateOptions {
 class BLAZARR_API Region {
  public:
   struct State;
-  explicit Region(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
   const Shape& shape() const;
   const DataType& dtype() const;
@@ -74,6 +73,9 @@ class BLAZARR_API Region {
   Future prefetch() const;
 
  private:
+  friend detail::Handles;
+  explicit Region(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const State> state_;
 };
 
@@ -81,7 +83,6 @@ class BLAZARR_API Region {
 class BLAZARR_API Array {
  public:
   class State;
-  explicit Array(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   Shape shape() const;
   DataType dtype() const;
@@ -91,7 +92,7 @@ class BLAZARR_API Array {
   std::optional<Shape> shards() const;
   /// For each axis, the lengths of the chunks along it, or of the shards if there are any. The last
   /// is cut at the array's edge. Also for chunks that differ in shape.
-  std::vector<Shape> stored_chunk_sizes() const;
+  std::vector<Shape> write_chunk_sizes() const;
   /// One element in memory, or the characters of a variable-size one. Nothing for v2's null.
   std::optional<std::string> fill_value() const;
   /// Empty, or one for each axis.
@@ -104,10 +105,10 @@ class BLAZARR_API Array {
   const std::string& path() const;
   bool read_only() const;
 
-  /// How many of the array's chunks, or of its shards if there are any, are in the store.
-  std::int64_t count_stored() const;
+  /// How many chunks are in the store. A shard counts as all the chunks that it has room for.
+  std::int64_t nchunks_initialized() const;
   /// The bytes that the array takes in the store, with its metadata.
-  std::uint64_t bytes_stored() const;
+  std::uint64_t nbytes_stored() const;
 
   /// Throws `IndexError`; for a value in an index array, the read or write does, before any I/O.
   Region select(const Selection& selection = {}) const;
@@ -116,7 +117,8 @@ class BLAZARR_API Array {
   template <class T>
   std::vector<T> read(const Selection& selection = {}, ReadOptions options = {}) const;
 
-  /// Writes as many elements as are selected, in C order, or one element to all of them.
+  /// Writes as many elements as are selected, in C order. Any other number is broadcast as one
+  /// axis: a single element, or a row.
   template <std::ranges::contiguous_range Values>
   void write(const Values& values, const Selection& selection = {},
              const WriteOptions& options = {}) const;
@@ -148,9 +150,10 @@ class BLAZARR_API Array {
   /// Loads the metadata again, and forgets the array's cached chunks.
   void refresh() const;
 
-  const std::shared_ptr<State>& state() const { return state_; }
-
  private:
+  friend detail::Handles;
+  explicit Array(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

@@ -1,4 +1,4 @@
-// The whole public API.
+// The whole public API. Include this one: names may move among the headers below.
 #pragma once
 
 // IWYU pragma: begin_exports

@@ -26,9 +26,9 @@ class BLAZARR_API Cache {
   /// Forgets every chunk.
   void clear() const;
 
-  State& state() const { return *state_; }
-
  private:
+  friend detail::Handles;
+
   std::shared_ptr<State> state_;
 };
 

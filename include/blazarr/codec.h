@@ -119,8 +119,4 @@ struct CodecDefinition {
 /// `name` is the v3 name; the v2 codec `x` is `numcodecs.x`. Replaces a codec of that name.
 BLAZARR_API void register_codec(std::string name, CodecDefinition definition);
 
-/// Sets what is asked about names that are not registered.
-BLAZARR_API void set_codec_resolver(
-    std::function<std::optional<CodecDefinition>(std::string_view name)> resolver);
-
 }  // namespace blazarr

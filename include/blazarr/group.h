@@ -9,7 +9,8 @@
 
 namespace blazarr {
 
-/// A store and a path inside it. A file path converts to one: a folder, or a `.zip` for reading.
+/// A store and a path inside it. A path or URL converts to one, as by `open_store`. A `.zip` is
+/// then open for reading, and one that holds just one folder stands for that folder too.
 struct BLAZARR_API Location {
   // NOLINTBEGIN(google-explicit-constructor): so that `open_array("a.zarr")` works
   Location(std::shared_ptr<Store> in, std::string_view at = {});
@@ -72,22 +73,13 @@ struct OpenOptions {
 };
 
 class Group;
+struct Member;
 using Node = std::variant<Array, Group>;
-
-struct Member {
-  /// Relative to the group that was listed.
-  std::string name;
-  NodeKind kind = NodeKind::kArray;
-  /// Absent if the member cannot be opened; `error` then says why.
-  std::shared_ptr<Node> node;
-  std::exception_ptr error;
-};
 
 /// A handle to a stored group. Copies share it, and it is thread-safe. Names may be paths.
 class BLAZARR_API Group {
  public:
   class State;
-  explicit Group(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   int zarr_format() const;
   /// The `zarr.json` or `.zgroup` document. In either format, it has a `consolidated_metadata`
@@ -121,10 +113,20 @@ class BLAZARR_API Group {
   /// Loads the metadata again, and forgets its members' cached chunks.
   void refresh() const;
 
-  const std::shared_ptr<State>& state() const { return state_; }
-
  private:
+  friend detail::Handles;
+  explicit Group(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
+};
+
+struct Member {
+  /// Relative to the group that was listed.
+  std::string name = {};
+  NodeKind kind = NodeKind::kArray;
+  /// Absent if the member cannot be opened; `error` then says why.
+  std::optional<Node> node = {};
+  std::exception_ptr error = {};
 };
 
 /// These throw `NodeNotFoundError`, or `NodeExistsError` on finding the other kind.

@@ -110,7 +110,6 @@ struct PaddedBatch {
 class BLAZARR_API PaddedReader {
  public:
   class State;
-  explicit PaddedReader(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   /// Probes the items, in parallel. Throws `ArgumentError` if none can be probed, or if they differ
   /// in a field's type or rank.
@@ -135,6 +134,9 @@ class BLAZARR_API PaddedReader {
   void reset_failures() const;
 
  private:
+  friend detail::Handles;
+  explicit PaddedReader(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

@@ -50,7 +50,6 @@ BLAZARR_API std::uint64_t parse_size(std::string_view text);
 class BLAZARR_API Future {
  public:
   class State;
-  explicit Future(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   /// Waits, then throws what the work threw: `CancelledError` if it was cancelled.
   void get() const;
@@ -63,6 +62,9 @@ class BLAZARR_API Future {
   void on_done(std::function<void()> callback) const;
 
  private:
+  friend detail::Handles;
+  explicit Future(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
   std::shared_ptr<State> state_;
 };
 

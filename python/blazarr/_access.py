@@ -83,12 +83,18 @@ class Access:
     """An array's data. It does not refer to the array, which can thus be freed at once."""
 
     def __init__(
-        self, native: _core.Array, store: Store, settings: ArrayConfig, target: Target | None
+        self,
+        native: _core.Array,
+        store: Store,
+        settings: ArrayConfig,
+        target: Target | None,
+        is_cached: bool,
     ) -> None:
         self._native = native
         self._store = store  # a zip file stays open while something can write to it
         self._settings = settings
         self._target = target
+        self._is_cached = is_cached
         self._has_fields = native.dtype.names is not None
 
     @property
@@ -128,6 +134,8 @@ class Access:
             selection, fields = _split_fields(selection)
         if fields:
             index = _field_index(fields, self._native.dtype)
+            if self._is_cached:  # the other fields are written back, and must not be stale
+                self._native.refresh()
             records = np.array(self._native.read(selection, mode))
             records[index] = values
             values = records

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _core
+from . import _core, _json
 from ._access import (
     BLOCKS,
     NUMPY,
@@ -60,7 +60,7 @@ class Array(Node[_core.Array]):
         super().__init__(native, store, cache)
         self._config = parse_config(config)
         self._target = target
-        self._access = Access(native, store, self._config, target)
+        self._access = Access(native, store, self._config, target, cache is not None)
         self._get = native.read if self._access.is_plain else self._access.read
 
     # Shape and type
@@ -117,7 +117,7 @@ class Array(Node[_core.Array]):
     @property
     def write_chunk_sizes(self) -> tuple[Shape, ...]:
         """For each axis, the length of each shard, or else of each chunk."""
-        return tuple(map(tuple, self._native.stored_chunk_sizes()))
+        return tuple(map(tuple, self._native.write_chunk_sizes()))
 
     @property
     def read_chunk_sizes(self) -> tuple[Shape, ...]:
@@ -142,10 +142,10 @@ class Array(Node[_core.Array]):
     @property
     def nchunks_initialized(self) -> int:
         """The chunks in the store. A shard counts as all that it has room for."""
-        return self._native.count_stored_chunks()
+        return self._native.nchunks_initialized()
 
     def nbytes_stored(self) -> int:
-        return self._native.bytes_stored()
+        return self._native.nbytes_stored()
 
     @property
     def filters(self) -> tuple[Codec, ...]:
@@ -273,7 +273,7 @@ class Array(Node[_core.Array]):
                 the edge. A NaN coordinate raises under "raise", and gives NaN otherwise.
         """
         if isinstance(coordinates, Mapping):
-            names = self.dimension_names or ()
+            names = tuple(_json.loads(self._native.names_of_axes()))
             if len(coordinates) != self.ndim or set(coordinates) != set(names):
                 raise ValueError(f"the dimensions are named {names}, not {tuple(coordinates)}")
             coordinates = [coordinates[str(name)] for name in names]
@@ -429,7 +429,7 @@ class Array(Node[_core.Array]):
         facts = self._facts()
         facts["No. bytes stored"] = byte_count(stored)
         facts["Storage ratio"] = f"{self.nbytes / max(stored, 1):.1f}"
-        is_sharded = self.metadata.is_sharded
+        is_sharded = self.metadata._is_sharded
         facts[f"{'Shards' if is_sharded else 'Chunks'} Initialized"] = self._native.count_stored()
         return Info(facts)
 
@@ -438,6 +438,12 @@ class Array(Node[_core.Array]):
 
     def _repr_html_(self) -> str:
         return self._html(self.info._repr_html_())
+
+
+def require_array(value: object, what: str) -> Array:
+    if not isinstance(value, Array):
+        raise TypeError(f"{what} must be an open blazarr array, not {type(value).__name__}")
+    return value
 
 
 def array_at(

@@ -27,7 +27,10 @@ def read_batch(
         A list of the results, or `out` if that is one array.
     """
     requests, targets = [], []
-    for array, selection in reads:
+    for pair in reads:
+        if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+            raise TypeError("read_batch takes a list of pairs: (array, selection)")
+        array, selection = pair
         if not isinstance(array, Array):
             raise TypeError(f"read_batch reads blazarr arrays, not {type(array).__name__}")
         requests.append((array._native, selection, array._raises_missing(missing)))

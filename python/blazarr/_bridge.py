@@ -1,9 +1,11 @@
 """Stores of zarr-python, as stores of ours. zarr-python is imported only by who has one."""
 
+import asyncio
 import itertools
 import os
 import sys
 import weakref
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from . import _core
@@ -24,6 +26,11 @@ class ForeignStore(Protocol):
     async def delete_dir(self, *arguments: Any, **keywords: Any) -> None: ...
 
 
+def _native_for(requests: Requests) -> _core.Store:
+    name, number = requests.name, requests.serial_number
+    return _core.bridged_store(requests, name, number, requests.concurrency())
+
+
 class BridgedStore(Store):
     """A store of zarr-python that the engine reads and writes through."""
 
@@ -32,13 +39,8 @@ class BridgedStore(Store):
         if requests is None:
             requests = _known.setdefault(id(store), requests_for(store, next(_serial_numbers)))
         self._requests = requests
-        super().__init__(
-            _core.bridged_store(
-                requests, requests.name, requests.serial_number, requests.concurrency()
-            ),
-            requests.name,
-            read_only=read_only or store.read_only,
-        )
+        read_only = read_only or store.read_only
+        super().__init__(_native_for(requests), requests.name, read_only=read_only)
 
     @property
     def wrapped(self) -> Any:
@@ -66,6 +68,15 @@ class BridgedStore(Store):
 
     def __setstate__(self, state: tuple[Any, bool]) -> None:
         BridgedStore.__init__(self, state[0], read_only=state[1])
+
+
+def native_from_loop(
+    store: Store, loop: asyncio.AbstractEventLoop, known: Mapping[str, bytes]
+) -> _core.Store:
+    """The engine's way to an adopted store that is used from `loop`. See `Requests.variant`."""
+    if not isinstance(store, BridgedStore):
+        return store._native
+    return _native_for(store._requests.variant(loop, known))
 
 
 def adopt(store: object) -> StorePath | None:

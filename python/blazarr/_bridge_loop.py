@@ -1,6 +1,6 @@
-"""Runs coroutines for the engine's threads, on zarr-python's event loop.
+"""Runs coroutines for the engine's threads, on zarr-python's event loop or on the caller's.
 
-It has to be that loop: a store's sessions belong to the loop that first used them.
+It cannot be a loop of our own: a store's sessions belong to the loop that first used them.
 """
 
 import asyncio
@@ -50,7 +50,7 @@ class Request:
                 self._future.cancel()
 
 
-def _ended(outcome: Outcome) -> Request:
+def ended(outcome: Outcome) -> Request:
     future: concurrent.futures.Future[Outcome] = concurrent.futures.Future()
     future.set_result(outcome)
     return Request(future, None, sticks=True)
@@ -61,8 +61,8 @@ def run_here(work: Work) -> Request:
     try:
         _outcome_of(work).send(None)
     except StopIteration as stop:
-        return _ended(stop.value)
-    return _ended((None, RuntimeError("a store in memory has waited for something")))
+        return ended(stop.value)
+    return ended((None, RuntimeError("a store in memory has waited for something")))
 
 
 class Runner:
@@ -72,6 +72,12 @@ class Runner:
         self._concurrency = concurrency
         self._loop: asyncio.AbstractEventLoop | None = None
 
+    def on_loop(self, loop: asyncio.AbstractEventLoop) -> "Runner":
+        """This runner if `loop` is zarr-python's, and else one that uses `loop`."""
+        from zarr.core import sync
+
+        return self if loop is sync.loop[0] else _CallersRunner(self._concurrency, loop)
+
     def start(self, work: Work, changes: str | None = None) -> Request:
         from zarr.core import sync
 
@@ -79,10 +85,10 @@ class Runner:
             loop = sync._get_loop()
             if threading.current_thread() is sync.iothread[0]:
                 message = "zarr-python's event loop cannot wait for itself; call from a thread"
-                return _ended((None, OSError(errno.EDEADLK, message)))
+                return ended((None, OSError(errno.EDEADLK, message)))
             future = asyncio.run_coroutine_threadsafe(self._run(work, changes), loop)
         except RuntimeError as error:  # Python is shutting down
-            return _ended((None, error))
+            return ended((None, error))
         return Request(future, loop, sticks=changes is not None)
 
     async def _run(self, work: Work, changes: str | None) -> Outcome:
@@ -106,3 +112,13 @@ class Runner:
             own.set_result(None)
             if self._last_change[changes] is own:
                 del self._last_change[changes]
+
+
+class _CallersRunner(Runner):
+    def __init__(self, concurrency: int, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(concurrency)
+        self._callers_loop = loop
+
+    def start(self, work: Work, changes: str | None = None) -> Request:
+        future = asyncio.run_coroutine_threadsafe(self._run(work, changes), self._callers_loop)
+        return Request(future, self._callers_loop, sticks=changes is not None)

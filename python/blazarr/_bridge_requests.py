@@ -1,13 +1,15 @@
 """What the engine asks of a store, in the terms of zarr-python's. See python/src/bridge.cpp."""
 
 import asyncio
+import copy
 import re
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from . import _core
-from ._bridge_loop import Request, Runner, Work, run_here
+from ._bridge_loop import Request, Runner, Work, ended, run_here
 
 _Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
@@ -39,7 +41,7 @@ def _prefix(folder: str) -> str:
 
 
 class Requests:
-    """Each public method starts one request."""
+    """What the engine calls. Each method that returns a `Request` starts one."""
 
     def __init__(self, store: Any, serial_number: int) -> None:
         from zarr.abc import store as interface
@@ -53,6 +55,13 @@ class Requests:
         # The inherited `getsize` fetches the whole value.
         self._knows_sizes = type(store).getsize is not interface.Store.getsize
         self._runner = Runner(self.concurrency())
+        self._known: Mapping[str, bytes] = {}
+
+    def variant(self, loop: asyncio.AbstractEventLoop, known: Mapping[str, bytes]) -> Self:
+        """These requests as made from `loop`, with the values of `known` keys never asked for."""
+        other = copy.copy(self)
+        other._runner, other._known = self._runner.on_loop(loop), known
+        return other
 
     def concurrency(self) -> int:
         import zarr
@@ -68,6 +77,8 @@ class Requests:
 
     def get(self, key: str) -> Request:
         """The value, or None."""
+        if key in self._known:
+            return ended((self._known[key], None))
         return self._start(lambda: self._get(key))
 
     def get_range(self, key: str, start: int, end: int) -> Request:
@@ -76,6 +87,8 @@ class Requests:
 
     def open(self, key: str, start: int, end: int) -> Request:
         """The value's size and that range of it, which may be empty. None if there is no value."""
+        if key in self._known:
+            return ended(((len(self._known[key]), self._known[key]), None))
         return self._start(lambda: self._open(key, start, end))
 
     def put(self, key: str, value: bytes) -> Request:

@@ -18,8 +18,8 @@ class Cache:
     _by_token: ClassVar["weakref.WeakValueDictionary[bytes, Cache]"] = weakref.WeakValueDictionary()
 
     def __init__(self, size: int | str) -> None:
-        if isinstance(size, bool):
-            raise TypeError('a cache needs a size, such as "2GiB"')
+        if isinstance(size, bool | float):
+            raise TypeError('a cache needs a size: an integer, or words such as "2GiB"')
         count = _core.parse_size(size) if isinstance(size, str) else operator.index(size)
         if not 0 <= count < 2**63:
             raise ValueError(f"a cache cannot have {count} bytes")

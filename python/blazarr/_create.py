@@ -256,7 +256,7 @@ def options_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, 
     }
     if zarr_format == 2:
         return options | {"order": metadata.order}
-    if metadata.is_sharded:
+    if metadata._is_sharded:
         location = getattr(metadata.codecs[0], "index_location", "end")
         edges = metadata.chunk_grid if metadata.shards is None else metadata.shards
         options["shards"] = {"shape": edges, "index_location": location}

@@ -42,7 +42,9 @@ def _parse(name: str, mode: AccessMode) -> tuple[Store, str]:
     if scheme == "memory":
         store_name, _, path = rest.partition("/")
         return _named_memory.setdefault(store_name, MemoryStore()._named(store_name)), path
-    raise errors.UnsupportedError(f"{scheme}:// stores are not supported")
+    raise errors.UnsupportedError(
+        f"{scheme}:// stores are not supported: pass a store object of zarr-python for one"
+    )
 
 
 def _resolve(store: StoreLike | None, mode: AccessMode) -> tuple[Store, str]:
@@ -105,14 +107,7 @@ def locate_node(
     place = locate(store, path, mode, storage_options)
     if not isinstance(place.store, ZipStore) or mode in ("w", "w-"):
         return place
-    if place.path and not place._is_empty():
-        return place
-    keys, folders = place.store._native.list_folder("")
-    folders = [name for name in folders if name != "__MACOSX"]
-    if keys or len(folders) != 1:
-        return place
-    inside = StorePath(place.store, folders[0]) / place.path
-    return place if inside._is_empty() else inside
+    return StorePath(place.store, place.store._native.inside_top_folder(place.path))
 
 
 def require_empty(place: StorePath) -> None:

@@ -72,7 +72,7 @@ class ArrayMetadata:
         return len(self.shape)
 
     @property
-    def is_sharded(self) -> bool:
+    def _is_sharded(self) -> bool:
         """True also if the shards differ in shape, when `shards` is None."""
         return [codec.name for codec in self.codecs] == ["sharding_indexed"]
 

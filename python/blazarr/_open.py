@@ -25,7 +25,7 @@ from ._location import (
     require_empty,
 )
 from ._metadata import ZarrFormat
-from ._shortcuts import create, drop_obsolete, like
+from ._shortcuts import create, drop_obsolete, like, warn_of_unknown
 from ._stores import StorePath
 
 _Node = TypeVar("_Node")
@@ -78,7 +78,9 @@ def open_array(
         config = config_changes(config) | {"write_empty_chunks": options["write_empty_chunks"]}
 
     def existing() -> Array:
-        return array_at(place, zarr_format, config)
+        array = array_at(place, zarr_format, config)
+        warn_of_unknown(options)
+        return array
 
     def new() -> Array:
         if "shape" not in options:

@@ -1,6 +1,8 @@
 """`create` and the functions named after NumPy's, which also take zarr-python 2's arguments."""
 
+import inspect
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,22 @@ _WITHOUT_EFFECT = (
     "read_only",
     "synchronizer",
 )
+
+
+_OLDER = ("chunk_shape", "codecs", "compressor", "dimension_separator", "write_empty_chunks")
+_KNOWN = {
+    *inspect.signature(create_array).parameters,
+    *_WITHOUT_EFFECT,
+    *_OLDER,
+    "use_consolidated",
+}
+
+
+def warn_of_unknown(names: Iterable[str]) -> None:
+    """For options that an array which exists ignores, as in zarr-python, so that a typo shows."""
+    for name in names:
+        if name not in _KNOWN:
+            warnings.warn(f"{name!r} is not an option of arrays", ZarrRuntimeWarning, stacklevel=5)
 
 
 def drop_obsolete(options: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NoReturn, Self, TypeAlias
 
 from . import _core
-from ._array import Array
+from ._array import Array, require_array
 from ._device import device_number
 from ._dtype import NDArray
 from ._group import Group
@@ -77,7 +77,7 @@ class StreamWriter(_core.StreamWriter):
         """Writes now, by dimension name. It does not count as rows."""
         self._write(name, values, index)
 
-    def flush(self, full_only: bool = False) -> None:
+    def flush(self, *, full_only: bool = False) -> None:
         """Starts to commit all rows that were pushed, or only those of buffers that are full."""
         self._flush(bool(full_only))
 
@@ -120,7 +120,7 @@ def committed_rows(array: Array) -> NDArray:
 
     It refreshes `array`, so that those rows can be read even if it has grown.
     """
-    rows = _core.committed_rows(array._native)
+    rows = _core.committed_rows(require_array(array, "array")._native)
     array.attrs._forget()
     return rows
 

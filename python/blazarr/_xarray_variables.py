@@ -106,7 +106,7 @@ def _encoding(array: Array, metadata: ArrayMetadata, dimensions: Sequence[Any]) 
         return tuple(_for_zarr_python(codec, metadata.zarr_format) for codec in codecs)
 
     chunks = _edges(array.read_chunk_sizes) if metadata.chunks is None else metadata.chunks
-    shards = (metadata.shards or _edges(array.write_chunk_sizes)) if metadata.is_sharded else None
+    shards = (metadata.shards or _edges(array.write_chunk_sizes)) if metadata._is_sharded else None
     encoding: dict[str, Any] = {
         "chunks": chunks,
         "shards": shards,

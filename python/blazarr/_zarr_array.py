@@ -3,8 +3,8 @@
 import contextlib
 import errno
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from ._zarr_batch import (
     whole_selection,
 )
 from ._zarr_store import ZarrStore
+
+T = TypeVar("T")
 
 # What an array may change in its document, and still be the same array.
 _MAY_CHANGE = dict.fromkeys(["shape", "dimension_names", "chunk_grid", "chunks"])
@@ -131,6 +133,16 @@ class ZarrArray:
             raise errors._store_error(errno.ESTALE, message)
         self._bind(document, _edges(stored))
 
+    def _run(self, attempt: Callable[[], T]) -> T:
+        with _declining_what_cannot_be_opened():
+            try:
+                return attempt()
+            except errors.StoreError as error:
+                if error.errno != errno.ESTALE:
+                    raise
+                self._reload()  # zarr-python may only have completed the codecs' settings
+                return attempt()
+
     def _positions(self, items: Sequence[Item]) -> Positions:
         rank, start = len(self._metadata.shape), self._position_start
         if not rank:
@@ -164,15 +176,19 @@ class ZarrArray:
 
         A read that `is_hasty` raises `CancelledError` after about 50 ms.
         """
-        with _declining_what_cannot_be_opened():
-            positions = self._positions(items)
+        positions = self._positions(items)
+
+        def attempt() -> set[tuple[int, ...]]:
             native, (key, mode, shape) = self._select(items, positions, drop_axes)
             if out.shape != shape or out.dtype.names != self._dtype.names:
                 raise DeclinedError
             target = out if out.dtype == native.dtype else np.empty(shape, native.dtype)
             absent = set(map(tuple, _core.read_noting_absent(native, key, mode, target, is_hasty)))
-        if target is not out:
-            out[...] = target
+            if target is not out:
+                out[...] = target
+            return absent
+
+        absent = self._run(attempt)
         if not absent or not positions:
             return [0] * len(absent)
         return [i for i, position in enumerate(zip(*positions, strict=True)) if position in absent]
@@ -188,11 +204,4 @@ class ZarrArray:
                 raise DeclinedError
             native.write(key, values, mode, keep_empty)
 
-        with _declining_what_cannot_be_opened():
-            try:
-                attempt()
-            except errors.StoreError as error:
-                if error.errno != errno.ESTALE:
-                    raise
-                self._reload()  # zarr-python may only have completed the codecs' settings
-                attempt()
+        self._run(attempt)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 __all__ = ["get", "reset", "set"]
+__dir__ = __all__.copy  # so that imports are not offered
 
 _DEFAULTS: dict[str, Any] = {
     "default_zarr_format": 3,

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from . import _core
+from . import _core, _open
 from ._array import Array
 from ._device import device_number, target_like, target_on
 from ._location import AccessMode, StoreLike
 from ._nvcomp import ANS, LZ4, Bitcomp, Cascaded, Gdeflate, Snappy
-from ._open import open_array
 
 __all__ = [
     "ANS",
@@ -20,6 +19,7 @@ __all__ = [
     "open_cupy_array",
     "release_memory",
 ]
+__dir__ = __all__.copy  # so that imports are not offered
 
 
 def available() -> bool:
@@ -56,4 +56,4 @@ def open_cupy_array(
         raise ValueError(f"meta_array is not on the device {device!r}")
     if not {"compressors", "codecs"} & options.keys():
         options["compressor"] = compressor
-    return open_array(store, mode=mode, **options)._giving(target)
+    return _open.open_array(store, mode=mode, **options)._giving(target)

@@ -11,13 +11,14 @@ import dask.array
 import numpy as np
 
 from . import _core
-from ._array import Array
+from ._array import Array, require_array
 from ._grid import is_word
 from ._metadata import Shape
 from ._process_local import is_process_local
 from .errors import ReadOnlyError
 
 __all__ = ["from_array", "store"]
+__dir__ = __all__.copy  # so that imports are not offered
 
 
 class _Source:
@@ -61,7 +62,7 @@ def from_array(array: Array, /, *, chunks: Any = None, name: str | None = None) 
             that Dask takes.
         name: The name of its tasks. By default it is new, so that no earlier result is used.
     """
-    stored = _stored_sizes(array)
+    stored = _stored_sizes(require_array(array, "array"))
     if chunks is None:
         sizes = stored
     else:
@@ -121,7 +122,7 @@ def store(
     """
     if not isinstance(source, dask.array.Array):
         raise TypeError(f"the source must be a Dask array, not {type(source).__name__}")
-    if target.read_only:
+    if require_array(target, "the target").read_only:
         raise ReadOnlyError(f"{target.store_path} is open for reading only")
     spans = _spans(region, target.shape)
     if source.shape != (shape := tuple(map(len, spans))):

@@ -33,6 +33,7 @@ __all__ = [
     "VariableLengthUTF8",
     "ZDType",
 ]
+__dir__ = __all__.copy  # so that imports are not offered
 
 _Endianness: TypeAlias = Literal["little", "big"]
 

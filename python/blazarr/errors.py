@@ -1,6 +1,6 @@
 """The exceptions and warnings, under zarr-python's names where it has one.
 
-An error that comes from the engine has a ``key`` attribute: the store key that it concerns, or "".
+An error that comes from the engine has `store` and `key`: what it concerns, or "".
 """
 
 import errno
@@ -37,11 +37,13 @@ __all__ = [
     "ZarrRuntimeWarning",
     "ZarrUserWarning",
 ]
+__dir__ = __all__.copy  # so that imports are not offered
 
 
 class BaseZarrError(ValueError):
-    """The base of all errors here but `StoreError`."""
+    """The base of all errors here but `StoreError` and `DeviceError`."""
 
+    store: str = ""
     key: str = ""
 
     # Without it, Dask's tblib calls `__new__` alone, which a class with two built-in bases refuses.
@@ -116,6 +118,7 @@ class ReadOnlyError(BaseZarrError):
 class StoreError(OSError):
     """The store failed. It is also the built-in error for its `errno`, such as PermissionError."""
 
+    store: str = ""
     key: str = ""
 
 

@@ -1,14 +1,42 @@
-"""Padded items inside compiled JAX programs."""
+"""Padded items inside compiled JAX programs.
 
+A callback may run outside the `with jax.enable_x64()` that it was traced in: later, or on another
+thread. JAX then narrows all that goes in and out, so only values of 32 bits cross.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import io_callback
 
+from ._dtype import DType, NDArray
 from ._padded import PaddedReader
 
 __all__ = ["read", "read_filler"]
+__dir__ = __all__.copy  # so that imports are not offered
+
+
+def _word_axes(dtype: DType) -> tuple[int, ...]:
+    """The axes that an element takes as 32-bit words. None are needed for a narrower type."""
+    if dtype.kind == "c":
+        return (2, 2) if dtype.itemsize == 16 else ()
+    return (2,) if dtype.itemsize == 8 else ()
+
+
+def _to_words(values: NDArray) -> NDArray:
+    axes = _word_axes(values.dtype)
+    return values.reshape(-1).view(np.uint32).reshape(values.shape + axes) if axes else values
+
+
+def _from_words(words: Any, dtype: DType) -> Any:
+    if not _word_axes(dtype):
+        return words
+    if dtype.kind != "c":
+        return jax.lax.bitcast_convert_type(words, dtype)
+    parts = jax.lax.bitcast_convert_type(words, np.float64)
+    return jax.lax.complex(parts[..., 0], parts[..., 1])
 
 
 def _result_shapes(reader: PaddedReader) -> tuple[list[Any], list[Any], Any]:
@@ -24,9 +52,30 @@ def _result_shapes(reader: PaddedReader) -> tuple[list[Any], list[Any], Any]:
                 f"{what} is {dtype}, which needs JAX's x64 mode: "
                 "call jax.config.update('jax_enable_x64', True)"
             )
-        data.append(jax.ShapeDtypeStruct(shape, dtype))
+        axes = _word_axes(dtype)
+        data.append(jax.ShapeDtypeStruct(shape + axes, np.uint32 if axes else dtype))
         padding.append(jax.ShapeDtypeStruct((len(shape),), np.int32))
     return data, padding, jax.ShapeDtypeStruct((), np.bool_)
+
+
+def _call_back(
+    callback: Callable[..., Any], reader: PaddedReader, read: Callable[..., Any], *arguments: Any
+) -> tuple[Any, Any, Any]:
+    def on_host(*given: Any) -> tuple[Any, Any, Any]:
+        data, padding, valid = read(*given)
+        return list(map(_to_words, data)), padding, valid
+
+    data, padding, valid = callback(on_host, _result_shapes(reader), *arguments)
+    dtypes = [dtype for _, _, dtype in reader._fields]
+    return reader._nest((list(map(_from_words, data, dtypes)), padding, valid))
+
+
+def _narrowed(index: Any) -> Any:
+    """An index that is out of range stays so."""
+    index = jax.numpy.asarray(index)
+    if index.dtype.itemsize < 8:
+        return index
+    return index.clip(max(np.iinfo(index.dtype).min, -(2**31)), 2**31 - 1).astype(np.int32)
 
 
 def read(reader: PaddedReader, index: Any) -> tuple[Any, Any, Any]:
@@ -37,9 +86,9 @@ def read(reader: PaddedReader, index: Any) -> tuple[Any, Any, Any]:
         index = reader._checked(index)  # before JAX can narrow it
     elif np.shape(index) != () or not np.issubdtype(jax.numpy.result_type(index), np.integer):
         raise TypeError(f"the index must be one integer, not {index!r}")
-    return reader._nest(io_callback(reader._read_flat, _result_shapes(reader), index))
+    return _call_back(io_callback, reader, reader._read_flat, _narrowed(index))
 
 
 def read_filler(reader: PaddedReader) -> tuple[Any, Any, Any]:
     """`reader.read_filler()`, of the same types as `read` gives. It does no I/O."""
-    return reader._nest(jax.pure_callback(reader._filler_flat, _result_shapes(reader)))
+    return _call_back(jax.pure_callback, reader, reader._filler_flat)

@@ -10,6 +10,7 @@ from ._dtype import NDArray
 from ._padded import PaddedReader
 
 __all__ = ["Dataset"]
+__dir__ = __all__.copy  # so that imports are not offered
 
 
 def _tensor(array: NDArray) -> Any:
@@ -25,21 +26,21 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
     """Gives `reader.read(i)` as tensors, also in forked and spawned workers."""
 
     def __init__(self, reader: PaddedReader) -> None:
-        self.reader = reader
+        self._reader = reader
 
     def __len__(self) -> int:
-        return len(self.reader)
+        return len(self._reader)
 
     def __getitem__(self, index: int) -> tuple[Any, Any, Any]:
-        return self._sample(*self.reader._read_flat(index), ...)
+        return self._sample(*self._reader._read_flat(index), ...)
 
     def __getitems__(self, indices: Sequence[int]) -> list[tuple[Any, Any, Any]]:
         """What a `DataLoader` calls for a batch, whose items are then read in parallel."""
-        data, padding, valid = self.reader._read_batch_flat(indices)
+        data, padding, valid = self._reader._read_batch_flat(indices)
         return [self._sample(data, padding, v, (row, ...)) for row, v in enumerate(valid)]
 
     def _sample(
         self, data: list[NDArray], padding: list[NDArray], valid: Any, row: Any
     ) -> tuple[Any, Any, Any]:
         tensors = [_tensor(field[row]) for field in data], [_tensor(p[row]) for p in padding]
-        return self.reader._nest((*tensors, torch.tensor(bool(valid))))
+        return self._reader._nest((*tensors, torch.tensor(bool(valid))))

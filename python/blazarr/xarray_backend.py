@@ -17,6 +17,7 @@ from ._xarray_variables import as_variable, without_nczarr
 from .errors import GroupNotFoundError
 
 __all__ = ["Backend"]
+__dir__ = __all__.copy  # so that imports are not offered
 
 _DECODERS = (
     "mask_and_scale",

@@ -29,8 +29,9 @@ from ._zarr_batch import DeclinedError, Item
 from ._zarr_store import ZarrStore
 
 __all__ = ["Pipeline"]
+__dir__ = __all__.copy  # so that imports are not offered
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 _PRESENT = {"status": "present"}
 _MISSING = {"status": "missing"}
@@ -51,9 +52,9 @@ def _threads(is_local: bool) -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
-async def _on_thread(is_local: bool, work: Callable[[], T]) -> T:
+async def _on_thread(is_local: bool, work: Callable[[], _T]) -> _T:
     cancellation = _core.Cancellation()
-    job: Future[T] = _threads(is_local).submit(cancellation.run, work)
+    job: Future[_T] = _threads(is_local).submit(cancellation.run, work)
     try:
         return await asyncio.wrap_future(job)
     except asyncio.CancelledError:

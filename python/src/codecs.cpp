@@ -11,6 +11,7 @@
 #include "binding.h"
 #include "blazarr/codec.h"
 #include "blazarr/errors.h"
+#include "codec/registry.h"
 #include "exit_gate.h"
 #include "text.h"
 

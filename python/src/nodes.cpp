@@ -9,6 +9,7 @@
 #include <unordered_map>
 
 #include "api/array_state.h"
+#include "api/axis_names.h"
 #include "binding.h"
 #include "blazarr/group.h"
 #include "format/data_type_json.h"
@@ -78,15 +79,15 @@ nb::class_<Handle> bind_node(nb::module_& module, const char* name) {
 }
 
 // As JSON, since a name may hold a lone surrogate.
-std::string dimension_names(const Array& array) {
+std::string names_to_json(const DimensionNames& given) {
   Json::Array names;
-  for (const auto& name : array.dimension_names()) names.push_back(name ? Json(*name) : Json());
+  for (const auto& name : given) names.push_back(name ? Json(*name) : Json());
   return Json::array(std::move(names)).dump();
 }
 
 // Along each axis.
 nb::tuple chunk_counts(const Array& array) {
-  const auto stored = array.state()->stored();
+  const auto stored = state_of(array).stored();
   Shape counts = stored->layout().shape;
   std::ranges::transform(stored->layout().chunks, counts, counts.begin(), &AxisGrid::count);
   return to_tuple(counts);
@@ -106,17 +107,21 @@ nb::class_<Array> bind_array(nb::module_& module) {
                      const std::optional<std::string> element = array.fill_value();
                      return element ? std::optional(to_bytes(*element)) : std::nullopt;
                    })
-      .def("dimension_names", &dimension_names)
+      .def("dimension_names",
+           [](const Array& array) { return names_to_json(array.dimension_names()); })
+      .def("names_of_axes", [](const Array& array) { return names_to_json(names_of_axes(array)); })
       .def_prop_ro("chunk_counts", &chunk_counts)
-      .def("stored_chunk_sizes", &Array::stored_chunk_sizes)
-      .def("count_stored",
-           [](const Array& array) { return without_gil([&] { return array.count_stored(); }); })
-      .def("count_stored_chunks",
+      .def("write_chunk_sizes", &Array::write_chunk_sizes)
+      .def("nchunks_initialized",
            [](const Array& array) {
-             return without_gil([&] { return array.state()->count_stored_chunks(); });
+             return without_gil([&] { return array.nchunks_initialized(); });
            })
-      .def("bytes_stored",
-           [](const Array& array) { return without_gil([&] { return array.bytes_stored(); }); })
+      .def("count_stored",
+           [](const Array& array) {
+             return without_gil([&] { return state_of(array).count_stored(); });
+           })
+      .def("nbytes_stored",
+           [](const Array& array) { return without_gil([&] { return array.nbytes_stored(); }); })
       .def("resize", [](const Array& array, const Shape& shape) {
         without_gil([&] { array.resize(shape); });
       });

@@ -27,8 +27,8 @@ Array bind_array(const StoreHandle& handle, const Name& path, bool writable, int
   return without_gil([&] {
     auto documents = std::make_shared<const NodeDocuments>(
         NodeDocuments{.zarr_format = zarr_format, .document = Json::parse(document)});
-    return Array(std::make_shared<Array::State>(NodeHandle({handle.store, path.text}, writable),
-                                                std::move(documents)));
+    return make_handle<Array>(NodeHandle({handle.store, path.text}, writable),
+                              std::move(documents));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "api/location.h"
 #include "binding.h"
 #include "store_handle.h"
 #include "text.h"
@@ -67,6 +68,10 @@ nb::tuple list_folder(const StoreHandle& handle, const Name& folder) {
   return nb::make_tuple(to_list(listing.keys), to_list(listing.folders));
 }
 
+Name path_inside_top_folder(const StoreHandle& handle, const Name& path) {
+  return {without_gil([&] { return inside_top_folder({handle.store, path.text}).path; })};
+}
+
 void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
   const std::string_view bytes = view_of(value);
   without_gil([&] { handle.store->put(key.text, bytes); });
@@ -78,6 +83,7 @@ void bind_stores(nb::module_& module) {
   nb::class_<StoreHandle>(module, "Store")
       .def("contents", &contents)
       .def("list_folder", &list_folder)
+      .def("inside_top_folder", &path_inside_top_folder)
       .def("was_written", &was_written)
       .def("put", &put)
       .def("close", [](const StoreHandle& handle) { without_gil([&] { handle.store->close(); }); });

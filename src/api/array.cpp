@@ -54,16 +54,8 @@ std::shared_ptr<const StoredArray> Array::State::stored() const {
   return {std::move(loaded), array};
 }
 
-std::int64_t Array::State::count_stored_chunks() const {
-  const auto array = stored();
-  const Layout& layout = array->layout();
-  return sum_over_stored(*array, [&](DimsView object) {
-    std::int64_t chunks = 1;
-    for (std::size_t axis = 0; array->is_sharded() && axis < object.size(); ++axis) {
-      chunks *= layout.objects[axis].edge(object[axis]) / layout.chunks[axis].max_edge();
-    }
-    return chunks;
-  });
+std::int64_t Array::State::count_stored() const {
+  return sum_over_stored(*stored(), [](DimsView) { return std::int64_t{1}; });
 }
 
 void Array::State::reload() {
@@ -88,7 +80,7 @@ std::optional<Shape> Array::shards() const {
   return only_shape(array->layout().objects, *array);
 }
 
-std::vector<Shape> Array::stored_chunk_sizes() const {
+std::vector<Shape> Array::write_chunk_sizes() const {
   const auto array = state_->stored();
   const ArrayMetadata& metadata = array->metadata();
   std::vector<Shape> sizes(metadata.shape.size());
@@ -125,11 +117,19 @@ const std::string& Array::path() const { return state_->path(); }
 
 bool Array::read_only() const { return state_->read_only(); }
 
-std::int64_t Array::count_stored() const {
-  return sum_over_stored(*state_->stored(), [](DimsView) { return std::int64_t{1}; });
+std::int64_t Array::nchunks_initialized() const {
+  const auto array = state_->stored();
+  const Layout& layout = array->layout();
+  return sum_over_stored(*array, [&](DimsView object) {
+    std::int64_t chunks = 1;
+    for (std::size_t axis = 0; array->is_sharded() && axis < object.size(); ++axis) {
+      chunks *= layout.objects[axis].edge(object[axis]) / layout.chunks[axis].max_edge();
+    }
+    return chunks;
+  });
 }
 
-std::uint64_t Array::bytes_stored() const {
+std::uint64_t Array::nbytes_stored() const {
   std::vector<std::string> keys;
   store()->list(path(), [&](std::string_view key) { keys.push_back(join_path(path(), key)); });
   std::atomic<std::uint64_t> total = 0;

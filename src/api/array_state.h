@@ -20,8 +20,8 @@ class Array::State : public NodeHandle {
   std::shared_ptr<const StoredArray> stored() const;
   std::shared_ptr<const NodeDocuments> documents() const { return latest_.get()->documents; }
 
-  // A shard counts as all the chunks that it has room for.
-  std::int64_t count_stored_chunks() const;
+  // How many of the array's chunks, or of its shards if there are any, are in the store.
+  std::int64_t count_stored() const;
 
   void reload();
 

@@ -1,6 +1,8 @@
 #include "api/consolidation.h"
 
 #include "api/documents.h"
+#include "base/bytes.h"
+#include "runtime/parallel.h"
 #include "store/key.h"
 
 namespace blazarr {
@@ -68,6 +70,15 @@ Json summarize(Store& store, std::string_view group, int zarr_format) {
   return summary;
 }
 
+// The old one is not parsed, so that this also repairs it. False if it changed meanwhile: the new
+// one may lack that change.
+bool replace_v2_summary(Store& store, std::string_view group) {
+  const std::unique_ptr<Transaction> transaction = store.begin(summary_key(group, 2));
+  transaction->current();
+  transaction->append(bytes_of(document_text(summarize(store, group, 2))));
+  return transaction->commit();
+}
+
 std::shared_ptr<const SummaryCatalog> catalog_of(Json summary, const Store& store,
                                                  std::string_view path, int zarr_format) {
   return located(store, summary_key(path, zarr_format), [&] {
@@ -107,8 +118,7 @@ std::optional<SummarizedGroup> load_from_v2_summary(Store& store, std::string_vi
 void store_summary(Store& store, std::string_view path, int zarr_format) {
   const std::string key = summary_key(path, zarr_format);
   if (zarr_format == 2) {
-    // The old one is not parsed, so that this also repairs it.
-    store.put(key, located(store, key, [&] { return document_text(summarize(store, path, 2)); }));
+    while (!located(store, key, [&] { return replace_v2_summary(store, path); })) checkpoint();
     return;
   }
   edit_document(store, key, [&](Json& document) {

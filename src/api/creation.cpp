@@ -162,7 +162,7 @@ Array create_array(const Location& location, const ArrayOptions& options) {
   });
   auto state = std::make_shared<Array::State>(NodeHandle(location, true), node);
   create_node(location, ancestry, *node, options.overwrite);
-  return Array(std::move(state));
+  return handle_to<Array>(std::move(state));
 }
 
 Group create_group(const Location& location, const GroupOptions& options) {
@@ -170,8 +170,7 @@ Group create_group(const Location& location, const GroupOptions& options) {
   const int zarr_format = options.zarr_format.value_or(ancestry.zarr_format.value_or(3));
   NodeDocuments node = new_group(zarr_format, options.attributes);
   create_node(location, ancestry, node, options.overwrite);
-  return Group(
-      std::make_shared<Group::State>(NodeHandle(location, true), std::move(node), std::nullopt));
+  return make_handle<Group>(NodeHandle(location, true), std::move(node), std::nullopt);
 }
 
 }  // namespace blazarr

@@ -25,17 +25,17 @@ Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKi
   NodeHandle handle(std::move(location), !group.read_only(), group.cache(),
                     summary ? summary->watch() : nullptr);
   if (found.documents->kind == NodeKind::kArray) {
-    return Array(std::make_shared<Array::State>(std::move(handle), std::move(found.documents)));
+    return make_handle<Array>(std::move(handle), std::move(found.documents));
   }
-  return Group(std::make_shared<Group::State>(
-      std::move(handle), Group::State::Loaded{.documents = std::move(found.documents),
-                                              .summary = group.loaded()->summary}));
+  return make_handle<Group>(std::move(handle),
+                            Group::State::Loaded{.documents = std::move(found.documents),
+                                                 .summary = group.loaded()->summary});
 }
 
 Node open_member(const Group& group, std::string_view name, std::optional<NodeKind> kind) {
   const std::string path = join_path(group.path(), Location(group.store(), name).path);
   if (path == group.path()) require_node(nullptr, *group.store(), path, kind);
-  return open_found(*group.state(), {path, group.state()->catalog()->find(path)}, kind);
+  return open_found(state_of(group), {path, state_of(group).catalog()->find(path)}, kind);
 }
 
 // A v2 group has three documents. Where each costs a request, a reader of its summary needs one.
@@ -50,8 +50,7 @@ std::optional<Group> open_from_v2_summary(const Location& location, const OpenOp
   Group::State::Loaded loaded = {
       .documents = std::make_shared<NodeDocuments>(std::move(found->documents)),
       .summary = std::move(found->summary)};
-  return Group(std::make_shared<Group::State>(std::move(handle), std::move(loaded),
-                                              options.use_consolidated));
+  return make_handle<Group>(std::move(handle), std::move(loaded), options.use_consolidated);
 }
 
 Node open_node(const Location& location, const OpenOptions& options, std::optional<NodeKind> kind) {
@@ -69,16 +68,14 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
   NodeDocuments& node = *found;
   NodeHandle handle(location, options.writable);
   if (node.kind == NodeKind::kArray) {
-    return Array(std::make_shared<Array::State>(std::move(handle),
-                                                std::make_shared<NodeDocuments>(std::move(node))));
+    return make_handle<Array>(std::move(handle), std::make_shared<NodeDocuments>(std::move(node)));
   }
-  return Group(
-      std::make_shared<Group::State>(std::move(handle), std::move(node), options.use_consolidated));
+  return make_handle<Group>(std::move(handle), std::move(node), options.use_consolidated);
 }
 
 template <class Options>
 Options for_member_of(const Group& group, Options options) {
-  group.state()->require_writable();
+  state_of(group).require_writable();
   if (!options.zarr_format) options.zarr_format = group.zarr_format();
   return options;
 }
@@ -201,7 +198,7 @@ std::vector<Member> Group::members(std::optional<int> max_depth) const {
     member.name = relative_path(found.path, path());
     member.kind = found.documents->kind;
     try {
-      member.node = std::make_shared<Node>(open_found(*state_, std::move(found), {}));
+      member.node = open_found(*state_, std::move(found), {});
     } catch (const Error&) {
       member.error = std::current_exception();
     }
@@ -257,7 +254,7 @@ Group open_group(const Location& location, const OpenOptions& options) {
 Group consolidate_metadata(const Location& location, std::optional<int> zarr_format) {
   const Group group = open_group(
       location, {.writable = true, .zarr_format = zarr_format, .use_consolidated = false});
-  group.state()->require_writable();
+  state_of(group).require_writable();
   store_summary(*location.store, location.path, group.zarr_format());
   return open_group(location, {.writable = true, .zarr_format = group.zarr_format()});
 }

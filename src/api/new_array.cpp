@@ -139,7 +139,11 @@ void refuse_v3_options(const ArrayOptions& options) {
   };
   refuse_if(options.shards.has_value(), "shards");
   refuse_if(!options.chunk_grid.is_null(), "chunk_grid");
-  refuse_if(!options.dimension_names.empty(), "dimension_names");
+  if (!options.dimension_names.empty()) {
+    throw ArgumentError(
+        "dimension_names cannot be used with Zarr format 2: list them in the attribute "
+        "_ARRAY_DIMENSIONS, as xarray does");
+  }
   refuse_if(!options.serializer.is_null() && !options.dtype.has_variable_size(), "serializer");
 }
 

@@ -2,36 +2,12 @@
 
 #include "api/consolidation.h"
 #include "api/documents.h"
-#include "blazarr/remote.h"
 #include "engine/chunk_cache.h"
-#include "store/address.h"
-#include "store/key.h"
 
 namespace blazarr {
-namespace {
-
-std::string normalize_path(std::string_view path, const Store& store) {
-  std::string normal;
-  for (const char c : path) {
-    if (c != '/' || (!normal.empty() && normal.back() != '/')) normal += c;
-  }
-  if (normal.ends_with('/')) normal.pop_back();
-  check_folder(normal, store.name());
-  return normal;
-}
-
-}  // namespace
-
-Location::Location(std::shared_ptr<Store> in, std::string_view at) : store(std::move(in)) {
-  if (!store) throw ArgumentError("the store is null");
-  if (!at.empty()) path = normalize_path(at, *store);
-}
-
-Location::Location(const std::filesystem::path& file, std::string_view at)
-    : Location(open_store(file.native(), /*read_only=*/is_zip_path(file)), at) {}
 
 void NodeHandle::forget_cached() const {
-  if (cache_) cache_->state().forget_folder(store().identity(path()));
+  if (cache_) state_of(*cache_).forget_folder(store().identity(path()));
 }
 
 std::function<bool()> NodeHandle::summary_check() const {

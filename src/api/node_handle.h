@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "base/handles.h"
 #include "blazarr/group.h"
 
 namespace blazarr {

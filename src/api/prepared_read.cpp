@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/array_state.h"
+#include "api/axis_names.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "device/library.h"
@@ -33,14 +34,21 @@ ReadOptions checked(const Region::State& region, const View& out, ReadOptions op
   return options;
 }
 
+ResolvedSelection resolve_for(const Array& handle, const StoredArray& array,
+                              const Selection& wanted) {
+  const DimensionNames& own = array.metadata().dimension_names;
+  if (wanted.names.empty() || !own.empty()) return resolve(wanted, array.layout(), own);
+  DimensionNames names = names_of_axes(handle);
+  names.resize(array.layout().shape.size());  // the handle may have been refreshed since
+  return resolve(wanted, array.layout(), names);
+}
+
 }  // namespace
 
 Region::State::State(const Array& handle, const Selection& wanted)
-    : array(handle.state()->stored()),
-      selection(at_array(
-          *array,
-          [&] { return resolve(wanted, array->layout(), array->metadata().dimension_names); })),
-      read_only(handle.state()->read_only()) {}
+    : array(state_of(handle).stored()),
+      selection(at_array(*array, [&] { return resolve_for(handle, *array, wanted); })),
+      read_only(state_of(handle).read_only()) {}
 
 bool differs_in_byte_order(const DataType& view, const DataType& array) {
   if (view == array || (view.has_variable_size() && array.has_variable_size())) return false;

@@ -126,7 +126,7 @@ Future start(const Region::State& region, const Arguments&... arguments) {
 }  // namespace
 
 Region Array::select(const Selection& selection) const {
-  return Region(std::make_shared<Region::State>(*this, selection));
+  return make_handle<Region>(*this, selection);
 }
 
 const Shape& Region::shape() const { return state_->selection.shape; }

@@ -51,7 +51,7 @@ Array change_shape(Array::State& state, FunctionRef<Shape(const ArrayMetadata&)>
   });
   state.reload();
   update_summaries(store, state.path(), zarr_format);
-  return Array(std::move(changed));
+  return handle_to<Array>(std::move(changed));
 }
 
 void check_appendable(const ConstView& values, const ArrayMetadata& array, std::size_t axis) {
@@ -78,7 +78,7 @@ void check_appendable(const ConstView& values, const ArrayMetadata& array, std::
 }  // namespace
 
 void grow_to(const Array& array, std::size_t axis, std::int64_t length) {
-  change_shape(*array.state(), [&](const ArrayMetadata& stored) {
+  change_shape(state_of(array), [&](const ArrayMetadata& stored) {
     Shape shape = stored.shape;
     shape.at(axis) = std::max(shape.at(axis), length);
     return shape;

@@ -1,6 +1,7 @@
 #include "codec/registry.h"
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <string>
 
@@ -53,9 +54,23 @@ void change_additions(FunctionRef<void(Additions&)> change) {
   }
 }
 
+// Until it is set, a built-in codec is found without a lock. Irregular grids do so for each chunk.
+constinit std::atomic<bool> replaces_builtin;
+
+std::optional<CodecDefinition> find_builtin(std::string_view name) {
+  for (const std::span<const BuiltinCodec> table :
+       {std::span<const BuiltinCodec>(kStructural), builtin_compressors(), builtin_filters()}) {
+    for (const BuiltinCodec& codec : table) {
+      if (codec.name == name) return CodecDefinition{.kind = codec.kind, .make = codec.make};
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 void register_codec(std::string name, CodecDefinition definition) {
+  if (find_builtin(name)) replaces_builtin = true;
   change_additions([&](Additions& added) { added.codecs[name] = definition; });
 }
 
@@ -65,16 +80,13 @@ void set_codec_resolver(
 }
 
 std::optional<CodecDefinition> find_codec(std::string_view name) {
+  std::optional<CodecDefinition> builtin = find_builtin(name);
+  if (builtin && !replaces_builtin) return builtin;
   const std::shared_ptr added = additions();
   if (const auto found = added->codecs.find(name); found != added->codecs.end()) {
     return found->second;
   }
-  for (const std::span<const BuiltinCodec> table :
-       {std::span<const BuiltinCodec>(kStructural), builtin_compressors(), builtin_filters()}) {
-    for (const BuiltinCodec& codec : table) {
-      if (codec.name == name) return CodecDefinition{.kind = codec.kind, .make = codec.make};
-    }
-  }
+  if (builtin) return builtin;
   return added->resolver ? added->resolver(name) : std::nullopt;
 }
 

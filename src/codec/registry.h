@@ -15,6 +15,10 @@ struct BuiltinCodec {
   std::unique_ptr<Codec> (*make)(const CodecContext&);
 };
 
+// Sets what is asked about names that are not registered.
+void set_codec_resolver(
+    std::function<std::optional<CodecDefinition>(std::string_view name)> resolver);
+
 // A registered codec, a built-in one, or what the resolver finds, in that order.
 std::optional<CodecDefinition> find_codec(std::string_view name);
 

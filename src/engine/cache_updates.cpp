@@ -1,33 +1,47 @@
 #include "engine/cache_updates.h"
 
 #include "runtime/fork.h"
+#include "runtime/per_thread.h"
 
 namespace blazarr {
 namespace {
 
+using Caches = std::vector<std::shared_ptr<Cache::State>>;
+
 class LiveCaches {
  public:
-  void add(const std::shared_ptr<Cache::State>& cache) {
+  void add(std::shared_ptr<Cache::State> cache) {
     const LeafLock lock(this);
-    caches_.push_back(cache);
-    any_ = true;
+    caches_.push_back(std::move(cache));
+    ++version_;
   }
 
-  std::vector<std::shared_ptr<Cache::State>> all() {
-    std::vector<std::shared_ptr<Cache::State>> live;
-    if (!any_) return live;
+  void remove(const std::shared_ptr<Cache::State>& cache) {
     const LeafLock lock(this);
-    std::erase_if(caches_, [&](const std::weak_ptr<Cache::State>& weak) {
-      return live.emplace_back(weak.lock()) == nullptr;
-    });
-    std::erase(live, nullptr);
-    any_ = !live.empty();
-    return live;
+    std::erase(caches_, cache);
+    ++version_;
+  }
+
+  // Each thread has its own copy, so that writers share no lock and no count.
+  const Caches& all() {
+    auto& [own, own_version] = per_thread<Copy>();
+    if (own_version != version_) {
+      own.clear();
+      const LeafLock lock(this);
+      own = caches_;
+      own_version = version_;
+    }
+    return own;
   }
 
  private:
-  std::vector<std::weak_ptr<Cache::State>> caches_;
-  std::atomic<bool> any_ = false;
+  struct Copy {
+    Caches caches;
+    std::uint64_t version = 0;
+  };
+
+  Caches caches_;
+  std::atomic<std::uint64_t> version_ = 0;
 };
 
 // Never destroyed: background writes may end while the process exits.
@@ -41,11 +55,19 @@ std::string identity_of(const StoredArray& array, std::string_view key) {
   return array.identity() + std::string(key);
 }
 
+// A thread's copy of the list may keep a cache past its last handle, but not its chunks.
+std::shared_ptr<Cache::State> make_live_cache(std::uint64_t capacity) {
+  auto cache = std::make_shared<Cache::State>(capacity);
+  live_caches().add(cache);
+  return {cache.get(), [cache](Cache::State*) {
+            live_caches().remove(cache);
+            cache->clear();
+          }};
+}
+
 }  // namespace
 
-Cache::Cache(std::uint64_t max_bytes) : state_(std::make_shared<State>(max_bytes)) {
-  live_caches().add(state_);
-}
+Cache::Cache(std::uint64_t max_bytes) : state_(make_live_cache(max_bytes)) {}
 
 std::uint64_t Cache::max_bytes() const { return state_->capacity(); }
 
@@ -69,15 +91,22 @@ CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t 
 }
 
 ObjectChange::~ObjectChange() {
-  const auto caches = live_caches().all();
-  if (caches.empty()) return;
+  if (live_caches().all().empty()) return;
   const std::string object = identity_of(array_, key_);
-  const auto slots = slots_ && array_.is_sharded() ? std::optional((*slots_)()) : std::nullopt;
-  for (const auto& cache : caches) cache->forget_object(object, slots);
+  std::optional<std::vector<std::int64_t>> slots;
+  if (!array_.is_sharded()) {
+    slots.emplace(1, 0);
+  } else if (slots_) {
+    slots = (*slots_)();
+  }
+  for (const auto& cache : live_caches().all()) cache->forget_object(object, slots);
 }
 
 FolderChange::~FolderChange() {
-  for (const auto& cache : live_caches().all()) cache->forget_folder(store_.identity(folder_));
+  note_folder_change(store_);
+  if (live_caches().all().empty()) return;
+  const std::string folder = store_.identity(folder_);
+  for (const auto& cache : live_caches().all()) cache->forget_folder(folder);
 }
 
 }  // namespace blazarr

@@ -1,245 +1,183 @@
 #include "engine/chunk_cache.h"
 
-#include <algorithm>
 #include <thread>
 
-#include "base/arithmetic.h"
 #include "runtime/fork.h"
 #include "runtime/interrupts.h"
 #include "runtime/parallel.h"
 #include "runtime/trace.h"
 
 namespace blazarr {
-namespace {
-
-// An entry's bookkeeping takes some hundred bytes, which must stay small beside the capacity.
-constexpr std::uint64_t kCapacityPerEntry = 2 * kKiB;
-constexpr std::size_t kLeastMaxEntries = 8192;
-constexpr std::uint64_t kScansOutlastedIfProtected = 3;
-// No machine has this much, and a larger range of addresses might not be granted.
-constexpr std::uint64_t kMaxArena = 4096 * kGiB;
-
-std::size_t hash_of(const CacheKey& key) {
-  return std::hash<std::string>()(key.object) + static_cast<std::size_t>(key.slot);
-}
-
-}  // namespace
-
-Cache::State::State(std::uint64_t capacity)
-    : capacity_(capacity),
-      max_entries_(std::max(kLeastMaxEntries, capacity / kCapacityPerEntry)),
-      arena_(std::min(capacity, kMaxArena)) {}
 
 std::uint64_t Cache::State::bytes() const {
   const LeafLock lock(this);
-  return arena_.used();
+  return room_.bytes();
+}
+
+template <class Unwanted>
+void Cache::State::forget_from(std::span<IndexPart> parts, const CacheKey& first,
+                               const Unwanted& unwanted) {
+  CacheRoom::Chunks unheld;
+  for (IndexPart& part : parts) {
+    const LeafLock lock(&part);
+    auto place = part.lower_bound(first);
+    for (; place != part.end() && unwanted(place->first); place = part.erase(place)) {
+      if (place->second->holders.unindex()) unheld.push_back(std::move(place->second));
+    }
+  }
+  for (const auto& chunk : unheld) free(*chunk);
 }
 
 void Cache::State::forget_object(const std::string& object,
                                  std::optional<std::span<const std::int64_t>> slots) {
-  const LeafLock lock(this);
-  for (Reader& reader : readers_) {
-    if (object.starts_with(reader.folder)) reader.changed.insert(object);
+  if (has_readers_) {
+    const LeafLock lock(this);
+    for (Reader& reader : readers_) {
+      if (object.starts_with(reader.folder)) reader.changed.insert(object);
+    }
   }
   CacheKey key = {.object = object};
-  auto place = index_.lower_bound(key);
-  if (place == index_.end() || place->first.object != object) return;
-  if (!slots) {
-    while (place != index_.end() && place->first.object == object) place = forget(place);
-    return;
-  }
+  if (!slots)
+    return forget_from(index_, key, [&](const CacheKey& k) { return k.object == object; });
   for (const std::int64_t slot : *slots) {
     key.slot = slot;
-    if (place = index_.find(key); place != index_.end()) forget(place);
+    forget_from({&part_of(key), 1}, key, [&](const CacheKey& k) { return !(key < k); });
   }
 }
 
 void Cache::State::forget_folder(const std::string& folder) {
-  const LeafLock lock(this);
-  for (Reader& reader : readers_) reader.all_changed |= reader.folder.starts_with(folder);
-  auto place = index_.lower_bound({.object = folder});
-  while (place != index_.end() && place->first.object.starts_with(folder)) place = forget(place);
+  {
+    const LeafLock lock(this);
+    for (Reader& reader : readers_) reader.all_changed |= reader.folder.starts_with(folder);
+  }
+  forget_from(index_, {.object = folder},
+              [&](const CacheKey& key) { return key.object.starts_with(folder); });
 }
 
 void Cache::State::clear() {
   forget_folder("");
   const LeafLock lock(this);
-  arena_.release_if_unused();
+  room_.release_if_unused();
 }
 
-auto Cache::State::list_of(Queue queue) -> Entries& {
-  if (queue == Queue::kForgotten) return forgotten_;
-  return queue == Queue::kProtected ? protected_ : probation_;
+// For a chunk that is pinned, or evicted. Another may have taken its key.
+void Cache::State::forget(CachedChunk& chunk) {
+  IndexPart& part = part_of(chunk.key);
+  const LeafLock lock(&part);
+  std::ignore = chunk.holders.unindex();
+  const auto place = part.find(chunk.key);
+  if (place != part.end() && place->second.get() == &chunk) part.erase(place);
 }
 
-void Cache::State::move_to(Queue queue, Entries::iterator entry) {
-  if (entry->queue == Queue::kProtected) protected_bytes_ -= entry->block.size();
-  if (queue == Queue::kProtected) protected_bytes_ += entry->block.size();
-  list_of(queue).splice(list_of(queue).begin(), list_of(entry->queue), entry);
-  entry->queue = queue;
+void Cache::State::free(CachedChunk& chunk) {
+  const LeafLock lock(this);
+  room_.remove(chunk);
 }
-
-// A fifth of the cache is left for chunks to prove themselves in.
-void Cache::State::protect(Entries::iterator entry) {
-  if (entry->queue == Queue::kForgotten) return;
-  move_to(Queue::kProtected, entry);
-  while (protected_bytes_ > capacity_ / 5 * 4 || protected_.size() > max_entries_ / 5 * 4) {
-    move_to(Queue::kProbation, std::prev(protected_.end()));
-  }
-}
-
-auto Cache::State::forget(Index::iterator place) -> Index::iterator {
-  const auto entry = place->second;
-  move_to(Queue::kForgotten, entry);
-  ++entry->pins;
-  unpin(entry);
-  return index_.erase(place);
-}
-
-void Cache::State::unpin(Entries::iterator entry) {
-  if (--entry->pins > 0 || entry->queue != Queue::kForgotten) return;
-  arena_.free(entry->block);
-  forgotten_.erase(entry);
-}
-
-bool Cache::State::evict_one(Admission admission) {
-  for (Entries* queue : {&probation_, &protected_}) {
-    const auto oldest =
-        std::find_if(queue->rbegin(), queue->rend(), [](const Entry& e) { return e.pins == 0; });
-    if (oldest == queue->rend()) continue;
-    const std::uint64_t patience = queue == &protected_ ? kScansOutlastedIfProtected : 1;
-    if (admission == Admission::kScan && scans_ - oldest->last_scan <= patience) continue;
-    remember_evicted(*oldest);
-    forget(index_.find(oldest->key));
-    return true;
-  }
-  return false;
-}
-
-void Cache::State::remember_evicted(const Entry& entry) {
-  evicted_.emplace_back(hash_of(entry.key), entry.block.size());
-  evicted_hashes_.insert(evicted_.back().first);
-  evicted_bytes_ += entry.block.size();
-  while (evicted_bytes_ > capacity_ || evicted_.size() > max_entries_) {
-    evicted_hashes_.erase(evicted_hashes_.find(evicted_.front().first));
-    evicted_bytes_ -= evicted_.front().second;
-    evicted_.pop_front();
-  }
-}
-
-Cache::State::Pin::Pin(State& cache, Entries::iterator entry, Admission admission, bool must_load)
-    : cache_(&cache), entry_(entry), admission_(admission), must_load_(must_load) {
-  ++entry_->pins;
-}
-
-Cache::State::Pin::Pin(Pin&& other) noexcept
-    : cache_(std::exchange(other.cache_, nullptr)),
-      entry_(other.entry_),
-      admission_(other.admission_),
-      must_load_(other.must_load_) {}
 
 Cache::State::Pin::~Pin() {
-  if (cache_ == nullptr) return;
-  const LeafLock lock(cache_);
-  if (must_load_ && entry_->queue != Queue::kForgotten) {
-    cache_->forget(cache_->index_.find(entry_->key));
-  }
-  cache_->unpin(entry_);
+  if (chunk_ == nullptr) return;
+  State& cache = session_->cache_;
+  if (must_load()) cache.forget(*chunk_);
+  if (chunk_->holders.unpin() && chunk_->is_admitted) cache.free(*chunk_);
 }
 
-MutableByteSpan Cache::State::Pin::allocate(std::size_t size) {
-  std::uint64_t evictions = 0;
+std::optional<MutableByteSpan> Cache::State::Pin::allocate(std::size_t size) {
+  if (!session_->is_watching_) return std::nullopt;
+  State& cache = session_->cache_;
+  const std::uint64_t scans = cache.scans_;
+  chunk_->used_in_scan = scans;
+  chunk_->deserves_protection = session_->admission_ == Admission::kPrefetch;
+  const auto scan = session_->admission_ == Admission::kScan ? std::optional(scans) : std::nullopt;
+  CacheRoom::Chunks evicted;
   {
-    const LeafLock lock(cache_);
-    const bool may_evict = size <= cache_->capacity_;
-    while ((entry_->block = cache_->arena_.allocate(size)).empty() && may_evict &&
-           cache_->evict_one(admission_)) {
-      ++evictions;
-    }
+    const LeafLock lock(&cache);
+    const Reader& reader = *session_->reader_;
+    chunk_->is_admitted = !reader.all_changed && !reader.changed.contains(chunk_->key.object) &&
+                          cache.room_.admit(chunk_, size, scan, evicted);
   }
-  trace::count(trace::Counter::kCacheEvictions, evictions);
-  return entry_->block;
+  for (const auto& chunk : evicted) cache.forget(*chunk);
+  trace::count(trace::Counter::kCacheEvictions, evicted.size());
+  return chunk_->is_admitted ? std::optional(chunk_->block) : std::nullopt;
 }
 
-void Cache::State::Pin::publish(std::int64_t use) {
-  const LeafLock lock(cache_);
-  must_load_ = false;
-  entry_->loader.reset();
-  if (admission_ != Admission::kScan) entry_->last_use = use;
-  const bool came_back = cache_->evicted_hashes_.contains(hash_of(entry_->key));
-  if (admission_ == Admission::kPrefetch || (admission_ == Admission::kOrdinary && came_back)) {
-    cache_->protect(entry_);
+void Cache::State::Pin::publish(std::int64_t from) {
+  if (session_->admission_ != Admission::kScan) chunk_->used_from = from;
+  chunk_->is_ready = true;
+}
+
+void Cache::State::Pin::count_use(std::int64_t from) const {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  trace::count(trace::Counter::kCacheHits);
+  const Admission admission = session_->admission_;
+  const bool goes_on = chunk_->used_from.load(kRelaxed) < from;
+  chunk_->used_from.store(admission == Admission::kScan ? -1 : from, kRelaxed);
+  chunk_->used_in_scan.store(session_->cache_.scans_, kRelaxed);
+  chunk_->used_at.store(CachedChunk::Clock::now(), kRelaxed);
+  if (admission == Admission::kPrefetch || (admission == Admission::kOrdinary && !goes_on)) {
+    chunk_->deserves_protection.store(true, std::memory_order_release);
   }
 }
 
 Cache::State::Session::Session(State& cache, const std::string& folder, Admission admission)
-    : cache_(cache), admission_(admission) {
-  const LeafLock lock(&cache_);
+    : cache_(cache), folder_(folder), admission_(admission) {
   if (admission == Admission::kScan) ++cache_.scans_;
-  reader_ = cache_.readers_.insert(cache_.readers_.end(), {.folder = folder});
 }
 
 Cache::State::Session::~Session() {
+  if (!is_watching_) return;
   const LeafLock lock(&cache_);
   cache_.readers_.erase(reader_);
+  cache_.has_readers_ = !cache_.readers_.empty();
 }
 
-auto Cache::State::Session::lookup(const CacheKey& key) -> std::optional<Entries::iterator> {
-  const auto place = cache_.index_.find(key);
-  if (place == cache_.index_.end()) return std::nullopt;
-  const Entry& entry = *place->second;
-  // A load that a fork interrupted never ends in the child.
-  const bool abandoned = entry.loader && entry.loader != fork_generation();
-  if (entry.key.fingerprint == key.fingerprint && !abandoned) return place->second;
-  cache_.forget(place);
-  return std::nullopt;
+void Cache::State::Session::watch_changes() {
+  if (is_watching_) return;
+  const LeafLock lock(&cache_);
+  if (is_watching_) return;
+  reader_ = cache_.readers_.insert(cache_.readers_.end(), {.folder = folder_});
+  cache_.has_readers_ = true;
+  is_watching_ = true;
+}
+
+// Nothing if another thread is loading it.
+auto Cache::State::Session::look_up(const CacheKey& key, bool claims) -> std::optional<Pin> {
+  IndexPart& part = cache_.part_of(key);
+  std::shared_ptr<CachedChunk> claimed;
+  std::shared_ptr<CachedChunk> replaced;
+  {
+    const LeafLock lock(&part);
+    const auto place = part.find(key);
+    if (place != part.end() && place->second->key.fingerprint == key.fingerprint) {
+      CachedChunk& chunk = *place->second;
+      const bool is_ready = chunk.is_ready;
+      if (is_ready && chunk.holders.pin()) return Pin(*this, place->second);
+      // A load that a fork interrupted never ends in the child.
+      if (!is_ready && chunk.loader == fork_generation()) return std::nullopt;
+    }
+    if (!claims) return std::nullopt;
+    claimed = std::make_shared<CachedChunk>();
+    claimed->key = key;
+    claimed->loader = fork_generation();
+    replaced = std::exchange(part[key], claimed);
+  }
+  if (replaced != nullptr && replaced->holders.unindex()) cache_.free(*replaced);
+  return Pin(*this, std::move(claimed));
 }
 
 auto Cache::State::Session::find(const CacheKey& key) -> std::optional<Pin> {
-  const LeafLock lock(&cache_);
-  const auto entry = lookup(key);
-  if (!entry || (*entry)->loader) return std::nullopt;
-  return Pin(cache_, *entry, admission_, false);
+  std::optional<Pin> pin = look_up(key, false);
+  if (!pin) watch_changes();
+  return pin;
 }
 
 auto Cache::State::Session::find_or_claim(const CacheKey& key) -> std::optional<Pin> {
   constexpr std::chrono::microseconds kLongestPause(1000);
   for (std::chrono::microseconds pause(10);; pause = std::min(2 * pause, kLongestPause)) {
-    {
-      const LeafLock lock(&cache_);
-      const auto entry = lookup(key);
-      if (!entry) return claim(key);
-      if (!(*entry)->loader) return Pin(cache_, *entry, admission_, false);
-    }
+    if (std::optional<Pin> pin = look_up(key, true)) return pin;
     if (is_handling_interrupt()) return std::nullopt;
     const trace::Span span(trace::Stage::kWait);
     checkpoint();
     std::this_thread::sleep_for(pause);
-  }
-}
-
-auto Cache::State::Session::claim(const CacheKey& key) -> std::optional<Pin> {
-  if (reader_->all_changed || reader_->changed.contains(key.object)) return std::nullopt;
-  if (cache_.index_.size() >= cache_.max_entries_ && !cache_.evict_one(admission_)) {
-    return std::nullopt;
-  }
-  cache_.probation_.push_front(
-      {.key = key, .last_scan = cache_.scans_, .loader = fork_generation()});
-  cache_.index_.emplace(key, cache_.probation_.begin());
-  return Pin(cache_, cache_.probation_.begin(), admission_, true);
-}
-
-void Cache::State::Session::touch(const Pin& pin, std::int64_t use) {
-  trace::count(trace::Counter::kCacheHits);
-  const LeafLock lock(&cache_);
-  Entry& entry = *pin.entry_;
-  entry.last_scan = cache_.scans_;
-  const bool goes_on =
-      std::exchange(entry.last_use, admission_ == Admission::kScan ? -1 : use) < use;
-  if (admission_ == Admission::kScan || (admission_ == Admission::kOrdinary && goes_on)) {
-    cache_.move_to(entry.queue, pin.entry_);
-  } else {
-    cache_.protect(pin.entry_);
   }
 }
 

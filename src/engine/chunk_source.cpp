@@ -40,7 +40,7 @@ bool ChunkSource::serve_cached(const PieceAddress& address) const {
   if (!pin) return false;
   Placement placement;
   address.object.place(address.piece, placement);
-  session_->touch(*pin, placement.piece.chunk_offset);
+  pin->count_use(placement.piece.chunk_offset);
   sink_.take_decoded(placement, pin->data());
   return true;
 }
@@ -56,11 +56,11 @@ void ChunkSource::serve_stored(const PieceAddress& address, CodecInput* encoded)
   if (session_) {
     std::optional<Pin> pin = session_->find_or_claim(key_of(address));
     if (pin && !pin->must_load()) {
-      session_->touch(*pin, placement.piece.chunk_offset);
+      pin->count_use(placement.piece.chunk_offset);
       return sink_.take_decoded(placement, pin->data());
     }
     trace::count(trace::Counter::kCacheMisses);
-    if (pin && encoded == nullptr) pin->publish(placement.piece.chunk_offset);
+    if (pin && encoded == nullptr && pin->allocate(0)) pin->publish(placement.piece.chunk_offset);
     if (pin && encoded != nullptr && load(*pin, placement, chain, *encoded)) return;
     if (!pin || pin->must_load()) trace::count(trace::Counter::kCacheRefusals);
   }
@@ -88,7 +88,8 @@ bool ChunkSource::load(Pin& pin, const Placement& placement, const CodecChain& c
     load_strings(pin, placement, chain, encoded);
     return true;
   }
-  const MutableByteSpan chunk = pin.allocate(chain.decoded_format().max_size);
+  const MutableByteSpan chunk =
+      pin.allocate(chain.decoded_format().max_size).value_or(MutableByteSpan());
   if (chunk.empty()) return false;
   ChainScratch scratch;
   decode_into(chain, encoded, chunk, scratch);
@@ -107,11 +108,11 @@ void ChunkSource::load_strings(Pin& pin, const Placement& placement, const Codec
   for (std::size_t at = 0; at < views.size(); at += kViewSize) {
     size += load_le<std::string_view>(&views[at]).size();
   }
-  if (const MutableByteSpan block = pin.allocate(size); !block.empty()) {
-    char* next = reinterpret_cast<char*>(block.data() + views.size());
+  if (const std::optional<MutableByteSpan> block = pin.allocate(size)) {
+    char* next = reinterpret_cast<char*>(block->data() + views.size());
     for (std::size_t at = 0; at < views.size(); at += kViewSize) {
       const auto text = load_le<std::string_view>(&views[at]);
-      store_le(&block[at], std::string_view(next, text.size()));
+      store_le(block->data() + at, std::string_view(next, text.size()));
       next = std::ranges::copy(text, next).out;
     }
     pin.publish(placement.piece.chunk_offset);

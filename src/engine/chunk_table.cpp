@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/cache_updates.h"
+#include "runtime/fork.h"
 
 namespace blazarr {
 namespace {
@@ -33,9 +34,12 @@ ChunkTable::ChunkTable(const StoredArray& array)
 
 bool ChunkTable::finish(Missing missing) {
   const auto is_absent = [](const Cache::State::Pin& pin) { return pin.data() == nullptr; };
-  if (has_missed() || (missing == Missing::kRaise && std::ranges::any_of(pins_, is_absent)))
+  const auto has_absent = [&](const auto& pins) { return std::ranges::any_of(pins, is_absent); };
+  if (has_missed() || (missing == Missing::kRaise && std::ranges::any_of(pins_, has_absent)))
     return false;
-  for (const Cache::State::Pin& pin : pins_) session_.touch(pin, 0);
+  for (const auto& pins : pins_) {
+    for (const Cache::State::Pin& pin : pins) pin.count_use(0);
+  }
   return true;
 }
 
@@ -65,8 +69,9 @@ const std::byte* ChunkTable::pin(std::int64_t number) {
   const std::byte* known = nullptr;
   const std::byte* const chunk = pin->data() != nullptr ? pin->data() : absent_;
   if (!chunks_[number].compare_exchange_strong(known, chunk)) return known;
-  const std::lock_guard lock(mutex_);
-  pins_.push_back(std::move(*pin));
+  auto& pins = pins_[static_cast<std::size_t>(number) % pins_.size()];
+  const LeafLock lock(&pins);
+  pins.push_back(std::move(*pin));
   return chunk;
 }
 

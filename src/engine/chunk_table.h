@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <mutex>
 #include <vector>
 
 #include "blazarr/array.h"
@@ -41,8 +41,8 @@ class ChunkTable {
   Cache::State::Session session_;
   std::vector<std::atomic<const std::byte*>> chunks_;
   std::atomic<bool> missed_ = false;
-  std::mutex mutex_;
-  std::vector<Cache::State::Pin> pins_;
+  // In lists with a lock each, so that threads seldom meet.
+  std::array<std::vector<Cache::State::Pin>, 32> pins_;
 };
 
 }  // namespace blazarr

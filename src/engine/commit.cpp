@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <map>
 #include <mutex>
+#include <thread>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
@@ -72,26 +74,34 @@ bool commit_plain_chunk(const StoredArray& array, DimsView object, Transaction& 
   return transaction.commit();
 }
 
-// Lets numbered blocks take their turns in order.
+// Lets numbered blocks take their turns in order. Only the thread whose turn has come is woken.
 class Turns {
  public:
   void wait_for(std::int64_t block) {
+    // An append is over about as soon as a sleeping thread can be woken.
+    constexpr std::chrono::microseconds kUsualTurn(300);
+    if (next_ + 1 == block) {
+      const auto end = std::chrono::steady_clock::now() + kUsualTurn;
+      while (next_ != block && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+    }
     while (next_ != block) {
       checkpoint();
       std::unique_lock lock(mutex_);
-      passed_.wait_for(lock, kCheckpointInterval, [&] { return next_ == block; });
+      std::condition_variable& called = waiting_[block];
+      called.wait_for(lock, kCheckpointInterval, [&] { return next_ == block; });
+      waiting_.erase(block);
     }
   }
 
   void pass() {
     const std::lock_guard lock(mutex_);
-    ++next_;
-    passed_.notify_all();
+    const auto next = waiting_.find(++next_);
+    if (next != waiting_.end()) next->second.notify_one();
   }
 
  private:
   std::mutex mutex_;
-  std::condition_variable passed_;
+  std::map<std::int64_t, std::condition_variable> waiting_;
   std::atomic<std::int64_t> next_ = 0;
 };
 

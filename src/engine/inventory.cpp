@@ -2,6 +2,7 @@
 
 #include "engine/cache_updates.h"
 #include "engine/commit.h"
+#include "engine/open_shards.h"
 #include "engine/write.h"
 #include "runtime/parallel.h"
 
@@ -80,6 +81,7 @@ void erase_outside(const StoredArray& array, const Shape& shape) {
         const std::string key = array.key(object);
         const ObjectChange change(array, key);
         array.store().erase(key);
+        if (array.is_sharded()) forget_shard(array, key);
         continue;
       }
       for (std::size_t axis = 0; axis < rank; ++axis) {

@@ -72,6 +72,7 @@ void Reader::serve_fetched(const Shard& shard, std::span<const WantedChunk> chun
 
 void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use) {
   if (plan.object_count() == 0) return;
+  array.check_not_replaced();
   (array.is_remote() ? read_remote : read_local)(array, plan, sink, use);
 }
 

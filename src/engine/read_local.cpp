@@ -4,6 +4,8 @@
 #include "engine/reader.h"
 #include "engine/stored_input.h"
 #include "runtime/settings.h"
+#include "store/local_store.h"
+#include "store/read_ahead.h"
 
 namespace blazarr {
 namespace {
@@ -11,22 +13,26 @@ namespace {
 // Neighbours in a shard are fetched together up to this size, across gaps of up to this size.
 constexpr std::uint64_t kMaxBatch = 128 * kKiB;
 constexpr std::uint64_t kMaxGap = 4 * kKiB;
+// Up to this size, a disk takes little longer for a whole chunk than for a part.
+constexpr std::uint64_t kAlwaysReadAhead = 512 * kKiB;
 
 class LocalReader : Reader {
  public:
   using Reader::Reader;
 
   void run() const {
+    const auto ask = [this](std::int64_t number) { expect_plain_chunk(plan_.object(number)); };
+    ReadAhead ahead(plan_.object_count(), array_.chain().decoded_format().max_size, ask);
     parallel_for(plan_.object_count(), sharing_objects(),
                  [&](std::int64_t begin, std::int64_t end) {
                    const trace::Span span(trace::Stage::kFetch);
-                   if (!array_.is_sharded()) return read_plain_chunks(begin, end);
+                   if (!array_.is_sharded()) return read_plain_chunks(begin, end, ahead);
                    for (std::int64_t i = begin; i < end; ++i) read_shard(plan_.object(i));
                  });
   }
 
  private:
-  void read_plain_chunks(std::int64_t begin, std::int64_t end) const {
+  void read_plain_chunks(std::int64_t begin, std::int64_t end, ReadAhead& ahead) const {
     std::vector<std::string> keys;
     std::vector<std::int64_t> numbers;
     keys.reserve(end - begin);
@@ -38,7 +44,9 @@ class LocalReader : Reader {
       keys.push_back(std::move(key));
       numbers.push_back(number);
     }
+    ReadAhead::Position position(ahead);
     const auto use = [&](std::size_t i, const Snapshot* snapshot) {
+      position.move_to(numbers[i]);
       array_.at_key(keys[i],
                     [&] { read_plain_chunk({plan_.object(numbers[i]), 0, keys[i]}, snapshot); });
     };
@@ -82,10 +90,42 @@ class LocalReader : Reader {
     const std::vector<ChunkBatch> batches =
         merge_into_batches(wanted, {.chunks = longest_batch(), .bytes = kMaxBatch, .gap = kMaxGap});
     const auto count = std::ssize(batches);
+    const auto ask = [&](std::int64_t number) { expect_batch(shard, batches[number]); };
+    ReadAhead ahead(count, batches[0].range.value_or(ByteRange()).size, ask);
     parallel_for(count, sharing(std::ssize(wanted) / count),
                  [&](std::int64_t begin, std::int64_t end) {
-                   for (std::int64_t i = begin; i < end; ++i) read_batch(shard, batches[i]);
+                   ReadAhead::Position position(ahead);
+                   for (std::int64_t i = begin; i < end; ++i) {
+                     position.move_to(i);
+                     read_batch(shard, batches[i]);
+                   }
                  });
+  }
+
+  // Of a large chunk, the codecs may fetch only what is wanted.
+  bool is_worth_reading_ahead(const Plan::Object& object, std::int64_t piece,
+                              std::uint64_t stored_size) const {
+    if (stored_size <= kAlwaysReadAhead) return true;
+    Placement placement;
+    object.place(piece, placement);
+    return stored_size <= array_.chain().max_stored_size() &&
+           std::cmp_greater(placement.piece.bytes(), array_.chain().decoded_format().max_size / 2);
+  }
+
+  void expect_plain_chunk(const Plan::Object& object) const {
+    if (!local_context(array_.store())) return;
+    try {
+      const std::shared_ptr file = array_.store().open(array_.key(object.position()));
+      if (file && is_worth_reading_ahead(object, 0, file->size())) expect(*file, {0, file->size()});
+    } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the chunk's own read reports it
+    }
+  }
+
+  void expect_batch(const Shard& shard, const ChunkBatch& batch) const {
+    if (batch.range &&
+        is_worth_reading_ahead(shard.object, batch.chunks[0].piece, batch.range->size)) {
+      expect(*shard.open->snapshot, *batch.range);
+    }
   }
 
   // Short enough to leave every thread several.

@@ -4,11 +4,13 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "base/handles.h"
 #include "blazarr/cache.h"
 #include "blazarr/errors.h"
 #include "blazarr/store.h"
@@ -37,7 +39,7 @@ class StoredArray {
   const Layout& layout() const { return layout_; }
 
   // Null if reads go to the store every time.
-  Cache::State* cache() const { return cache_ ? &cache_->state() : nullptr; }
+  Cache::State* cache() const { return cache_ ? &state_of(*cache_) : nullptr; }
   // The store's identity of the array's folder, found when it is first needed.
   const std::string& identity() const;
   // Differs between arrays whose chunks decode differently. Only with a cache.
@@ -65,6 +67,9 @@ class StoredArray {
   void check_exists() const;
   // Also throws if it has been replaced by one that would misread the chunks that this one writes.
   void check_still_stored_alike() const;
+  // The same for a read, which cannot afford to look each time. It looks if this process has made
+  // or erased a node since it last did, and in a store that is not remote, also after a second.
+  void check_not_replaced() const;
 
   // Runs `work`, and adds `key` to what it throws.
   template <class Work>
@@ -79,6 +84,8 @@ class StoredArray {
 
  private:
   std::string key_of(std::string_view name) const;
+  // False if the array has no document.
+  bool check_document() const;
 
   std::shared_ptr<Store> store_;
   std::string path_;
@@ -94,7 +101,13 @@ class StoredArray {
   std::size_t fingerprint_ = 0;
   std::function<bool()> is_listed_;
   mutable std::atomic<const std::string*> identity_ = nullptr;
+  // When a read last looked at the document, and how many folders had changed by then.
+  mutable std::atomic<std::chrono::steady_clock::time_point> checked_at_;
+  mutable std::atomic<std::uint64_t> checked_changes_;
 };
+
+// Tells the arrays of this process that one of them may have been replaced.
+void note_folder_change(const Store& store);
 
 // The codecs of a new array, checked strictly, with their settings completed.
 std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata);

@@ -81,7 +81,8 @@ Json shape_to_json(std::span<const std::int64_t> shape) {
 }
 
 Extension as_extension(const Json& value, std::string_view field) {
-  static const Json no_settings = Json::object();
+  // Never destroyed: a static object's destructor may open an array.
+  static const Json& no_settings = *new Json(Json::object());
   if (const std::string* name = value.if_string()) return {*name, no_settings};
   const Json* name = value.find("name");
   const Json* settings = optional_field(value, "configuration");

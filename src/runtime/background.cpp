@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/handles.h"
 #include "blazarr/errors.h"
 #include "runtime/fork.h"
 #include "runtime/loop.h"
@@ -157,7 +158,7 @@ class Background {
 Future run_in_background(std::function<void()> work, Footprint footprint) {
   auto state = std::make_shared<Future::State>(std::move(work));
   per_process<Background>().submit({.state = state, .footprint = std::move(footprint)});
-  return Future(std::move(state));
+  return handle_to<Future>(std::move(state));
 }
 
 Future run_on_new_thread(std::function<void()> work) {
@@ -165,7 +166,7 @@ Future run_on_new_thread(std::function<void()> work) {
   if (!start_thread("blazarr-loader", [task] { task->run(); })) {
     per_process<Background>().submit({.state = task, .footprint = {}});
   }
-  return Future(std::move(task));
+  return handle_to<Future>(std::move(task));
 }
 
 void Future::get() const {

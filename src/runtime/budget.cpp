@@ -16,8 +16,12 @@ namespace {
 
 constexpr std::uint64_t kUncountedBytes = 256 * kKiB;
 
-using Queue = std::list<std::uint64_t>;
+struct Queue {
+  std::list<std::uint64_t> bytes;
+  std::atomic<int> length = 0;
+};
 
+// While no one waits, ordinary reservations come and go without the mutex.
 struct Budget {
   std::mutex mutex;
   std::condition_variable changed;
@@ -26,10 +30,22 @@ struct Budget {
   Queue waiting;
   Queue waiting_transfers;
 
-  bool fits(std::uint64_t bytes) const { return reserved == 0 || bytes <= unreserved_bytes(); }
+  bool take(std::uint64_t bytes) {
+    const std::uint64_t limit = setting::memory();
+    for (std::uint64_t before = reserved; before == 0 || saturating_add(before, bytes) <= limit;) {
+      if (reserved.compare_exchange_weak(before, before + bytes)) return true;
+    }
+    return false;
+  }
 
-  bool fits_transfer(std::uint64_t bytes) const {
-    return transfers == 0 || (waiting.empty() && bytes <= unreserved_bytes());
+  bool take_transfer(std::uint64_t bytes) {
+    if (transfers == 0) {
+      reserved += bytes;
+    } else if (waiting.length > 0 || !take(bytes)) {
+      return false;
+    }
+    ++transfers;
+    return true;
   }
 };
 
@@ -41,33 +57,31 @@ class Turn {
         is_transfer_(is_transfer),
         queue_(is_transfer ? budget.waiting_transfers : budget.waiting) {
     const std::lock_guard lock(budget_.mutex);
-    place_ = queue_.insert(queue_.end(), bytes);
+    place_ = queue_.bytes.insert(queue_.bytes.end(), bytes);
+    ++queue_.length;
   }
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() {
     const std::lock_guard lock(budget_.mutex);
-    queue_.erase(place_);
+    queue_.bytes.erase(place_);
+    --queue_.length;
     budget_.changed.notify_all();
   }
 
   bool reserve_within(std::chrono::milliseconds timeout) {
     std::unique_lock lock(budget_.mutex);
-    const bool ready = budget_.changed.wait_for(lock, timeout, [&] {
-      return place_ == queue_.begin() &&
-             (is_transfer_ ? budget_.fits_transfer(*place_) : budget_.fits(*place_));
+    return budget_.changed.wait_for(lock, timeout, [&] {
+      return place_ == queue_.bytes.begin() &&
+             (is_transfer_ ? budget_.take_transfer(*place_) : budget_.take(*place_));
     });
-    if (!ready) return false;
-    budget_.reserved += *place_;
-    if (is_transfer_) ++budget_.transfers;
-    return true;
   }
 
  private:
   Budget& budget_;
   bool is_transfer_;
   Queue& queue_;
-  Queue::iterator place_;
+  std::list<std::uint64_t>::iterator place_;
 };
 
 }  // namespace
@@ -91,11 +105,7 @@ Reservation Reservation::wait_in_queue(std::uint64_t bytes, bool is_transfer) {
 std::optional<Reservation> Reservation::try_for(std::uint64_t bytes) {
   if (bytes <= kUncountedBytes) return Reservation();
   auto& budget = per_process<Budget>();
-  {
-    const std::lock_guard lock(budget.mutex);
-    if (!budget.waiting.empty() || !budget.fits(bytes)) return std::nullopt;
-    budget.reserved += bytes;
-  }
+  if (budget.waiting.length > 0 || !budget.take(bytes)) return std::nullopt;
   trim_output_memory();
   return Reservation(bytes, false);
 }
@@ -103,8 +113,9 @@ std::optional<Reservation> Reservation::try_for(std::uint64_t bytes) {
 Reservation::~Reservation() {
   if (bytes_ == 0) return;
   auto& budget = per_process<Budget>();
-  const std::lock_guard lock(budget.mutex);
   budget.reserved -= bytes_;
+  if (!is_transfer_ && budget.waiting.length == 0 && budget.waiting_transfers.length == 0) return;
+  const std::lock_guard lock(budget.mutex);
   if (is_transfer_) --budget.transfers;
   budget.changed.notify_all();
 }

@@ -89,6 +89,11 @@ bool Loop::has_work() const {
   return next_.load(std::memory_order_relaxed) < count_ && !failed_.load(std::memory_order_relaxed);
 }
 
+std::int64_t Loop::claims_left() const {
+  const std::int64_t left = count_ - next_.load(std::memory_order_relaxed);
+  return left > 0 && has_work() ? (left - 1) / options_.min_grain + 1 : 0;
+}
+
 bool Loop::is_inside(const Loop& outer) const {
   return outer_ != nullptr && (outer_ == &outer || outer_->is_inside(outer));
 }

@@ -27,6 +27,8 @@ class Loop {
   void check_wanted() const;
 
   bool has_work() const;
+  // How many more threads would each find something to claim.
+  std::int64_t claims_left() const;
   bool is_shareable() const { return shareable_; }
   bool is_inside(const Loop& outer) const;
   std::uint64_t bytes_per_thread() const { return options_.bytes_per_thread; }

@@ -30,12 +30,18 @@ MutableByteSpan map_pages(std::size_t size, bool sparse) {
   const std::size_t lead = distance_to_multiple(all.data(), alignment);
   unmap_pages(all.first(lead));
   unmap_pages(all.subspan(lead + size));
-  if (alignment == kHugePage) madvise(all.data() + lead, size, MADV_HUGEPAGE);
+  prefer_huge_pages(all.subspan(lead, size));
   return all.subspan(lead, size);
 }
 
 void unmap_pages(MutableByteSpan pages) {
   if (!pages.empty()) munmap(pages.data(), pages.size());
+}
+
+void prefer_huge_pages(MutableByteSpan memory) {
+  const std::size_t lead = distance_to_multiple(memory.data(), kHugePage);
+  if (memory.size() < lead + kHugePage) return;
+  madvise(memory.data() + lead, (memory.size() - lead) / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 void discard_pages(MutableByteSpan pages) {

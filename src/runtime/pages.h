@@ -12,6 +12,9 @@ inline constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 MutableByteSpan map_pages(std::size_t size, bool sparse = false);
 void unmap_pages(MutableByteSpan pages);
 
+// For the huge pages that lie wholly inside `memory`.
+void prefer_huge_pages(MutableByteSpan memory);
+
 // Gives the memory back, and keeps the addresses.
 void discard_pages(MutableByteSpan pages);
 

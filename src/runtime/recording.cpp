@@ -10,6 +10,7 @@
 
 #include "base/function_ref.h"
 #include "runtime/fork.h"
+#include "runtime/per_thread.h"
 
 namespace blazarr::trace {
 namespace {
@@ -39,13 +40,13 @@ struct Recording::State {
     return logs.emplace_back(ThreadLog{gettid(), name.data(), {}, {}});
   }
 
-  void for_each_log(FunctionRef<void(const ThreadLog&)> visit) const {
-    std::vector<const ThreadLog*> all;
+  void for_each_log(FunctionRef<void(ThreadLog&)> visit) {
+    std::vector<ThreadLog*> all;
     {
       const LeafLock lock(this);
-      for (const ThreadLog& log : logs) all.push_back(&log);
+      for (ThreadLog& log : logs) all.push_back(&log);
     }
-    for (const ThreadLog* log : all) {
+    for (ThreadLog* log : all) {
       const LeafLock lock(log);
       visit(*log);
     }
@@ -66,13 +67,17 @@ Running& running() {
 }
 
 struct OwnLog {
-  std::weak_ptr<Recording::State> state;
+  std::shared_ptr<Recording::State> state;
   ThreadLog* log;
 };
 
+struct OwnLogs {
+  std::vector<OwnLog> logs;
+  std::uint64_t version = 0;
+};
+
 void for_each_own_log(FunctionRef<void(Recording::State&, ThreadLog&)> update) {
-  thread_local std::vector<OwnLog> own;
-  thread_local std::uint64_t version = 0;
+  auto& [own, version] = per_thread<OwnLogs>();
   if (version != running().version) {
     std::vector<std::shared_ptr<Recording::State>> states;
     {
@@ -80,15 +85,12 @@ void for_each_own_log(FunctionRef<void(Recording::State&, ThreadLog&)> update) {
       states = running().states;
       version = running().version;
     }
-    std::erase_if(own,
-                  [&](const OwnLog& log) { return std::erase(states, log.state.lock()) == 0; });
+    std::erase_if(own, [&](const OwnLog& log) { return std::erase(states, log.state) == 0; });
     for (const auto& state : states) own.push_back({state, &state->new_log()});
   }
   for (const OwnLog& log : own) {
-    if (const std::shared_ptr state = log.state.lock()) {
-      const LeafLock lock(log.log);
-      update(*state, *log.log);
-    }
+    const LeafLock lock(log.log);
+    update(*log.state, *log.log);
   }
 }
 
@@ -131,6 +133,12 @@ Recording::Recording() : state_(std::make_shared<State>()) {
   running().states.push_back(state_);
   ++running().version;
   ++recordings;
+}
+
+// A thread keeps the state until it next traces.
+Recording::~Recording() {
+  stop();
+  state_->for_each_log([](ThreadLog& log) { log.events = std::vector<Event>(); });
 }
 
 void Recording::stop() {

@@ -42,7 +42,7 @@ class Recording {
   Recording();
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
-  ~Recording() { stop(); }
+  ~Recording();
 
   void stop();
 

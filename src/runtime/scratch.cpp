@@ -82,10 +82,7 @@ class Stock {
   std::uint64_t counted_ = 0;
 };
 
-Stock& stock() {
-  thread_local Stock own;
-  return own;
-}
+Stock& stock() { return per_thread<Stock>(); }
 
 }  // namespace
 

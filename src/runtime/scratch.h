@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "blazarr/common.h"
+#include "runtime/per_thread.h"
 #include "runtime/trace.h"
 
 namespace blazarr {
@@ -22,11 +23,6 @@ class Scratch {
 
   // As `reserve`, but the first `used` bytes carry over.
   MutableByteSpan grow(std::size_t size, std::size_t used);
-
-  template <class T>
-  std::span<T> reserve_as(std::size_t count) {
-    return {reinterpret_cast<T*>(reserve(count * sizeof(T)).data()), count};
-  }
 
  private:
   MutableByteSpan block_;
@@ -60,10 +56,9 @@ class Borrowed {
   T* operator->() const { return object_.get(); }
 
  private:
-  static std::vector<std::unique_ptr<T>>& stock() {
-    thread_local std::vector<std::unique_ptr<T>> objects;
-    return objects;
-  }
+  using Stock = std::vector<std::unique_ptr<T>>;
+
+  static Stock& stock() { return per_thread<Stock>(); }
 
   std::unique_ptr<T> object_;
 };

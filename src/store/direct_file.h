@@ -1,16 +1,19 @@
-// What a snapshot or a transaction also derives from if its value is one local file, which a GPU
-// can then read or write by itself.
+// What a snapshot or a transaction also derives from if its value is one local file, which can be
+// read ahead, and which a GPU can read or write by itself.
 #pragma once
 
 #include <cstdint>
 
 #include "base/function_ref.h"
+#include "blazarr/common.h"
 
 namespace blazarr {
 
 class ReadsFile {
  public:
   virtual int descriptor() const = 0;
+  // Has the kernel start to fetch `range` from the disk.
+  virtual void expect(ByteRange range) const = 0;
 
  protected:
   ~ReadsFile() = default;

@@ -9,6 +9,7 @@
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
 #include "runtime/parallel.h"
+#include "store/read_ahead.h"
 
 namespace blazarr {
 namespace {
@@ -19,6 +20,19 @@ constexpr std::size_t kMaxTransfer = 64 * kMiB;
 template <class Span>
 Span next_transfer(Span rest) {
   return rest.first(std::min(rest.size(), kMaxTransfer));
+}
+
+// Reads as much of the start as the page cache has, and returns how much. Any fault is left for the
+// ordinary read to meet.
+std::size_t read_cached(FileSystem& system, int descriptor, std::uint64_t offset,
+                        MutableByteSpan into) {
+  const FileSystem::Result count = system.pread_nowait(descriptor, into, offset);
+  if (count < 0 && count != -EAGAIN) {
+    ReadAhead::give_up();
+  } else if (count < std::ssize(into)) {
+    ReadAhead::before_wait();
+  }
+  return std::max<FileSystem::Result>(count, 0);
 }
 
 }  // namespace
@@ -39,6 +53,12 @@ FileStatus File::status() const {
 }
 
 bool File::read(std::uint64_t offset, MutableByteSpan into) const {
+  if (ReadAhead::is_wanted()) {
+    const std::size_t count =
+        read_cached(*context_->system, descriptor_, offset, next_transfer(into));
+    offset += count;
+    into = into.subspan(count);
+  }
   while (!into.empty()) {
     const FileSystem::Result count =
         context_->call(&FileSystem::pread, descriptor_, next_transfer(into), offset);
@@ -51,6 +71,15 @@ bool File::read(std::uint64_t offset, MutableByteSpan into) const {
     if (!into.empty()) checkpoint();
   }
   return true;
+}
+
+void File::expect(ByteRange range) const {
+  // The kernel ignores what goes beyond the device's largest request.
+  constexpr std::uint64_t kStep = 512 * kKiB;
+  for (std::uint64_t at = range.offset; at < range.end(); at += kStep) {
+    context_->system->readahead(descriptor_,
+                                {.offset = at, .size = std::min(kStep, range.end() - at)});
+  }
 }
 
 void File::write(std::uint64_t offset, ByteSpan bytes) const {

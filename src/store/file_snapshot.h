@@ -40,6 +40,7 @@ class FileSnapshot final : public Snapshot, public ReadsFile {
   std::uint64_t size() const override { return status_.st_size; }
   bool read(std::span<const ReadRequest> requests) const override;
   int descriptor() const override { return file_.descriptor(); }
+  void expect(ByteRange range) const override { file_.expect(range); }
 
  private:
   File file_;
@@ -59,6 +60,7 @@ class KeptFile final : public Snapshot, public ReadsFile {
   bool read(std::span<const ReadRequest> requests) const override { return file().read(requests); }
   bool is_current() const override;
   int descriptor() const override { return file().descriptor(); }
+  void expect(ByteRange range) const override { file().expect(range); }
 
  private:
   const FileSnapshot& file() const { return *file_; }

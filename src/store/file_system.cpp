@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,6 +37,11 @@ Result FileSystem::flush(int file) {
 
 Result FileSystem::fsync(int file) { return result_of(::fsync(file)); }
 
+Result FileSystem::sync_file_range(int file, ByteRange range) {
+  return result_of(::sync_file_range(file, static_cast<off_t>(range.offset),
+                                     static_cast<off_t>(range.size), SYNC_FILE_RANGE_WRITE));
+}
+
 Result FileSystem::fstat(int file, FileStatus& status) { return result_of(::fstat(file, &status)); }
 
 Result FileSystem::fstatat(int folder, const char* path, FileStatus& status, int flags) {
@@ -45,8 +52,27 @@ Result FileSystem::pread(int file, MutableByteSpan into, std::uint64_t offset) {
   return result_of(::pread(file, into.data(), into.size(), static_cast<off_t>(offset)));
 }
 
+Result FileSystem::pread_nowait(int file, MutableByteSpan into, std::uint64_t offset) {
+  const iovec buffer = {.iov_base = into.data(), .iov_len = into.size()};
+  return result_of(::preadv2(file, &buffer, 1, static_cast<off_t>(offset), RWF_NOWAIT));
+}
+
+Result FileSystem::readahead(int file, ByteRange range) {
+  return result_of(::readahead(file, static_cast<off_t>(range.offset), range.size));
+}
+
 Result FileSystem::pwrite(int file, ByteSpan bytes, std::uint64_t offset) {
   return result_of(::pwrite(file, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
+}
+
+Result FileSystem::fallocate(int file, ByteRange range) {
+  return result_of(::fallocate(file, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(range.offset),
+                               static_cast<off_t>(range.size)));
+}
+
+Result FileSystem::fstatfs(int file) {
+  struct statfs status = {};
+  return ::fstatfs(file, &status) < 0 ? -errno : status.f_type;
 }
 
 Result FileSystem::ftruncate(int file, std::uint64_t size) {

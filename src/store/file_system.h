@@ -28,10 +28,19 @@ class FileSystem {
   // file open and locked.
   virtual Result flush(int file);
   virtual Result fsync(int file);
+  // Starts writing `range` to the disk, and does not wait.
+  virtual Result sync_file_range(int file, ByteRange range);
   virtual Result fstat(int file, FileStatus& status);
   virtual Result fstatat(int folder, const char* path, FileStatus& status, int flags);
   virtual Result pread(int file, MutableByteSpan into, std::uint64_t offset);
+  // Stops where it would have to wait for the disk.
+  virtual Result pread_nowait(int file, MutableByteSpan into, std::uint64_t offset);
+  virtual Result readahead(int file, ByteRange range);
   virtual Result pwrite(int file, ByteSpan bytes, std::uint64_t offset);
+  // Gives the file blocks for `range`, and leaves its size.
+  virtual Result fallocate(int file, ByteRange range);
+  // Returns the type of the file system.
+  virtual Result fstatfs(int file);
   virtual Result ftruncate(int file, std::uint64_t size);
   virtual Result fchmod(int file, mode_t mode);
   // Sets an open-file-description lock on the whole file, `F_WRLCK` or `F_UNLCK`. Never waits.

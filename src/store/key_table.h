@@ -1,12 +1,15 @@
-// Keys and their latest versions in memory, with optimistic commits.
+// Keys and their latest versions in memory, with optimistic commits. Keys are spread over parts
+// with a lock each, so threads that work on different keys seldom meet.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "blazarr/store.h"
 #include "runtime/fork.h"
@@ -29,27 +32,34 @@ class KeyTable {
 
   // A table that is `constant` takes no commits, and so is read without a lock.
   explicit KeyTable(Map entries = {}, bool constant = false)
-      : entries_(std::move(entries)), constant_(constant), sealed_(constant) {}
+      : parts_(constant ? 1 : kParts), constant_(constant), sealed_(constant) {
+    while (!entries.empty()) {
+      Part& part = parts_[part_of(entries.begin()->first)];
+      part.insert(part.end(), entries.extract(entries.begin()));
+    }
+  }
 
   Pointer find(std::string_view key) const {
-    const auto lock = lock_unless_constant();
-    const auto found = entries_.find(key);
-    return found == entries_.end() ? nullptr : found->second;
+    const Part& part = parts_[part_of(key)];
+    const auto lock = lock_unless_constant(part);
+    const auto found = part.find(key);
+    return found == part.end() ? nullptr : found->second;
   }
 
   // Gives `key` a value, or erases it with null, provided it has the version `expected`, if any.
   CommitResult commit(const std::string& key, Pointer value,
                       const std::optional<Pointer>& expected) {
+    Part& part = parts_[part_of(key)];
     Pointer old;  // freed after the lock is released
-    const LeafLock lock(this);
+    const LeafLock lock(&part);
     if (sealed_) return CommitResult::kSealed;
-    const auto found = entries_.find(key);
-    if (found != entries_.end()) old = found->second;
+    const auto found = part.find(key);
+    if (found != part.end()) old = found->second;
     if (expected && *expected != old) return CommitResult::kConflict;
     if (value) {
-      entries_.insert_or_assign(found, key, std::move(value));
+      part.insert_or_assign(found, key, std::move(value));
     } else if (old) {
-      entries_.erase(found);
+      part.erase(found);
     }
     if (old) old->superseded = true;
     return CommitResult::kDone;
@@ -58,53 +68,69 @@ class KeyTable {
   FolderListing list_folder(std::string_view folder) const {
     const std::string prefix = folder_prefix(folder);
     FolderListing listing;
-    const auto lock = lock_unless_constant();
-    auto entry = entries_.lower_bound(prefix);
-    while (entry != entries_.end() && entry->first.starts_with(prefix)) {
+    for (const Part& part : parts_) add_names(part, prefix, listing);
+    std::vector<std::string>& folders = listing.folders;
+    std::ranges::sort(folders);
+    folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
+    return listing;
+  }
+
+  // Refuses commits until `unseal`, and gives the entries.
+  Map seal() {
+    sealed_ = true;
+    Map entries;
+    for (const Part& part : parts_) {
+      const LeafLock lock(&part);
+      entries.insert(part.begin(), part.end());
+    }
+    return entries;
+  }
+  void unseal() { sealed_ = constant_; }
+
+  // Ends the table's use: no version is current any more, and what can be freed is.
+  void retire() {
+    sealed_ = true;
+    for (Part& part : parts_) {
+      Part old;
+      if (!constant_) {
+        const LeafLock lock(&part);
+        old.swap(part);
+      }
+      for (const auto& entry : constant_ ? part : old) entry.second->superseded = true;
+    }
+  }
+
+ private:
+  static constexpr std::size_t kParts = 64;
+  struct alignas(64) Part : Map {};
+
+  std::size_t part_of(std::string_view key) const {
+    return constant_ ? 0 : std::hash<std::string_view>()(key) % kParts;
+  }
+
+  std::optional<LeafLock> lock_unless_constant(const Part& part) const {
+    if (constant_) return std::nullopt;
+    return std::optional<LeafLock>(std::in_place, &part);
+  }
+
+  void add_names(const Part& part, const std::string& prefix, FolderListing& listing) const {
+    const auto lock = lock_unless_constant(part);
+    auto entry = part.lower_bound(prefix);
+    while (entry != part.end() && entry->first.starts_with(prefix)) {
       const std::size_t slash = entry->first.find('/', prefix.size());
       if (slash == std::string::npos) {
         listing.keys.push_back(entry->first.substr(prefix.size()));
         ++entry;
       } else {
         listing.folders.push_back(entry->first.substr(prefix.size(), slash - prefix.size()));
-        entry = entries_.lower_bound(entry->first.substr(0, slash) + static_cast<char>('/' + 1));
+        entry = part.lower_bound(entry->first.substr(0, slash) + static_cast<char>('/' + 1));
       }
     }
-    return listing;
   }
 
-  // Refuses commits until `unseal`. Meanwhile the entries may be read without a lock.
-  const Map& seal() {
-    const LeafLock lock(this);
-    sealed_ = true;
-    return entries_;
-  }
-
-  void unseal() {
-    const LeafLock lock(this);
-    sealed_ = constant_;
-  }
-
-  // Ends the table's use: no version is current any more, and what can be freed is.
-  void retire() {
-    Map old;
-    if (!constant_) {
-      const LeafLock lock(this);
-      sealed_ = true;
-      old.swap(entries_);
-    }
-    for (const auto& entry : constant_ ? entries_ : old) entry.second->superseded = true;
-  }
-
- private:
-  std::optional<LeafLock> lock_unless_constant() const {
-    if (constant_) return std::nullopt;
-    return std::optional<LeafLock>(std::in_place, this);
-  }
-
-  Map entries_;
+  std::vector<Part> parts_;
   bool constant_;
-  bool sealed_;
+  std::atomic<bool> sealed_;
 };
 
 }  // namespace blazarr

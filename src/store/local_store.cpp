@@ -4,7 +4,13 @@
 
 #include <fcntl.h>
 
+#include <array>
+#include <utility>
+
+#include "base/bytes.h"
+#include "runtime/durability.h"
 #include "runtime/parallel.h"
+#include "runtime/scratch.h"
 #include "runtime/settings.h"
 #include "store/contract.h"
 #include "store/folder.h"
@@ -34,6 +40,60 @@ std::optional<FileStatus> status_of(const KeyPath& key) {
   return status;
 }
 
+// The page cache stops a read only at the end of a page or of the file, and nothing but a file
+// answers that way. So a smaller file is read with one call, and none to learn its size.
+constexpr std::size_t kPage = 4096;
+
+class TinyFile final : public Snapshot {
+ public:
+  explicit TinyFile(ByteSpan bytes) : bytes_(bytes) {}
+
+  std::uint64_t size() const override { return bytes_.size(); }
+  std::optional<ByteSpan> in_memory() const override { return bytes_; }
+
+  bool read(std::span<const ReadRequest> requests) const override {
+    for (const ReadRequest& request : requests) {
+      check_within(request, size());
+      copy_bytes(bytes_.subspan(request.offset, request.into.size()), request.into.data());
+    }
+    return true;
+  }
+
+ private:
+  ByteSpan bytes_;
+};
+
+// Reading several, and then using them, keeps the code of each step in the processor's cache.
+class TinyFiles {
+ public:
+  explicit TinyFiles(const UseSnapshot& use) : use_(use) {}
+
+  // False unless the file is tiny, and can be had without waiting.
+  bool add(FileSystem& system, const File& file, std::size_t number) {
+    if (count_ == 0) room_ = scratch_.reserve(files_.size() * kPage);
+    const Result size = system.pread_nowait(file.descriptor(), room_.first(kPage), 0);
+    if (size <= 0 || size == kPage) return false;
+    files_[count_++] = {number, room_.first(size)};
+    room_ = room_.subspan(size);
+    if (count_ == files_.size()) pass_on();
+    return true;
+  }
+
+  void pass_on() {
+    for (const auto& [number, bytes] : std::span(files_).first(std::exchange(count_, 0))) {
+      const TinyFile file(bytes);
+      use_(number, &file);
+    }
+  }
+
+ private:
+  const UseSnapshot& use_;
+  Scratch scratch_;
+  MutableByteSpan room_;
+  std::array<std::pair<std::size_t, ByteSpan>, 32> files_;
+  std::size_t count_ = 0;
+};
+
 class LocalTransaction final : public Transaction, public WritesFile {
  public:
   explicit LocalTransaction(const FileContext& context) : key_(context) {}
@@ -49,6 +109,7 @@ class LocalTransaction final : public Transaction, public WritesFile {
   }
 
   void append(ByteSpan bytes) override {
+    const DurabilityScope durability(durable_);  // any thread of a shard may have the turn
     state_.run([&] { staging().write(size_, bytes); });
     size_ += bytes.size();
   }
@@ -87,6 +148,7 @@ class LocalTransaction final : public Transaction, public WritesFile {
   KeyPath key_;
   std::optional<StagingFile> staging_;
   std::uint64_t size_ = 0;
+  std::optional<bool> durable_ = DurabilityScope::current();
   TransactionState state_;
 };
 
@@ -181,14 +243,16 @@ class LocalStore final : public Store {
     return context_of(key);
   }
 
-  static void pass_on(const FileContext& context, File file, std::size_t i,
+  // Returns whether the file was tiny.
+  static bool pass_on(const FileContext& context, File file, std::size_t i,
                       const UseSnapshot& use) {
-    if (file) {
-      const FileSnapshot snapshot(context, std::move(file));
-      use(i, &snapshot);
-    } else {
+    if (!file) {
       use(i, nullptr);
+      return false;
     }
+    const FileSnapshot snapshot(context, std::move(file));
+    use(i, &snapshot);
+    return snapshot.size() < kPage;
   }
 
   // For the keys from `begin` on, which share a folder.
@@ -198,12 +262,17 @@ class LocalStore final : public Store {
     const std::string_view parent = parent_of(first.key);
     const File folder = open_folder(first, KeyPath(context_of(parent)).path(), O_PATH);
     const std::size_t name_start = parent.empty() ? 0 : parent.size() + 1;
+    TinyFiles tiny(use);
+    bool expects_tiny = false;
     for (std::size_t i = begin; i < keys.size(); ++i) {
       const FileContext context = checked(keys[i]);
       const char* name = keys[i].c_str() + name_start;
-      pass_on(context, folder ? open_for_reading(context, folder.descriptor(), name) : File(), i,
-              use);
+      File file = folder ? open_for_reading(context, folder.descriptor(), name) : File();
+      if (expects_tiny && file && tiny.add(*system_, file, i)) continue;
+      tiny.pass_on();
+      expects_tiny = pass_on(context, std::move(file), i, use);
     }
+    tiny.pass_on();
   }
 
   void erase_contents(const KeyPath& folder) const {

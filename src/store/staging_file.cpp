@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/magic.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <random>
 
+#include "base/arithmetic.h"
 #include "runtime/interrupts.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
@@ -148,7 +151,45 @@ int StagingFile::descriptor() const {
 
 void StagingFile::write(std::uint64_t offset, ByteSpan bytes) {
   require_same_process();
+  allocate_up_to(offset + bytes.size());
   file_.write(offset, bytes);
+  write_out_up_to(offset + bytes.size());
+}
+
+// The disk works while the rest is encoded, so that the sync has little left to wait for.
+void StagingFile::write_out_up_to(std::uint64_t end) {
+  constexpr std::uint64_t kStep = 2 * kMiB;
+  end -= end % kStep;
+  if (end <= written_out_ || !setting::durable()) return;
+  const std::uint64_t begin = std::exchange(written_out_, end);
+  const Result result = context_.call(&FileSystem::sync_file_range, file_.descriptor(),
+                                      ByteRange{.offset = begin, .size = end - begin});
+  // The call may be missing or forbidden, but the sync might not repeat a fault of the disk.
+  if (result == -EIO || result == -ENOSPC || result == -EDQUOT) {
+    context_.fail_to("write the file", result);
+  }
+}
+
+// ext4 takes a fifth less time to write into blocks that a file has already. But only without them
+// does it write a file out before that replaces another, which spares the old value a power cut.
+bool StagingFile::gains_by_allocating() const {
+  FileStatus old;
+  return context_.call(&FileSystem::fstatfs, file_.descriptor()) == EXT4_SUPER_MAGIC &&
+         context_.call(&FileSystem::fstatat, AT_FDCWD, target_.path().c_str(), old,
+                       AT_SYMLINK_NOFOLLOW) == -ENOENT;
+}
+
+void StagingFile::allocate_up_to(std::uint64_t end) {
+  constexpr std::uint64_t kLeastSize = 256 * kKiB;
+  // A file that grows gets room to spare, so that it lies in few pieces.
+  constexpr std::uint64_t kMostSpare = 16 * kMiB;
+  if (end <= allocated_ || end < kLeastSize) return;
+  if (!allocates_) allocates_ = gains_by_allocating();
+  if (!*allocates_) return;
+  const std::uint64_t begin = std::exchange(allocated_, end + std::min(allocated_, kMostSpare));
+  // If the room is really lacking, the write says so.
+  allocates_ = context_.call(&FileSystem::fallocate, file_.descriptor(),
+                             ByteRange{.offset = begin, .size = allocated_ - begin}) == 0;
 }
 
 void StagingFile::set_permissions(mode_t permissions) {
@@ -162,6 +203,10 @@ void StagingFile::set_permissions(mode_t permissions) {
 
 void StagingFile::publish() {
   require_same_process();
+  if (const std::uint64_t size = allocated_ > 0 ? file_.status().st_size : 0; size < allocated_) {
+    context_.check("give back spare room",
+                   context_.call(&FileSystem::ftruncate, file_.descriptor(), size));
+  }
   // Every error of the writing must be known before the old value is given up.
   const bool durable = setting::durable();
   context_.check("write the file", context_.call(durable ? &FileSystem::fsync : &FileSystem::flush,

@@ -50,6 +50,9 @@ class StagingFile {
   void unlock();
   void require_same_process() const;
   void finish(bool durable);
+  bool gains_by_allocating() const;
+  void allocate_up_to(std::uint64_t end);
+  void write_out_up_to(std::uint64_t end);
 
   const KeyPath& target_;
   const FileContext& context_;
@@ -59,6 +62,10 @@ class StagingFile {
   std::optional<ClosedInChild> closed_in_child_;
   bool locked_ = false;
   bool owns_path_ = false;
+  // Decided once the file is large.
+  std::optional<bool> allocates_;
+  std::uint64_t allocated_ = 0;
+  std::uint64_t written_out_ = 0;
 };
 
 }  // namespace blazarr

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <random>
 #include <string>
@@ -28,6 +29,22 @@ inline std::string measurement_bytes(std::size_t size, std::size_t width = 4) {
     if (byte != 0 || width == 1) data[at] = static_cast<char>(at / (width * (8 + byte * byte)));
   }
   return bytes;
+}
+
+// Noise between copies of earlier bytes, each of up to `longest`, often at a recent distance.
+inline std::string repeating_bytes(std::size_t size, std::size_t longest, std::uint64_t seed = 1) {
+  std::mt19937_64 random(seed);
+  const auto length = [&] { return random() % (random() % 2 == 0 ? 20 : longest); };
+  std::string bytes = "a";
+  for (std::array<std::size_t, 4> distances = {1, 1, 1, 1}; bytes.size() < size;) {
+    for (std::size_t n = random() % 2 == 0 ? length() : 0; n > 0; --n) {
+      bytes.push_back(static_cast<char>(random() % 64));
+    }
+    std::size_t& distance = distances.at(random() % distances.size());
+    if (random() % 2 == 0) distance = 1 + (random() % 2 == 0 ? length() : random()) % bytes.size();
+    for (std::size_t n = length(); n > 0; --n) bytes.push_back(bytes[bytes.size() - distance]);
+  }
+  return bytes.substr(0, size);
 }
 
 }  // namespace blazarr

@@ -86,6 +86,24 @@ def test_64_bits_need_x64():
         np.testing.assert_array_equal(data["t"], values, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["int64", "float64", "complex64", "complex128"])
+def test_a_program_keeps_its_64_bits_outside_the_block_it_was_compiled_in(dtype):
+    values = (ramp(5, "float64") + 2**40).astype(dtype)
+    item = {"line": values, "one": values[1, ...]}
+    reader = bz.PaddedReader.from_loader(lambda _: item, lambda _: item, [0, 1])
+
+    @jax.jit
+    def read(high):
+        return bz.jax.read(reader, high.astype("int64") << 32)[0]
+
+    with jax.enable_x64():
+        compiled = read.lower(jnp.int32(0)).compile()
+    for name, data in compiled(jnp.int32(0)).items():
+        np.testing.assert_array_equal(data, item[name], strict=True)
+    with pytest.raises(Exception, match="out of range"):
+        jax.block_until_ready(compiled(jnp.int32(1)))
+
+
 def test_a_wrong_index_is_an_error():
     reader = bz.PaddedReader.from_loader(ramp, ramp, [1, 2])
     with pytest.raises(IndexError):

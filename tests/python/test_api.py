@@ -481,3 +481,25 @@ def test_errors_name_their_key(tmp_path):
     (tmp_path / "a/zarr.json").write_text("{")
     with pytest.raises(bz.errors.MetadataValidationError):
         bz.open(tmp_path / "a")
+
+
+@pytest.mark.parametrize("opener", [bz.open, bz.open_array])
+def test_a_mistyped_option_is_pointed_out_though_the_array_exists(tmp_path, opener):
+    bz.zeros(3, store=tmp_path)
+    with pytest.warns(bz.errors.ZarrRuntimeWarning, match="'cahce'") as caught:
+        opener(tmp_path, mode="a", shape=3, compressor=None, cahce="1GiB")
+    assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: bz.committed_rows("a.zarr"), "open blazarr array"),
+        (lambda: bz.committed_rows(bz.group()), "not Group"),
+        (lambda: bz.read_batch((bz.zeros(3), 0)), "pairs"),
+        (lambda: bz.Cache(2e9), "an integer"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_explained(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()

@@ -76,6 +76,31 @@ def test_a_scan_does_not_flush_what_is_hot(path):
     assert decoded_by(lambda: array[:5]) == 0
 
 
+def test_the_least_recently_used_chunk_makes_room(path):
+    array = bz.open_array(path, mode="r", cache=4 * CHUNK_BYTES)
+    for row in range(4):
+        array[row, 0]
+    array[1, 1], array[0, 1], array[3, 1]  # further on, so none is protected
+    array[10, 0], array[11, 0]
+    assert decoded_by(lambda: (array[0, 2], array[3, 2])) == 0
+
+
+def test_threads_that_evict_each_other_s_chunks_read_rightly_and_leak_nothing(path):
+    array = bz.open_array(path, cache=6 * CHUNK_BYTES)
+
+    def work(seed):
+        for row in np.random.default_rng(seed).integers(12, size=300):
+            if row == seed:
+                array[row] = MODEL[row]
+            assert_array_equal(array[row : row + 3], MODEL[row : row + 3])
+            assert_array_equal(array[[row, 0], [5, 6]], MODEL[[row, 0], [5, 6]])
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    array.cache.clear()
+    assert array.cache.nbytes == 0
+
+
 def test_repeated_gathers_larger_than_the_cache_displace_idle_chunks(path):
     array = bz.open_array(path, mode="r", cache=19 * CHUNK_BYTES)
     array[:19], array[:19]
@@ -250,3 +275,12 @@ print(peak() - before)
 def test_an_array_ten_times_the_cache_stays_within_cache_and_budget(tmp_path):
     bz.create_array(tmp_path, shape=(160, 2**18), chunks=(1, 2**17), dtype="f4")[...] = 1
     assert float(subprocess.check_output([sys.executable, "-c", PEAK, tmp_path])) < 16 + 16
+
+
+def test_writing_a_field_keeps_what_others_have_written_to_the_rest(tmp_path):
+    bz.create_array(tmp_path, data=np.ones(2, "i4,i4"), zarr_format=2)
+    cached = bz.open_array(tmp_path, cache="1MiB")
+    cached[...]
+    zarr.open_array(tmp_path)[0] = (1, 7)
+    cached["f0"] = 5
+    assert bz.open_array(tmp_path)[...].tolist() == [(5, 7), (5, 1)]

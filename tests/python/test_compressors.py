@@ -153,6 +153,16 @@ def test_checksums_match_numcodecs_at_awkward_sizes(tmp_path, name):
         assert (tmp_path / str(number) / "0").read_bytes() == bytes(expected)
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_peers_read_what_our_own_zstd_encoder_makes_of_rounded_numbers(tmp_path, zarr_format):
+    values = np.random.default_rng(0).normal(280, 1, (3, 300_000)).round(2).astype("f4")
+    values[1, 100_000:200_000] = np.nan
+    bz.create_array(tmp_path, data=values, chunks=(1, 250_000), zarr_format=zarr_format)
+    driver = {"driver": "zarr3" if zarr_format == 3 else "zarr", "kvstore": f"file://{tmp_path}"}
+    for array in zarr.open_array(tmp_path), ts.open(driver).result(), bz.open_array(tmp_path):
+        np.testing.assert_array_equal(np.asarray(array[...]), values)
+
+
 def store_one_chunk(path, compressor, stored):
     metadata = {
         "zarr_format": 2,

@@ -6,9 +6,11 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
+import zarr
 from numpy.testing import assert_array_equal
 from processes import locked, run_python
 
@@ -64,6 +66,33 @@ def test_a_stale_handle_does_not_write_into_a_replaced_array(array, tmp_path, ch
     array.refresh()
     array[1] = 2
     assert new[:2].tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("cache", [None, "1MiB"])
+@pytest.mark.parametrize("change", [{"dtype": "f4"}, {"chunks": (20,)}, {"fill_value": 3}])
+def test_a_stale_handle_does_not_misread_a_replaced_array(array, tmp_path, change, cache):
+    array[...] = 1
+    stale = bz.open_array(tmp_path, cache=cache)
+    stale[...]
+    layout = {"shape": (40,), "chunks": (10,), "dtype": "i4"} | change
+    bz.create_array(tmp_path, overwrite=True, **layout)[:20] = 2
+    for key in (..., [0, 39]):
+        with pytest.raises(bz.errors.StoreError, match="replaced"):
+            stale[key]
+    stale.refresh()
+    assert stale[0] == 2
+
+
+def test_a_read_soon_notices_that_another_library_replaced_the_array(array, tmp_path):
+    zarr.create_array(tmp_path, data=np.ones(40, "f4"), chunks=(10,), overwrite=True)
+    time.sleep(1)
+    with pytest.raises(bz.errors.StoreError, match="replaced"):
+        array[0]
+
+
+def test_a_handle_reads_on_if_the_new_array_is_stored_alike(array, tmp_path):
+    bz.create_array(tmp_path, data=np.ones(50, "i4"), chunks=(10,), overwrite=True)
+    assert array[...].tolist() == [1] * 40
 
 
 def test_children_forked_during_work_can_read_and_write(tmp_path):

@@ -417,3 +417,16 @@ def test_on_a_dask_cluster(tmp_path):
         flip_byte(tmp_path / "a/x/c/7/0")
         with pytest.raises(bz.errors.CorruptChunkError, match="c/7/0"):
             bz.copy(tmp_path / "a", tmp_path / "c", client=client, **ACROSS)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_path_inside_a_hierarchy_keeps_the_summary_above_it_true(tmp_path, zarr_format):
+    root, options = tmp_path / "h", {"zarr_format": zarr_format, "compressors": None}
+    values = stored(tmp_path / "source", chunks=(5, 4), **options)
+    stored(root, name="deep/x", **options)
+    bz.consolidate_metadata(root)
+    bz.copy(tmp_path / "source", root / "deep/x", overwrite=True)
+    bz.copy(tmp_path / "source", root / "new/y")
+    for name in ("deep/x", "new/y"):
+        np.testing.assert_array_equal(zarr.open_consolidated(root)[name][...], values)
+    assert bz.verify(root).ok

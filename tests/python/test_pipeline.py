@@ -188,6 +188,17 @@ def test_a_document_that_zarr_python_would_spell_differently(tmp_path):
     assert_array_equal(as_theirs(tmp_path)[:], 3)
 
 
+def test_a_read_takes_completed_settings_for_the_same_array(tmp_path):
+    zarr.create_array(tmp_path / "a", data=VALUES, zarr_format=2, compressors={"id": "blosc"})
+    file = tmp_path / "a/.zarray"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"compressor": {"id": "blosc"}}))
+    array = zarr.open_array(tmp_path / "a")
+    array[:]
+    bz.create_group(tmp_path / "other")  # which makes the next read look at the document
+    with fallbacks(0):
+        assert_array_equal(array[:], VALUES)
+
+
 def test_a_write_to_an_array_that_was_replaced_is_refused(tmp_path):
     old = zarr.create_array(tmp_path, data=VALUES)
     new = zarr.create_array(tmp_path, data=VALUES / 2, overwrite=True)

@@ -126,6 +126,21 @@ def test_wrong_usage(tmp_path, line, message):
     assert files_in(tmp_path) == before and os.listdir() == ["g"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "info g --secret=hunter2",
+        "info --secret hunter2 g",
+        "--secret=hunter2 info g",
+        "info g -shunter2",
+        "info g secret=hunter2",
+        "s3://me:hunter2@bucket",
+    ],
+)
+def test_wrong_usage_repeats_no_value(line):
+    assert "hunter2" not in run(line, 2).stderr
+
+
 @pytest.mark.parametrize("path", ["typo", "g/typo", "typo.zip/x", "g/inner/x/c"])
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_mistyped_path_says_so_and_creates_nothing(tmp_path, command, path):
@@ -160,7 +175,7 @@ def test_info_of_an_array(tmp_path):
     array[:2, :2] = array[2:, 4:, 0] = 1
     size = sum(map(len, files_in("a").values()))
     facts = as_json("info a")
-    assert (facts["keys_stored"], facts["keys"], facts["bytes_stored"]) == (3, 12, size)
+    assert (facts["keys_stored"], facts["keys"], facts["nbytes_stored"]) == (3, 12, size)
     assert facts["map"] == ["#..", "..+"] and facts["fill_value"] == "NaN"
     assert facts["ratio"] == pytest.approx(3 * 16 / size)
     text = output("info a")

@@ -265,3 +265,13 @@ def test_a_point_out_of_bounds_writes_nothing():
     with pytest.raises(IndexError, match="index 100 is out of bounds for axis 0 with size 100"):
         array[np.arange(101)] = 1
     assert array.nchunks_initialized == 0
+
+
+def test_the_names_that_xarray_keeps_in_format_2_select():
+    values = np.arange(6.0).reshape(2, 3)
+    names = {"_ARRAY_DIMENSIONS": ["y", "x"]}
+    array = bz.create_array({}, data=values, zarr_format=2, attributes=names)
+    assert array[{"x": 1}].tolist() == [1, 4]
+    assert array.interpolate({"x": 1.5, "y": 1}) == 4.5
+    array[{"y": 0}] = 9
+    assert array[...].tolist() == [[9, 9, 9], [3, 4, 5]]

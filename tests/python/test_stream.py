@@ -277,6 +277,16 @@ def test_rows_are_committed_while_the_producer_is_quiet(tmp_path, chunks, shards
         eventually(lambda: bz.committed_rows(array).tolist() == [20, 20, 20, 0])
 
 
+@pytest.mark.parametrize("rows", [16, 56])
+def test_a_burst_that_does_not_fill_its_shard_is_committed(tmp_path, rows):
+    array = chains(tmp_path, (1, 64, 16384), (1, 2, 16384), (1, 64, 16384))
+    values = numbered(1, rows, 16384)
+    with bz.StreamWriter({"x": array}) as writer:
+        push_all(writer, values)
+        eventually(lambda: bz.committed_rows(array)[0] >= rows / 4)
+    assert_array_equal(array[:, :rows], values)
+
+
 def test_rows_of_a_chunk_that_fills_slowly_are_committed(tmp_path):
     array = bz.create_array(tmp_path, shape=(10**5,), chunks=(10**5,), dtype="i4")
     with bz.StreamWriter({"x": array}) as writer:

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from pages import ROOT, blocks_of, run_page, why_not_run
 from ragged import corrupt, observation, padded, remove, store_observations
 from streams import chains
 
@@ -58,3 +59,10 @@ def test_streaming_tensors():
         writer.push("loss", weights.sum().bfloat16())
     assert x[0].tolist() == [row.tolist() for row in rows]
     assert loss[0] == 2.5
+
+
+def test_the_guide(tmp_path):
+    page = ROOT / "docs/batches.md"
+    (example,) = (block for block in blocks_of(page) if "import torch" in block.code)
+    assert not why_not_run(example)
+    run_page(page, tmp_path, only="python")

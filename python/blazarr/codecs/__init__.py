@@ -27,6 +27,7 @@ __all__ = [
     "ZstdCodec",
     "numcodecs",
 ]
+__dir__ = __all__.copy  # so that imports are not offered
 
 BloscCname = StrEnum("BloscCname", "blosclz lz4 lz4hc snappy zlib zstd")
 BloscShuffle = StrEnum("BloscShuffle", "noshuffle shuffle bitshuffle")

@@ -25,6 +25,7 @@ __all__ = [
     "Zlib",
     "Zstd",
 ]
+__dir__ = __all__.copy  # so that imports are not offered
 
 
 class Adler32(Numcodec, name="numcodecs.adler32"):

@@ -6,6 +6,7 @@
 #include "api/documents.h"
 #include "api/erasure.h"
 #include "api/listing.h"
+#include "api/location.h"
 #include "base/text.h"
 #include "engine/cache_updates.h"
 #include "format/json_fields.h"
@@ -83,7 +84,7 @@ void refuse_folder_of_stores(Store& store, std::string_view path) {
 CopyTarget::CopyTarget(const Location& target)
     : npy_path_(npy_path(target)),
       home_(npy_path_ ? Location(local_store(*npy_path_ + ".partial", target.store->read_only()))
-                      : target) {}
+                      : within_hierarchy(target)) {}
 
 std::shared_ptr<NpyStore> CopyTarget::bind_npy(const DataType& dtype, const Shape& shape) {
   return npy_ = std::make_shared<NpyStore>(join_path(store().name(), kNpyKey), dtype, shape);

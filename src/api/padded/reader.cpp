@@ -1,5 +1,6 @@
 #include "api/padded/reader.h"
 
+#include "base/handles.h"
 #include "runtime/fork.h"
 #include "runtime/settings.h"
 
@@ -43,9 +44,9 @@ class PaddedReader::State {
 
 PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, Survey survey,
                                 const PaddedOptions& options) {
-  return PaddedReader(std::make_shared<PaddedReader::State>(
+  return make_handle<PaddedReader>(
       std::make_shared<PaddedItems>(std::move(source), std::move(survey), options),
-      options.prefetch));
+      options.prefetch);
 }
 
 PaddedReader::PaddedReader(std::vector<PaddedInput> items, const PaddedOptions& options) {

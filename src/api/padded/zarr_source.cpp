@@ -32,7 +32,7 @@ std::vector<Structure> arrays_in(const Group& group) {
   std::vector<Structure> arrays;
   for (const Member& member : group.members()) {
     if (member.kind != NodeKind::kArray) continue;
-    if (member.error) std::rethrow_exception(member.error);
+    if (!member.node) std::rethrow_exception(member.error);
     arrays.push_back(structure_of(member.name, std::get<Array>(*member.node)));
   }
   if (arrays.empty()) {
@@ -44,9 +44,9 @@ std::vector<Structure> arrays_in(const Group& group) {
 // An open handle knows the shape that its array had, which may not be what there is to load.
 void reload_shape(const Array& array) {
   try {
-    array.state()->reload();
+    state_of(array).reload();
   } catch (const NodeNotFoundError&) {
-    array.state()->stored()->check_exists();  // it may be known only to a summary
+    state_of(array).stored()->check_exists();  // it may be known only to a summary
   }
 }
 

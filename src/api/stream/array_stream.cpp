@@ -145,7 +145,12 @@ void ArrayStream::overcome(Obstacle obstacle, std::span<const std::int64_t> lane
     array_.refresh();
     const Shape shape = array_.shape();
     if (layout().axis() < shape.size()) length = shape[layout().axis()];
-    if (row < 0 || row >= length) throw_out_of_bounds(row, layout().axis(), length);
+    if (row < 0) throw_out_of_bounds(row, layout().axis(), length);
+    if (row >= length) {
+      throw IndexError(fmt::format(
+          "row {} is out of bounds for axis {} with size {}, and the option `grow` is not set", row,
+          layout().axis(), length));
+    }
     check_regular_grid(array_);
   } else if (obstacle == Obstacle::kNotBegun) {
     destination_.progress().begin(lanes);

@@ -15,8 +15,8 @@ constexpr std::chrono::seconds kPatience{1};
 
 }  // namespace
 
-Band::Band(Destination& destination, const BandHistory& history)
-    : destination_(destination), history_(history) {}
+Band::Band(Destination& destination, const BandHistory& history, const Leeway& leeway)
+    : destination_(destination), history_(history), leeway_(leeway) {}
 
 void Band::expect(bool finishes_lane, std::int64_t active_lanes) {
   ++expected_;
@@ -54,13 +54,20 @@ bool Band::is_due(std::int64_t expected, std::int64_t awaited, std::int64_t wait
   }
   const RowLayout& layout = destination_.layout();
   return is_large(waiting_rows) && doubles(waiting_rows) &&
-         waiting_rows >= layout.most_rows_in_chunk() * layout.most_lanes_in_chunk();
+         waiting_rows >= layout.most_rows_in_chunk() * layout.most_lanes_in_chunk() &&
+         !may_wait(waiting_rows, Clock::now());
 }
 
 bool Band::is_ripe(Clock::time_point now) const {
   if (waiting_rows_ == 0) return false;
-  const bool blocks_a_lane = blocking_since_ && now - *blocking_since_ >= kPatience;
-  return blocks_a_lane || (expected_ == 0 && doubles(waiting_rows_));
+  if (blocking_since_ && now - *blocking_since_ >= kPatience) return true;
+  if (expected_ > 0 || may_wait(waiting_rows_, now)) return false;
+  // The leeway may have let the band get nearly full with little stored, and the rest may not come.
+  return doubles(waiting_rows_) || waiting_rows_ > 3 * history_.stored_rows;
+}
+
+bool Band::may_wait(std::int64_t waiting_rows, Clock::time_point now) const {
+  return is_large() && bytes_of(waiting_rows) <= leeway_.bytes && now < leeway_.until;
 }
 
 // Not just before the last merge, which keeps all the writing within 3.5 times the band's size.
@@ -70,13 +77,16 @@ bool Band::doubles(std::int64_t waiting_rows) const {
   return waiting_rows >= stored && !(nearly_full && is_large());
 }
 
-bool Band::is_large(std::int64_t rows) const {
-  return saturating_multiply(rows, destination_.layout().row_bytes()) >= kLargeBytes;
+bool Band::is_large(std::int64_t rows) const { return bytes_of(rows) >= kLargeBytes; }
+
+std::uint64_t Band::bytes_of(std::int64_t rows) const {
+  return saturating_multiply(rows, destination_.layout().row_bytes());
 }
 
 bool Band::encodes_early(const Batch& batch) const {
   const RowLayout& layout = destination_.layout();
-  return is_large() && layout.most_lanes_in_chunk() == 1 &&
+  return is_large() && !layout.array().chain().is_uncompressed() &&
+         layout.most_lanes_in_chunk() == 1 &&
          batch.rows().count() == layout.chunk_around(batch.rows().first).count();
 }
 

@@ -35,7 +35,13 @@ class Band {
  public:
   using Clock = std::chrono::steady_clock;
 
-  Band(Destination& destination, const BandHistory& history);
+  // Rows of up to so many bytes wait so long for the rest of a large band, even if they double it.
+  struct Leeway {
+    std::uint64_t bytes = 0;
+    Clock::time_point until = {};
+  };
+
+  Band(Destination& destination, const BandHistory& history, const Leeway& leeway);
 
   Destination& destination() const { return destination_; }
 
@@ -64,11 +70,14 @@ class Band {
 
  private:
   bool is_due(std::int64_t expected, std::int64_t awaited, std::int64_t waiting_rows) const;
+  bool may_wait(std::int64_t waiting_rows, Clock::time_point now) const;
   bool doubles(std::int64_t waiting_rows) const;
   bool is_large(std::int64_t rows) const;
+  std::uint64_t bytes_of(std::int64_t rows) const;
 
   Destination& destination_;
   BandHistory history_;
+  Leeway leeway_;
   // Whether a lane came after another had finished. More may follow, so that all the active lanes
   // have finished no longer says that the band is done.
   bool staggered_ = false;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "runtime/pages.h"
+
 namespace blazarr {
 namespace {
 
@@ -18,6 +20,7 @@ BufferPool::Buffer BufferPool::take(std::size_t size) {
   if (idle.empty()) {
     free_idle_down_to(limit_ - std::min<std::uint64_t>(limit_, size));
     idle.push_back(Memory(static_cast<std::byte*>(operator new(size, kCacheLine))));
+    prefer_huge_pages({idle.back().get(), size});
     allocated_ += size;
   }
   Buffer buffer(idle.back().release(), {.pool = this, .size = size});

@@ -16,7 +16,7 @@ constexpr std::int64_t kLeastFullSpool = 64 * kMiB;
 // Later than the record was read, so that the array holds all the rows that it claims.
 std::shared_ptr<const StoredArray> refreshed(const Array& array) {
   array.refresh();
-  return array.state()->stored();
+  return state_of(array).stored();
 }
 
 // On the array's own disk if it has one, since that has room for the rows.
@@ -53,7 +53,7 @@ Destination::Destination(std::string name, const Array& array, std::size_t axis,
                          const StreamOptions& options)
     : name_(std::move(name)),
       options_(options),
-      found_(read_progress(*array.state()->stored(),
+      found_(read_progress(*state_of(array).stored(),
                            options.resume ? IfDamaged::kThrow : IfDamaged::kIgnore)),
       layout_(refreshed(array), axis),
       progress_(array, layout_, found_, options) {

@@ -160,7 +160,7 @@ void Progress::record(const Counts& counts) {
 
 // Before there is a record, only the shape can tell.
 void Progress::check_not_shrunk() {
-  array_.state()->reload();
+  state_of(array_).reload();
   if (!std::ranges::equal(array_.shape(), layout_.array().metadata().shape, std::greater_equal()))
     throw_lost();
 }

@@ -17,21 +17,6 @@ RowRange cell_around(const AxisGrid& grid, std::int64_t row) {
 
 }  // namespace
 
-DimensionNames names_of_axes(const Array& array) {
-  DimensionNames names = array.dimension_names();
-  if (!names.empty()) return names;
-  names.resize(array.shape().size());
-  if (array.zarr_format() != 2) return names;
-  const Json attributes = array.attributes();
-  const Json* listed = attributes.find("_ARRAY_DIMENSIONS");
-  const Json::Array* items = listed != nullptr ? listed->if_array() : nullptr;
-  if (items == nullptr || items->size() != names.size()) return names;
-  for (std::size_t axis = 0; axis < names.size(); ++axis) {
-    if (const std::string* name = (*items)[axis].if_string()) names[axis] = *name;
-  }
-  return names;
-}
-
 std::optional<std::size_t> find_axis(const DimensionNames& names, std::string_view name) {
   const auto found = std::ranges::find(names, std::optional(name));
   if (found == names.end()) return std::nullopt;

@@ -6,16 +6,13 @@
 
 #include <memory>
 
+#include "api/axis_names.h"
 #include "blazarr/stream.h"
 #include "engine/stored_array.h"
 #include "plan/plan.h"
 
 namespace blazarr {
 
-using DimensionNames = std::vector<std::optional<std::string>>;
-
-// One for each axis. In v2, they are those of xarray's attribute.
-DimensionNames names_of_axes(const Array& array);
 std::optional<std::size_t> find_axis(const DimensionNames& names, std::string_view name);
 // Throws `ArgumentError` if there is none.
 std::size_t row_axis(const DimensionNames& names, const std::optional<std::string>& along);

@@ -10,6 +10,9 @@
 namespace blazarr {
 namespace {
 
+// A band that fills within this time is written once, and not again each time it doubles.
+constexpr std::chrono::milliseconds kMoment{250};
+
 // The scheduler whose job this thread is in. A signal handler that runs there must not wait for it.
 constinit thread_local const Scheduler* working_for = nullptr;
 constinit thread_local bool is_background = false;
@@ -43,7 +46,10 @@ void Scheduler::submit(Destination& destination, std::unique_ptr<Batch> batch, c
   Lock lock(mutex_);
   auto entry = bands_.find(key);
   if (entry == bands_.end()) {
-    entry = bands_.emplace(key, Entry{.band = Band(destination, place.history())}).first;
+    // Without threads, nothing would notice that the moment has passed.
+    const Band::Leeway leeway = {.bytes = has_threads() ? limits_.memory / 2 : 0,
+                                 .until = Clock::now() + kMoment};
+    entry = bands_.emplace(key, Entry{.band = Band(destination, place.history(), leeway)}).first;
   }
   entry->second.band.expect(place.finishes_lane, place.active_lanes);
   queued_bytes_ += batch->memory();

@@ -1,6 +1,6 @@
 #include "api/stream/sizing.h"
 
-#include <ranges>
+#include <algorithm>
 
 #include "base/arithmetic.h"
 #include "runtime/settings.h"
@@ -22,6 +22,14 @@ std::int64_t useful_rows(const Destination& destination, std::int64_t most) {
   return std::min(most, layout.most_rows_in_chunk());
 }
 
+// More threads than cores only get in the producer's way, unless they wait for a server.
+int useful_threads(std::span<const std::shared_ptr<Destination>> destinations) {
+  const bool waits = std::ranges::any_of(destinations, [](const auto& destination) {
+    return destination->layout().array().is_remote();
+  });
+  return waits ? setting::threads() : std::min(setting::threads(), setting::available_cores());
+}
+
 // With a buffer of at most `rows` rows open in every lane.
 std::uint64_t open_bytes(std::span<const std::shared_ptr<Destination>> destinations,
                          std::int64_t rows) {
@@ -40,7 +48,7 @@ std::uint64_t open_bytes(std::span<const std::shared_ptr<Destination>> destinati
 // written. A buffer of one row is never open, since it is full at once.
 StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinations,
                         const StreamOptions& options) {
-  const int threads = options.threads.value_or(setting::threads());
+  const int threads = options.threads.value_or(useful_threads(destinations));
   const std::uint64_t memory = options.memory.value_or(setting::memory());
   std::int64_t most = options.buffer_rows.value_or(RowLayout::kEndless);
   if (threads < 0) throw ArgumentError("threads cannot be negative");
@@ -65,11 +73,11 @@ StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinatio
                                       sizes.buffer_rows.back() * destination->layout().row_bytes());
   }
   const std::uint64_t open = std::min(open_bytes(destinations, rows), memory / 2);
-  const std::uint64_t held = memory / 4;
-  std::uint64_t queued = memory - open - held;
+  std::uint64_t queued = memory - open - memory / 4;
   if (!options.memory) {
     queued = std::min(queued, std::max(kAmpleQueue, open + saturating_multiply(threads, largest)));
   }
+  const std::uint64_t held = std::min(memory - open - queued, memory / 2);
   const std::int64_t batches = std::max(kLeastBookkeeping, memory / 2) / Batch::kBookkeepingBytes;
   sizes.limits = {
       .threads = threads, .memory = memory, .queued = queued, .held = held, .batches = batches};

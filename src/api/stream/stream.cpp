@@ -22,8 +22,8 @@ StreamMembers members_of(const std::map<std::string, Array>& arrays, const Write
 std::map<std::string, Array> arrays_below(const Group& group) {
   std::map<std::string, Array> arrays;
   for (const Member& member : group.members(std::nullopt)) {
-    if (const Array* array = std::get_if<Array>(member.node.get())) {
-      arrays.emplace(member.name, *array);
+    if (member.node && member.kind == NodeKind::kArray) {
+      arrays.emplace(member.name, std::get<Array>(*member.node));
     }
   }
   return arrays;
@@ -62,7 +62,7 @@ std::int64_t StreamWriter::committed(std::string_view name, const NamedIndex& in
 
 // The record is read first: an array grows before its rows are recorded.
 LaneCounts committed_rows(const Array& array) {
-  std::optional record = read_progress(*array.state()->stored(), IfDamaged::kThrow);
+  std::optional record = read_progress(*state_of(array).stored(), IfDamaged::kThrow);
   array.refresh();
   return located(*array.store(), array.path(), [&] {
     const Shape shape = array.shape();

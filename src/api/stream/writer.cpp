@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdio>
+#include <ranges>
 
 #include "api/array_state.h"
 #include "api/documents.h"
@@ -59,7 +60,7 @@ StreamWriter::State::State(StreamMembers members, const StreamOptions& options)
   std::vector<StreamMember*> streamed;
   bool along_exists = !options.along;
   for (auto& [name, member] : parts_->members) {
-    member.array.state()->require_writable();
+    state_of(member.array).require_writable();
     member.array.refresh();
     member.names = names_of_axes(member.array);
     along_exists = along_exists || find_axis(member.names, *options.along);
@@ -97,7 +98,13 @@ StreamWriter::State::~State() {
 const StreamMember& StreamWriter::State::member(std::string_view name) const {
   const auto found = members().find(name);
   if (found != members().end()) return found->second;
-  throw ArgumentError(fmt::format("the stream writer has no array '{}'", name));
+  constexpr std::size_t kMostListed = 10;
+  std::string listed;
+  for (const std::string& other : members() | std::views::keys | std::views::take(kMostListed)) {
+    listed += fmt::format(" '{}'", other);
+  }
+  throw ArgumentError(fmt::format("the stream writer has no array '{}'; it has:{}{}", name, listed,
+                                  members().size() > kMostListed ? " and more" : ""));
 }
 
 void StreamWriter::State::push(std::string_view name, const ConstView& rows,

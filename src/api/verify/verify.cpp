@@ -97,7 +97,7 @@ VerifyReport verify(const Location& location, const VerifyOptions& options) {
 
 bool list_stored(const Array& array,
                  const std::function<void(std::span<const std::int64_t>)>& visit) {
-  const Holdings holdings(*array.state()->stored());
+  const Holdings holdings(*state_of(array).stored());
   for (std::int64_t i = 0; holdings.listed() && i < holdings.stored_count(); ++i) {
     visit(cell_position(holdings.stored(i), holdings.counts()));
   }

@@ -11,7 +11,7 @@
 #include "codec/chain.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
-#include "codec/compressors/lz4_block.h"
+#include "kernel/lz4.h"
 #include "kernel/shuffle.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
@@ -34,17 +34,6 @@ ByteRange part_in(ByteRange range, ByteRange within) {
   const std::uint64_t begin = std::clamp(range.offset, within.offset, within.end());
   const std::uint64_t end = std::clamp(range.end(), within.offset, within.end());
   return {.offset = begin - within.offset, .size = end - begin};
-}
-
-constexpr std::uint64_t kLongRun = 6 * kKiB;
-
-// LZ4 writes a run's length as a row of 0xFF bytes, each worth 255, so samples find the long ones.
-bool may_have_long_run(ByteSpan block) {
-  constexpr std::size_t kSample = sizeof(std::uint64_t);
-  for (std::size_t at = 0; at + kSample <= block.size(); at += kLongRun / 255 - kSample) {
-    if (load_le<std::uint64_t>(&block[at]) == UINT64_MAX) return true;
-  }
-  return false;
 }
 
 bool decode_zstd(ByteSpan from, MutableByteSpan to) {
@@ -126,7 +115,7 @@ class BloscReader::BlockReader {
     }
     bool decoded = false;
     if (frame_.format_ == Format::kLz4) {
-      decoded = decode_lz4(stored, {buffer, part.end()});
+      decoded = read_lz4(stored, {buffer, part.end()});
     } else {
       const auto decode = frame_.format_ == Format::kZstd ? decode_zstd : decode_zlib;
       decoded = decode(fetch_compressed(stored), {buffer, stream_size_});
@@ -135,18 +124,11 @@ class BloscReader::BlockReader {
     return buffer + part.offset;
   }
 
-  // Decodes at least the `prefix` of a stream, behind which there is room for the rest.
-  bool decode_lz4(ByteRange stored, MutableByteSpan prefix) {
-    if (prefix.size() + kLz4PrefixMargin < stream_size_) {
-      prefix = {prefix.data(), prefix.size() + kLz4PrefixMargin};
-      // LZ4 spends at most a byte on each that it decodes, and one in 255 on the lengths of runs.
-      const std::uint64_t enough = std::min(stored.size, prefix.size() + stream_size_ / 128 + 64);
-      const ByteSpan start = fetch_compressed({.offset = stored.offset, .size = enough});
-      // liblz4 copies a run that it has to cut short byte by byte, dozens of times slower.
-      const bool is_quick = prefix.size() < kLongRun || !may_have_long_run(start);
-      if (is_quick && decode_lz4_prefix(start, prefix)) return true;
-    }
-    return decode_lz4_block(fetch_compressed(stored), {prefix.data(), stream_size_});
+  bool read_lz4(ByteRange stored, MutableByteSpan prefix) {
+    if (prefix.size() == stream_size_) return decode_lz4(fetch_compressed(stored), prefix);
+    // LZ4 spends at most a byte on each that it decodes, and one in 255 on the lengths of runs.
+    stored.size = std::min(stored.size, prefix.size() + stream_size_ / 128 + 64);
+    return decode_lz4_prefix(fetch_compressed(stored), prefix);
   }
 
   void read_unshuffled(ByteRange wanted, std::byte* to) {

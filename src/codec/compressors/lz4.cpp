@@ -6,9 +6,9 @@
 #include "blazarr/errors.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
-#include "codec/compressors/lz4_block.h"
 #include "codec/device_stage.h"
 #include "codec/settings.h"
+#include "kernel/lz4.h"
 
 namespace blazarr {
 namespace {
@@ -46,11 +46,9 @@ class Lz4 final : public Compressor, public DeviceCompressor {
     const std::size_t size = load_le<std::uint32_t>(bytes.data());
     const ByteSpan block = bytes.subspan(kHeaderSize);
     check_claim(size, block.size(), kMaxRatio);
-    if (size <= LZ4_MAX_INPUT_SIZE && block.size() <= INT32_MAX) {
-      const MutableByteSpan room = out.reserve(size);
-      if (decode_lz4_block(block, room)) return room;
-    }
-    throw CorruptChunkError("the data is damaged or truncated");
+    const MutableByteSpan room = out.reserve(size);
+    if (!decode_lz4(block, room)) throw CorruptChunkError("the data is damaged or truncated");
+    return room;
   }
 
   std::optional<device::Format> device_format(device::Direction /*direction*/,

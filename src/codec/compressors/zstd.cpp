@@ -8,12 +8,14 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "codec/chain.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
+#include "codec/compressors/zstd/block.h"
+#include "codec/compressors/zstd/dense_decoder.h"
+#include "codec/compressors/zstd/dense_encoder.h"
 #include "codec/device_stage.h"
 #include "codec/settings.h"
 #include "runtime/parallel.h"
@@ -22,8 +24,8 @@
 namespace blazarr {
 namespace {
 
-constexpr std::size_t kBlockSize = ZSTD_BLOCKSIZE_MAX;
-constexpr std::size_t kBlockHeaderSize = 3;
+using zstd::kMaxBlockSize;
+
 // Larger chunks are encoded in steps of this size, with a checkpoint after each.
 constexpr std::size_t kEncodeStep = 8 * kMiB;
 // Level 0 leaves the choice to the encoder. On numbers, libzstd's choice of 3 packs about as
@@ -45,14 +47,12 @@ std::size_t checked(std::size_t result) {
 
 // Whether the blocks from `offset` on end exactly where the input does.
 bool blocks_fill_input(const CodecInput& encoded, std::uint64_t offset) {
-  constexpr std::uint32_t kRepeatedByte = 1;
-  std::array<std::byte, kBlockHeaderSize> buffer = {};
+  std::array<std::byte, zstd::BlockHeader::kSize> buffer = {};
   while (offset + buffer.size() <= encoded.size()) {
     checkpoint();
-    std::uint32_t header = 0;
-    std::memcpy(&header, encoded.fetch(offset, buffer).data(), buffer.size());
-    offset += buffer.size() + (((header >> 1) & 3) == kRepeatedByte ? 1 : header >> 3);
-    if ((header & 1) != 0) return offset == encoded.size();
+    const auto block = zstd::BlockHeader::read(encoded.fetch(offset, buffer));
+    offset += buffer.size() + block.stored_size();
+    if (block.is_last) return offset == encoded.size();
   }
   return false;
 }
@@ -95,6 +95,7 @@ class Zstd final : public Compressor, public DeviceCompressor {
         level_(static_cast<int>(
             context.creating ? settings.integer("level", ZSTD_minCLevel(), ZSTD_maxCLevel(), 0)
                              : settings.integer("level", INT32_MIN, INT32_MAX, 0))),
+        element_size_(context.decoded.dtype.size()),
         is_v2_(context.zarr_format == 2),
         checksum_(settings.flag("checksum", is_v2_ || context.creating)),
         promises_checksum_(settings.flag("checksum", false)) {}
@@ -107,6 +108,10 @@ class Zstd final : public Compressor, public DeviceCompressor {
   }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    if (level_ == 0) {
+      if (const auto frame = zstd::encode_if_dense(decoded, element_size_, checksum_, out))
+        return *frame;
+    }
     const MutableByteSpan room = out.reserve(ZSTD_compressBound(decoded.size()));
     const Borrowed<ZstdEncoder> borrowed;
     ZSTD_CCtx* encoder = borrowed->get();
@@ -126,8 +131,12 @@ class Zstd final : public Compressor, public DeviceCompressor {
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     if (encoded.size() == 0) throw_truncated();
-    if (const auto& size = decoded_size(); size && is_streamed(encoded)) {
-      return decode_blocks(encoded, out.reserve(*size), UINT64_MAX);
+    if (const auto& size = decoded_size()) {
+      const MutableByteSpan room = out.reserve(*size);
+      const bool streamed = is_streamed(encoded);
+      MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
+      if (zstd::decode_if_dense(streamed ? encoded : loaded, room, *size)) return room;
+      if (streamed) return decode_blocks(encoded, room, UINT64_MAX);
     }
     const ByteSpan frames = encoded.all();
     const Borrowed<ZstdDecoder> decoder;
@@ -143,15 +152,20 @@ class Zstd final : public Compressor, public DeviceCompressor {
 
   ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
                         std::uint64_t size) const override {
-    // Blocks decode whole, so there is a gain only if the last one is not wanted.
-    if (size > 0 && wanted.end() <= (size - 1) / kBlockSize * kBlockSize) {
+    if (wanted.end() < size) {
       const bool streamed = is_streamed(encoded);
       MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
       const CodecInput& input = streamed ? encoded : loaded;
       if (may_stop_early(input, size)) {
-        const ByteSpan prefix = decode_blocks(input, out.reserve(size), wanted.end());
-        if (prefix.size() < wanted.end()) throw_truncated();
-        return prefix.subspan(wanted.offset, wanted.size);
+        const MutableByteSpan room = out.reserve(size);
+        if (zstd::decode_if_dense(input, room, wanted.end())) {
+          return room.subspan(wanted.offset, wanted.size);
+        }
+        // libzstd decodes whole blocks, so there is a gain only if the last one is not wanted.
+        if (wanted.end() <= (size - 1) / kMaxBlockSize * kMaxBlockSize) {
+          if (decode_blocks(input, room, wanted.end()).size() < wanted.end()) throw_truncated();
+          return room.subspan(wanted.offset, wanted.size);
+        }
       }
     }
     return Codec::decode_range(encoded, out, wanted, size);
@@ -189,7 +203,7 @@ class Zstd final : public Compressor, public DeviceCompressor {
     checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX));
 
     Scratch scratch;
-    const MutableByteSpan buffer = scratch.reserve(kBlockSize + kBlockHeaderSize);
+    const MutableByteSpan buffer = scratch.reserve(kMaxBlockSize + zstd::BlockHeader::kSize);
     const std::size_t least_fetch = encoded.in_memory() ? 1 : 16 * kKiB;
     ZSTD_outBuffer out = {.dst = room.data(), .size = room.size(), .pos = 0};
     std::size_t asked = 0;
@@ -212,6 +226,7 @@ class Zstd final : public Compressor, public DeviceCompressor {
   }
 
   int level_;
+  std::size_t element_size_;
   bool is_v2_;
   bool checksum_;
   // In the metadata, and not only by our default.

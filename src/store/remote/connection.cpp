@@ -13,7 +13,7 @@
 
 namespace blazarr::remote {
 
-struct Connection::Handles {
+struct Connection::CurlHandles {
   std::string destination;
   std::uint64_t generation = fork_generation();
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi{curl_multi_init(),
@@ -23,7 +23,7 @@ struct Connection::Handles {
 
 namespace {
 
-using Owned = std::unique_ptr<Connection::Handles>;
+using Owned = std::unique_ptr<Connection::CurlHandles>;
 
 class IdleConnections {
  public:
@@ -68,7 +68,7 @@ class IdleConnections {
 Connection::Connection(std::string destination)
     : handles_(per_process<IdleConnections>().take(destination)) {
   if (handles_) return;
-  handles_ = std::make_unique<Handles>();
+  handles_ = std::make_unique<CurlHandles>();
   handles_->destination = std::move(destination);
   if (!handles_->multi || !handles_->easy) throw StoreError(ENOMEM, "libcurl cannot start");
 }
@@ -76,7 +76,7 @@ Connection::Connection(std::string destination)
 Connection::~Connection() {
   if (handles_->generation != fork_generation()) {
     // Closing it would end the parent's TLS session.
-    [[maybe_unused]] const Handles* abandoned = handles_.release();
+    [[maybe_unused]] const CurlHandles* abandoned = handles_.release();
     return;
   }
   curl_multi_remove_handle(multi(), easy());

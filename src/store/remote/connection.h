@@ -19,10 +19,10 @@ class Connection {
   void* easy() const;
   void* multi() const;
 
-  struct Handles;
+  struct CurlHandles;
 
  private:
-  std::unique_ptr<Handles> handles_;
+  std::unique_ptr<CurlHandles> handles_;
 };
 
 }  // namespace blazarr::remote

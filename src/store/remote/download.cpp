@@ -17,6 +17,8 @@ namespace {
 
 // From a server that ignores ranges, a value this small is kept, or each read would fetch it again.
 constexpr std::uint64_t kMaxKeptUnasked = 4 * kMiB;
+// The best that deflate can do is 258 bytes for two bits.
+constexpr std::uint64_t kMaxDeflateRatio = 1032;
 
 struct ContentRange {
   ByteRange range;
@@ -60,7 +62,11 @@ void check_status(const Response& response) {
 // Returns the size of what it has put into `decoded`.
 std::uint64_t gunzip(std::string_view members, std::uint64_t limit, Buffer<std::byte>& decoded) {
   const DeflateDecoder decoder;
-  for (std::uint64_t room = 4 * members.size() + kKiB;; room *= 4) {
+  // The last member ends with its size, which is usually that of the whole.
+  const std::uint64_t stated =
+      members.size() < 4 ? 0 : load_le<std::uint32_t>(bytes_of(members).last(4).data());
+  const std::uint64_t plausible = std::min(stated, kMaxDeflateRatio * members.size());
+  for (std::uint64_t room = std::max(plausible, members.size()) + kKiB;; room *= 4) {
     decoded = Buffer<std::byte>(std::min(room, limit));
     MutableByteSpan left = decoded.span();
     libdeflate_result result = LIBDEFLATE_SUCCESS;

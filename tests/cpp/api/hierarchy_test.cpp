@@ -13,11 +13,11 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::UnorderedElementsAre;
 
-// Fails every change after a given number, as if its process had been killed.
-class DyingStore final : public Store {
+// Calls `before_change` as each change begins.
+class HookedStore final : public Store {
  public:
-  DyingStore(std::shared_ptr<Store> inner, int changes)
-      : inner_(std::move(inner)), changes_left_(changes) {}
+  HookedStore(std::shared_ptr<Store> inner, std::function<void()> before_change)
+      : inner_(std::move(inner)), before_change_(std::move(before_change)) {}
 
   std::string name() const override { return inner_->name(); }
   bool read_only() const override { return false; }
@@ -26,14 +26,22 @@ class DyingStore final : public Store {
     return inner_->list_folder(folder);
   }
   std::unique_ptr<Transaction> begin(std::string_view key) override {
-    if (changes_left_-- <= 0) throw StoreError(EIO, "killed");
+    before_change_();
     return inner_->begin(key);
   }
 
  private:
   std::shared_ptr<Store> inner_;
-  std::atomic<int> changes_left_;
+  std::function<void()> before_change_;
 };
+
+// Fails every change after a given number, as if its process had been killed.
+std::shared_ptr<Store> dying_store(std::shared_ptr<Store> inner, int changes) {
+  return std::make_shared<HookedStore>(std::move(inner),
+                                       [left = std::make_shared<std::atomic<int>>(changes)] {
+                                         if ((*left)-- <= 0) throw StoreError(EIO, "killed");
+                                       });
+}
 
 void on_threads(int count, const std::function<void(int)>& work) {
   std::vector<std::jthread> threads;
@@ -122,7 +130,7 @@ TEST_P(Hierarchy, AnOverwriteThatIsKilledLeavesOldOrNewAndCanBeRepeated) {
   for (int changes = 0;; ++changes) {
     root.create_group("g", {.overwrite = true}).create_array("a", ints(8)).write(std::vector{7});
     try {
-      create_array({std::make_shared<DyingStore>(store, changes), "g/a"}, replacement);
+      create_array({dying_store(store, changes), "g/a"}, replacement);
       break;
     } catch (const StoreError&) {
       if (root.kind_of("g/a")) {
@@ -156,7 +164,7 @@ TEST_P(Hierarchy, ListsWhatItCannotOpen) {
   store->put("stray/file", "");
   const std::vector<Member> members = root.members();
   ASSERT_THAT(names_of(members), ElementsAre("bad"));
-  EXPECT_EQ(members[0].node, nullptr);
+  EXPECT_FALSE(members[0].node);
   EXPECT_THROW(std::rethrow_exception(members[0].error), MetadataError);
 }
 
@@ -208,13 +216,21 @@ TEST_P(Hierarchy, SummariesFollowEveryChange) {
               UnorderedElementsAre("h", "h/new"));
 }
 
+TEST_P(Hierarchy, ANewSummaryKeepsAChangeThatCameWhileItWasMade) {
+  consolidate_metadata(store);
+  consolidate_metadata({std::make_shared<HookedStore>(store, [&] {
+    if (!root.kind_of("late")) root.create_array("late", ints());
+  })});
+  EXPECT_THAT(names_of(open_group(store).members()), ElementsAre("late"));
+}
+
 TEST_P(Hierarchy, CountsWhatIsStored) {
   const Array array = root.create_array("a", ints(5));
-  const std::uint64_t empty = array.bytes_stored();
+  const std::uint64_t empty = array.nbytes_stored();
   array.write(std::vector{7}, {Slice{2, 5}});
-  EXPECT_EQ(array.count_stored(), 2);
-  EXPECT_GT(array.bytes_stored(), empty);
-  EXPECT_THAT(array.stored_chunk_sizes(), ElementsAre(Shape{2, 2, 1}));
+  EXPECT_EQ(array.nchunks_initialized(), 2);
+  EXPECT_GT(array.nbytes_stored(), empty);
+  EXPECT_THAT(array.write_chunk_sizes(), ElementsAre(Shape{2, 2, 1}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, Hierarchy, ::testing::Values(2, 3));

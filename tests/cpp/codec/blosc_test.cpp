@@ -2,7 +2,6 @@
 #include <blosc.h>
 
 #include "codec/bytes_chain.h"
-#include "codec/compressors/lz4_block.h"
 
 namespace blazarr {
 namespace {
@@ -159,14 +158,6 @@ TEST(Blosc, WritesLargeFramesAtEveryLevel) {
     }
   }
   check_write(random_bytes(2 * kMiB + 1), {});
-}
-
-TEST(Blosc, AMatchAtDistanceZeroDoesNotShowOldMemory) {
-  using std::string_view_literals::operator""sv;
-  // One literal, a match of 219 bytes at distance 0, and eight more literals.
-  const ByteSpan block = bytes_of("\x1FZ\0\0\xC8\x80stuvwxyz"sv);
-  std::vector<std::byte> part(20 + kLz4PrefixMargin);
-  EXPECT_FALSE(decode_lz4_prefix(block, part));
 }
 
 // We may refuse damage that c-blosc overlooks, but never the other way round.

@@ -74,7 +74,8 @@ TEST_F(LargeZstdChunk, IsDecodedAsItIsRead) {
     CountingInput file(stored);
     EXPECT_TRUE(chain.decode(file) == data);
     EXPECT_FALSE(file.was_loaded());
-    EXPECT_EQ(file.bytes_read(), stored.size());
+    // Once, but for a look at the headers that chooses the decoder.
+    EXPECT_NEAR(file.bytes_read(), stored.size() + 16, 16);
   }
   for (const std::string& damaged :
        {checked.substr(0, checked.size() - 1), checked.substr(0, checked.size() - 4) + "oops",

@@ -1,6 +1,8 @@
 #include "blazarr/runtime.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <latch>
@@ -11,8 +13,11 @@
 #include "blazarr/errors.h"
 #include "runtime/arena.h"
 #include "runtime/background.h"
+#include "runtime/fork.h"
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"
+#include "runtime/scratch.h"
+#include "runtime/settings.h"
 #include "scoped_settings.h"
 
 namespace blazarr {
@@ -59,6 +64,20 @@ TEST(ParallelFor, UsesAllThreadsAndTheFirstFailureStopsThem) {
     run_until_stopped();
   };
   EXPECT_THROW(for_each_item(4, {}, body), LimitError);
+}
+
+TEST(ParallelFor, ThreadsBeyondTheCoresJoinWorkThatBlocks) {
+  const int threads = 2 * setting::available_cores() + 30;
+  const ScopedSettings scope({.threads = threads});
+  std::latch all_inside(threads);
+  std::atomic<int> passed = 0;
+  for_each_item(1, {}, [&](std::int64_t) {
+    for_each_item(threads, {}, [&](std::int64_t) {
+      all_inside.arrive_and_wait();
+      ++passed;
+    });
+  });
+  EXPECT_EQ(passed, threads);
 }
 
 TEST(ParallelFor, TheBudgetBoundsHowManyThreadsWork) {
@@ -122,6 +141,45 @@ TEST(Future, WorkWhoseFootprintsMeetRunsInOrder) {
   for (const Future& future : futures) future.get();
   for (const auto& order : orders)
     EXPECT_TRUE(order.size() == 100 && std::ranges::is_sorted(order));
+}
+
+TEST(LeafLock, AForkedChildFindsWhatItGuardsWholeAndUnlocked) {
+  std::atomic<int> unfinished = 0;
+  const auto count = [&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      std::this_thread::yield();
+      const LeafLock lock(&unfinished);
+      while (++unfinished < 1000) {
+      }
+      unfinished = 0;
+    }
+  };
+  const std::jthread first(count);
+  const std::jthread second(count);
+  for (int round = 0; round < 20; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      const LeafLock lock(&unfinished);
+      _exit(unfinished == 0 ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    ASSERT_EQ(status, 0);
+  }
+}
+
+TEST(Borrowed, ServesTheLastDestructorsOfAThreadAndIsThenFreed) {
+  using Kept = std::shared_ptr<int>;
+  struct LastUser {
+    ~LastUser() { EXPECT_NE(*Borrowed<Kept>(), nullptr); }
+  };
+  const Kept kept = std::make_shared<int>();
+  std::thread([&] {
+    // Made first, so it is destroyed last.
+    thread_local const LastUser user;
+    *Borrowed<Kept>() = kept;
+  }).join();
+  EXPECT_EQ(kept.use_count(), 1);
 }
 
 TEST(OutputMemory, IsReusedOnlyOnceFreed) {

@@ -3,6 +3,8 @@
 #include <csignal>
 
 #include "store/local_store.h"
+
+#include <linux/magic.h>
 #include "store/spy_file_system.h"
 #include "store/support.h"
 
@@ -137,6 +139,50 @@ TEST_F(Local, MakesNoNeedlessCalls) {
   EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "d/0")); }).size(), 3U);
 }
 
+TEST_F(Local, TinyFilesNeedNoCallForTheirSizeAndOthersAmongThemAreWhole) {
+  std::vector<std::string> keys;
+  std::vector<std::string> values;
+  for (const std::size_t size : {1, 2, 4095, 4096, 3, 4097, 4, 0, 5, 9000}) {
+    keys.push_back("c/" + std::to_string(size));
+    store->put(keys.back(), values.emplace_back(size, 'x'));
+  }
+  EXPECT_EQ(get_each(*store, keys), values);
+  EXPECT_THAT(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/5")); }),
+              Contains("fstat").Times(1));
+  fs::create_directory(folder / "c/folder");
+  fs::create_symlink("/dev/null", folder / "c/device");
+  EXPECT_THAT([&] { get_each(*store, {"c/1", "c/2", "c/3", "c/folder"}); }, fails_with(EISDIR));
+  EXPECT_THAT([&] { get_each(*store, {"c/1", "c/2", "c/3", "c/device"}); }, fails_with(EINVAL));
+}
+
+TEST_F(Local, OnlyANewFileOnExt4IsGivenBlocksAheadAndKeepsNoSpareOnes) {
+  const std::string part(300'000, 'x');
+  const auto write = [&](const std::string& key) {
+    const auto transaction = store->begin(key);
+    for (int i = 0; i < 9; ++i) transaction->append(bytes_of(part));
+    EXPECT_TRUE(transaction->commit());
+    FileStatus status;
+    EXPECT_EQ(stat((folder / key).c_str(), &status), 0);
+    EXPECT_EQ(status.st_size, 9 * part.size());
+    EXPECT_LT(status.st_blocks * 512, 10 * part.size());
+  };
+  EXPECT_THAT(calls_of([&] { write("elsewhere"); }), Contains("fallocate").Times(0));
+  system.magic = EXT4_SUPER_MAGIC;
+  EXPECT_THAT(calls_of([&] { write("new"); }), Contains("fallocate"));
+  EXPECT_THAT(calls_of([&] { write("new"); }), Contains("fallocate").Times(0));
+  system.fail_every("fallocate", ENOSPC);
+  EXPECT_THAT(calls_of([&] { write("tight"); }), Contains("fallocate").Times(1));
+}
+
+// On a network file system, each open is a round trip.
+TEST_F(Local, TinyFilesThatMustBeWaitedForAreOpenedOnce) {
+  store->put("c/0", "x");
+  const std::vector<std::string> keys(100, "c/0");
+  system.fail_every("pread_nowait", EOPNOTSUPP);
+  EXPECT_THAT(calls_of([&] { EXPECT_THAT(get_each(*store, keys), testing::Each("x")); }),
+              Contains("open").Times(1 + 100));
+}
+
 TEST_F(Local, DurableSyncsTheFileThenEveryFolderThatMayBeNew) {
   configure({.durable = true});
   store = local_store(folder / "new", false, system);
@@ -144,6 +190,19 @@ TEST_F(Local, DurableSyncsTheFileThenEveryFolderThatMayBeNew) {
   std::erase_if(calls, [](const std::string& call) { return call != "fsync" && call != "rename"; });
   // The store's parent; the file; then c/0, c and the store.
   EXPECT_THAT(calls, ElementsAre("fsync", "fsync", "rename", "fsync", "fsync", "fsync"));
+}
+
+TEST_F(Local, DurableStartsTheDiskEarlyAndHeedsItsFaults) {
+  const std::string large(std::size_t{5} << 20, 'x');
+  const auto write = [&] { store->put("key", large); };
+  EXPECT_THAT(calls_of(write), Contains("sync_file_range").Times(0));
+  configure({.durable = true});
+  system.fail_every("sync_file_range", ENOSYS);
+  EXPECT_THAT(calls_of(write), testing::IsSupersetOf({"sync_file_range", "fsync"}));
+  store->put("key", "old");
+  system.fail_every("sync_file_range", EIO);
+  EXPECT_THAT(write, fails_with(EIO, "key"));
+  EXPECT_EQ(read_file(folder / "key"), "old");
 }
 
 TEST_F(Local, FaultAtAnyCallOfAWriteLeavesOldOrNew) {

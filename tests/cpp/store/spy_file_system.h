@@ -20,6 +20,8 @@ class SpyFileSystem final : public FileSystem {
   std::size_t max_transfer = SIZE_MAX;
   std::vector<std::string> calls;
   int open_files = 0;
+  // What `fstatfs` gives.
+  Result magic = 0;
 
   // Fails the call that comes after `skipped` more, and no other.
   void fail_call(std::size_t skipped, int code) {
@@ -46,16 +48,29 @@ class SpyFileSystem final : public FileSystem {
   Result pread(int file, MutableByteSpan into, std::uint64_t offset) override {
     return spy("pread", [&] { return FileSystem::pread(file, shortened(into), offset); });
   }
+  Result pread_nowait(int file, MutableByteSpan into, std::uint64_t offset) override {
+    // The page cache holds whole pages.
+    into = into.first(std::min(into.size(), max_transfer / 4096 * 4096));
+    return spy("pread_nowait", [&] {
+      return into.empty() ? -EAGAIN : FileSystem::pread_nowait(file, into, offset);
+    });
+  }
   Result pwrite(int file, ByteSpan bytes, std::uint64_t offset) override {
     return spy("pwrite", [&] { return FileSystem::pwrite(file, shortened(bytes), offset); });
+  }
+  Result fstatfs(int /*file*/) override {
+    return spy("fstatfs", [&] { return magic; });
   }
 
 #define BLAZARR_SPY_ON(name, parameters, arguments)                \
   Result name parameters override {                                \
     return spy(#name, [&] { return FileSystem::name arguments; }); \
   }
+  BLAZARR_SPY_ON(readahead, (int file, ByteRange range), (file, range))
+  BLAZARR_SPY_ON(fallocate, (int file, ByteRange range), (file, range))
   BLAZARR_SPY_ON(flush, (int file), (file))
   BLAZARR_SPY_ON(fsync, (int file), (file))
+  BLAZARR_SPY_ON(sync_file_range, (int file, ByteRange range), (file, range))
   BLAZARR_SPY_ON(fstat, (int file, FileStatus& status), (file, status))
   BLAZARR_SPY_ON(fstatat, (int folder, const char* path, FileStatus& status, int flags),
                  (folder, path, status, flags))

@@ -1,0 +1,85 @@
+// One chunk of a cache. A hit changes nothing but the chunk itself.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "blazarr/common.h"
+
+namespace blazarr {
+
+struct CacheKey {
+  // The identity of the array's folder, and the object's key within it.
+  std::string object;
+  std::int64_t slot = 0;
+  // A chunk under the same object and slot but with another fingerprint is out of date.
+  std::size_t fingerprint = 0;
+
+  bool operator<(const CacheKey& other) const {
+    const int order = object.compare(other.object);
+    return order != 0 ? order < 0 : slot < other.slot;
+  }
+  std::size_t hash() const {
+    return std::hash<std::string>()(object) + static_cast<std::size_t>(slot);
+  }
+};
+
+// Counts who needs a chunk's memory: the cache's index, and pins. Whoever takes away the last of
+// them frees the memory, and no one can come after that.
+class Holders {
+ public:
+  // False if the chunk has left the index.
+  [[nodiscard]] bool pin() {
+    for (int count = count_; (count & kIndex) != 0;) {
+      if (count_.compare_exchange_weak(count, count + kPin)) return true;
+    }
+    return false;
+  }
+
+  // Each of these says whether it took away the last holder.
+  [[nodiscard]] bool unpin() { return count_.fetch_sub(kPin) == kPin; }
+  [[nodiscard]] bool unindex() { return count_.fetch_and(~kIndex) == kIndex; }
+  [[nodiscard]] bool unindex_unless_pinned() {
+    int count = kIndex;
+    return count_.compare_exchange_strong(count, 0);
+  }
+
+  bool is_only_indexed() const { return count_ == kIndex; }
+
+ private:
+  static constexpr int kIndex = 1;
+  static constexpr int kPin = 2;
+
+  // A chunk starts with the pin of the thread that loads it.
+  std::atomic<int> count_ = kIndex + kPin;
+};
+
+struct CachedChunk {
+  using Clock = std::chrono::steady_clock;
+  using Queue = std::multimap<Clock::time_point, std::shared_ptr<CachedChunk>>;
+
+  CacheKey key;
+  // The `fork_generation` of the process that loads it.
+  std::uint64_t loader = 0;
+  // Whether it has room, and then whether it has been loaded into it.
+  bool is_admitted = false;
+  std::atomic<bool> is_ready = false;
+  // Empty for an absent chunk.
+  MutableByteSpan block;
+  Holders holders;
+
+  // Of its last use: when, where in the chunk it started, and how many scans had begun.
+  std::atomic<Clock::time_point> used_at;
+  std::atomic<std::int64_t> used_from = -1;
+  std::atomic<std::uint64_t> used_in_scan = 0;
+  std::atomic<bool> deserves_protection = false;
+
+  // Its place in the `CacheRoom`, once it is admitted.
+  Queue* queue = nullptr;
+  Queue::iterator place;
+};
+
+}  // namespace blazarr
