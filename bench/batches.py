@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -10,18 +9,22 @@ from typing import Any
 import floor
 import numpy as np
 from datasets import Dataset, Shape
-from workloads import OCEAN, SCAN, Trial, Workload, random_boxes, timed
+from engines import Engines, thread_pool
+from race import Trial, Workload, for_each, timed
+from workloads import OCEAN, SCAN, random_boxes
+
+import blazarr
 
 LEAD = 2
 
 
 def crops(dataset: Dataset, box: Shape, count: int = 256) -> Any:
-    """Random crops into one stacked array. TensorStore has all the reads in flight at once.
+    """Random crops into one stacked array. The floor decodes each chunk that they touch once.
 
-    The floor decodes each chunk that they touch once.
+    TensorStore has all the reads in flight at once, and zarrista a Python thread for each core.
     """
 
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         boxes, values = random_boxes(dataset, box, count, seed=6), dataset.values()
         expected = np.array([values[b] for b in boxes])
         out = np.empty_like(expected)
@@ -34,22 +37,29 @@ def crops(dataset: Dataset, box: Shape, count: int = 256) -> Any:
                 future.result()
             return out
 
-        def batched(array: Any) -> np.ndarray:
-            import blazarr
+        def on_threads(opened: Any) -> np.ndarray:
+            def read(index: int) -> None:
+                crop = opened.array.retrieve_array_subset(boxes[index], concurrent_target=1)
+                out[index] = crop.to_numpy()
 
+            deque(thread_pool().map(read, range(count)), maxlen=0)
+            return out
+
+        def batched(array: Any) -> np.ndarray:
             return blazarr.read_batch([(array, b) for b in boxes], out=out)
 
-        def trial(name: str, read: Any) -> Trial:
-            array = engines[name].open(dataset.stored())
-            return lambda: out.fill(0) or timed(lambda: read(array), expected)
+        reads = {"blazarr": batched, "tensorstore": in_flight, "zarrista": on_threads}
+
+        def trial(name: str, engine: Any) -> Trial:
+            array = engine.open(dataset.stored())
+            return lambda: out.fill(0) or timed(lambda: reads[name](array), expected)
 
         touched = np.zeros(np.floor_divide(dataset.shape, dataset.chunks), bool)
         for b in boxes:
             along = zip(b, dataset.chunks, strict=True)
             touched[tuple(slice(s.start // n, (s.stop - 1) // n + 1) for s, n in along)] = True
         decode = floor.reader(dataset, values.itemsize, int(touched.sum()))
-        reads = {"tensorstore": in_flight, "blazarr": batched}
-        trials = {name: trial(name, read) for name, read in reads.items() if name in engines}
+        trials = for_each({name: e for name, e in engines.items() if name in reads}, trial)
         return {**trials, "floor": lambda: timed(lambda: decode(None))}
 
     return build
@@ -61,7 +71,7 @@ def padded(largest: Shape, chunks: Shape, count: int, codec: Any, seed: int = 7)
     The floor decodes each item's chunks.
     """
 
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         sizes = np.random.default_rng(seed).uniform(0.5, 1, (count, len(largest))) * largest
         items = [Dataset("field", tuple(s), chunks, codec) for s in sizes.astype(int).tolist()]
         paths, shape = [item.stored() for item in items], sizes.astype(int).max(axis=0)
@@ -76,8 +86,6 @@ def padded(largest: Shape, chunks: Shape, count: int, codec: Any, seed: int = 7)
                 return (pad(engine.read(engine.open(path), Ellipsis)) for path in paths)
 
             if name == "blazarr":
-                import blazarr
-
                 reader = blazarr.PaddedReader(paths)
             # Apart from the timing, in which a check would give the prefetch time for free.
             for data, item in zip(one_pass(), items, strict=True):
@@ -85,16 +93,16 @@ def padded(largest: Shape, chunks: Shape, count: int, codec: Any, seed: int = 7)
             return lambda: timed(lambda: deque(one_pass(), maxlen=0))
 
         decoders = [floor.reader(item, 4) for item in items]
-        trials = {name: trial(name, engine) for name, engine in engines.items()}
+        trials = for_each(engines, trial)
         return {**trials, "floor": lambda: timed(lambda: [decode(None) for decode in decoders])}
 
     return build
 
 
 WORKLOADS = [
-    Workload("batch/scan", crops(SCAN, (48, 48, 48)), math.inf, LEAD),
-    Workload("batch/ocean", crops(OCEAN, (1, 4, 64, 64)), math.inf, LEAD),
-    Workload("padded/telescope", padded((64, 40_000), (16, 4_096), 24, "zstd"), math.inf, LEAD),
-    Workload("padded/blosc", padded((64, 40_000), (16, 4_096), 24, "blosc"), math.inf, LEAD),
-    Workload("padded/clips", padded((80, 3_000), (80, 500), 100, "zstd"), math.inf, LEAD),
+    Workload("batch/scan", crops(SCAN, (48, 48, 48)), lead=LEAD),
+    Workload("batch/ocean", crops(OCEAN, (1, 4, 64, 64)), lead=LEAD),
+    Workload("padded/telescope", padded((64, 40_000), (16, 4_096), 24, "zstd"), lead=LEAD),
+    Workload("padded/blosc", padded((64, 40_000), (16, 4_096), 24, "blosc"), lead=LEAD),
+    Workload("padded/clips", padded((80, 3_000), (80, 500), 100, "zstd"), lead=LEAD),
 ]

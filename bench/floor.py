@@ -6,16 +6,15 @@ import ctypes
 import functools
 import itertools
 import math
-import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from datasets import SCRATCH, Dataset
+from engines import CORES
 
 CODECS = {"raw": 0, "zstd": 1, "blosc": 2}
-THREADS = len(os.sched_getaffinity(0))
 RAW_PIECE_BYTES = 4_000_000
 i64 = ctypes.c_int64
 
@@ -46,12 +45,13 @@ def pieces(dataset: Dataset, file: Path, piece_bytes: int) -> list[tuple[int, in
 
 
 def reader(
-    dataset: Dataset, item_bytes: int, count: int | None = None, threads: int = THREADS
+    dataset: Dataset, item_bytes: int, count: int | None = None, threads: int = CORES
 ) -> Callable[[np.ndarray | None], None]:
     """Reads every chunk (or `count` chunks) end to end into `out`; with None, into scratch."""
     piece_bytes = math.prod(dataset.chunks) * item_bytes
     if dataset.codec == "raw" and piece_bytes % RAW_PIECE_BYTES == 0:
         piece_bytes = RAW_PIECE_BYTES
+    floor_read = library().floor_read
     files = sorted(f for f in (dataset.stored() / "c").rglob("*") if f.is_file())
     found = [(bytes(f), *piece) for f in files for piece in pieces(dataset, f, piece_bytes)]
     found = list(itertools.islice(itertools.cycle(found), count or len(found)))
@@ -61,9 +61,9 @@ def reader(
     def read(out: np.ndarray | None) -> None:
         assert out is None or out.nbytes >= len(found) * piece_bytes, "chunks must tile the array"
         target, stride = (None, 0) if out is None else (address(out), piece_bytes)
-        failed = library().floor_read(
+        failed = floor_read(
             paths, address(offsets), address(sizes), i64(len(found)), CODECS[dataset.codec],
-            target, i64(piece_bytes), i64(stride), min(threads, THREADS),
+            target, i64(piece_bytes), i64(stride), min(threads, CORES),
         )  # fmt: skip
         assert not failed
 
@@ -79,13 +79,14 @@ def writer(dataset: Dataset, values: np.ndarray) -> Callable[[Path], None]:
     ]
     order = [*range(0, len(split), 2), *range(1, len(split), 2)]
     chunks = np.ascontiguousarray(values.reshape(split).transpose(order))
+    floor_write = library().floor_write
     items = math.prod(dataset.chunks)
     per_file = math.prod(dataset.shards or dataset.chunks) // items
 
     def write(folder: Path) -> None:
-        failed = library().floor_write(
+        failed = floor_write(
             bytes(folder), address(chunks), i64(values.size // items), i64(per_file),
-            i64(items * values.itemsize), CODECS[dataset.codec], values.itemsize, THREADS,
+            i64(items * values.itemsize), CODECS[dataset.codec], values.itemsize, CORES,
         )  # fmt: skip
         assert not failed
 

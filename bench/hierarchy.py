@@ -1,18 +1,13 @@
-"""Times large hierarchies, and the shrinking of a sparse array.
-
-    .venv/bin/python bench/hierarchy.py
-
-Exits 1 if a target is missed. See README.md.
-"""
+"""Times large hierarchies, and the shrinking of a sparse array."""
 
 import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import zarr
-from datasets import SCRATCH
+from datasets import SCRATCH, made_once
+from results import Check, Figure, Figures
 
 import blazarr
 
@@ -23,14 +18,13 @@ ROUNDS = 3
 
 def stored_group(count: int) -> Path:
     """A group of `count` arrays, which is kept for the next run."""
-    path = SCRATCH / f"group-{count}.zarr"
-    if not path.exists():
-        part = Path(tempfile.mkdtemp(dir=SCRATCH))
-        zarr.create_group(part).create_array("0", shape=(100, 100), chunks=(10, 10), dtype="f4")
+
+    def make(path: Path) -> None:
+        zarr.create_group(path).create_array("0", shape=(100, 100), chunks=(10, 10), dtype="f4")
         for index in range(1, count):
-            shutil.copytree(part / "0", part / str(index))
-        part.rename(path)
-    return path
+            shutil.copytree(path / "0", path / str(index))
+
+    return made_once(f"group-{count}.zarr", make)
 
 
 def time_listing(library, count: int) -> float:
@@ -57,20 +51,32 @@ def time_shrinking() -> float:
     return seconds
 
 
-def main() -> int:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
+def listing() -> Figures:
     few, many = (min(time_listing(blazarr, n) for _ in range(ROUNDS)) for n in (FEW, MANY))
-    theirs = time_listing(zarr, FEW)
-    shrinking = min(time_shrinking() for _ in range(ROUNDS))
-    results = [
-        (f"list and open {FEW:,} arrays", few, theirs, "zarr-python"),
-        (f"list and open {MANY:,} arrays", many, MOST_GROWTH * few, f"{MOST_GROWTH} x the above"),
-        ("shrink 10^10 chunks", shrinking, 1.0, "fixed"),
-    ]
-    for name, seconds, target, basis in results:
-        print(f"{name:<30}{seconds:8.3f} s   target {target:.3f} s ({basis})")
-    return int(any(seconds > target for _, seconds, target, _ in results))
+    return {"seconds": few, "lead": time_listing(zarr, FEW) / few, "growth": many / few}
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def shrinking() -> Figures:
+    return {"seconds": min(time_shrinking() for _ in range(ROUNDS))}
+
+
+WORKLOADS = [
+    Check(
+        "hierarchy/list",
+        listing,
+        {
+            "seconds": Figure(f"listing and opening {FEW:,} arrays", "{:.2f} s"),
+            "lead": Figure("zarr-python's time for them, over blazarr's", "{:.1f}", least=1),
+            "growth": Figure(f"time for {MANY:,} arrays over {FEW:,}", "{:.1f}", most=MOST_GROWTH),
+        },
+    ),
+    Check(
+        "hierarchy/shrink",
+        shrinking,
+        {
+            "seconds": Figure(
+                "shrinking 10^10 chunks, of which 1,000 are stored", "{:.2f} s", most=1
+            )
+        },
+    ),
+]

@@ -1,32 +1,34 @@
 """Reads over HTTP from a server on loopback that adds 30 ms to each response.
 
-    python bench/remote.py [--rounds N] [PREFIX ...]
-
-Each engine may have 32 requests in flight, and each trial has a newly opened array. Exits 1 if
-blazarr is slower than a peer, or makes more requests.
+Each engine may have 32 requests in flight, and each trial has a newly opened array. The target is
+to be no slower than any peer, and to make no more requests.
 """
 
 from __future__ import annotations
 
-import argparse
+import asyncio
 import contextlib
 import os
 import subprocess
 import sys
 import urllib.request
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import engines
 import numpy as np
 import zarr
 from datasets import SCRATCH, Dataset
-from run import NOISE
-from workloads import OCEAN, SCAN, random_boxes, timed
+from engines import Engines, Unable
+from race import SLOW_FACTOR, first_round, peers_of, timed
+from results import NOISE, Check, Figure, Figures, Row, least_in_bold
+from workloads import OCEAN, SCAN, random_boxes
 
 import blazarr
 
+ROUNDS = 3
 CONCURRENCY = 32
 DELAY_SECONDS = 0.03
 # Reads an array with an engine.
@@ -38,30 +40,49 @@ os.environ.update(
 )
 
 
-def openers() -> dict[str, tuple[Any, Callable[[str], Any]]]:
+class AsyncZarrista:
+    """zarrista reaches a server only through its asynchronous array."""
+
+    def __init__(self, runner: asyncio.Runner) -> None:
+        self.runner = runner
+
+    def open(self, store: Any) -> Any:
+        import zarrista
+
+        return self._wait(lambda: zarrista.AsyncArray.open(store))
+
+    def read(self, array: Any, selection: Any) -> Any:
+        read = partial(array.retrieve_array_subset, selection, concurrent_target=CONCURRENCY)
+        return self._wait(read).to_numpy()
+
+    def points(self, array: Any, coords: tuple[np.ndarray, ...]) -> Any:
+        raise Unable("it selects no points, and the box around them is the whole array")
+
+    def _wait(self, start: Callable[[], Any]) -> Any:
+        async def call() -> Any:
+            return [await start()]  # in a list, as asyncio may take the repr of a result
+
+        return self.runner.run(call())[0]
+
+
+def openers(engines: Engines, url: str, runner: asyncio.Runner) -> dict[str, tuple[Any, Any]]:
+    """Each engine, and a function that opens the array anew but keeps the connections."""
     import tensorstore as ts
     from obstore.store import HTTPStore
 
-    zarr.config.set({"async.concurrency": CONCURRENCY})
     pool = ts.Context({"http_request_concurrency": {"limit": CONCURRENCY}})
-    stores: dict[str, Any] = {}  # kept, so that their connections are too
-
-    def with_obstore(url: str) -> Any:
-        if url not in stores:
-            stores[url] = HTTPStore.from_url(url, client_options={"allow_http": True})
-        return zarr.open_array(zarr.storage.ObjectStore(stores[url], read_only=True), mode="r")
-
-    return {
-        "zarr+obstore": (engines.installed()["zarr"], with_obstore),
-        "tensorstore": (
-            engines.TensorStore(),
-            lambda url: ts.open({"driver": "zarr3", "kvstore": f"{url}/"}, context=pool).result(),
-        ),
-        "blazarr": (
-            engines.Blazarr(),
-            lambda url: blazarr.open_array(url, storage_options={"concurrency": CONCURRENCY}),
-        ),
+    store = HTTPStore.from_url(url, client_options={"allow_http": True})
+    zarrista = AsyncZarrista(runner)
+    opens = {
+        "blazarr": lambda: blazarr.open_array(url, storage_options={"concurrency": CONCURRENCY}),
+        "tensorstore": lambda: ts.open(
+            {"driver": "zarr3", "kvstore": f"{url}/"}, context=pool
+        ).result(),
+        "zarrista": lambda: zarrista.open(store),
+        "zarr": lambda: zarr.open_array(zarr.storage.ObjectStore(store, read_only=True), mode="r"),
     }
+    readers = {**engines, "zarrista": zarrista}
+    return {name: (readers[name], opens[name]) for name in opens if name in engines}
 
 
 def whole(dataset: Dataset) -> tuple[Access, Any]:
@@ -80,19 +101,8 @@ def gather(dataset: Dataset, count: int) -> tuple[Access, Any]:
     return lambda engine, array: engine.points(array, points), dataset.values()[points]
 
 
-WORKLOADS: dict[str, tuple[Dataset, Callable[[Dataset], tuple[Access, Any]]]] = {
-    "whole/chunks": (OCEAN, whole),
-    "whole/shards": (SCAN, whole),
-    "crops/chunks": (OCEAN, lambda dataset: crops(dataset, (2, 4, 150, 150))),
-    "crops/shards": (SCAN, lambda dataset: crops(dataset, (96, 96, 96))),
-    "gather/chunks": (OCEAN, lambda dataset: gather(dataset, 300)),
-    "gather/shards": (SCAN, lambda dataset: gather(dataset, 300)),
-}
-
-
 @contextlib.contextmanager
 def slow_server() -> Iterator[str]:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, Path(__file__).with_name("slow_server.py"), SCRATCH, DELAY_SECONDS]
     # A session of its own gets a share of the processors that the clients do not dilute.
     with subprocess.Popen(
@@ -110,47 +120,75 @@ def take_request_count(server: str) -> int:
         return int(response.read())
 
 
-def race(server: str, name: str, rounds: int) -> bool:
-    dataset, build = WORKLOADS[name]
-    (access, expected), url = build(dataset), f"{server}/{dataset.stored().name}"
-    contestants = openers()
-    results: dict[str, list[tuple[float, int]]] = {label: [] for label in contestants}
-    for _ in range(rounds):
-        for label, (engine, open_array) in contestants.items():
-            array = open_array(url)
-            take_request_count(server)
-            seconds = timed(lambda e=engine, a=array: access(e, a), expected)
-            results[label].append((seconds, take_request_count(server)))
-    best = {label: min(trials) for label, trials in results.items()}
-    line = "  ".join(f"{label} {s * 1e3:.0f} ms, {n} requests" for label, (s, n) in best.items())
-    seconds, requests = best.pop("blazarr")
-    lead = min(s for s, _ in best.values()) / seconds
-    met = lead * NOISE >= 1 and requests <= min(n for _, n in best.values())
-    print(f"{name:15}{line} | lead {lead:.2f}x{'' if met else '  MISSED'}", flush=True)
-    return met
+@dataclass(frozen=True)
+class Remote:
+    name: str
+    dataset: Dataset
+    build: Callable[[Dataset], tuple[Access, Any]]
+
+    def measure(self, engines: Engines, rounds: int | None) -> Figures:
+        access, expected = self.build(self.dataset)
+        with (
+            slow_server() as server,
+            asyncio.Runner() as runner,
+            zarr.config.set({"async.concurrency": CONCURRENCY}),
+        ):
+
+            def run(engine: Any, open_array: Callable[[], Any]) -> tuple[float, int]:
+                array = open_array()
+                take_request_count(server)
+                return timed(lambda: access(engine, array), expected), take_request_count(server)
+
+            entrants = openers(engines, f"{server}/{self.dataset.stored().name}", runner)
+            trials = {name: partial(run, *entrant) for name, entrant in entrants.items()}
+            best, absent = first_round(trials)
+            for done in range(1, rounds or ROUNDS):
+                fastest = min(peers_of(best).values(), default=best["blazarr"])[0]
+                for name, result in best.items():
+                    if done == 1 or name == "blazarr" or result[0] < SLOW_FACTOR * fastest:
+                        best[name] = min(result, trials[name]())
+        return {
+            "seconds": {name: seconds for name, (seconds, _) in best.items()},
+            "requests": {name: requests for name, (_, requests) in best.items()},
+            "absent": absent,
+        }
+
+    def rows(self, figures: Figures) -> list[Row]:
+        times, requests = figures["seconds"], figures["requests"]
+        shown = least_in_bold(times, lambda seconds: f"{seconds * 1e3:.0f}")
+        cells = {name: f"{shown[name]} ({requests[name]})" for name in times}
+        peer = min(peers_of(times), key=times.get, default=None)
+        if not peer:
+            return [Row("remote", cells)]
+        lead = times[peer] / times["blazarr"]
+        met = lead * NOISE >= 1 and requests["blazarr"] == min(requests.values())
+        return [Row("remote", {**cells, "lead": f"{lead:.2f}"}, met, lead, peer)]
 
 
-def inner_chunks(server: str) -> bool:
-    array = blazarr.open_array(f"{server}/{SCAN.stored().name}")
-    take_request_count(server)
-    counts = []
-    for start in (0, 64):
-        array[:32, :32, start : start + 32]
-        counts.append(take_request_count(server))
-    print(f"an inner chunk takes {counts[0]} requests, and the next from its shard {counts[1]}")
-    return counts == [2, 1]
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefixes", nargs="*", default=[""])
-    parser.add_argument("--rounds", type=int, default=3)
-    args = parser.parse_args()
+def inner_chunks() -> Figures:
     with slow_server() as server:
-        chosen = [name for name in WORKLOADS if name.startswith(tuple(args.prefixes))]
-        met = [race(server, name, args.rounds) for name in chosen]
-        return int(not all([*met, inner_chunks(server)]))
+        array = blazarr.open_array(f"{server}/{SCAN.stored().name}")
+        take_request_count(server)
+        counts = {}
+        for key, start in ("first", 0), ("next", 64):
+            array[:32, :32, start : start + 32]
+            counts[key] = take_request_count(server)
+    return counts
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+WORKLOADS = [
+    Remote("remote/whole-chunks", OCEAN, whole),
+    Remote("remote/whole-shards", SCAN, whole),
+    Remote("remote/crops-chunks", OCEAN, lambda dataset: crops(dataset, (2, 4, 150, 150))),
+    Remote("remote/crops-shards", SCAN, lambda dataset: crops(dataset, (96, 96, 96))),
+    Remote("remote/gather-chunks", OCEAN, lambda dataset: gather(dataset, 300)),
+    Remote("remote/gather-shards", SCAN, lambda dataset: gather(dataset, 300)),
+    Check(
+        "remote/inner-chunk",
+        inner_chunks,
+        {
+            "first": Figure("requests for one inner chunk", "{}", most=2),
+            "next": Figure("requests for the next from its shard", "{}", most=1),
+        },
+    ),
+]

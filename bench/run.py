@@ -1,117 +1,121 @@
-"""Times blazarr beside every installed peer and the floor, taking turns, in one run.
-
-    ./dev bench [--rounds N] [--without ENGINE] [PREFIX ...]
-    ./dev bench read/ gather/cached
-
-Exits 1 if a target is missed. See README.md.
-"""
+"""Times blazarr beside its peers, and exits with 1 if a target is missed. See README.md."""
 
 from __future__ import annotations
 
 import argparse
-import math
-import statistics
 import sys
 import time
-from typing import Any
+from pathlib import Path
 
 import batches
+import chart
+import disk
 import engines
+import frames
+import growth
+import hierarchy
 import interpolation
+import memory
+import overhead
+import points
+import remote
+import report
+import results
+import streaming
+import threads
+import under_xarray
+import variety
+import workloads
 from datasets import SCRATCH
-from workloads import WORKLOADS, Workload
+from results import Benchmark, Figures
 
-SLOW_FACTOR = 3  # a peer this much slower than the fastest one sits out after two rounds
-LEAST_SECONDS = 3  # short workloads get more rounds, until this much time is spent
-NOISE = 1.03
-OURS = ("blazarr", engines.PIPELINE, "floor")
-# Our pipeline is held to zarr-python's others in these workloads.
-PIPELINE_WORKLOADS = ("read/", "part/", "write/")
-OTHER_PIPELINES = ("zarr", "zarr-fused", "zarrs")
-
-
-def measure(workload: Workload, entrants: dict[str, Any], rounds: int) -> dict[str, float]:
-    """Each engine's best time in seconds: on a shared machine, noise only ever adds."""
-    trials, best = workload.build(entrants), {}
-    for name, trial in trials.items():
-        try:
-            best[name] = min(trial(), trial())
-        except Exception as error:
-            if name in OURS:
-                raise
-            print(f"{workload.name}: {name} sits out: {error!r:.100}", file=sys.stderr)
-    fastest = min((best[name] for name in best if name not in OURS), default=math.inf)
-    racing = [name for name in best if name in OURS or best[name] < SLOW_FACTOR * fastest]
-    done, deadline = 2, time.monotonic() + LEAST_SECONDS
-    while done < rounds or time.monotonic() < deadline:
-        for name in racing:
-            best[name] = min(best[name], trials[name]())
-        done += 1
-    return best
+BENCHMARKS: list[Benchmark] = [
+    *workloads.WORKLOADS,
+    *frames.WORKLOADS,
+    *batches.WORKLOADS,
+    *variety.WORKLOADS,
+    *disk.WORKLOADS,
+    *remote.WORKLOADS,
+    *interpolation.WORKLOADS,
+    *under_xarray.WORKLOADS,
+    *memory.WORKLOADS,
+    *threads.WORKLOADS,
+    *growth.WORKLOADS,
+    *points.WORKLOADS,
+    *streaming.WORKLOADS,
+    *overhead.WORKLOADS,
+    *hierarchy.WORKLOADS,
+]
 
 
-def pipeline_lead(workload: Workload, times: dict[str, float]) -> float | None:
-    """The time of the best other pipeline over ours, where that has a target."""
-    others = [times[name] for name in OTHER_PIPELINES if name in times]
-    if not others or engines.PIPELINE not in times:
-        return None
-    is_held = workload.name.startswith(PIPELINE_WORKLOADS)
-    return min(others) / times[engines.PIPELINE] if is_held else None
-
-
-def report(workloads: list[Workload], entrants: dict[str, Any], rounds: int) -> int:
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    measured, missed, leads = 0, [], []
-    for workload in workloads:
-        times = measure(workload, entrants, rounds)
-        line = (
-            f"{workload.name:20}"
-            + "  ".join(f"{n} {t * 1e3:.1f}" for n, t in times.items())
-            + " ms"
-        )
-        as_pipeline = pipeline_lead(workload, times)
-        times.pop(engines.PIPELINE, None)
-        ours, least = times.pop("blazarr", None), times.pop("floor")
-        peer = min(times.values(), default=math.inf)
-        if times:
-            line += f" | best peer over floor {peer / least:.2f}x"
-        if ours:
-            measured += 1
-            line += f" | ours {ours / least:.2f}x (target {workload.target})"
-            if times:
-                leads.append(peer / ours)
-                line += f" | lead {peer / ours:.2f}x"
-            if ours > NOISE * min(peer / workload.lead, workload.target * least):
-                missed.append(workload.name)
-                line += "  MISSED"
-        if as_pipeline:
-            measured += 1
-            line += f" | as pipeline {as_pipeline:.2f}x"
-            if NOISE * as_pipeline < 1:
-                missed.append(f"{workload.name}:pipeline")
-                line += "  MISSED"
-        print(line, flush=True)
-    if not measured:
-        print("blazarr is not installed: only the peers and the floor were measured")
-        return 1
-    mean = f", mean lead {statistics.geometric_mean(leads):.2f}x" if leads else ""
-    print(f"{measured - len(missed)} of {measured} targets met{mean}", *missed)
-    return int(bool(missed))
-
-
-def main(workloads: list[Workload]) -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefixes", nargs="*", default=[""])
-    parser.add_argument("--rounds", type=int, default=7)
-    entrants = engines.installed()
-    parser.add_argument("--without", action="append", default=[], choices=list(entrants))
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("prefixes", nargs="*", metavar="PREFIX", help="of workloads' names (default: all)")
+    add("--list", action="store_true", help="print the names, and stop")
+    add("--rounds", type=int, metavar="N", help="at least N rounds, or with 1, only one")
+    others = [name for name in engines.installed() if name != "blazarr"]
+    add("--without", action="append", default=[], choices=others, help="then nothing is saved")
+    add("--saved", action="store_true", help="measure nothing, and use the saved results")
+    add("--markdown", action="store_true", help="also print the results as tables")
+    add("--publish", action="store_true", help="write all saved results to docs/")
+    add(
+        "--results", type=Path, default=results.RESULTS, metavar="FILE", help="where they are saved"
+    )
     args = parser.parse_args()
-    chosen = [w for w in workloads if w.name.startswith(tuple(args.prefixes))]
-    if not chosen:
-        parser.error("no workload has that prefix")
-    entrants = {name: engine for name, engine in entrants.items() if name not in args.without}
-    return report(chosen, entrants, args.rounds)
+    for prefix in args.prefixes:
+        if not any(benchmark.name.startswith(prefix) for benchmark in BENCHMARKS):
+            parser.error(f"no workload's name starts with {prefix!r}: see --list")
+    if args.rounds is not None and args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if args.without and (args.publish or args.saved):
+        parser.error("saved results have every engine, so --without does not apply")
+    return args
+
+
+def measure(chosen: list[Benchmark], args: argparse.Namespace) -> dict[str, Figures]:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    entrants = {name: e for name, e in engines.installed().items() if name not in args.without}
+    origin = {"setup": results.describe_setup(), "commit": results.describe_commit()}
+    measured = {}
+    for benchmark in chosen:
+        start = time.monotonic()
+        try:
+            figures = benchmark.measure(entrants, args.rounds)
+        except engines.Unable as reason:
+            print(f"{benchmark.name} cannot be measured here: {reason}", flush=True)
+            continue
+        measured[benchmark.name] = {**figures, **origin, "took": time.monotonic() - start}
+        report.print_lines(benchmark, figures)
+        if not args.without:
+            results.save(args.results, benchmark.name, measured[benchmark.name])
+    return measured
+
+
+def main() -> int:
+    args = parse_arguments()
+    chosen = [b for b in BENCHMARKS if b.name.startswith(tuple(args.prefixes or [""]))]
+    if args.list:
+        print(*(benchmark.name for benchmark in chosen), sep="\n")
+        return 0
+    if args.saved:
+        figures = results.load(args.results)
+        for benchmark in chosen:
+            if benchmark.name in figures:
+                report.print_lines(benchmark, figures[benchmark.name])
+    else:
+        figures = measure(chosen, args)
+    outcome = report.Outcome(chosen, figures)
+    if args.markdown:
+        print(f"\n{outcome.markdown()}\n")
+    is_whole_run = not (args.prefixes or args.without or args.saved or args.rounds)
+    if outcome.rows and (args.publish or is_whole_run):
+        everything = report.Outcome(BENCHMARKS, results.load(args.results))
+        report.publish(everything)
+        chart.publish(everything)
+    print(outcome.verdict())
+    return int(bool(outcome.missed or outcome.unmeasured))
 
 
 if __name__ == "__main__":
-    sys.exit(main(WORKLOADS + interpolation.WORKLOADS + batches.WORKLOADS))
+    sys.exit(main())

@@ -1,51 +1,40 @@
-"""What is measured, and the target for each."""
+"""Reading, gathering, writing and streaming, each with a target against the floor."""
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import floor
 import numpy as np
-import zarr
-from datasets import SCRATCH, Dataset
+from datasets import Dataset, check_stored
+from engines import Engines
+from race import Trial, Workload, for_each, in_new_folder, timed
 
-Trial = Callable[[], float]  # runs once, checks the values, returns the seconds
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    build: Callable[[dict[str, Any]], dict[str, Trial]]
-    target: float  # our time over the floor's is at most this
-    lead: float = 1  # the best peer's time over ours is at least this
-
-
-def timed(call: Callable[[], Any], expected: Any = None) -> float:
-    start = time.perf_counter()
-    result = call()
-    seconds = time.perf_counter() - start
-    assert expected is None or np.array_equal(result, expected), "wrong values"
-    return seconds
+import blazarr
 
 
 def on_each(
-    engines: dict[str, Any], dataset: Dataset, call: Callable[..., Any], expected: Any, **how: Any
+    engines: Engines,
+    dataset: Dataset,
+    call: Callable[..., Any],
+    expected: Any,
+    cached: bool = False,
 ) -> dict[str, Trial]:
-    def trial(engine: Any) -> Trial:
-        array = engine.open(dataset.stored(), **how)
+    path = dataset.stored()
+
+    def prepare(_name: str, engine: Any) -> Trial:
+        array = engine.open(path, cached=cached)
+        if cached:
+            call(engine, array)
         return lambda: timed(lambda: call(engine, array), expected)
 
-    return {name: trial(engine) for name, engine in engines.items()}
+    return for_each(engines, prepare)
 
 
 def read_all(dataset: Dataset) -> Any:
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         values = dataset.values()
         read = floor.reader(dataset, values.itemsize)
 
@@ -61,7 +50,7 @@ def read_all(dataset: Dataset) -> Any:
 
 
 def read_into(dataset: Dataset) -> Any:
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         values = dataset.values()
         out, read = np.ones_like(values), floor.reader(dataset, values.itemsize)
         trials = on_each(engines, dataset, lambda e, a: e.read_into(a, out), values)
@@ -82,7 +71,7 @@ def random_boxes(dataset: Dataset, box: tuple[int, ...], count: int, seed: int) 
 def read_boxes(dataset: Dataset, box: tuple[int, ...], count: int, seed: int = 2) -> Any:
     """`count` boxes at random places, one call each. The floor decodes as many chunks."""
 
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         boxes = random_boxes(dataset, box, count, seed)
         corners = [[part.start for part in b] for b in boxes]
         values = dataset.values()
@@ -103,7 +92,7 @@ def read_boxes(dataset: Dataset, box: tuple[int, ...], count: int, seed: int = 2
 
 
 def read_rows(dataset: Dataset, count: int, seed: int = 3) -> Any:
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         rows = np.random.default_rng(seed).integers(dataset.shape[0], size=count)
         values = dataset.values()
         decode = floor.reader(dataset, values.itemsize, np.unique(rows // dataset.chunks[0]).size)
@@ -129,7 +118,7 @@ def random_points(dataset: Dataset, count: int, coverage: float, seed: int = 4) 
 def gather(dataset: Dataset, count: int, coverage: float, *, cached: bool) -> Any:
     """The floor is NumPy on the array in memory when cached, else decoding each chunk once."""
 
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         values, coords = dataset.values(), random_points(dataset, count, coverage)
         trials = on_each(
             engines, dataset, lambda e, a: e.points(a, coords), values[coords], cached=cached
@@ -144,7 +133,7 @@ def gather(dataset: Dataset, count: int, coverage: float, *, cached: bool) -> An
 def gather_corners(dataset: Dataset, particles: int, seed: int = 5) -> Any:
     """The 16 corners of each particle's cell, between two time levels, corner by corner, cached."""
 
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         values = dataset.values()
         cells = np.random.default_rng(seed).integers(
             np.subtract(dataset.shape, 1), size=(particles, 4)
@@ -161,32 +150,25 @@ def gather_corners(dataset: Dataset, particles: int, seed: int = 5) -> Any:
     return build
 
 
-def in_new_folder(run: Callable[[Path], float]) -> Trial:
-    def trial() -> float:
-        folder = Path(tempfile.mkdtemp(dir=SCRATCH))
-        try:
-            return run(folder)
-        finally:
-            shutil.rmtree(folder)
+def write_on_each(engines: Engines, dataset: Dataset, values: np.ndarray) -> dict[str, Trial]:
+    checked = set()
 
-    return trial
+    def run(engine: Any, folder: Path) -> float:
+        dataset.create(folder)
+        array = engine.open(folder, mode="r+")
+        seconds = timed(lambda: engine.write(array, Ellipsis, values))
+        if engine not in checked:
+            check_stored(folder, values)
+            checked.add(engine)
+        return seconds
+
+    return for_each(engines, lambda _, engine: in_new_folder(lambda f: run(engine, f)))
 
 
 def write_all(dataset: Dataset) -> Any:
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
-        values, checked = dataset.values(), set()
-        write = floor.writer(dataset, values)
-
-        def run(engine: Any, folder: Path) -> float:
-            dataset.create(folder)
-            array = engine.open(folder, mode="r+")
-            seconds = timed(lambda: engine.write(array, Ellipsis, values))
-            if engine not in checked:
-                assert np.array_equal(zarr.open_array(folder)[...], values), "wrong values"
-                checked.add(engine)
-            return seconds
-
-        trials = {name: in_new_folder(lambda f, e=e: run(e, f)) for name, e in engines.items()}
+    def build(engines: Engines) -> dict[str, Trial]:
+        values = dataset.values()
+        trials, write = write_on_each(engines, dataset, values), floor.writer(dataset, values)
         return {**trials, "floor": in_new_folder(lambda f: timed(lambda: write(f)))}
 
     return build
@@ -195,7 +177,7 @@ def write_all(dataset: Dataset) -> Any:
 def stream(dataset: Dataset) -> Any:
     """A sampler's (chain, draw, ...) rows, one at a time. Peers get whole chunks of them."""
 
-    def build(engines: dict[str, Any]) -> dict[str, Trial]:
+    def build(engines: Engines) -> dict[str, Trial]:
         values = dataset.values()
         (chains, draws), depth = dataset.shape[:2], dataset.chunks[1]
         write = floor.writer(dataset, values)
@@ -211,8 +193,6 @@ def stream(dataset: Dataset) -> Any:
                         )
 
         def push(_engine: Any, array: Any) -> None:
-            import blazarr
-
             with blazarr.StreamWriter({"x": array}) as writer:
                 for draw in range(draws):
                     for chain in range(chains):
@@ -227,7 +207,7 @@ def stream(dataset: Dataset) -> Any:
                 push if name == "blazarr" else push_to_peer,
             )
             seconds = timed(lambda: feed(engines[name], array))
-            assert np.array_equal(zarr.open_array(folder)[...], values), "wrong values"
+            check_stored(folder, values)
             return seconds
 
         trials = {name: in_new_folder(lambda f, n=name: run(n, f)) for name in engines}
