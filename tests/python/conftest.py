@@ -9,6 +9,8 @@ import subprocess
 import pytest
 from servers import HOW_TO_GET_MINIO, FileServer, Minio, Relay, find_minio
 
+from blazarr.storage import RemoteStore
+
 # A shell starts background jobs with Ctrl-C ignored, and the tests of it would wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -70,3 +72,16 @@ def relay(minio):
     """Stands in front of MinIO, to log requests and to misbehave."""
     with Relay(minio.url) as started:
         yield started
+
+
+@pytest.fixture
+def connect(minio, relay, bucket):
+    """Makes a store that goes through the relay."""
+    usual = minio.options | {"endpoint_url": relay.url}
+    return lambda **options: RemoteStore(f"s3://{bucket}/root", usual | options)
+
+
+@pytest.fixture
+def direct(minio, bucket):
+    """The same place, without the relay."""
+    return RemoteStore(f"s3://{bucket}/root", minio.options)

@@ -1,0 +1,27 @@
+"""Arrays and faults that the tests of S3 share."""
+
+import numpy as np
+import servers
+from streams import numbered
+
+import blazarr as bz
+
+VALUES = numbered(16, 100)
+MIB = 1 << 20
+
+
+def sharded(store, **options):
+    return bz.create_array(store, data=VALUES, chunks=(2, 100), shards=(16, 100), **options)
+
+
+def large(store, mib, index_location="end"):
+    shape = (mib, MIB)
+    shards = {"shape": shape, "index_location": index_location}
+    array = bz.create_array(
+        store, shape=shape, chunks=(1, MIB), shards=shards, dtype="u1", compressors=None
+    )
+    return array, np.random.default_rng(0).integers(0, 1 << 63, (mib, MIB // 8)).view("u1")
+
+
+def s3_error(status, code, more="", headers=None):
+    return servers.status(status, headers, f"<Error><Code>{code}</Code>{more}</Error>".encode())
