@@ -257,7 +257,7 @@ def test_a_store_that_is_read_only_stays_unchanged(store):
 
 
 def test_many_threads_that_share_a_shard_lose_nothing(store):
-    array = zarr.create_array(store, shape=100, chunks=10, shards=100, dtype="i4")
+    array = zarr.create_array(store, shape=(100,), chunks=(10,), shards=(100,), dtype="i4")
     with fallbacks(0), ThreadPoolExecutor(100) as threads:
         list(threads.map(lambda i: array.__setitem__(i, i + 1), range(100)))
     assert_array_equal(array[:], np.arange(1, 101))
