@@ -6,6 +6,7 @@ import signal
 import ssl
 import subprocess
 
+import http_cases
 import pytest
 from servers import HOW_TO_GET_MINIO, FileServer, Minio, Relay, find_minio
 
@@ -30,6 +31,12 @@ def server(tmp_path):
     """Serves `tmp_path` over HTTP."""
     with FileServer(tmp_path) as started:
         yield started
+
+
+@pytest.fixture(params=["plain", "sharded"])
+def url(request, server):
+    http_cases.write(server.root / "a", request.param == "sharded")
+    return f"{server.url}/a"
 
 
 @pytest.fixture
