@@ -6,6 +6,7 @@
 // A snapshot may outlive its store, and a transaction may not.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -39,6 +40,13 @@ struct FirstRead {
 /// One version of the value of a key. All that is read through it comes from that version.
 class BLAZARR_API Snapshot {
  public:
+  /// By the store's clock, and only as exact as that: a version that is written later than `opened`
+  /// has a `written` that is no earlier.
+  struct Times {
+    std::chrono::system_clock::time_point written;
+    std::chrono::system_clock::time_point opened;
+  };
+
   virtual ~Snapshot() = default;
 
   virtual std::uint64_t size() const = 0;
@@ -56,6 +64,13 @@ class BLAZARR_API Snapshot {
   /// Whether every `read` of bytes outside the `FirstRead` fails once the key has another version.
   /// A caller that will read then spares the request that `is_current` may cost.
   virtual bool reads_only_while_current() const { return false; }
+
+  /// A number that only snapshots of the key with the same bytes share, or 0 if the store cannot
+  /// tell. Caches use it to keep the versions of a shard apart.
+  virtual std::uint64_t version() const { return 0; }
+
+  /// Nothing if the store does not tell. A read uses it to notice an array that has been replaced.
+  virtual std::optional<Times> times() const { return std::nullopt; }
 };
 
 /// Replaces or erases the value of one key, all at once or not at all. If it is dropped without a
@@ -97,6 +112,12 @@ struct FolderListing {
 
 class BLAZARR_API Store {
  public:
+  /// A store whose root is one folder up, and the name that a store's root has in it.
+  struct Parent {
+    std::shared_ptr<Store> store;
+    std::string name;
+  };
+
   Store();
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -139,6 +160,14 @@ class BLAZARR_API Store {
 
   /// Erases every key below `folder`.
   virtual void erase_folder(std::string_view folder);
+
+  /// Gives the value of `from` to `to`, which counts as written now, and erases `from`. It need not
+  /// exclude other writers of the two. Throws `StoreError` if `from` is absent.
+  virtual void move(std::string_view from, std::string_view to);
+
+  /// Nothing at the top, or if the store cannot reach there. A change to a node updates the
+  /// consolidated metadata of the groups above it, also of those outside its own store.
+  virtual std::optional<Parent> parent() const { return std::nullopt; }
 
   /// A name for `folder` that ends in `/` and starts with its parent's. Caches take folders with
   /// equal names for one, whichever store reaches them. By default, no two stores share any.

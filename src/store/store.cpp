@@ -1,13 +1,16 @@
 #include "blazarr/store.h"
 
 #include <atomic>
+#include <cerrno>
 
 #include <fmt/format.h>
 
+#include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "runtime/parallel.h"
+#include "runtime/scratch.h"
 #include "store/contract.h"
 #include "store/key.h"
 
@@ -48,6 +51,25 @@ void Store::erase_folder(std::string_view folder) {
   std::vector<std::string> keys;
   list(folder, [&](std::string_view key) { keys.push_back(folder_prefix(folder).append(key)); });
   for (const std::string& key : keys) erase(key);
+}
+
+void Store::move(std::string_view from, std::string_view to) {
+  constexpr std::uint64_t kPartBytes = 4 * kMiB;
+  const auto copy = [&] {
+    const std::shared_ptr<const Snapshot> value =
+        open_for(from, {.part = FirstRead::Part::kWhole, .size = kPartBytes});
+    if (!value) throw StoreError(ENOENT, "it was erased before it could be moved", name(), from);
+    const std::unique_ptr<Transaction> transaction = begin(to);
+    Scratch scratch;
+    for (std::uint64_t at = 0; at < value->size(); at += kPartBytes) {
+      const ReadRequest part = {at, scratch.reserve(std::min(kPartBytes, value->size() - at))};
+      if (!value->read({&part, 1})) return false;
+      transaction->append(part.into);
+    }
+    return transaction->commit();
+  };
+  while (!copy()) checkpoint();
+  erase(from);
 }
 
 std::optional<std::string> Store::get(std::string_view key, std::uint64_t max_size) {
