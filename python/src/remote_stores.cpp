@@ -55,6 +55,26 @@ StoreHandle remote_store(const Name& url, const std::vector<std::pair<Name, Name
   return {without_gil([&] { return open_store(url.text, false, options); })};
 }
 
+// A key's version, and when it was written and opened in seconds since 1970.
+nb::object describe_key(const StoreHandle& handle, const Name& key) {
+  const auto value = without_gil([&] { return handle.store->open(key.text); });
+  if (!value) return nb::none();
+  const std::optional<Snapshot::Times> times = value->times();
+  if (!times) return nb::make_tuple(value->version(), nb::none(), nb::none());
+  return nb::make_tuple(value->version(), std::chrono::system_clock::to_time_t(times->written),
+                        std::chrono::system_clock::to_time_t(times->opened));
+}
+
+nb::object parent_store(const StoreHandle& handle) {
+  const std::optional<Store::Parent> parent = handle.store->parent();
+  if (!parent) return nb::none();
+  return nb::make_tuple(StoreHandle{parent->store}, Name{parent->name});
+}
+
+void move_key(const StoreHandle& handle, const Name& from, const Name& to) {
+  without_gil([&] { handle.store->move(from.text, to.text); });
+}
+
 }  // namespace
 
 void bind_remote_stores(nb::module_& module) {
@@ -63,6 +83,10 @@ void bind_remote_stores(nb::module_& module) {
     const Store& store = *handle.store;
     return nb::make_tuple(Name{store.name()}, Name{store.identity("")}, store.read_only());
   });
+  // For the tests of stores, whose servers are written in Python.
+  module.def("describe_key", &describe_key);
+  module.def("parent_store", &parent_store);
+  module.def("move_key", &move_key);
 }
 
 }  // namespace blazarr::python

@@ -1,5 +1,7 @@
 """Arrays and faults that the tests of S3 share."""
 
+import re
+
 import numpy as np
 import servers
 from streams import numbered
@@ -21,6 +23,15 @@ def large(store, mib, index_location="end"):
         store, shape=shape, chunks=(1, MIB), shards=shards, dtype="u1", compressors=None
     )
     return array, np.random.default_rng(0).integers(0, 1 << 63, (mib, MIB // 8)).view("u1")
+
+
+def stored_keys(minio, bucket):
+    pages = minio.client.get_paginator("list_objects_v2").paginate(Bucket=bucket)
+    return {entry["Key"] for page in pages for entry in page.get("Contents", [])}
+
+
+def requests(relay, pattern):
+    return [r for r in relay.log if re.search(pattern, f"{r.method} {r.target}")]
 
 
 def s3_error(status, code, more="", headers=None):

@@ -79,10 +79,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond
 
     def send(self, reply):
-        self.send_response(reply.status)
+        self.send_response_only(reply.status)
         length = {"Content-Length": len(reply.body)}
         framing = {"Transfer-Encoding": "chunked"} if reply.chunked else length
-        for name, value in (framing | reply.headers).items():
+        for name, value in ({"Date": formatdate(usegmt=True)} | framing | reply.headers).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command == "HEAD":

@@ -8,20 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import servers
-from s3_cases import VALUES, large, s3_error, sharded
+from s3_cases import VALUES, large, requests, s3_error, sharded, stored_keys
 from servers import Reply
 from streams import NAMES, eventually, exit_code, fork, numbered, push_all
 
 import blazarr as bz
-
-
-def stored_keys(minio, bucket):
-    pages = minio.client.get_paginator("list_objects_v2").paginate(Bucket=bucket)
-    return {entry["Key"] for page in pages for entry in page.get("Contents", [])}
-
-
-def requests(relay, pattern):
-    return [r for r in relay.log if re.search(pattern, f"{r.method} {r.target}")]
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])

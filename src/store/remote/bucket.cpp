@@ -7,6 +7,7 @@
 #include "runtime/fork.h"
 #include "store/key.h"
 #include "store/remote/aws_settings.h"
+#include "store/remote/credential_cache.h"
 #include "store/remote/digest.h"
 #include "store/remote/signature.h"
 #include "store/remote/words.h"
@@ -28,6 +29,10 @@ std::optional<Url> parse_endpoint(const std::string& text) {
   Url url = parse_folder_url(text, "`endpoint_url`");
   if (url.login.empty() && url.query.empty()) return url;
   throw ArgumentError("`endpoint_url` cannot have a login or a query");
+}
+
+std::string folder_name(std::string_view scheme, std::string_view bucket, std::string_view folder) {
+  return fmt::format("{}://{}{}{}", scheme, bucket, folder.empty() ? "" : "/", folder);
 }
 
 bool refuses_credentials(const Response& response) {
@@ -57,6 +62,40 @@ struct Signer {
 
 }  // namespace
 
+struct Bucket::Access {
+  Access(std::string_view url_scheme, std::string name, const RemoteOptions& options)
+      : scheme(url_scheme),
+        bucket(std::move(name)),
+        endpoint(parse_endpoint(options.s3.endpoint_url)),
+        is_virtual_host(options.s3.virtual_host.value_or(!endpoint && fits_in_host(bucket))),
+        requester_pays(options.s3.requester_pays),
+        lacks_credentials(!options.s3.anon && !options.s3.credentials),
+        part_size(options.s3.part_size),
+        object_headers(user_headers(options.s3.object_headers)),
+        region(first_given({options.s3.region_name, "us-east-1"})) {
+    if (!is_region(region)) throw ArgumentError("a region has only letters, digits, '-' and '_'");
+    if (part_size < 5 * kMiB || part_size > kGiB) {
+      throw ArgumentError("the storage option `part_size` must be from 5 MiB to 1 GiB");
+    }
+    if (options.s3.credentials) credentials.emplace(options.s3.credentials);
+    for (const auto& header : options.headers) header_values.push_back(header.second);
+  }
+
+  std::string scheme;
+  std::string bucket;
+  // Nothing for AWS, whose address depends on the region.
+  std::optional<Url> endpoint;
+  bool is_virtual_host;
+  bool requester_pays;
+  bool lacks_credentials;
+  std::uint64_t part_size;
+  Headers object_headers;
+  std::vector<std::string> header_values;
+  std::optional<CredentialCache> credentials;
+  // A server corrects it, so it is guarded by a `LeafLock` of this struct.
+  std::string region;
+};
+
 Bucket::Place Bucket::parse_place(std::string_view text) {
   Place place = {.bucket = std::string(take_until(text, '/')), .folder = {}};
   // What is no name may be a login, so it is not repeated.
@@ -75,47 +114,45 @@ Bucket::Bucket(std::string_view scheme, std::string_view place, const RemoteOpti
     : Bucket(scheme, parse_place(place), options) {}
 
 Bucket::Bucket(std::string_view scheme, const Place& place, const RemoteOptions& options)
-    : Service(fmt::format("{}://{}{}{}", scheme, place.bucket, place.folder.empty() ? "" : "/",
-                          place.folder),
-              options),
-      bucket_(place.bucket),
-      prefix_(folder_prefix(place.folder)),
-      endpoint_(parse_endpoint(options.s3.endpoint_url)),
-      is_virtual_host_(options.s3.virtual_host.value_or(!endpoint_ && fits_in_host(bucket_))),
-      requester_pays_(options.s3.requester_pays),
-      lacks_credentials_(!options.s3.anon && !options.s3.credentials),
-      part_size_(options.s3.part_size),
-      object_headers_(user_headers(options.s3.object_headers)),
-      region_(first_given({options.s3.region_name, "us-east-1"})) {
-  if (!is_region(region_)) throw ArgumentError("a region has only letters, digits, '-' and '_'");
-  if (part_size_ < 5 * kMiB || part_size_ > kGiB) {
-    throw ArgumentError("the storage option `part_size` must be from 5 MiB to 1 GiB");
-  }
-  if (options.s3.credentials) credentials_.emplace(options.s3.credentials);
-  for (const auto& header : options.headers) header_values_.push_back(header.second);
-}
+    : Service(folder_name(scheme, place.bucket, place.folder), options),
+      access_(std::make_shared<Access>(scheme, place.bucket, options)),
+      prefix_(folder_prefix(place.folder)) {}
+
+Bucket::Bucket(const Bucket& other, std::string_view folder)
+    : Service(folder_name(other.access_->scheme, other.access_->bucket, folder), other),
+      access_(other.access_),
+      prefix_(folder_prefix(folder)) {}
+
+std::uint64_t Bucket::part_size() const { return access_->part_size; }
+
+const Headers& Bucket::object_headers() const { return access_->object_headers; }
 
 std::string Bucket::identity() const {
-  return fmt::format("s3:{}/{}/{}", endpoint_ ? endpoint_->text() : "", bucket_, prefix_);
+  return fmt::format("s3:{}/{}/{}", access_->endpoint ? access_->endpoint->text() : "",
+                     access_->bucket, prefix_);
 }
 
 std::string Bucket::region() const {
-  const LeafLock lock(this);
-  return region_;
+  const LeafLock lock(access_.get());
+  return access_->region;
 }
 
 Url Bucket::url() const {
-  Url url = endpoint_.value_or(Url{.scheme = "https"});
-  if (!endpoint_) {
+  Url url = access_->endpoint.value_or(Url{.scheme = "https"});
+  if (!access_->endpoint) {
     const std::string in = region();
     url.host = fmt::format("s3.{}.amazonaws.com{}", in, in.starts_with("cn-") ? ".cn" : "");
   }
-  if (is_virtual_host_) {
-    url.host = bucket_ + '.' + url.host;
+  if (access_->is_virtual_host) {
+    url.host = access_->bucket + '.' + url.host;
   } else {
-    url.path += '/' + bucket_;
+    url.path += '/' + access_->bucket;
   }
   return url;
+}
+
+std::string Bucket::copy_source(std::string_view key) const {
+  return percent_encode(fmt::format("/{}/{}{}", access_->bucket, prefix_, key), "/");
 }
 
 void Bucket::address(const Call& call, Request& request) {
@@ -124,20 +161,21 @@ void Bucket::address(const Call& call, Request& request) {
     request.url.path += '/' + percent_encode(prefix_ + std::string(call.key), "/");
   if (request.url.path.empty()) request.url.path = "/";
   request.url.query = canonical_query(call.query);
-  if (requester_pays_) request.headers["x-amz-request-payer"] = "requester";
-  if (!credentials_) return;
+  if (access_->requester_pays) request.headers["x-amz-request-payer"] = "requester";
+  if (!access_->credentials) return;
   // TLS keeps a value whole, which spares a pass over it.
   const bool is_protected = call.method == "PUT" && request.url.scheme == "https";
   const std::string hash = is_protected ? "UNSIGNED-PAYLOAD" : hex(sha256(request.body));
-  const S3Credentials credentials = call.is_cleanup ? credentials_->latest() : credentials_->get();
+  const S3Credentials credentials =
+      call.is_cleanup ? access_->credentials->latest() : access_->credentials->get();
   sign(request, hash, credentials, region(), std::chrono::system_clock::now());
 }
 
 bool Bucket::adapt(const Request& request, const Response& refusal) {
   const Signer signer(request);
-  if (credentials_ && refuses_credentials(refusal)) {
-    credentials_->discard(signer.key, signer.token);
-    const S3Credentials fresh = credentials_->get();
+  if (access_->credentials && refuses_credentials(refusal)) {
+    access_->credentials->discard(signer.key, signer.token);
+    const S3Credentials fresh = access_->credentials->get();
     return fresh.key != signer.key || fresh.token != signer.token;
   }
   if (refusal.status != 301 && refusal.status != 307 && refusal.status != 400) return false;
@@ -145,17 +183,17 @@ bool Bucket::adapt(const Request& request, const Response& refusal) {
       first_given({refusal.header("x-amz-bucket-region"), Xml(refusal.text).text("Region")});
   if (!is_region(named)) return false;
   {
-    const LeafLock lock(this);
-    region_ = named;
+    const LeafLock lock(access_.get());
+    access_->region = named;
   }
-  return url().host != request.url.host || (credentials_ && named != signer.region);
+  return url().host != request.url.host || (access_->credentials && named != signer.region);
 }
 
 std::string Bucket::explain(const Response& response) const {
   std::string text = Service::explain(response);
-  std::vector<std::string> secrets = header_values_;
-  if (credentials_) {
-    const S3Credentials latest = credentials_->latest();
+  std::vector<std::string> secrets = access_->header_values;
+  if (access_->credentials) {
+    const S3Credentials latest = access_->credentials->latest();
     secrets.insert(secrets.end(), {latest.key, latest.secret, latest.token});
   }
   const std::string& message = response.error_message;
@@ -163,7 +201,7 @@ std::string Bucket::explain(const Response& response) const {
     return !secret.empty() && message.find(secret) != std::string::npos;
   });
   if (!message.empty() && !may_tell) text += fmt::format(" ({:.300})", message);
-  if (lacks_credentials_ && response.status == 403) text += ". No credentials were found";
+  if (access_->lacks_credentials && response.status == 403) text += ". No credentials were found";
   return text;
 }
 

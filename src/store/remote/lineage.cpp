@@ -17,7 +17,7 @@ constexpr int kMaxNames = 64;
 std::string history_of(const Object* object) {
   if (object == nullptr) return std::string(kNothing);
   if (is_word(object->lineage(), ".")) return object->lineage();
-  return hex(sha256(object->version().etag).substr(0, 8));
+  return hex(sha256(object->validators().etag).substr(0, 8));
 }
 
 }  // namespace

@@ -1,14 +1,28 @@
 #include "store/remote/object.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/bytes.h"
 #include "store/contract.h"
+#include "store/remote/words.h"
 
 namespace blazarr::remote {
+namespace {
+
+// A response may have been slow to come, or have come from a cache that renews its Date.
+std::chrono::seconds age_of(const Response& response, Stalemates::Time asked_at) {
+  const std::chrono::seconds cached(
+      parse_number<std::uint32_t>(response.header("age")).value_or(0));
+  return cached +
+         std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - asked_at);
+}
+
+}  // namespace
 
 std::shared_ptr<const Object> Object::open(const std::shared_ptr<Service>& service,
                                            std::string_view key, FirstRead first) {
+  const Stalemates::Time asked_at = std::chrono::steady_clock::now();
   FirstDownload download(first);
   Call call = {.key = key, .receiver = &download};
   const std::string range = range_header(first);
@@ -23,15 +37,17 @@ std::shared_ptr<const Object> Object::open(const std::shared_ptr<Service>& servi
   }
   if (service->is_missing(response)) return nullptr;
   if (!response.ok() || !download.size) service->fail_to("read", key, response);
-  return std::make_shared<Object>(service, key, response, std::move(download));
+  return std::make_shared<Object>(service, key, response, std::move(download), asked_at);
 }
 
 Object::Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
-               FirstDownload download)
+               FirstDownload download, Stalemates::Time asked_at)
     : service_(std::move(service)),
       key_(key),
       version_(ObjectVersion::of(response, download.size.value())),
       lineage_(response.header(kLineageHeader)),
+      date_(response.header("date")),
+      age_(age_of(response, asked_at)),
       held_(download.held),
       bytes_(std::move(download.bytes)) {}
 
@@ -63,6 +79,19 @@ bool Object::is_current() const {
 }
 
 bool Object::reads_only_while_current() const { return version_.has_strong_etag() && !in_memory(); }
+
+std::uint64_t Object::version() const {
+  if (!version_.has_strong_etag()) return 0;
+  const std::uint64_t hash = std::hash<std::string>()(version_.etag + ' ' + std::to_string(size()));
+  return std::max<std::uint64_t>(hash, 1);
+}
+
+std::optional<Snapshot::Times> Object::times() const {
+  const auto written = parse_http_date(version_.last_modified);
+  const auto date = parse_http_date(date_);
+  if (!written || !date) return std::nullopt;
+  return Times{.written = *written, .opened = *date - age_};
+}
 
 bool Object::copy_if_held(const ReadRequest& request) const {
   if (request.into.empty()) return true;

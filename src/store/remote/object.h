@@ -20,9 +20,9 @@ class Object final : public Snapshot {
                                             std::string_view key, FirstRead first);
 
   Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
-         FirstDownload download);
+         FirstDownload download, Stalemates::Time asked_at);
 
-  const ObjectVersion& version() const { return version_; }
+  const ObjectVersion& validators() const { return version_; }
   const std::string& lineage() const { return lineage_; }
 
   std::uint64_t size() const override { return version_.size; }
@@ -30,6 +30,8 @@ class Object final : public Snapshot {
   std::optional<ByteSpan> in_memory() const override;
   bool is_current() const override;
   bool reads_only_while_current() const override;
+  std::uint64_t version() const override;
+  std::optional<Times> times() const override;
 
  private:
   bool copy_if_held(const ReadRequest& request) const;
@@ -40,6 +42,9 @@ class Object final : public Snapshot {
   std::string key_;
   ObjectVersion version_;
   std::string lineage_;
+  // The response's Date, and by how much the server may have looked at the key earlier.
+  std::string date_;
+  std::chrono::seconds age_;
   ByteRange held_;
   Buffer<std::byte> bytes_;
   Stalemates::Time opened_ = std::chrono::steady_clock::now();

@@ -1,4 +1,4 @@
-// A bucket as a store: listing and erasing folders. S3 allows names that are no keys, such as the
+// A bucket as a store: listing, moving and erasing. S3 allows names that are no keys, such as the
 // "a/" that stands for a folder. Listings leave them out, and erasing takes them along.
 #include <algorithm>
 #include <cerrno>
@@ -9,6 +9,7 @@
 #include "store/contract.h"
 #include "store/remote/aws_settings.h"
 #include "store/remote/digest.h"
+#include "store/remote/lineage.h"
 #include "store/remote/remote_store.h"
 #include "store/remote/s3_transaction.h"
 #include "store/remote/xml.h"
@@ -57,7 +58,41 @@ class S3Store final : public RemoteStore {
     });
   }
 
+  void move(std::string_view from, std::string_view to) override {
+    check_key(from, name());
+    check_key(to, name());
+    check_writable(*this, to);
+    if (copy_on_server(from, to)) {
+      erase(from);
+    } else {
+      Store::move(from, to);
+    }
+  }
+
+  std::optional<Parent> parent() const override {
+    if (read_only_ || bucket_->prefix().empty()) return std::nullopt;
+    const std::string_view folder = parent_of(bucket_->prefix());
+    const std::string_view above = parent_of(folder);
+    return Parent{
+        .store = std::make_shared<S3Store>(std::make_shared<Bucket>(*bucket_, above), false),
+        .name = std::string(folder.substr(folder_prefix(above).size()))};
+  }
+
  private:
+  // False if the server cannot, as for a value of over 5 GB. Whatever else it refuses for, a copy
+  // through this process either succeeds or says better what is wrong.
+  bool copy_on_server(std::string_view from, std::string_view to) {
+    Headers headers = bucket_->object_headers();
+    headers["x-amz-copy-source"] = bucket_->copy_source(from);
+    // The source's write history is that of another key.
+    headers["x-amz-metadata-directive"] = "REPLACE";
+    headers[std::string(kLineageHeader)] = Lineage(nullptr).text();
+    const Response response =
+        bucket_->send({.method = "PUT", .key = to, .headers = std::move(headers)});
+    // A server that knows no copies answers 200 too, for having stored an empty value.
+    return response.ok() && Xml(response.text).root() == "CopyObjectResult";
+  }
+
   // The names are relative to `folder`, and those of folders end in `/`.
   void for_each_page(std::string_view folder, bool recursive,
                      FunctionRef<void(const FolderListing&)> use) {

@@ -71,7 +71,7 @@ class S3Transaction final : public Transaction {
     // It was absent, and whatever is there now came later.
     if (base_ && base() == nullptr) return true;
     // For the servers that ignore the condition, this leaves the least time for a mistake.
-    if (base_ && !base()->is_current() && base()->version().has_strong_etag()) return concede();
+    if (base_ && !base()->is_current() && base()->validators().has_strong_etag()) return concede();
     const Response response =
         bucket_->send({.method = "DELETE", .key = key_, .headers = condition()});
     if (response.ok() || (response.status == 404 && bucket_->is_missing(response)))
@@ -95,7 +95,7 @@ class S3Transaction final : public Transaction {
   Headers condition() const {
     if (!base_) return {};
     if (base() == nullptr) return {{"if-none-match", "*"}};
-    if (base()->version().has_strong_etag()) return {{"if-match", base()->version().etag}};
+    if (base()->validators().has_strong_etag()) return {{"if-match", base()->validators().etag}};
     throw StoreError(EIO, "the server gives no ETag, so a change could undo another writer's",
                      bucket_->name(), key_);
   }
@@ -160,7 +160,7 @@ class S3Transaction final : public Transaction {
   // Another writer's success would have changed the version.
   bool concede() {
     if (!bucket_->writes.is_hopeless(key_, began_,
-                                     base() != nullptr ? base()->version().etag : "")) {
+                                     base() != nullptr ? base()->validators().etag : "")) {
       return false;
     }
     throw StoreError(EIO, "the server keeps refusing a conditional write whose condition holds",

@@ -53,7 +53,7 @@ bool is_denied(const Response& response) {
          (response.error_code.empty() || response.error_code == "AccessDenied");
 }
 
-// S3 sends its status before it has joined an upload's parts, and a failure in the body.
+// S3 sends its status before it has joined parts or made a copy, and a failure in the body.
 int status_of_late_failure(std::string_view code) {
   if (code == "PreconditionFailed") return 412;
   if (code == "ConditionalRequestConflict") return 409;
@@ -61,13 +61,13 @@ int status_of_late_failure(std::string_view code) {
 }
 
 void read_outcome(const Call& call, Response& response) {
-  if (response.ok() && call.result.empty()) return;
+  if (response.ok() && call.result.empty() && response.text.empty()) return;
   const Xml xml(response.text);
   if (xml.root() == "Error") {
     if (const std::string code = xml.text("Code"); is_word(code, ".")) response.error_code = code;
     response.error_message = xml.text("Message");
     if (response.ok()) response.status = status_of_late_failure(response.error_code);
-  } else if (response.ok() && xml.root() != call.result) {
+  } else if (response.ok() && !call.result.empty() && xml.root() != call.result) {
     throw PassingFailure(EIO, fmt::format("the response is not the {} of S3", call.result));
   }
 }
@@ -98,15 +98,23 @@ Service::Service(std::string name, const RemoteOptions& options)
       transfer_{.trust = find_trust(options.verify),
                 .connect_timeout = checked_timeout(options.connect_timeout, "connect_timeout"),
                 .read_timeout = checked_timeout(options.read_timeout, "read_timeout")},
-      concurrency_(options.concurrency),
+      concurrency_(std::make_shared<int>(options.concurrency)),
       retries_(options.retries),
       forbidden_is_missing_(options.forbidden_is_missing) {
-  if (concurrency_ < 1 || concurrency_ > kMaxConcurrency) {
+  if (concurrency() < 1 || concurrency() > kMaxConcurrency) {
     throw ArgumentError(
         fmt::format("the storage option `concurrency` must be from 1 to {}", kMaxConcurrency));
   }
   if (retries_ < 0) throw ArgumentError("the storage option `retries` cannot be negative");
 }
+
+Service::Service(std::string name, const Service& other)
+    : name_(std::move(name)),
+      headers_(other.headers_),
+      transfer_(other.transfer_),
+      concurrency_(other.concurrency_),
+      retries_(other.retries_),
+      forbidden_is_missing_(other.forbidden_is_missing_) {}
 
 Response Service::send(const Call& call) {
   int sends = 0;  // of those that the server may have acted on
@@ -139,7 +147,7 @@ Response Service::send(const Call& call) {
 
 Response Service::try_once(const Call& call, int& sends) {
   std::optional<RequestSlot> slot;
-  if (!call.is_cleanup) slot.emplace(this, concurrency_);
+  if (!call.is_cleanup) slot.emplace(concurrency_.get(), concurrency());
   Request request;
   Response response;
   for (int adaptations = 0;; ++adaptations, --sends) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -38,7 +39,7 @@ class Service {
 
   // It holds no secret.
   const std::string& name() const { return name_; }
-  int concurrency() const { return concurrency_; }
+  int concurrency() const { return *concurrency_; }
 
   // The same for services that reach the same data. It ends in `/` and holds no secret.
   virtual std::string identity() const = 0;
@@ -62,6 +63,9 @@ class Service {
   // Throws `ArgumentError`.
   Service(std::string name, const RemoteOptions& options);
 
+  // Has the options of `other`, and shares its limit on requests.
+  Service(std::string name, const Service& other);
+
   // Completes a request with its address and credentials, anew for each try.
   virtual void address(const Call& call, Request& request) = 0;
 
@@ -78,7 +82,8 @@ class Service {
   std::string name_;
   Headers headers_;
   TransferOptions transfer_;
-  int concurrency_;
+  // Services that point to the same number share that many requests.
+  std::shared_ptr<const int> concurrency_;
   int retries_;
   bool forbidden_is_missing_;
 };
