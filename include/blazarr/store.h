@@ -149,6 +149,10 @@ class BLAZARR_API Store {
   /// Starts to change a key. Throws `ReadOnlyError` on a store that is read-only.
   virtual std::unique_ptr<Transaction> begin(std::string_view key) = 0;
 
+  /// Throws `StoreError` if the store would refuse any conditional commit of `key`. Call it before
+  /// erasing what such a commit is to replace.
+  virtual void check_conditional_writes(std::string_view /*key*/) {}
+
   /// What is directly in `folder` (`""` is the root), in any order. An absent folder is empty.
   virtual FolderListing list_folder(std::string_view folder) = 0;
 

@@ -119,6 +119,7 @@ bool holds_keys(Store& store, std::string_view folder) {
 }
 
 void clear_node(Store& store, std::string_view path) {
+  store.check_conditional_writes(join_path(path, kV3Key));
   const FolderChange change(store, path);
   withdraw_from_summaries(store, path);
   if (store.is_link(path)) {

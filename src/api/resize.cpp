@@ -46,6 +46,7 @@ Array change_shape(Array::State& state, FunctionRef<Shape(const ArrayMetadata&)>
     const Shape unit = old->is_sharded() ? max_edges(old->layout().chunks) : Shape(shape.size(), 1);
     set_shape(document, zarr_format, shape, unit);
     changed = bind(document);
+    if (shape != old->metadata().shape) store.check_conditional_writes(key);
     erase_what_is_cut_off(*old, shape);
     return shape != old->metadata().shape;
   });
