@@ -35,6 +35,9 @@ struct S3Options {
   /// Whether the bucket is named in the host or in the path. By default, in the host only on AWS.
   std::optional<bool> virtual_host = {};
   bool requester_pays = false;
+  /// Goes on writing where the server does not keep the conditions of writes. Writers that share a
+  /// chunk, a shard or metadata can then undo each other's changes.
+  bool unsafe_writes = false;
   /// A larger value is uploaded in parts of this size, from 5 MiB to 1 GiB.
   std::uint64_t part_size = std::uint64_t{16} << 20U;
   /// Sent only when an object is made, such as `x-amz-storage-class`.

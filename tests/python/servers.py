@@ -329,6 +329,20 @@ class Minio:
         self.client.create_bucket(Bucket=name)
         return name
 
+    def sign_again(self, request):
+        """Makes a request valid again after a fault has changed its headers."""
+        from botocore.auth import S3SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.credentials import Credentials
+
+        url = f"http://{request.headers['Host']}{request.target}"
+        del request.headers["Expect"]
+        signed = AWSRequest(request.method, url, dict(request.headers), request.body)
+        S3SigV4Auth(Credentials(self.key, self.secret), "s3", "us-east-1").add_auth(signed)
+        request.headers = Message()
+        for name, value in signed.headers.items():
+            request.headers[name] = value
+
     def close(self):
         self._process.kill()
         self._process.wait()

@@ -241,9 +241,9 @@ def test_an_upload_in_parts_is_conditional(minio, bucket, relay, connect, direct
         bz.open_array(direct)[1, 0] = values[1, 0] = 11
         return answer()
 
-    relay.misbehave(rival_first, "POST .*uploadId", times=1)
+    relay.misbehave(rival_first, "POST .*/c/.*uploadId", times=1)
     array[0, 0] = values[0, 0] = 22
-    assert [r.status for r in requests(relay, "POST .*uploadId")] == [200, 412, 200]
+    assert [r.status for r in requests(relay, "POST .*/c/.*uploadId")] == [200, 412, 200]
     assert np.array_equal(array[...], values)
     assert not unfinished_uploads(minio, bucket)
 

@@ -69,6 +69,7 @@ struct Bucket::Access {
         endpoint(parse_endpoint(options.s3.endpoint_url)),
         is_virtual_host(options.s3.virtual_host.value_or(!endpoint && fits_in_host(bucket))),
         requester_pays(options.s3.requester_pays),
+        unsafe_writes(options.s3.unsafe_writes),
         lacks_credentials(!options.s3.anon && !options.s3.credentials),
         part_size(options.s3.part_size),
         object_headers(user_headers(options.s3.object_headers)),
@@ -87,6 +88,7 @@ struct Bucket::Access {
   std::optional<Url> endpoint;
   bool is_virtual_host;
   bool requester_pays;
+  bool unsafe_writes;
   bool lacks_credentials;
   std::uint64_t part_size;
   Headers object_headers;
@@ -127,9 +129,21 @@ std::uint64_t Bucket::part_size() const { return access_->part_size; }
 
 const Headers& Bucket::object_headers() const { return access_->object_headers; }
 
-std::string Bucket::identity() const {
-  return fmt::format("s3:{}/{}/{}", access_->endpoint ? access_->endpoint->text() : "",
-                     access_->bucket, prefix_);
+bool Bucket::allows_unsafe_writes() const { return access_->unsafe_writes; }
+
+// Other hosts of that domain are its customers' own servers.
+bool Bucket::is_on_aws() const {
+  if (!access_->endpoint) return true;
+  const std::string& host = access_->endpoint->host;
+  return host.starts_with("s3.") &&
+         (host.ends_with(".amazonaws.com") || host.ends_with(".amazonaws.com.cn"));
+}
+
+std::string Bucket::identity() const { return bucket_identity() + prefix_; }
+
+std::string Bucket::bucket_identity() const {
+  return fmt::format("s3:{}/{}/", access_->endpoint ? access_->endpoint->text() : "",
+                     access_->bucket);
 }
 
 std::string Bucket::region() const {

@@ -20,8 +20,12 @@ class Bucket final : public Service {
   const std::string& prefix() const { return prefix_; }
   std::uint64_t part_size() const;
   const Headers& object_headers() const;
+  bool allows_unsafe_writes() const;
+  bool is_on_aws() const;
 
   std::string identity() const override;
+  // The same for all folders of a bucket.
+  std::string bucket_identity() const;
 
   // The bucket's own address.
   Url url() const;

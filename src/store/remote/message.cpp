@@ -35,6 +35,11 @@ Headers user_headers(const std::map<std::string, std::string>& given) {
   return headers;
 }
 
+std::string_view unquoted(std::string_view etag) {
+  const bool is_quoted = etag.size() > 2 && etag.starts_with('"') && etag.ends_with('"');
+  return is_quoted ? etag.substr(1, etag.size() - 2) : etag;
+}
+
 Body Body::of(std::string_view text) {
   return {.size = text.size(), .read = [text](std::uint64_t offset, MutableByteSpan into) {
             copy_bytes(bytes_of(text.substr(offset, into.size())), into.data());

@@ -21,6 +21,9 @@ void check_header(std::string_view name, std::string_view value);
 // A user's headers. Throws `ArgumentError`, also for those that only the store may set.
 Headers user_headers(const std::map<std::string, std::string>& given);
 
+// An ETag without the quotes around it, as some servers want it in If-Match.
+std::string_view unquoted(std::string_view etag);
+
 // What a request sends. It is read again for each try.
 struct Body {
   std::uint64_t size = 0;

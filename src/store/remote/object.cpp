@@ -108,8 +108,7 @@ bool Object::fetch(ReadRequest request) const {
     RangeDownload download(version_, request);
     Call call = {.key = key_, .receiver = &download};
     call.headers["range"] = range_header(ByteRange{request.offset, request.into.size()});
-    if (version_.has_strong_etag()) call.headers["if-match"] = version_.etag;
-    const Response response = service_->send(call);
+    const Response response = send_if_current(call);
     if (response.status == 412 || response.status == 416 || service_->is_missing(response)) {
       return false;
     }
@@ -120,6 +119,24 @@ bool Object::fetch(ReadRequest request) const {
                .into = request.into.subspan(download.filled)};
   }
   return true;
+}
+
+// A 412 is a new version, or else a server that wants its ETags unquoted.
+Response Object::send_if_current(Call call) const {
+  using Form = Service::EtagForm;
+  if (!version_.has_strong_etag()) return service_->send(call);
+  const Form form = service_->etag_form;
+  const std::string_view bare = unquoted(version_.etag);
+  call.headers["if-match"] = form == Form::kUnquoted ? bare : version_.etag;
+  Response response = service_->send(call);
+  if (form != Form::kUnknown) return response;
+  if (response.ok()) service_->etag_form = Form::kAsGiven;
+  if (response.status != 412 || bare == version_.etag) return response;
+  call.headers["if-match"] = bare;
+  Response second = service_->send(call);
+  if (!second.ok() || second.header("etag") != version_.etag) return response;
+  service_->etag_form = Form::kUnquoted;
+  return second;
 }
 
 bool Object::fetch_whole_for(const ReadRequest& request) const {

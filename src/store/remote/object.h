@@ -36,6 +36,7 @@ class Object final : public Snapshot {
  private:
   bool copy_if_held(const ReadRequest& request) const;
   bool fetch(ReadRequest request) const;
+  Response send_if_current(Call call) const;
   bool fetch_whole_for(const ReadRequest& request) const;
 
   std::shared_ptr<Service> service_;

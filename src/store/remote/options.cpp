@@ -111,6 +111,7 @@ bool set_s3_option(S3Options& s3, const Given& given) {
          given.read_as("profile", s3.profile) || given.read_as("endpoint_url", s3.endpoint_url) ||
          given.read_as("region_name", s3.region_name) ||
          given.read_as("requester_pays", s3.requester_pays) ||
+         given.read_as("unsafe_writes", s3.unsafe_writes) ||
          given.read_as("part_size", s3.part_size);
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/parallel.h"
 #include "store/contract.h"
 #include "store/remote/aws_settings.h"
+#include "store/remote/conditions.h"
 #include "store/remote/digest.h"
 #include "store/remote/lineage.h"
 #include "store/remote/remote_store.h"
@@ -16,6 +17,8 @@
 
 namespace blazarr::remote {
 namespace {
+
+bool is_listed(std::string_view key) { return is_valid_key(key) && !is_probe_key(key); }
 
 class S3Store final : public RemoteStore {
  public:
@@ -30,10 +33,16 @@ class S3Store final : public RemoteStore {
     return s3_transaction(bucket_, key);
   }
 
+  void check_conditional_writes(std::string_view key) override {
+    check_key(key, name());
+    check_writable(*this, key);
+    check_conditions(*bucket_, key);
+  }
+
   FolderListing list_folder(std::string_view folder) override {
     FolderListing all;
     for_each_page(folder, false, [&](const FolderListing& page) {
-      std::ranges::copy_if(page.keys, std::back_inserter(all.keys), is_valid_key);
+      std::ranges::copy_if(page.keys, std::back_inserter(all.keys), is_listed);
       for (const std::string& inner : page.folders) {
         if (is_valid_key(parent_of(inner))) all.folders.emplace_back(parent_of(inner));
       }
@@ -44,7 +53,7 @@ class S3Store final : public RemoteStore {
   void list(std::string_view folder, const std::function<void(std::string_view)>& visit) override {
     for_each_page(folder, true, [&](const FolderListing& page) {
       for (const std::string& key : page.keys) {
-        if (is_valid_key(key)) visit(key);
+        if (is_listed(key)) visit(key);
       }
     });
   }

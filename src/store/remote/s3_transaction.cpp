@@ -6,6 +6,7 @@
 
 #include "runtime/settings.h"
 #include "store/contract.h"
+#include "store/remote/conditions.h"
 #include "store/remote/lineage.h"
 #include "store/remote/multipart.h"
 #include "store/remote/staged_bytes.h"
@@ -69,19 +70,29 @@ class S3Transaction final : public Transaction {
   bool commit_erase() override {
     state_.end();
     // It was absent, and whatever is there now came later.
-    if (base_ && base() == nullptr) return true;
-    // For the servers that ignore the condition, this leaves the least time for a mistake.
-    if (base_ && !base()->is_current() && base()->validators().has_strong_etag()) return concede();
-    const Response response =
-        bucket_->send({.method = "DELETE", .key = key_, .headers = condition()});
+    if (base_ ? base() == nullptr : was_absent_) return true;
+    const Response response = bucket_->send(
+        {.method = "DELETE", .key = key_, .headers = condition(WriteRequest::kDelete)});
     if (response.ok() || (response.status == 404 && bucket_->is_missing(response)))
       return succeed();
     if (!is_conflict(response)) bucket_->fail_to("erase", key_, response);
     return concede();
   }
 
-  // MinIO, for one, ignores If-Match on a DELETE.
-  bool erases_safely() const override { return base() == nullptr; }
+  bool erases_safely() const override {
+    // Many servers ignore If-Match on a DELETE, and to store the fill value needs no probe.
+    if (base_) return base() == nullptr;
+    if (!may_undo_deletion(*bucket_)) return true;
+    // This takes the place of the DELETE, so absent keys cost no more.
+    try {
+      was_absent_ = Object::open(bucket_, key_, {}) == nullptr;
+    } catch (const StoreError& error) {
+      // S3 says this of absent keys to those who may not list the bucket.
+      if (error.code() == EACCES) return true;
+      throw;
+    }
+    return was_absent_;
+  }
 
  private:
   using Parts = std::vector<std::pair<std::int64_t, Body>>;
@@ -92,12 +103,8 @@ class S3Transaction final : public Transaction {
 
   const Object* base() const { return base_ ? base_->get() : nullptr; }
 
-  Headers condition() const {
-    if (!base_) return {};
-    if (base() == nullptr) return {{"if-none-match", "*"}};
-    if (base()->validators().has_strong_etag()) return {{"if-match", base()->validators().etag}};
-    throw StoreError(EIO, "the server gives no ETag, so a change could undo another writer's",
-                     bucket_->name(), key_);
+  Headers condition(WriteRequest request) const {
+    return base_ ? condition_headers(*bucket_, request, key_, base()) : Headers();
   }
 
   Headers object_headers() {
@@ -108,7 +115,7 @@ class S3Transaction final : public Transaction {
 
   Response put() {
     Headers headers = object_headers();
-    headers.merge(condition());
+    headers.merge(condition(WriteRequest::kPut));
     return bucket_->send({.method = "PUT",
                           .key = key_,
                           .headers = std::move(headers),
@@ -116,8 +123,10 @@ class S3Transaction final : public Transaction {
   }
 
   MultipartUpload& upload() {
-    if (!upload_) upload_.emplace(*bucket_, key_, object_headers());
-    return *upload_;
+    if (upload_) return *upload_;
+    // No parts are sent for an upload that could not be completed safely.
+    condition(WriteRequest::kCompleteUpload);
+    return upload_.emplace(*bucket_, key_, object_headers());
   }
 
   // `start` is the place of the batch in the value.
@@ -139,7 +148,7 @@ class S3Transaction final : public Transaction {
     Parts parts;
     add_parts(first_batch_, 0, parts);
     send_last_batch(std::move(parts));
-    return upload().complete(condition());
+    return upload().complete(condition(WriteRequest::kCompleteUpload));
   }
 
   bool has_landed() const {
@@ -172,6 +181,8 @@ class S3Transaction final : public Transaction {
   Stalemates::Time began_ = std::chrono::steady_clock::now();
   // Nothing if the commit is not conditional, and null if the key must be absent.
   std::optional<std::shared_ptr<const Object>> base_;
+  // Whether an erase that is not conditional has found nothing to erase.
+  mutable bool was_absent_ = false;
   std::optional<Lineage> lineage_;
   std::uint64_t size_ = 0;
   StagedBytes first_batch_;

@@ -1,6 +1,7 @@
 // The server behind a store: retries, redirects, the limit on requests, and what a status means.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <string>
@@ -58,6 +59,10 @@ class Service {
   Response send_to(std::string_view action, const Call& call);
 
   Stalemates reads, writes;
+
+  // How the server takes the ETag in the If-Match of a read. It is unknown until one has passed.
+  enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };
+  std::atomic<EtagForm> etag_form = EtagForm::kUnknown;
 
  protected:
   // Throws `ArgumentError`.

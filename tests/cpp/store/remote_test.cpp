@@ -71,6 +71,16 @@ TEST(Bucket, HasTheAddressOfItsProvider) {
             "https://storage.googleapis.com/data");
 }
 
+TEST(Bucket, IsOnAwsOnlyAtItsOwnHosts) {
+  const auto is_on_aws = [](const char* endpoint) {
+    return Bucket("s3", "data", {.s3 = {.endpoint_url = endpoint}}).is_on_aws();
+  };
+  EXPECT_TRUE(is_on_aws(""));
+  EXPECT_TRUE(is_on_aws("https://s3.eu-west-1.amazonaws.com"));
+  EXPECT_FALSE(is_on_aws("https://s3-gateway.eu-west-1.elb.amazonaws.com"));
+  EXPECT_FALSE(is_on_aws("https://s3.amazonaws.com.invalid"));
+}
+
 TEST(Bucket, RefusesWhatWouldChangeItsHost) {
   EXPECT_THROW(bucket_url("data", {.region_name = "x.invalid/"}), ArgumentError);
   for (const char* place : {"", "..", "a@b", "a:1", "a?b", "data/../other"}) {
