@@ -287,6 +287,38 @@ def test_an_upload_that_is_cancelled_is_aborted(minio, bucket, relay, connect):
     eventually(lambda: not unfinished_uploads(minio, bucket))
 
 
+@pytest.mark.parametrize("part_size", ["5MiB", "16MiB"])
+def test_checksums_are_sent_once_the_server_asks_for_them(relay, connect, direct, part_size):
+    rival, values = large(direct, 6)
+    array = bz.open_array(connect(part_size=part_size, retries=0))
+    array[...] = 1
+    assert not any(r.headers["Content-MD5"] for r in relay.log)
+    message = "Content-MD5 OR x-amz-checksum- HTTP header is required with Object Lock parameters"
+    refusal = s3_error(400, "InvalidRequest", f"<Message>{message}</Message>")
+    relay.misbehave(
+        lambda r, answer: answer() if r.headers["Content-MD5"] else refusal(r, answer), "PUT"
+    )
+    array[...] = values
+    relay.log.clear()
+    array[0, 0] = values[0, 0] = 7
+    assert all(r.headers["Content-MD5"] for r in requests(relay, "PUT"))
+    assert np.array_equal(rival[...], values)
+
+
+def test_a_bucket_with_object_lock_is_written(minio):
+    minio.client.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
+    rule = {"DefaultRetention": {"Mode": "GOVERNANCE", "Days": 1}}
+    minio.client.put_object_lock_configuration(
+        Bucket="locked", ObjectLockConfiguration={"ObjectLockEnabled": "Enabled", "Rule": rule}
+    )
+    store = bz.storage.RemoteStore("s3://locked", minio.options | {"part_size": "5MiB"})
+    array, values = large(store, 6)
+    array[...] = values
+    array[0, 0] = values[0, 0] = 7
+    assert np.array_equal(array[...], values)
+    assert stored_keys(minio, "locked") == {"zarr.json", "c/0/0"}
+
+
 def test_a_large_conditional_put_that_is_refused_starts_again(direct):
     array, values = large(direct, 3)
 

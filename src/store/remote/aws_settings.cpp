@@ -3,47 +3,17 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <fstream>
 
 #include "blazarr/errors.h"
+#include "store/remote/aws_config.h"
 #include "store/remote/words.h"
 
 namespace blazarr::remote {
 namespace {
 
-using Section = std::map<std::string, std::string>;
-
 std::string aws_file(const char* variable, std::string_view name) {
   const std::string file = first_given({environment(variable), fmt::format("~/.aws/{}", name)});
   return file.starts_with("~/") ? environment("HOME") + file.substr(1) : file;
-}
-
-// Adds what `section` lacks from the INI file's section of that name, and says if there is one.
-bool read_section(const std::string& file, std::string_view prefix, std::string_view name,
-                  Section& section) {
-  std::ifstream lines(file);
-  bool found = false;
-  bool inside = false;
-  // A setting without a value is followed by its own, which are indented further.
-  std::size_t nested_beyond = std::string::npos;
-  for (std::string line; std::getline(lines, line);) {
-    std::string_view text = trimmed(line);
-    if (text.empty() || text.starts_with('#') || text.starts_with(';')) continue;
-    const std::size_t indent = line.find(text);
-    if (indent > nested_beyond) continue;
-    nested_beyond =
-        text.ends_with('=') && text.find('=') + 1 == text.size() ? indent : std::string::npos;
-    if (text.starts_with('[')) {
-      text = trimmed(take_until(text, ']').substr(1));
-      inside = (name == "default" && text == name) ||
-               (text.starts_with(prefix) && trimmed(text.substr(prefix.size())) == name);
-      found |= inside;
-    } else if (inside) {
-      const std::string key = lower_case(trimmed(take_until(text, '=')));
-      section.emplace(key, trimmed(text));
-    }
-  }
-  return found;
 }
 
 struct Profile {
@@ -51,11 +21,20 @@ struct Profile {
   std::string credentials_file = aws_file("AWS_SHARED_CREDENTIALS_FILE", "credentials");
   std::string config_file = aws_file("AWS_CONFIG_FILE", "config");
 
+  // Where both files have a setting, the credentials file wins.
   std::optional<Section> read() const {
-    Section section;
-    bool found = read_section(credentials_file, "", name, section);
-    found |= read_section(config_file, "profile ", name, section);
-    return found ? std::optional(section) : std::nullopt;
+    std::optional<Section> section = read_section(credentials_file, "", name);
+    std::optional<Section> config = read_section(config_file, "profile", name);
+    if (section && config) section->merge(*config);
+    return section ? section : config;
+  }
+
+  // Only the default profile need not exist.
+  Section require() const {
+    if (std::optional<Section> section = read()) return *std::move(section);
+    if (name == "default") return {};
+    throw ArgumentError(fmt::format("the AWS profile '{}' is in neither {} nor {}", name,
+                                    credentials_file, config_file));
   }
 };
 
@@ -73,15 +52,10 @@ std::function<S3Credentials()> fixed(S3Credentials credentials, std::string_view
 }
 
 std::function<S3Credentials()> from_profile(const Profile& profile) {
-  const std::optional<Section> section = profile.read();
-  if (!section) {
-    if (profile.name == "default") return {};
-    throw ArgumentError(fmt::format("the AWS profile '{}' is in neither {} nor {}", profile.name,
-                                    profile.credentials_file, profile.config_file));
-  }
-  const bool has_keys = section->contains("aws_access_key_id");
+  const Section section = profile.require();
+  const bool has_keys = section.contains("aws_access_key_id");
   for (const std::string way : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
-    if (!section->contains(way) || (has_keys && way != "role_arn")) continue;
+    if (!section.contains(way) || (has_keys && way != "role_arn")) continue;
     throw ArgumentError(fmt::format(
         "the AWS profile '{}' gets its credentials by `{}`. Pass the storage option `credentials`, "
         "such as `boto3.Session().get_credentials().get_frozen_credentials`, or else `anon`",
@@ -109,6 +83,27 @@ std::function<S3Credentials()> find_credentials(const S3Options& options, const 
   return fixed(std::move(set), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
 }
 
+// Empty for AWS itself. A mistake in the settings is an error, or the data would go there.
+std::string find_endpoint(const S3Options& options, const Profile& profile, Section section) {
+  if (!options.endpoint_url.empty()) return options.endpoint_url;
+  const std::string ignore = first_given({environment("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
+                                          section["ignore_configured_endpoint_urls"]});
+  if (lower_case(ignore) == "true") return {};
+  std::string set =
+      first_given({environment("AWS_ENDPOINT_URL_S3"), environment("AWS_ENDPOINT_URL")});
+  if (!set.empty()) return set;
+  if (!options.anon) section = profile.require();
+  const std::string& name = section["services"];
+  if (name.empty()) return section["endpoint_url"];
+  Section services = read_section(profile.config_file, "services", name).value_or(Section());
+  if (services.empty()) {
+    throw ArgumentError(
+        fmt::format("the AWS profile '{}' names the section [services {}], which {} lacks",
+                    profile.name, name, profile.config_file));
+  }
+  return first_given({services["s3.endpoint_url"], section["endpoint_url"]});
+}
+
 }  // namespace
 
 bool names_credentials(const S3Options& options) {
@@ -118,14 +113,13 @@ bool names_credentials(const S3Options& options) {
 
 RemoteOptions with_aws_settings(RemoteOptions options) {
   S3Options& s3 = options.s3;
-  const Profile profile = {.name =
-                               first_given({s3.profile, environment("AWS_PROFILE"), "default"})};
+  const Profile profile = {.name = first_given({s3.profile, environment("AWS_DEFAULT_PROFILE"),
+                                                environment("AWS_PROFILE"), "default"})};
   Section section = profile.read().value_or(Section());
   s3.credentials = find_credentials(s3, profile);
   s3.region_name = first_given({s3.region_name, environment("AWS_REGION"),
                                 environment("AWS_DEFAULT_REGION"), section["region"]});
-  s3.endpoint_url = first_given({s3.endpoint_url, environment("AWS_ENDPOINT_URL_S3"),
-                                 environment("AWS_ENDPOINT_URL"), section["endpoint_url"]});
+  s3.endpoint_url = find_endpoint(s3, profile, section);
   options.verify =
       first_given({options.verify, environment("AWS_CA_BUNDLE"), section["ca_bundle"]});
   return options;

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
+#include "format/base64.h"
 #include "runtime/fork.h"
 #include "store/key.h"
 #include "store/remote/aws_settings.h"
@@ -39,6 +42,13 @@ bool refuses_credentials(const Response& response) {
   const std::string& code = response.error_code;
   return code == "ExpiredToken" || code == "TokenRefreshRequired" || code == "InvalidToken" ||
          code == "InvalidTokenId" || code == "InvalidAccessKeyId";
+}
+
+// A bucket with Object Lock does. Its error has no code of its own on AWS.
+bool asks_for_checksum(const Response& response) {
+  return response.status == 400 &&
+         (response.error_code == "MissingContentMD5" ||
+          lower_case(response.error_message).find("content-md5") != std::string::npos);
 }
 
 // The key and the region that a request was signed with. Empty if it was not.
@@ -94,6 +104,8 @@ struct Bucket::Access {
   Headers object_headers;
   std::vector<std::string> header_values;
   std::optional<CredentialCache> credentials;
+  // A checksum costs a pass over each value, so it is sent only once the server has asked for one.
+  std::atomic<bool> wants_checksum = false;
   // A server corrects it, so it is guarded by a `LeafLock` of this struct.
   std::string region;
 };
@@ -176,6 +188,10 @@ void Bucket::address(const Call& call, Request& request) {
   if (request.url.path.empty()) request.url.path = "/";
   request.url.query = canonical_query(call.query);
   if (access_->requester_pays) request.headers["x-amz-request-payer"] = "requester";
+  if (call.method == "PUT" && access_->wants_checksum &&
+      !call.headers.contains("x-amz-copy-source")) {
+    request.headers["content-md5"] = to_base64(md5(request.body));
+  }
   if (!access_->credentials) return;
   // TLS keeps a value whole, which spares a pass over it.
   const bool is_protected = call.method == "PUT" && request.url.scheme == "https";
@@ -191,6 +207,11 @@ bool Bucket::adapt(const Request& request, const Response& refusal) {
     access_->credentials->discard(signer.key, signer.token);
     const S3Credentials fresh = access_->credentials->get();
     return fresh.key != signer.key || fresh.token != signer.token;
+  }
+  if (request.method == "PUT" && !request.headers.contains("content-md5") &&
+      asks_for_checksum(refusal)) {
+    access_->wants_checksum = true;
+    return true;
   }
   if (refusal.status != 301 && refusal.status != 307 && refusal.status != 400) return false;
   const std::string named =

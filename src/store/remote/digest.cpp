@@ -48,7 +48,7 @@ std::string hash(const EVP_MD* kind, const Body& body) {
 
 std::string sha256(const Body& body) { return hash(EVP_sha256(), body); }
 
-std::string md5(std::string_view text) { return hash(EVP_md5(), Body::of(text)); }
+std::string md5(const Body& body) { return hash(EVP_md5(), body); }
 
 std::string hmac_sha256(std::string_view key, std::string_view text) {
   const ExitGuard guard;

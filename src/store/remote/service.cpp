@@ -19,8 +19,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kMaxConcurrency = 1024;
 constexpr int kMaxRedirects = 10;
-// A region and credentials.
-constexpr int kMaxAdaptations = 2;
+// A region, credentials and a checksum.
+constexpr int kMaxAdaptations = 3;
 constexpr Seconds kFirstDelay{0.1};
 constexpr Seconds kLongestDelay{20};
 constexpr Seconds kLongestRetryAfter{60};

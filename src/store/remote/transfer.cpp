@@ -100,8 +100,9 @@ class Transfer {
     set(CURLOPT_READDATA, this);
     set(CURLOPT_SEEKFUNCTION, &on_seek);
     set(CURLOPT_SEEKDATA, this);
-    const bool may_be_refused =
-        request_.headers.contains("if-match") || request_.headers.contains("if-none-match");
+    // An earlier try may have been cut off by a refusal that was never read.
+    const bool may_be_refused = sends_ > 0 || request_.headers.contains("if-match") ||
+                                request_.headers.contains("if-none-match");
     add_line(may_be_refused && request_.body.size > kMaxUnannounced ? "Expect: 100-continue"
                                                                     : "Expect:");
   }
