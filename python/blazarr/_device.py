@@ -63,7 +63,9 @@ class Target:
     def _new_output(self, shape: Sequence[int], dtype: DType) -> Any:
         if not _is_tensor(self._like):
             with _current(self._like):
-                return np.empty_like(self._like, dtype=dtype, order="C", shape=tuple(shape))
+                # CuPy takes a shape with no axes for none at all, and gives that of `like`.
+                new = np.empty_like(self._like, dtype=dtype, order="C", shape=tuple(shape) or (1,))
+                return new if shape else new.reshape(())
         kind = getattr(sys.modules["torch"], dtype.name, None)
         if kind is None:
             raise UnsupportedError(f"PyTorch has no type {dtype}")

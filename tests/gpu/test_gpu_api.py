@@ -87,6 +87,22 @@ def test_a_handle_with_a_device_gives_its_arrays_there(tmp_path):
     assert_array_equal(np.asarray(array), model)
 
 
+def test_one_element_is_an_array_with_no_axes_by_every_route():
+    array, element = stored(), np.array(sample()[1, 2])
+    no_axes = bz.create_array({}, data=element)
+    like_another = bz.cuda.open_cupy_array(array.store, meta_array=cupy.empty((2, 3)))
+    for result in (
+        array.read((1, 2), device="cuda"),
+        array.read_async((1, 2), device="cuda").result(),
+        *bz.read_batch([(array, (1, 2)), (no_axes, ...)], device="cuda"),
+        like_another[1, 2],
+        no_axes.read(device="cuda"),
+        bz.PaddedReader.from_loader(np.array, np.array, [element], device="cuda").read(0)[0],
+    ):
+        assert_holds(result, element)
+    assert_holds(array.read(np.s_[:0], device="cuda"), sample()[:0])
+
+
 def test_without_cupy_a_result_is_a_tensor(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     monkeypatch.setattr(bz._device, "_default_target", bz._device._default_target.__wrapped__)

@@ -32,7 +32,11 @@ class ndarray(gpu_double.Array):
 
     def __array_function__(self, function, types, arguments, keywords):
         assert function is np.empty_like
-        return empty(keywords["shape"], keywords["dtype"])
+        # CuPy takes a shape with no axes for none at all.
+        return empty(keywords["shape"] or self.shape, keywords["dtype"])
+
+    def reshape(self, shape):
+        return ndarray(self._memory, self._view.reshape(shape))
 
     def __reduce__(self):
         return asarray, (self.get(),)
