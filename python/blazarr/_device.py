@@ -111,8 +111,16 @@ def output_on(device: object, out: Any, usual: Target | None) -> Any:
     return out
 
 
+def check_mutable(out: object) -> None:
+    """JAX may share a buffer between arrays. Before DLPack 1, it could not mark one read-only."""
+    if isinstance(out, getattr(sys.modules.get("jax"), "Array", ())):
+        raise ValueError("out is read-only: JAX's arrays are immutable")
+
+
 def export(array: Any, is_output: bool) -> Any:
     """A DLPack capsule, the fields of `__cuda_array_interface__`, or None for host memory."""
+    if is_output:
+        check_mutable(array)
     has_dlpack = hasattr(array, "__dlpack_device__")
     try:
         if has_dlpack and array.__dlpack_device__()[0] not in _DLPACK_DEVICES:

@@ -6,7 +6,7 @@ import numpy as np
 
 from . import _core
 from ._codec import Numcodec
-from ._device import HOST, target_like
+from ._device import HOST, check_mutable, target_like
 
 
 def _as_array(buffer: Any) -> Any:
@@ -16,6 +16,14 @@ def _as_array(buffer: Any) -> Any:
     if array.dtype.hasobject:
         raise TypeError("an array of Python objects cannot be coded")
     return array
+
+
+def _as_output(out: Any) -> Any:
+    """The same memory. `__array__` is no way to it, since that may give a copy."""
+    check_mutable(out)
+    if not isinstance(out, np.ndarray) and _core.device_of(out) == HOST:
+        out = np.from_dlpack(out) if hasattr(out, "__dlpack__") else memoryview(out)
+    return _as_array(out)
 
 
 class _Container(Numcodec):
@@ -35,7 +43,7 @@ class _Container(Numcodec):
     def _code(self, encodes: bool, buffer: Any, out: Any) -> Any:
         def output_for(size: int) -> Any:
             if out is not None:
-                return _as_array(out)
+                return _as_output(out)
             target, byte = target_like(buffer), np.dtype("u1")
             return np.empty(size, byte) if target is None else target._new_output((size,), byte)
 

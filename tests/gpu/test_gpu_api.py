@@ -301,6 +301,18 @@ def test_a_codec_object_codes_buffers_anywhere(name, size):
         codec.decode(on_host[:-1])
 
 
+def test_a_codec_object_does_not_decode_into_a_copy_of_its_output():
+    codec, on_disk = bz.cuda.LZ4(), stored()
+    with pytest.raises(TypeError, match="a bytes-like object is required"):
+        codec.decode(codec.encode(-sample()), out=on_disk)
+    values = sample()
+    only_dlpack = SimpleNamespace(
+        __dlpack__=values.__dlpack__, __dlpack_device__=values.__dlpack_device__
+    )
+    codec.decode(codec.encode(-sample()), out=only_dlpack)
+    assert_array_equal(values, -sample())
+
+
 def test_a_codec_object_refuses_gaps_and_keeps_its_manager(double):
     codec = bz.cuda.ANS()
     for values in (sample()[:, ::2], cupy.asarray(sample())[:, ::2]):

@@ -1,5 +1,6 @@
 """What concerns GPUs and needs none. The device path has its own tests, in tests/gpu."""
 
+import importlib.util
 import json
 import os
 import struct
@@ -50,6 +51,32 @@ for ask in [
     assert len(lines) == 10
     assert all("no GPU can be used" in line and library in line for line in lines)
     assert "nvcomp_Snappy runs only on a GPU" in lines[-1]
+
+
+def test_jax_arrays_on_the_host_are_refused_as_outputs():
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("JAX is not installed")
+    # In a process of its own, since JAX's threads do not survive a fork.
+    script = """
+import jax.numpy as jnp
+import pytest
+import blazarr as bz
+for dtype in ("int32", "bfloat16"):
+    array, out = bz.create_array({}, shape=2, dtype=dtype, fill_value=7), jnp.zeros(2, dtype)
+    for read in [
+        lambda: array.read(out=out),
+        lambda: array.read(out=out, device="cpu"),
+        lambda: array.read_async(out=out).result(),
+        lambda: array.get_coordinate_selection([0, 1], out=out),
+        lambda: bz.read_batch([(array, ...)], out=[out]),
+        lambda: bz.read_batch([(array, 0), (array, 1)], out=out),
+    ]:
+        with pytest.raises(ValueError, match="out is read-only: JAX's arrays are immutable"):
+            read()
+    assert not out.any()
+"""
+    changes = {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | changes, check=True)
 
 
 def test_the_settings_are_checked():
