@@ -56,13 +56,16 @@ std::vector<Members> group_by_array(std::vector<Members> handles) {
   return groups;
 }
 
+// One handle's cache may hold what is stale for another.
+bool have_one_cache(const Members& members) {
+  return std::ranges::all_of(
+      members, [&](const BatchMember* m) { return m->array.cache() == members[0]->array.cache(); });
+}
+
 // `route` is null for the host.
 void read_array(const Members& members, const DeviceRoute* route) {
   const BatchMember& first = *members[0];
-  // One handle's cache may hold what is stale for another.
-  const bool one_cache = std::ranges::all_of(
-      members, [&](const BatchMember* m) { return m->array.cache() == first.array.cache(); });
-  const CacheUse use = one_cache ? CacheUse::kRead : CacheUse::kNone;
+  const CacheUse use = have_one_cache(members) ? CacheUse::kRead : CacheUse::kNone;
   std::optional<BatchSink> joined;
   if (members.size() > 1) joined.emplace(members);
   const Plan& plan = joined ? joined->plan() : first.plan;
@@ -100,7 +103,12 @@ void read_all(std::span<Members> arrays, const DeviceRoute* route) {
   for (const Members& array : on_this_thread) read_array(array, route);
 }
 
-void read_to_device(std::span<Members> arrays, int gpu, GpuDecode choice) {
+void read_to_device(std::span<Members> arrays, int gpu, GpuDecode decode) {
+  DeviceChoice choice(device::Direction::kDecode, decode);
+  for (const Members& members : arrays) {
+    // What goes through a cache is decoded on the CPU.
+    if (!members[0]->array.cache() || !have_one_cache(members)) choice.count_read(members);
+  }
   device::Uploader uploader(gpu);
   const DeviceRoute route = {uploader, choice};
   read_all(arrays, &route);

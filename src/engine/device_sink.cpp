@@ -78,7 +78,7 @@ int DeviceSink::begin(const Placement& placement) const {
 bool DeviceSink::decode_on_device(const Placement& placement, const CodecChain& chain,
                                   CodecInput& encoded) const {
   constexpr auto kDecode = device::Direction::kDecode;
-  const std::optional split = DeviceChain::of(chain, kDecode, choice_);
+  const std::optional split = choice_.split(chain);
   const std::size_t size = chain.decoded_format().max_size;
   if (!split || !swap_.changes_nothing() || encoded.size() > device::staging_bytes()) return false;
   device::Upload chunk = {
@@ -97,7 +97,7 @@ bool DeviceSink::decode_on_device(const Placement& placement, const CodecChain& 
     MemoryInput stored(encoded.fetch(0, room));
     ChainScratch scratch;
     std::optional input = chain.decode_down_to(split->first_host_stage, stored, scratch);
-    if (split->format) input = split->compressor->device_input(*input, size, choice_);
+    if (split->format) input = split->compressor->device_input(*input, size, choice_.setting());
     if (!input || input->empty() || (!split->format && input->size() != size)) return std::nullopt;
     if (input->data() != room.data()) std::memmove(room.data(), input->data(), input->size());
     return room.first(input->size());

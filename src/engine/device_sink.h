@@ -2,6 +2,7 @@
 
 #include "device/uploader.h"
 #include "engine/batch_sink.h"
+#include "engine/device_choice.h"
 #include "kernel/byte_swap.h"
 
 namespace blazarr {
@@ -9,7 +10,7 @@ namespace blazarr {
 // What the arrays of one read to a device share.
 struct DeviceRoute {
   device::Uploader& uploader;
-  GpuDecode choice;
+  const DeviceChoice& choice;
 };
 
 // Puts pieces of one array into a device's memory. A chunk goes there still encoded if the GPU can
@@ -44,7 +45,7 @@ class DeviceSink final : public ChunkSink {
   const BatchSink* joined_;
   const StoredArray& array_;
   device::Uploader& uploader_;
-  GpuDecode choice_;
+  const DeviceChoice& choice_;
   // To native byte order.
   ByteSwap swap_;
   std::vector<std::byte> fill_;

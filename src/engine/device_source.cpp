@@ -7,6 +7,7 @@
 #include "device/program.h"
 #include "device/transfer.h"
 #include "engine/chunk_builder.h"
+#include "engine/device_choice.h"
 #include "kernel/byte_swap.h"
 #include "runtime/settings.h"
 #include "store/direct_file.h"
@@ -24,16 +25,22 @@ constexpr std::int64_t kLargestWave = 1024;
 
 DataType native(const DataType& dtype) { return dtype.with_byte_order(std::endian::native); }
 
+std::optional<DeviceChain> choose_split(const StoredArray& array, const Plan& plan) {
+  DeviceChoice choice(kEncode, setting::gpu_decode());
+  choice.count_write(array, plan);
+  return choice.split(array.chain());
+}
+
 }  // namespace
 
-DeviceSource::DeviceSource(const StoredArray& array, WriteSource values,
+DeviceSource::DeviceSource(const StoredArray& array, const Plan& plan, WriteSource values,
                            const WriteOptions& options)
     : array_(array),
       values_(values),
       omits_empty_(omits_empty_chunks(array, options)),
       chunk_size_(array.chain().decoded_format().max_size),
       is_native_(array.metadata().dtype == native(array.metadata().dtype)),
-      split_(DeviceChain::of(array.chain(), kEncode, setting::gpu_decode())),
+      split_(choose_split(array, plan)),
       wave_size_(std::clamp<std::int64_t>(
           device::staging_bytes() / std::max<std::size_t>(chunk_size_, 1), 1, kLargestWave)),
       allowance_(values.device) {
@@ -56,21 +63,13 @@ std::optional<std::size_t> DeviceSource::device_bytes(std::int64_t count) const 
   return chunks + count * needs->capacity + needs->scratch;
 }
 
-// Such a piece names each element once, so the order in which they are moved does not matter.
-bool DeviceSource::is_whole_chunk(const Wanted& wanted, const Placement& placement) const {
-  std::optional<CodecChain> own;
-  return std::cmp_equal(placement.piece.bytes(), chunk_size_) &&
-         wanted.object->coverage(wanted.piece, placement) == Coverage::kWhole &&
-         &array_.chain(placement.shape, own) == &array_.chain();
-}
-
 std::vector<DeviceSource::Fetched> DeviceSource::fetch(std::span<const Wanted> wave) {
   std::vector<Placement> placements(wave.size());
   std::vector<Fetched> results(wave.size());
   std::vector<Whole> chunks;
   for (std::size_t i = 0; i < wave.size(); ++i) {
     wave[i].object->place(wave[i].piece, placements[i]);
-    if (split_ && is_whole_chunk(wave[i], placements[i])) {
+    if (split_ && is_whole_chunk(array_, *wave[i].object, wave[i].piece, placements[i])) {
       chunks.push_back({&placements[i].piece, &results[i]});
     }
   }
@@ -209,7 +208,9 @@ bool DeviceSource::append_directly(const Plan::Object& object, Transaction& tran
   }
   Placement placement;
   object.place(0, placement);
-  if (!placement.piece.is_contiguous() || !is_whole_chunk({&object, 0}, placement)) return false;
+  if (!placement.piece.is_contiguous() || !is_whole_chunk(array_, object, 0, placement)) {
+    return false;
+  }
   const int gpu = values_.device;
   const ByteSpan chunk(values_.data + placement.piece.user_offset, chunk_size_);
   if (omits_empty_ && device::is_filled_with(gpu, chunk, array_.fill().element())) return false;

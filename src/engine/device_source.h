@@ -28,7 +28,8 @@ class DeviceSource {
     Buffer<std::byte> bytes = {};
   };
 
-  DeviceSource(const StoredArray& array, WriteSource values, const WriteOptions& options);
+  DeviceSource(const StoredArray& array, const Plan& plan, WriteSource values,
+               const WriteOptions& options);
 
   // How many pieces are best fetched at once.
   std::int64_t wave_size() const { return wave_size_; }
@@ -45,7 +46,6 @@ class DeviceSource {
   };
 
   std::optional<std::size_t> device_bytes(std::int64_t count) const;
-  bool is_whole_chunk(const Wanted& wanted, const Placement& placement) const;
   // A result that is left as it was is of a chunk that the GPU failed to encode.
   void encode(std::span<const Whole> chunks);
   void compress(device::Queue& queue, std::span<ByteSpan> chunks) const;

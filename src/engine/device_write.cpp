@@ -124,7 +124,7 @@ class DeviceEdit final : public PlannedEdit {
 
 void commit_from_device(const StoredArray& array, const Plan& plan, WriteSource values,
                         const WriteOptions& options) {
-  DeviceSource source(array, values, options);
+  DeviceSource source(array, plan, values, options);
   const std::int64_t count = plan.object_count();
   const std::int64_t group =
       std::max<std::int64_t>(source.wave_size() / ceil_divide(plan.piece_count(), count), 1);

@@ -13,6 +13,7 @@ import blazarr as bz
 
 LARGE = sample((512, 256))  # two chunks of 256 KiB
 HALF = (256, 256)
+MANY = sample((64 * 256, 256))  # as many of those as the default setting asks for
 
 
 @pytest.mark.sanitized
@@ -39,14 +40,15 @@ HALF = (256, 256)
 @pytest.mark.parametrize("shards", [None, LARGE.shape])
 def test_the_stored_codec_and_the_setting_decide(choice, compressors, decodes, encodes, shards):
     bz.configure(gpu_decode=choice)
-    array = stored({}, LARGE, HALF, compressors, shards=shards)
-    stats = counted(lambda: assert_holds(array.read(device="cuda"), LARGE))
-    assert (stats["chunks_decoded"], stats["gpu_decoded"]) == (2, 2 * decodes)
-    assert (stats["bytes_to_gpu"] < LARGE.nbytes) == decodes
-    stats |= counted(lambda: array.write(cupy.asarray(-LARGE)))
-    assert (stats["chunks_encoded"], stats["gpu_encoded"]) == (2, 2 * encodes)
+    values, count = (LARGE, 2) if choice == "always" else (MANY, 64)
+    array = stored({}, values, HALF, compressors, shards=shards)
+    stats = counted(lambda: assert_holds(array.read(device="cuda"), values))
+    assert (stats["chunks_decoded"], stats["gpu_decoded"]) == (count, count * decodes)
+    assert (stats["bytes_to_gpu"] < values.nbytes) == decodes
+    stats |= counted(lambda: array.write(cupy.asarray(-values)))
+    assert (stats["chunks_encoded"], stats["gpu_encoded"]) == (count, count * encodes)
     assert stats["gpu_refusals"] == 0
-    assert_array_equal(array[...], -LARGE)
+    assert_array_equal(array[...], -values)
 
 
 @pytest.mark.parametrize("compressor", ["lz4", "zstd", "gzip"])
@@ -68,16 +70,18 @@ def test_small_chunks_stay_on_the_cpu_and_only_what_is_wanted_is_uploaded():
     stats = counted(lambda: assert_holds(array.read(np.s_[:, 3], device="cuda"), sample()[:, 3]))
     assert stats["gpu_decoded"] == 0
     assert 160 <= stats["bytes_to_gpu"] <= 200
+    many = stored({}, MANY, (255, 256))
+    assert counted(lambda: assert_holds(many.read(device="cuda"), MANY))["gpu_decoded"] == 0
 
 
 def test_a_frame_with_a_checksum_that_the_metadata_does_not_name_is_checked(tmp_path):
     bz.configure(gpu_decode="checked")
-    stored(tmp_path, LARGE, HALF, ["zstd", "crc32c"])
+    stored(tmp_path, MANY, HALF, ["zstd", "crc32c"])
     document = json.loads((tmp_path / "zarr.json").read_text())
     document["codecs"][1]["configuration"]["checksum"] = False
     (tmp_path / "zarr.json").write_text(json.dumps(document))
     array = bz.open_array(tmp_path, device="cuda")
-    assert counted(lambda: assert_holds(array[...], LARGE))["gpu_decoded"] == 0
+    assert counted(lambda: assert_holds(array[...], MANY))["gpu_decoded"] == 0
 
 
 def test_a_gzip_chunk_of_two_members_is_read(tmp_path):
@@ -94,7 +98,7 @@ def test_a_gzip_chunk_of_two_members_is_read(tmp_path):
 @pytest.mark.parametrize("kept", [0, 3, 0.5])
 def test_a_truncated_chunk_is_named(tmp_path, compressors, kept, request):
     bz.configure(gpu_decode="checked")
-    array, file = stored(tmp_path, LARGE, HALF, compressors), tmp_path / "c/1/0"
+    array, file = stored(tmp_path, MANY, HALF, compressors), tmp_path / "c/1/0"
     whole = file.read_bytes()
     file.write_bytes(whole[: len(whole) // 2 if kept == 0.5 else kept])
     double = request.getfixturevalue("double") if request.config.getoption("double") else None
