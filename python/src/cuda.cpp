@@ -72,6 +72,8 @@ int checked_device(int number) {
 }  // namespace
 
 void bind_cuda(nb::module_& module) {
+  // `borrow_device_array` waits, and a prefetch must not wait for the user's kernels.
+  device::leave_waiting_to_caller();
   module.def("cuda_available", [] { return without_gil(cuda::available); });
   module.def("release_gpu_memory", [] { without_gil(cuda::release_memory); });
   module.def("checked_device", checked_device);

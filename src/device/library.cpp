@@ -62,6 +62,7 @@ struct Loading {
 
 constinit std::atomic<Backend*> started = nullptr;
 constinit std::atomic<std::uint64_t> started_in = 0;
+constinit std::atomic<bool> caller_waits = false;
 
 }  // namespace
 
@@ -96,8 +97,13 @@ void check_type(const DataType& dtype) {
 void check_view(const ConstView& view) {
   check_device(view.device);
   check_type(view.dtype);
-  if (product(view.shape) == 0 || backend().device_of(view.data) == view.device) return;
-  throw ArgumentError(fmt::format("the memory is not that of cuda:{}", view.device));
+  if (product(view.shape) == 0) return;
+  if (backend().device_of(view.data) != view.device) {
+    throw ArgumentError(fmt::format("the memory is not that of cuda:{}", view.device));
+  }
+  if (!caller_waits) backend().wait_for(view.device, kLegacyStream);
 }
+
+void leave_waiting_to_caller() { caller_waits = true; }
 
 }  // namespace blazarr::device
