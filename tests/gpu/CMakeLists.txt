@@ -9,8 +9,20 @@ add_dependencies(device_tests blazarr_double)
 set_source_files_properties(../cpp/device/double_test.cpp TARGET_DIRECTORY device_tests
   PROPERTIES COMPILE_DEFINITIONS BLAZARR_DOUBLE="$<TARGET_FILE:blazarr_double>")
 
+# The programs in the bundle of `./dev gpu-check`. They load whichever back end they are given.
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+add_executable(gpu_tests EXCLUDE_FROM_ALL ${sources} ../cpp/device/path_test.cpp)
+add_executable(gpu_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/gpu.cpp)
+foreach(program gpu_tests gpu_bench)
+  target_include_directories(${program} PRIVATE ../cpp)
+  target_link_libraries(${program} PRIVATE blazarr_core blazarr_warnings)
+endforeach()
+find_package(GTest REQUIRED)
+target_link_libraries(gpu_tests PRIVATE GTest::gtest)
+# Test code is slow to optimize and gains little from it.
+target_compile_options(gpu_tests PRIVATE -O0)
+
 if(BLAZARR_CUDA)
-  find_package(GTest REQUIRED)
   find_package(CUDAToolkit REQUIRED)
   add_executable(cuda_tests nvcomp_test.cpp ${PROJECT_SOURCE_DIR}/src/cuda/batched.cpp)
   target_link_libraries(cuda_tests PRIVATE blazarr_nvidia blazarr_warnings
