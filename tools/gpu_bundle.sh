@@ -1,59 +1,64 @@
 # Packs what `./dev gpu-check` takes to a machine with a GPU. Source this after tools/setup.sh.
 # The bundle carries NVIDIA's libraries, so it is for private use and never published.
 
-# Copies the shared libraries that the files need, but for those that every Linux has.
-copy_libraries() {
-  local to=$1 name path
-  while read -r name _ path _; do
-    case $name in
-      libc.so* | libm.so* | libdl.so* | librt.so* | libpthread.so* | libresolv.so*) ;;
-      libstdc++.so* | libgcc_s.so*) ;;
-      *) [[ $path != /* ]] || cp -L "$path" "$to/$name" ;;
-    esac
-  done < <(ldd "${@:2}" | grep ' => ')
+# For the bundle and a checkout together.
+most_gpu_bytes=$((64 << 20))
+
+# Prints the name and the path of each shared library that the files need.
+libraries_of() { ldd "$@" | sed -n 's/^\s*\(\S*\) => \(\/.*\) (0x.*/\1 \2/p' | sort -u; }
+
+# Gives the bundle at $1 the libraries that the other files need. glibc must be the driver's own.
+add_libraries() {
+  local name path in_wheel
+  while read -r name path; do
+    case $name in libc.so* | libm.so* | libdl.so* | librt.so* | libpthread.so* | libresolv.so*) continue ;; esac
+    # The wheel has most, with a hash in their names. A second copy would take 8 MB.
+    in_wheel=$(basename "$(realpath "$path")")
+    in_wheel=("$1/site/blazarr.libs/${in_wheel%%.*}"-????????".${in_wheel#*.}")
+    if [[ -f ${in_wheel[0]} ]]; then
+      ln -s "..${in_wheel[0]#"$1"}" "$1/lib/$name"
+    else
+      cp -L "$path" "$1/lib/$name"
+    fi
+  done < <(libraries_of "${@:2}")
 }
 
-# Takes the bundle's file, and the host double to put in it.
+# Takes the bundle's file, and the wheel to put in it.
 pack_gpu_bundle() {
   local bundle=$1 root=build/gpu-check/blazarr-gpu-check nvidia=build/nvidia/nvidia
-  rm -rf $root
-  mkdir -p $root/{bench,lib,sanitizer,site/nvidia/{cu13/lib,libnvcomp/lib64},tests/python}
-  say "Building the wheel for Python 3.12"
-  # The older kind of search path also serves the libraries that ours need.
-  BLAZARR_CUDA=1 build/py312/bin/python -m pip install --quiet --disable-pip-version-check \
-    --no-deps --no-compile --no-build-isolation --target $root/site . \
-    --config-settings=build-dir=build/gpu-wheel \
-    --config-settings=cmake.define.BLAZARR_WERROR="${BLAZARR_WERROR:-OFF}" \
-    --config-settings=cmake.define.CMAKE_CXX_COMPILER="${CXX:-c++}" \
-    --config-settings=cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache \
-    --config-settings=cmake.define.CMAKE_PREFIX_PATH="$PWD/build/nvidia" \
-    --config-settings=cmake.define.CMAKE_INSTALL_RPATH='$ORIGIN/../../lib' \
-    --config-settings=cmake.define.CMAKE_MODULE_LINKER_FLAGS=-Wl,--disable-new-dtags
-  cp "$2" $root/lib/
-  copy_libraries $root/lib $root/site/blazarr/_core*.so "$2"
-  strip --strip-unneeded $root/site/blazarr/*.so $root/lib/libblazarr_double.so
-  cp $nvidia/libnvcomp/lib64/libnvcomp.so.5 $root/site/nvidia/libnvcomp/lib64/
-  cp $nvidia/cu13/lib/libcufile.so.0 $root/site/nvidia/cu13/lib/
+  local built=(build/release/tests/gpu/{gpu_tests,gpu_bench,libblazarr_double.so})
+  local backend=$root/site/blazarr/libblazarr_cuda.so
+  need_in_folder build/pytest "$(python_group test | grep '^pytest=')" --no-compile
+  rm -rf $root "$bundle"
+  mkdir -p $root/{bench,bin,lib/nvidia,sanitizer,site,tests/{gpu,python}}
+
+  .venv/bin/python -m zipfile --extract "$2" $root/site
+  rm -r $root/site/blazarr-*.data # the command-line program
+  cp -r build/pytest/{*/,*.py} $root/site/
+  cp "${built[@]:0:2}" $root/bin/
+  cp "${built[2]}" $root/lib/
+  cp build/cuda/src/cuda/libblazarr_cuda.so $backend
+  strip --strip-unneeded $root/bin/* $root/lib/*.so $backend
+  .venv/bin/patchelf --set-rpath '$ORIGIN/../../lib/nvidia' $backend
+  .venv/bin/patchelf --set-rpath '$ORIGIN' $root/lib/libblazarr_double.so
+  add_libraries $root "${built[@]}"
+  cp $nvidia/libnvcomp/lib64/libnvcomp.so.5 $nvidia/cu13/lib/libcufile.so.0 $root/lib/nvidia/
   cp $nvidia/cu13/lib/lib{Interceptor,TreeLauncher,sanitizer-public}* $nvidia/cu13/bin/* $root/sanitizer/
-  cp -r tests/gpu $root/tests/
+
+  cp -r tests/gpu/{*.py,stand_ins} $root/tests/gpu/
   cp tests/python/{random_arrays,test_selections}.py $root/tests/python/
   cp bench/gpu.py $root/bench/
-  cp tools/gpu_check.py $root/check.py
-  touch $root/pytest.ini
-  tar --create --gzip --file "$bundle" --exclude=__pycache__ -C ${root%/*} ${root##*/}
-  local size
-  size=$(stat --format=%s "$bundle")
-  ((size < 60000000)) || die "$bundle has $size bytes, which is over 60 MB"
-  say "Packed $bundle: $((size / 1000000)) MB"
-}
+  cp tools/gpu_check.sh $root/check.sh
+  cp tools/gpu_probe.py $root/probe.py
+  printf '[pytest]\nfaulthandler_timeout = 60\n' >$root/pytest.ini
+  echo "$(git describe --always --dirty), packed with $(getconf GNU_LIBC_VERSION)" >$root/commit.txt
+  # A bare system has gzip, and may lack the better compressors.
+  tar --create --gzip --file "$bundle" --exclude=__pycache__ --owner=0 --group=0 -C ${root%/*} ${root##*/}
 
-# Unpacks it away from the checkout, and runs it with only what its Python has. Takes its arguments.
-run_gpu_bundle() {
-  local folder status=0
-  folder=$(mktemp -d)
-  tar --extract --file "$1" -C "$folder"
-  env -i PATH=/usr/bin:/bin build/py312/bin/python "$folder/blazarr-gpu-check/check.py" "${@:2}" ||
-    status=$?
-  rm -rf "$folder"
-  return $status
+  local size checkout
+  size=$(stat --format=%s "$bundle")
+  checkout=$(git ls-files -z --cached --others --exclude-standard |
+    tar --create --null --ignore-failed-read --files-from=- | wc --bytes)
+  say "Packed $bundle: $((size >> 20)) MiB, and $(((size + checkout) >> 20)) MiB with the checkout"
+  ((size + checkout <= most_gpu_bytes)) || die "that is over $((most_gpu_bytes >> 20)) MiB"
 }

@@ -12,31 +12,38 @@ pip_build_options=(
 # Runs a command with its temporary files in $1, which is then the root of what ccache sees.
 in_scratch() { TMPDIR=$1 CCACHE_BASEDIR=$1 "${@:2}"; }
 
-# Builds a wheel from the source distribution for the Python $1, and bundles its libraries.
+# Builds a wheel for the Python $1 from the source distribution in the folder $2, and bundles its
+# libraries. The wheel goes there too.
 make_wheel() {
   local scratch
   scratch=$(mktemp -d)
   say "Building a wheel with $("$1" --version)"
   in_scratch "$scratch" .venv/bin/python -m pip --python "$1" wheel "${pip_build_options[@]}" \
-    --no-deps --no-cache-dir --wheel-dir "$scratch/built" dist/*.tar.gz
+    --no-deps --no-cache-dir --wheel-dir "$scratch/built" "$2"/*.tar.gz
   # NVIDIA's libraries may not be passed on. They come with the extra `cuda`.
   .venv/bin/auditwheel repair --strip --exclude 'libnvcomp*' --exclude 'libcufile*' \
     --wheel-dir "$scratch/repaired" "$scratch"/built/*.whl 2>"$scratch/log" ||
     die "$(cat "$scratch/log")"
-  .venv/bin/python tools/add_licences.py "$scratch"/repaired/*.whl dist
+  .venv/bin/python tools/add_licences.py "$scratch"/repaired/*.whl "$2"
   rm -rf "$scratch"
 }
 
-make_packages() {
-  local oldest stable
-  oldest=$(find_python 11) || die "Python 3.11 is needed for its wheel"
+# Empties the folder $1, and builds into it the source distribution and the wheel on the stable ABI.
+make_stable_packages() {
+  local stable
   stable=$(find_python 12 || find_python 13 || find_python 14) ||
     die "Python 3.12 or later is needed for the wheel on the stable ABI"
-  rm -rf dist
+  rm -rf "$1"
   say "Building the source distribution"
-  .venv/bin/python -m build --quiet --sdist .
-  make_wheel "$oldest"
-  make_wheel "$stable"
+  .venv/bin/python -m build --quiet --sdist --outdir "$1" .
+  make_wheel "$stable" "$1"
+}
+
+make_packages() {
+  local oldest
+  oldest=$(find_python 11) || die "Python 3.11 is needed for its wheel"
+  make_stable_packages dist
+  make_wheel "$oldest" dist
   ls -sh dist
 }
 

@@ -197,30 +197,21 @@ need_minio() {
     --override-channels --channel conda-forge minio-server >&2
 }
 
+# Installs the requirements $2 into the folder $1, unless they are there. Takes more options for pip.
+need_in_folder() {
+  [[ $2 != "$(cat "$1/installed" 2>/dev/null)" ]] || return 0
+  say "Installing into $1: $(xargs <<<"$2")"
+  rm -rf "$1"
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check "${@:3}" \
+    --target "$1" --requirement /dev/stdin <<<"$2"
+  echo "$2" >"$1/installed"
+}
+
 # The CUDA toolkit must be there. nvCOMP, cuFile and compute-sanitizer go into build/nvidia.
 need_nvidia() {
   has nvcc || die "install the CUDA 13 toolkit, and put its nvcc on PATH"
   need_venv
-  local wanted
-  wanted=$(python_group nvidia)
-  [[ $wanted != "$(cat build/nvidia/installed 2>/dev/null)" ]] || return 0
-  say "Installing into build/nvidia: $(xargs <<<"$wanted")"
-  rm -rf build/nvidia
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps \
-    --target build/nvidia --requirement /dev/stdin <<<"$wanted"
-  echo "$wanted" >build/nvidia/installed
-}
-
-# What builds and tries the bundle of `./dev gpu-check`, which is for Python 3.12.
-need_py312() {
-  local python wanted
-  wanted=$(python_group build && echo scikit-build-core && python_group test | grep '^pytest=')
-  [[ $wanted != "$(cat build/py312/installed 2>/dev/null)" ]] || return 0
-  python=$(find_python 12) || die "install Python 3.12, which the bundle is for"
-  make_venv "$python" build/py312
-  build/py312/bin/python -m pip install --quiet --disable-pip-version-check \
-    --requirement /dev/stdin <<<"$wanted" | sed '/^Ignoring /d'
-  echo "$wanted" >build/py312/installed
+  need_in_folder build/nvidia "$(python_group nvidia)" --no-deps
 }
 
 # Lets .venv's Python import blazarr from this checkout, and other libraries find its plug-ins.

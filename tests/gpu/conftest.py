@@ -1,6 +1,6 @@
-"""Tests of the device path: on a GPU with CuPy and PyTorch, or with `--double` on the host.
+"""Tests of the device path: on a GPU with CuPy, or with `--double` on the host.
 
-They run in a process of their own, since the double replaces those two libraries.
+They run in a process of their own, since the double replaces CuPy, PyTorch and JAX.
 """
 
 import importlib

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import cupy
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_array_equal
 from on_gpu import assert_holds, counted, sample, stored
 
@@ -18,6 +17,13 @@ import blazarr as bz
 
 CONTAINERS = ["ANS", "Bitcomp", "Cascaded", "Gdeflate", "LZ4", "Snappy"]
 needs_two = pytest.mark.skipif(cupy.cuda.runtime.getDeviceCount() < 2, reason="there is one GPU")
+
+
+def need_torch():
+    torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch is installed without its support for GPUs")
+    return torch
 
 
 def only_interface(array, **changes):
@@ -30,7 +36,7 @@ def only_interface(array, **changes):
 def test_arrays_of_each_library_are_read_into_and_written_from(kind):
     def wrap(values):
         if kind == "torch":
-            return (torch.tensor(values.T.copy(), device="cuda").T,) * 2
+            return (need_torch().tensor(values.T.copy(), device="cuda").T,) * 2
         array = cupy.asarray(values.T.copy()).T
         older = {"version": 2, "stream": None} if kind == "old interface" else {}
         return array if kind == "cupy" else only_interface(array, **older), array
@@ -104,6 +110,7 @@ def test_one_element_is_an_array_with_no_axes_by_every_route():
 
 
 def test_without_cupy_a_result_is_a_tensor(monkeypatch):
+    torch = need_torch()
     monkeypatch.setitem(sys.modules, "cupy", None)
     monkeypatch.setattr(bz._device, "_default_target", bz._device._default_target.__wrapped__)
     result = stored().read(device="cuda")
@@ -120,7 +127,7 @@ def test_the_second_gpu():
     result = array.read(device="cuda:1")
     assert result.device.id == 1
     array[::-1] = result
-    array.read(out=(tensor := torch.tensor(sample(), device="cuda:1")))
+    array.read(out=(tensor := need_torch().tensor(sample(), device="cuda:1")))
     assert_holds(tensor, sample()[::-1])
 
 
@@ -225,6 +232,7 @@ def draws():
     "buffer_device", [None, "cpu", "cuda", pytest.param("cuda:1", marks=needs_two)]
 )
 def test_rows_from_anywhere_are_streamed(buffer_device, threads):
+    torch = need_torch()
     array, model, random = draws(), sample((3, 40, 50)), np.random.default_rng(0)
     sources = [
         np.asarray,
@@ -340,6 +348,21 @@ def test_arrays_in_containers_are_read_and_written_from_anywhere(tmp_path, name)
         array[...]
 
 
+def test_a_checksum_keeps_a_damaged_container_from_the_gpu(tmp_path, double):
+    bz.configure(gpu_decode="checked")
+    array, file = (
+        stored(tmp_path, sample(), (40, 50), [bz.cuda.ANS(), "crc32c"]),
+        tmp_path / "c/0/0",
+    )
+    file.write_bytes(file.read_bytes()[:50] + b"damage" + file.read_bytes()[56:])
+    bz.cuda.release_memory()
+    double.reset()
+    for device in ("cuda", "cpu"):
+        with pytest.raises(bz.errors.CorruptChunkError, match="crc32c"):
+            array.read(device=device)
+    assert double.count("managers") == 0
+
+
 def test_open_cupy_array_has_the_five_modes(tmp_path):
     path, new = tmp_path / "a", {"shape": (40, 50), "dtype": "i4"}
     for mode in ("r", "r+"):
@@ -359,7 +382,7 @@ def test_open_cupy_array_has_the_five_modes(tmp_path):
 
 
 def test_meta_array_picks_the_kind_of_result():
-    store = stored().store
+    store, torch = stored().store, need_torch()
     result = bz.cuda.open_cupy_array(store, meta_array=torch.empty(0, device="cuda"))[...]
     assert isinstance(result, torch.Tensor)
     assert_holds(result, sample())

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-import blazarr  # noqa: F401 (in the bundle, it finds the libraries that the double shares)
+import blazarr  # noqa: F401 (first, or in the bundle the double would load its own C++ library)
 
 library = ctypes.CDLL(os.environ["BLAZARR_CUDA_LIBRARY"])
 for name, result, *arguments in [

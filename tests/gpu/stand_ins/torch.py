@@ -43,4 +43,6 @@ def tensor(values, device):
     return Tensor.holding(values, _number(device))
 
 
-cuda = SimpleNamespace(device=lambda device: gpu_double.on_device(_number(device)))
+cuda = SimpleNamespace(
+    device=lambda device: gpu_double.on_device(_number(device)), is_available=lambda: True
+)
