@@ -13,7 +13,7 @@ namespace blazarr {
 
 /// When a GPU decodes and encodes the chunks of values that are in its memory.
 enum class GpuDecode : std::uint8_t {
-  kChecked,  ///< if they are large, and damage to them would be noticed as it is on the CPU
+  kChecked,  ///< if they are large and many, and damage would be noticed as it is on the CPU
   kAlways,   ///< whenever it has the codec, though a damaged chunk may then do anything
   kNever,
 };

@@ -20,7 +20,7 @@ struct BasicView {
   /// In bytes, of any sign. Empty means C order without gaps.
   Shape strides = {};
   /// Experimental: the CUDA device whose memory this is. The elements are then of fixed size and in
-  /// native byte order, and the caller's own work on them has finished.
+  /// native byte order. A call waits for the legacy default stream, and for no other.
   int device = kHost;
 };
 

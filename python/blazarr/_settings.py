@@ -28,7 +28,7 @@ def configure(
         locking: Whether local writers lock what they write.
         max_chunk_bytes: The largest decoded chunk that is accepted.
         gpu_decode: When a GPU codes the chunks of values in its memory. "checked" is for those that
-            are large, and whose damage would be noticed.
+            are large and many, and whose damage would be noticed.
         gpu_memory: The budget on each GPU for data in flight and scratch memory.
     """
     _core.configure(
