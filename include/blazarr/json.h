@@ -56,6 +56,8 @@ class BLAZARR_API Json {
   /// On one line, or with `indent` spaces a level. Throws for what `parse` would refuse:
   /// `ArgumentError` for a string that is not UTF-8, and `LimitError` past 256 levels.
   std::string dump(std::optional<int> indent = std::nullopt) const;
+  /// The same, with `\u` escapes for all but ASCII, as Python's `json` writes by default.
+  std::string dump_ascii(std::optional<int> indent = std::nullopt) const;
 
   bool is_null() const { return std::holds_alternative<std::monostate>(value_); }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -63,7 +64,9 @@ std::vector<const Json::Member*> sorted_by_key(const Json::Object& members) {
 
 class Writer {
  public:
-  explicit Writer(std::optional<int> indent) : indent_(indent) {}
+  enum class Charset : std::uint8_t { kUtf8, kAscii };
+
+  Writer(std::optional<int> indent, Charset charset) : indent_(indent), charset_(charset) {}
 
   std::string take() { return std::move(text_); }
 
@@ -123,10 +126,14 @@ class Writer {
       } else if (c == '\n') {
         text_ += "\\n";
       } else if (static_cast<unsigned char>(c) < 0x20) {
-        text_ += fmt::format("\\u{:04x}", static_cast<int>(c));
+        write_escape(static_cast<char32_t>(c));
       } else if (const std::optional<char32_t> surrogate = leading_surrogate(string)) {
-        text_ += fmt::format("\\u{:04x}", static_cast<int>(*surrogate));
+        write_escape(*surrogate);
         string.remove_prefix(kSurrogateSize - 1);
+      } else if (charset_ == Charset::kAscii && static_cast<unsigned char>(c) >= 0x80) {
+        const int size = std::countl_one(static_cast<unsigned char>(c));
+        write_escape(to_utf32(string.substr(0, size)).front());
+        string.remove_prefix(size - 1);
       } else {
         text_ += c;
       }
@@ -134,7 +141,17 @@ class Writer {
     text_ += '"';
   }
 
+  // An escape holds 16 bits, so a larger code point takes a pair of surrogates.
+  void write_escape(char32_t point) {
+    if (point > 0xFFFF) {
+      write_escape(0xD800 + ((point - 0x10000) >> 10U));
+      point = 0xDC00 + (point & 0x3FFU);
+    }
+    text_ += fmt::format("\\u{:04x}", static_cast<int>(point));
+  }
+
   std::optional<int> indent_;
+  Charset charset_;
   std::size_t depth_ = 0;
   std::string text_;
 };
@@ -163,7 +180,13 @@ Json Json::object(Object members) {
 }
 
 std::string Json::dump(std::optional<int> indent) const {
-  Writer writer(indent);
+  Writer writer(indent, Writer::Charset::kUtf8);
+  writer.write(*this);
+  return writer.take();
+}
+
+std::string Json::dump_ascii(std::optional<int> indent) const {
+  Writer writer(indent, Writer::Charset::kAscii);
   writer.write(*this);
   return writer.take();
 }
