@@ -94,8 +94,8 @@ std::optional<Json> read_document(Store& store, std::string_view key) {
 }
 
 std::string document_text(const Json& document) {
-  std::string text = document.dump(2);
-  if (text.size() > kMaxDocumentSize) text = document.dump();
+  std::string text = document.dump_ascii(2);
+  if (text.size() > kMaxDocumentSize) text = document.dump_ascii();
   check_document_size(text.size());
   return text;
 }
