@@ -155,7 +155,7 @@ def dimension_names_of(native: _core.Array) -> tuple[str | None, ...] | None:
 
 
 def array_metadata(native: _core.Array) -> ArrayMetadata:
-    document = _json.loads(native.metadata())
+    standard = _json.loads(_core.standard_metadata(native))
     return ArrayMetadata(
         zarr_format=native.zarr_format,
         shape=native.shape,
@@ -163,8 +163,8 @@ def array_metadata(native: _core.Array) -> ArrayMetadata:
         fill_value=fill_value_of(native),
         dimension_names=dimension_names_of(native),
         attributes=_json.loads(native.attributes()) or {},
-        _document=document,
-        **(_parts_v2(document) if native.zarr_format == 2 else _parts_v3(document)),
+        _document=_json.loads(native.metadata()),
+        **(_parts_v2(standard) if native.zarr_format == 2 else _parts_v3(standard)),
     )
 
 

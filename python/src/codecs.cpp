@@ -13,6 +13,8 @@
 #include "blazarr/errors.h"
 #include "codec/registry.h"
 #include "exit_gate.h"
+#include "format/dialects.h"
+#include "format/netcdf.h"
 #include "text.h"
 
 namespace blazarr::python {
@@ -118,6 +120,13 @@ std::optional<CodecDefinition> resolve(std::string_view name) {
 
 }  // namespace
 
-void bind_codecs(nb::module_& /*module*/) { set_codec_resolver(&resolve); }
+void bind_codecs(nb::module_& module) {
+  set_codec_resolver(&resolve);
+  module.def("standard_metadata", [](const Array& array) {
+    Json document = array.metadata();
+    standardize(document, array.zarr_format(), has_netcdf_attribute(array.attributes()));
+    return document.dump();
+  });
+}
 
 }  // namespace blazarr::python

@@ -6,19 +6,16 @@
 #include <algorithm>
 
 #include "blazarr/errors.h"
+#include "format/json_fields.h"
 
 namespace blazarr {
 namespace {
 
-// Some writers put numbers in strings.
+// Some writers put numbers and flags in strings, or in a list of one.
 Json as_number(const Json& value) {
-  const std::string* text = value.if_string();
-  if (text == nullptr) return value;
-  try {
-    return Json::parse(*text);
-  } catch (const Error&) {
-    return {};
-  }
+  const Json& item = unboxed(value);
+  if (item == Json("true") || item == Json("false")) return item == Json("true");
+  return unquoted(item);
 }
 
 std::optional<std::int64_t> integer_in(const Json& value, std::int64_t least, std::int64_t most) {

@@ -9,9 +9,10 @@
 #include "blazarr/errors.h"
 #include "format/chunk_grid_json.h"
 #include "format/data_type_json.h"
+#include "format/dialects.h"
 #include "format/fill_value.h"
 #include "format/json_fields.h"
-#include "format/node_documents.h"
+#include "format/netcdf.h"
 
 namespace blazarr {
 namespace {
@@ -55,7 +56,10 @@ void parse_v3(const Json& document, ArrayMetadata& metadata) {
   metadata.dtype = data_type_from_json(required_field(document, "data_type"), 3);
   metadata.grid = parse_chunk_grid(required_field(document, "chunk_grid"), metadata.shape);
   metadata.keys = parse_key_encoding(required_field(document, "chunk_key_encoding"));
-  metadata.fill_value = element_from_json(required_field(document, "fill_value"), metadata.dtype);
+  // GDAL writes null for integers that have no "nodata" value.
+  if (const Json& fill_value = required_field(document, "fill_value"); !fill_value.is_null()) {
+    metadata.fill_value = element_from_json(fill_value, metadata.dtype);
+  }
   metadata.codecs = parse_codec_list(required_field(document, "codecs"), "codecs");
   metadata.dimension_names = parse_dimension_names(document, metadata.shape);
 }
@@ -116,17 +120,35 @@ void check_sizes(const ArrayMetadata& metadata) {
   }
 }
 
+// Without the attributes, which may be large.
+Json standard_fields(const Json& document, int zarr_format, bool has_netcdf_attribute) {
+  Json fields = Json::object();
+  for (const Json::Member& member : as_object(document, "metadata")) {
+    if (member.first != "attributes") fields.if_object()->push_back(member);
+  }
+  standardize(fields, zarr_format, has_netcdf_attribute);
+  return fields;
+}
+
 }  // namespace
 
-ArrayMetadata parse_array_metadata(const Json& document, int zarr_format) {
+ArrayMetadata parse_array_metadata(const NodeDocuments& documents) {
+  return parse_array_metadata(documents.document, documents.zarr_format,
+                              has_netcdf_attribute(documents.v2_attributes));
+}
+
+ArrayMetadata parse_array_metadata(const Json& document, int zarr_format,
+                                   bool has_netcdf_attribute) {
   check_zarr_format(document, zarr_format);
+  const Json fields = standard_fields(document, zarr_format, has_netcdf_attribute);
   ArrayMetadata metadata;
   metadata.zarr_format = zarr_format;
-  metadata.shape = as_shape(required_field(document, "shape"), "shape", 0);
+  metadata.has_netcdf_attribute = has_netcdf_attribute;
+  metadata.shape = as_shape(required_field(fields, "shape"), "shape", 0);
   if (zarr_format == 2) {
-    parse_v2(document, metadata);
+    parse_v2(fields, metadata);
   } else {
-    parse_v3(document, metadata);
+    parse_v3(fields, metadata);
   }
   check_sizes(metadata);
   return metadata;
@@ -146,15 +168,15 @@ Json key_encoding_to_json(const KeyEncoding& keys) {
 }
 
 void set_shape(Json& document, int zarr_format, const Shape& shape, const Shape& unit) {
-  const Shape old_shape = as_shape(required_field(document, "shape"), "shape", 0);
+  const ArrayMetadata old = parse_array_metadata(document, zarr_format);
   Json* grid = zarr_format == 3 ? document.find("chunk_grid") : nullptr;
-  if (grid != nullptr && *grid->find("name") == Json("rectilinear")) {
+  if (grid != nullptr && unboxed(*grid->find("name")) == Json("rectilinear")) {
     extend_rectilinear_grid(*grid, shape, unit);
   } else {
     // An edge of 0 is valid only while its axis is empty.
     Json& edges = *(grid != nullptr ? grid->find("configuration")->find("chunk_shape")
                                     : document.find("chunks"));
-    edges = shape_to_json(parse_chunk_shape(edges, old_shape, "chunks"));
+    edges = shape_to_json(max_edges(old.grid));
   }
   document.set("shape", shape_to_json(shape));
 }

@@ -4,11 +4,15 @@
 
 #include "blazarr/json.h"
 #include "format/array_metadata.h"
+#include "format/node_documents.h"
 
 namespace blazarr {
 
 // Does not check the codecs' settings: binding them does.
-ArrayMetadata parse_array_metadata(const Json& document, int zarr_format);
+ArrayMetadata parse_array_metadata(const NodeDocuments& documents);
+// For a document without its attributes, of which only one matters: see format/netcdf.h.
+ArrayMetadata parse_array_metadata(const Json& document, int zarr_format,
+                                   bool has_netcdf_attribute = false);
 
 KeyEncoding parse_key_encoding(const Json& encoding);
 Json key_encoding_to_json(const KeyEncoding& keys);

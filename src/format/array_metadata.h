@@ -23,12 +23,14 @@ struct ArrayMetadata {
   // What is stored under one key: chunks, or shards.
   ChunkGrid grid;
   KeyEncoding keys;
-  // One element in memory, or the characters of a variable-size one. Nothing for v2's null.
+  // One element in memory, or the characters of a variable-size one. Nothing for null.
   std::optional<std::string> fill_value;
   // In the order of encoding. For v2: `transpose` if the order is F, the filters, the compressor.
   std::vector<CodecSpec> codecs;
   // Empty, or one for each axis.
   std::vector<std::optional<std::string>> dimension_names;
+  // What the document was parsed with, for parsing a later version of it.
+  bool has_netcdf_attribute = false;
 };
 
 }  // namespace blazarr

@@ -47,11 +47,14 @@ DataType component_of(const DataType& complex) {
   return {kFloat, complex.size() / 2, complex.byte_order()};
 }
 
-// A number, also if it is in quotes or a boolean. Otherwise null.
-Json as_number(const Json& json) {
+// A number, also if it is in quotes, a boolean or a list of one. Otherwise null.
+Json as_number(const Json& given) {
+  const Json& json = unboxed(given);
   if (const bool* flag = json.if_bool()) return *flag ? 1 : 0;
   const std::string* text = json.if_string();
   if (text == nullptr) return json.if_number() != nullptr ? json : Json();
+  if (*text == "true" || *text == "True" || *text == "TRUE") return 1;
+  if (*text == "false" || *text == "False" || *text == "FALSE") return 0;
   // As the specification of `cast_value` spells it.
   if (*text == "+Infinity") return Json::Number{"Infinity"};
   const char* const end = text->data() + text->size();
@@ -59,6 +62,9 @@ Json as_number(const Json& json) {
   const auto [stop, error] = std::from_chars(text->data(), end, value);
   return stop == end && error == std::errc() ? Json(Json::Number{*text}) : Json();
 }
+
+// R's missing value: a NaN, or the least 32-bit integer.
+bool is_na(const Json& json) { return unboxed(json) == Json("NA"); }
 
 Bits integer_bits(const Json& json, const DataType& dtype) {
   const Json number = as_number(json);
@@ -68,6 +74,7 @@ Bits integer_bits(const Json& json, const DataType& dtype) {
     return value && *value <= most ? value : Bits();
   }
   if (dtype.kind() != kInt && json == Json("NaT")) return kNotATime;
+  if (dtype.kind() == kInt && dtype.size() == 4 && is_na(json)) return Bits(INT32_MIN);
   const std::optional<std::int64_t> value = number.to_int();
   return value && sign_extend(*value, dtype.size()) == *value ? Bits(*value) : Bits();
 }
@@ -91,7 +98,7 @@ Bits float_bits(const Json& json, const DataType& dtype) {
     const bool whole = std::from_chars(text->data() + 2, end, bits, 16).ptr == end;
     return whole && text->size() == 2 + 2 * dtype.size() ? Bits(bits) : Bits();
   }
-  const std::optional<double> value = as_number(json).to_double();
+  const std::optional<double> value = as_number(is_na(json) ? "NaN" : json).to_double();
   if (!value) return {};
   const std::uint64_t bits = float_to_bits(*value, dtype);
   // Some types have nothing but NaN for what is out of their range.
@@ -127,7 +134,7 @@ Element padded(Element element, const DataType& dtype) {
 }
 
 Element parse_text(const Json& json, const DataType& dtype) {
-  const std::string* text = json.if_string();
+  const std::string* text = unboxed(json).if_string();
   if (text == nullptr || !is_valid_utf8(*text)) return {};
   if (dtype.kind() == kString) return *text;
   std::string element;
@@ -147,7 +154,11 @@ Json utf32_to_json(std::string_view element, std::endian order) {
 Element parse_element(const Json& json, const DataType& dtype);
 
 Element parse_complex(const Json& json, const DataType& dtype) {
-  const Json::Array parts = json.if_array() != nullptr ? *json.if_array() : Json::Array{json, 0};
+  Json::Array parts = json.if_array() != nullptr ? *json.if_array() : Json::Array{json, 0};
+  // As Julia writes it.
+  if (const Json *re = json.find("re"), *im = json.find("im"); re != nullptr && im != nullptr) {
+    parts = {*re, *im};
+  }
   if (parts.size() != 2) return {};
   const Element real = parse_element(parts[0], component_of(dtype));
   const Element imaginary = parse_element(parts[1], component_of(dtype));
@@ -200,7 +211,11 @@ Element parse_element(const Json& json, const DataType& dtype) {
   if (json.to_int() == 0) return padded("", dtype);
   if (dtype.kind() == kStruct) return parse_struct(json, dtype);
   if (dtype.kind() == kString || dtype.kind() == kFixedUtf32) return parse_text(json, dtype);
-  return padded(parse_bytes(json), dtype);
+  Element bytes = parse_bytes(json);
+  // R writes the characters themselves.
+  if (!bytes && dtype.kind() == kFixedBytes && json.if_string() != nullptr)
+    bytes = *json.if_string();
+  return padded(std::move(bytes), dtype);
 }
 
 }  // namespace

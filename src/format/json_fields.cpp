@@ -34,6 +34,23 @@ const Json& required_field(const Json& object, std::string_view field) {
   return *value;
 }
 
+const Json& unboxed(const Json& value) {
+  const Json::Array* items = value.if_array();
+  return items != nullptr && items->size() == 1 ? items->front() : value;
+}
+
+Json unquoted(const Json& value) {
+  const std::string* text = value.if_string();
+  if (text == nullptr || text->find_first_not_of("0123456789+-.eE") != std::string::npos) {
+    return value;
+  }
+  try {
+    return Json::parse(*text);
+  } catch (const MetadataError&) {
+    return value;
+  }
+}
+
 const std::string& as_string(const Json& value, std::string_view field) {
   if (value.if_string() == nullptr) refuse_field(field, "a string", value);
   return *value.if_string();
@@ -58,7 +75,7 @@ const Json::Object& as_object(const Json& value, std::string_view field) {
 }
 
 std::int64_t as_size(const Json& value, std::string_view field, std::int64_t least) {
-  const std::optional<std::int64_t> size = value.to_int();
+  const std::optional<std::int64_t> size = unquoted(value).to_int();
   if (!size || *size < least) {
     refuse_field(field, fmt::format("an integer from {} to 2^63 - 1", least), value);
   }

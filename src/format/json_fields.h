@@ -22,6 +22,11 @@ std::string excerpt(const Json& value);
 const Json* optional_field(const Json& object, std::string_view field);
 const Json& required_field(const Json& object, std::string_view field);
 
+// The item of a list of one. Any other value is given back.
+const Json& unboxed(const Json& value);
+// The finite number that a string spells. Any other value is given back.
+Json unquoted(const Json& value);
+
 const std::string& as_string(const Json& value, std::string_view field);
 const Json::Array& as_list(const Json& value, std::string_view field);
 const Json::Array& as_list_per_axis(const Json& value, std::string_view field, const Shape& shape);

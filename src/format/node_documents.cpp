@@ -11,14 +11,15 @@ Json NodeDocuments::attributes() const {
 void check_zarr_format(const Json& document, int zarr_format) {
   as_object(document, "metadata");
   const Json& stated = required_field(document, "zarr_format");
-  if (stated.to_int() != zarr_format) {
+  // MATLAB puts a group's in quotes.
+  if (unquoted(unboxed(stated)).to_int() != zarr_format) {
     refuse_field("zarr_format", std::to_string(zarr_format), stated);
   }
 }
 
 NodeKind parse_node_type(const Json& v3_document) {
   as_object(v3_document, "metadata");
-  const Json& type = required_field(v3_document, "node_type");
+  const Json& type = unboxed(required_field(v3_document, "node_type"));
   if (type == Json("array")) return NodeKind::kArray;
   if (type != Json("group")) refuse_field("node_type", R"("array" or "group")", type);
   return NodeKind::kGroup;

@@ -30,6 +30,12 @@ bool unwrap_shards(Codecs& codecs) {
   }
 }
 
+// netCDF would shuffle all the same.
+bool is_idle_shuffle(const CodecSpec& codec) {
+  const Json* size = codec.configuration.find("elementsize");
+  return is_named(codec, "shuffle") && size != nullptr && *size == Json(0);
+}
+
 // A setting that is left out may mean another thing in a new array, or in the other format.
 void state_defaults(CodecSpec& codec, const ArrayMetadata& source, int zarr_format) {
   Json& settings = codec.configuration;
@@ -53,6 +59,7 @@ class Translation {
 
   bool run() {
     same_bytes_ = !unwrap_shards(codecs_);
+    std::erase_if(codecs_, is_idle_shuffle);
     for (CodecSpec& codec : codecs_) state_defaults(codec, source_, format_);
     target_.dtype = source_.dtype;
     take_compressors();

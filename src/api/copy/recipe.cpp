@@ -6,6 +6,7 @@
 #include "api/creation.h"
 #include "api/new_array.h"
 #include "format/array_document.h"
+#include "format/dialects.h"
 #include "format/fill_value.h"
 
 namespace blazarr {
@@ -52,7 +53,7 @@ class RecipeMaker {
   Recipe from_zarr() {
     choose_grid(source_.array, document_, source_.axes(), options_, format_, target_);
     if (changes_nothing()) {
-      return {.documents = source_.documents,
+      return {.documents = standard_documents(),
               .same_chunks = true,
               .same_objects = true,
               .kept_filters = true};
@@ -84,15 +85,32 @@ class RecipeMaker {
            (!target_.shards || target_.shards == max_edges(layout.objects));
   }
 
+  // Null stays null only in format 2, which allows it.
+  Json fill_value() const {
+    if (!metadata_.fill_value && format_ == 2) return {};
+    return element_to_json(source_.array.chain().decoded_format().fill_value, metadata_.dtype,
+                           format_);
+  }
+
+  // The source's, respelled so that every reader takes the copy to mean the same.
+  NodeDocuments standard_documents() const {
+    NodeDocuments documents = source_.documents;
+    Json& document = documents.document;
+    standardize(document, format_, metadata_.has_netcdf_attribute);
+    // Empty text is the one fill value of strings on which netCDF and the others agree.
+    const Json* stored = document.find("fill_value");
+    if (stored == nullptr || (*stored != Json("") && *stored != fill_value())) {
+      document.set("fill_value", fill_value());
+    }
+    return documents;
+  }
+
   void take_metadata() {
+    target_.fill_value = fill_value();
     if (format_ != metadata_.zarr_format) {
-      target_.fill_value =
-          element_to_json(source_.array.chain().decoded_format().fill_value, metadata_.dtype);
       if (source_.dimensions) translate_for_xarray(metadata_, *source_.dimensions, target_);
       return;
     }
-    const Json* fill = document_.find("fill_value");
-    target_.fill_value = fill != nullptr ? *fill : Json();
     target_.chunk_key_encoding = key_encoding_to_json(metadata_.keys);
     target_.dimension_names = metadata_.dimension_names;
     if (source_.array.is_sharded()) {

@@ -21,6 +21,8 @@ namespace {
 enum class Wrapper : std::uint8_t { kGzip, kZlib };
 
 constexpr int kMaxLevel = 9;
+// GDAL also takes libdeflate's levels.
+constexpr int kMaxStoredLevel = 12;
 // What zlib means by level -1.
 constexpr int kZlibDefaultLevel = 6;
 
@@ -79,9 +81,9 @@ class Deflate final : public Compressor, public DeviceCompressor {
   Deflate(const CodecContext& context, Wrapper wrapper, int default_level)
       : Compressor(context),
         wrapper_(wrapper),
-        level_(static_cast<int>(
-            CodecSettings(context).integer("level", -1, kMaxLevel, default_level))) {
-    if (level_ < 0) level_ = kZlibDefaultLevel;
+        level_(static_cast<int>(CodecSettings(context).integer(
+            "level", -1, context.creating ? kMaxLevel : kMaxStoredLevel, default_level))) {
+    level_ = level_ < 0 ? kZlibDefaultLevel : std::min(level_, kMaxLevel);
   }
 
   Json configuration() const override { return Json::object({{"level", level_}}); }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "codec/compressors/builtin.h"
 #include "codec/device_stage.h"
@@ -19,11 +20,13 @@ class Shuffle final : public Codec, public ByteShuffle {
       : size_(context.decoded.size),
         max_size_(context.decoded.max_size),
         // zarr-python takes the default from the data type in v3 only.
-        element_size_(CodecSettings(context).integer(
-            "elementsize", INT32_MIN, INT32_MAX,
-            context.zarr_format == 3 ? static_cast<std::int64_t>(context.decoded.dtype.size())
-                                     : 4)),
-        width_(std::max<std::int64_t>(element_size_, 1)) {
+        width_(std::max<std::int64_t>(
+            CodecSettings(context).integer(
+                "elementsize", INT32_MIN, INT32_MAX,
+                context.zarr_format == 3 ? static_cast<std::int64_t>(context.decoded.dtype.size())
+                                         : 4),
+            1)),
+        takes_spare_bytes_(!context.creating && size_ && *size_ % width_ != 0) {
     if (context.creating && size_) count_elements<MetadataError>(*size_);
   }
 
@@ -31,7 +34,8 @@ class Shuffle final : public Codec, public ByteShuffle {
     return size_ ? ChunkFormat::exactly(*size_) : ChunkFormat::at_most(max_size_);
   }
 
-  Json configuration() const override { return Json::object({{"elementsize", element_size_}}); }
+  // Never 0, which is no shuffle to numcodecs and the size of an element to netCDF.
+  Json configuration() const override { return Json::object({{"elementsize", width_}}); }
 
   std::size_t width() const override { return width_; }
 
@@ -40,6 +44,7 @@ class Shuffle final : public Codec, public ByteShuffle {
     const std::size_t count = count_elements<ArgumentError>(decoded.size());
     const MutableByteSpan room = out.reserve(decoded.size());
     shuffle(decoded.data(), width_, count, room.data());
+    copy_bytes(decoded.subspan(count * width_), room.data() + count * width_);
     return room;
   }
 
@@ -58,7 +63,7 @@ class Shuffle final : public Codec, public ByteShuffle {
  private:
   template <class Failure>
   std::size_t count_elements(std::uint64_t size) const {
-    if (size % width_ == 0) return size / width_;
+    if (size % width_ == 0 || takes_spare_bytes_) return size / width_;
     throw Failure(fmt::format("{} bytes are not a multiple of elementsize {}", size, width_));
   }
 
@@ -68,13 +73,16 @@ class Shuffle final : public Codec, public ByteShuffle {
     const MutableByteSpan room = out.reserve(wanted.size);
     unshuffle(planes.data() + wanted.offset / width_, count, width_, wanted.size / width_,
               room.data());
+    const std::size_t spare = wanted.size % width_;
+    copy_bytes(planes.last(spare), room.last(spare).data());
     return room;
   }
 
   std::optional<std::uint64_t> size_;
   std::uint64_t max_size_;
-  std::int64_t element_size_;
   std::size_t width_;
+  // HDF5 and netCDF leave them at the end, as when a checksum comes first. numcodecs refuses them.
+  bool takes_spare_bytes_;
 };
 
 }  // namespace
