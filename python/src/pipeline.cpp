@@ -7,9 +7,11 @@
 #include <mutex>
 
 #include "api/array_state.h"
+#include "api/documents.h"
 #include "api/prepared_read.h"
 #include "binding.h"
 #include "engine/read.h"
+#include "format/netcdf.h"
 #include "numpy_memory.h"
 #include "runtime/loop.h"
 #include "runtime/parallel.h"
@@ -27,6 +29,10 @@ Array bind_array(const StoreHandle& handle, const Name& path, bool writable, int
   return without_gil([&] {
     auto documents = std::make_shared<const NodeDocuments>(
         NodeDocuments{.zarr_format = zarr_format, .document = Json::parse(document)});
+    if (may_hide_netcdf(*documents)) {
+      documents = std::make_shared<const NodeDocuments>(
+          find_node(*handle.store, path.text, 2).value_or(*documents));
+    }
     return make_handle<Array>(NodeHandle({handle.store, path.text}, writable),
                               std::move(documents));
   });

@@ -34,9 +34,8 @@ std::int64_t sum_over_stored(const StoredArray& array, FunctionRef<std::int64_t(
 
 Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
     : documents(std::move(node)),
-      array(handle.location().store, handle.path(),
-            parse_array_metadata(documents->document, documents->zarr_format), handle.cache(),
-            handle.summary_check()) {}
+      array(handle.location().store, handle.path(), parse_array_metadata(*documents),
+            handle.cache(), handle.summary_check()) {}
 
 Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
     : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}

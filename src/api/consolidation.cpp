@@ -2,6 +2,7 @@
 
 #include "api/documents.h"
 #include "base/bytes.h"
+#include "format/netcdf.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
 
@@ -79,11 +80,15 @@ bool replace_v2_summary(Store& store, std::string_view group) {
   return transaction->commit();
 }
 
-std::shared_ptr<const SummaryCatalog> catalog_of(Json summary, const Store& store,
-                                                 std::string_view path, int zarr_format) {
+std::shared_ptr<const SummaryCatalog> catalog_of(Json summary, Store& store, std::string_view path,
+                                                 int zarr_format) {
   return located(store, summary_key(path, zarr_format), [&] {
-    return std::make_shared<SummaryCatalog>(path, zarr_format,
-                                            parse_summary(std::move(summary), zarr_format));
+    NamedNodes nodes = parse_summary(std::move(summary), zarr_format);
+    for (auto& [name, node] : nodes) {
+      if (!may_hide_netcdf(node) || !is_valid_key(name)) continue;
+      node = find_node(store, join_path(path, name), 2).value_or(node);
+    }
+    return std::make_shared<SummaryCatalog>(path, zarr_format, std::move(nodes));
   });
 }
 

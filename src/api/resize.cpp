@@ -35,7 +35,9 @@ Array change_shape(Array::State& state, FunctionRef<Shape(const ArrayMetadata&)>
   const auto bind = [&](const Json& document) {
     return std::make_shared<Array::State>(NodeHandle(state.location(), true),
                                           std::make_shared<NodeDocuments>(NodeDocuments{
-                                              .zarr_format = zarr_format, .document = document}));
+                                              .zarr_format = zarr_format,
+                                              .document = document,
+                                              .v2_attributes = state.documents()->v2_attributes}));
   };
   std::shared_ptr<Array::State> changed;
   const std::string key = join_path(state.path(), document_key(zarr_format, NodeKind::kArray));

@@ -155,7 +155,8 @@ bool StoredArray::check_document() const {
   if (const std::size_t hash = text ? std::hash<std::string>()(*text) : 0;
       text && hash != alike_document_) {
     at_key(key, [&] {
-      if (stores_chunks_alike(parse_array_metadata(Json::parse(*text), metadata_.zarr_format),
+      if (stores_chunks_alike(parse_array_metadata(Json::parse(*text), metadata_.zarr_format,
+                                                   metadata_.has_netcdf_attribute),
                               metadata_))
         return;
       throw StoreError(ESTALE,

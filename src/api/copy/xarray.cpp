@@ -115,6 +115,9 @@ std::optional<DimensionNames> dimensions_of(const NodeDocuments& documents,
   }
   const Json* own = documents.v2_attributes.find(kDimensions);
   const Json* list = own != nullptr ? own : nczarr_dimensions(documents);
+  if (own != nullptr && own->if_string() != nullptr && metadata.shape.size() == 1) {
+    return DimensionNames{*own->if_string()};
+  }
   if (list == nullptr || list->if_array() == nullptr) return {};
   DimensionNames names;
   for (const Json& item : *list->if_array()) {

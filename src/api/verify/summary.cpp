@@ -15,8 +15,8 @@ namespace {
 std::optional<std::string> array_difference(const NodeDocuments& stored,
                                             const NodeDocuments& summarized) {
   if (stored.document == summarized.document) return {};
-  ArrayMetadata real = parse_array_metadata(stored.document, stored.zarr_format);
-  ArrayMetadata listed = parse_array_metadata(summarized.document, summarized.zarr_format);
+  ArrayMetadata real = parse_array_metadata(stored);
+  ArrayMetadata listed = parse_array_metadata(summarized);
   if (real.shape != listed.shape) {
     return "the summary has the shape " + format_shape(listed.shape) + ", and the array " +
            format_shape(real.shape);
