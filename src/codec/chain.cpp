@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
+#include "codec/elements.h"
 #include "codec/registry.h"
 #include "codec/structural.h"
 #include "runtime/settings.h"
@@ -137,7 +138,10 @@ CodecChain::CodecChain(const std::vector<CodecSpec>& specs, const ChunkFormat& d
   uncompressed_ = stages_.size() == 1 && dynamic_cast<BytesCodec*>(stages_[0].codec.get());
   scratch_bytes_ = usual_stored_size();
   for (const Stage& stage : stages_) {
-    scratch_bytes_ = saturating_add(scratch_bytes_, usual(stage.max_decoded_size, decoded));
+    // A check decodes the stage's output again.
+    const std::uint64_t copies = stage.narrowing != nullptr ? 2 : 1;
+    scratch_bytes_ = saturating_add(
+        scratch_bytes_, saturating_multiply(usual(stage.max_decoded_size, decoded), copies));
   }
 }
 
@@ -167,25 +171,53 @@ void CodecChain::add(const CodecSpec& spec, const CodecDefinition& definition,
     for (std::size_t i = 0; i < before.size(); ++i) axis_order_[i] = before[transpose->order()[i]];
   } else if (bytes == nullptr || !bytes->changes_nothing()) {
     add_stage(spec.name, std::move(codec), decoded);
+    keeps_order_ &= definition.kind == CodecKind::kArrayToArray && transpose == nullptr;
   }
 }
 
 void CodecChain::add_stage(std::string name, std::unique_ptr<Codec> codec,
                            const ChunkFormat& decoded) {
   needs_calling_thread_ |= codec->needs_calling_thread();
+  const auto* narrowing = dynamic_cast<const NarrowingCodec*>(codec.get());
+  if (narrowing != nullptr && !narrowing->can_lose_values()) narrowing = nullptr;
+  can_lose_values_ |= narrowing != nullptr;
   stages_.push_back({.name = std::move(name),
                      .codec = std::move(codec),
                      .decoded_size = decoded.size,
-                     .max_decoded_size = decoded.max_size});
+                     .max_decoded_size = decoded.max_size,
+                     .narrowing = narrowing,
+                     .is_in_order = keeps_order_});
 }
 
-ByteSpan CodecChain::encode(ByteSpan decoded, ChainScratch& scratch,
-                            std::size_t first_stage) const {
+ByteSpan CodecChain::encode(ByteSpan decoded, ChainScratch& scratch, std::size_t first_stage,
+                            const std::vector<bool>& written) const {
+  ByteSpan input = decoded;
   for (std::size_t i = first_stage; i < stages_.size(); ++i) {
     ChainScratch::Output out(scratch, i, UINT64_MAX);
-    decoded = stages_[i].codec->encode(decoded, out);
+    const ByteSpan output = stages_[i].codec->encode(input, out);
+    if (stages_[i].narrowing != nullptr) check_stage(stages_[i], decoded, written, input, output);
+    input = output;
   }
-  return decoded;
+  return input;
+}
+
+void CodecChain::check_stage(const Stage& stage, ByteSpan chunk, const std::vector<bool>& written,
+                             ByteSpan input, ByteSpan output) const {
+  const std::size_t size = decoded_.dtype.size();
+  const std::size_t count = chunk.size() / size;
+  const bool can_tell = stage.is_in_order && count > 0 && input.size() % count == 0;
+  const FillElement fill(decoded_.dtype, decoded_.fill_value);
+  const auto is_padding = [&](std::size_t offset) {
+    if (!can_tell) return false;
+    const std::size_t element = offset / (input.size() / count);
+    return (written.empty() || !written[element]) &&
+           fill.fills(chunk.subspan(element * size, size));
+  };
+  try {
+    stage.narrowing->check_encoded(input, output, is_padding);
+  } catch (const ArgumentError& error) {
+    throw ArgumentError(fmt::format("{}: {}", stage.name, error.cause()));
+  }
 }
 
 ByteSpan CodecChain::decode(CodecInput& encoded, ByteRange wanted, std::byte* destination,

@@ -7,6 +7,7 @@
 
 #include "blazarr/codec.h"
 #include "blazarr/errors.h"
+#include "codec/narrowing.h"
 #include "format/codec_spec.h"
 #include "runtime/scratch.h"
 
@@ -78,8 +79,13 @@ class CodecChain {
   std::size_t stage_count() const { return stages_.size(); }
   const Codec& codec(std::size_t stage) const { return *stages_[stage].codec; }
 
-  // The stages before `first_stage` have run elsewhere.
-  ByteSpan encode(ByteSpan decoded, ChainScratch& scratch, std::size_t first_stage = 0) const;
+  // Whether `encode` can refuse a value because a filter's stored type has no room for it.
+  bool can_lose_values() const { return can_lose_values_; }
+
+  // The stages before `first_stage` have run elsewhere. Throws `ArgumentError` for a value that
+  // would be lost, unless it is the fill value and `written`, by element, does not mark it.
+  ByteSpan encode(ByteSpan decoded, ChainScratch& scratch, std::size_t first_stage = 0,
+                  const std::vector<bool>& written = {}) const;
 
   // Undoes the stages from the last down to `first_stage`, and leaves the others to the caller.
   ByteSpan decode_down_to(std::size_t first_stage, CodecInput& encoded,
@@ -100,10 +106,17 @@ class CodecChain {
     std::unique_ptr<Codec> codec;
     std::optional<std::uint64_t> decoded_size;
     std::uint64_t max_decoded_size = 0;
+    // Null unless the codec can lose values.
+    const NarrowingCodec* narrowing = nullptr;
+    // Whether the elements reach it in the order in which they entered the chain.
+    bool is_in_order = false;
   };
 
   void add(const CodecSpec& spec, const CodecDefinition& definition, const ChainOptions& options);
   void add_stage(std::string name, std::unique_ptr<Codec> codec, const ChunkFormat& decoded);
+  // `chunk` entered the chain, and `stage` has turned `input` into `output`.
+  void check_stage(const Stage& stage, ByteSpan chunk, const std::vector<bool>& written,
+                   ByteSpan input, ByteSpan output) const;
   // Throws `error`, with the name of the stage's codec.
   [[noreturn]] void blame(std::size_t stage, const CorruptChunkError& error) const;
 
@@ -115,6 +128,8 @@ class CodecChain {
   std::uint64_t scratch_bytes_ = 0;
   bool uncompressed_ = false;
   bool needs_calling_thread_ = false;
+  bool can_lose_values_ = false;
+  bool keeps_order_ = true;
 };
 
 }  // namespace blazarr

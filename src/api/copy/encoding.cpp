@@ -33,7 +33,7 @@ bool unwrap_shards(Codecs& codecs) {
 // netCDF would shuffle all the same.
 bool is_idle_shuffle(const CodecSpec& codec) {
   const Json* size = codec.configuration.find("elementsize");
-  return is_named(codec, "shuffle") && size != nullptr && *size == Json(0);
+  return is_named(codec, "shuffle") && size != nullptr && size->to_int().value_or(2) <= 1;
 }
 
 // A setting that is left out may mean another thing in a new array, or in the other format.

@@ -1,4 +1,6 @@
 // `numcodecs.astype`: a NumPy cast each way.
+#include <cmath>
+
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/settings.h"
@@ -25,6 +27,20 @@ class AsType final : public ElementFilter {
   }
   void decode_elements(ByteSpan encoded, std::byte* decoded) const override {
     decode_.apply(encoded, decoded);
+  }
+
+  std::optional<Tolerance> tolerance() const override {
+    const auto& [decoded, encoded] = types();
+    const bool is_same_kind =
+        decoded.kind() == encoded.kind() && decoded.kind() != DataType::Kind::kNarrowFloat;
+    if (decoded.kind() == DataType::Kind::kBool ||
+        (is_same_kind && encoded.size() >= decoded.size())) {
+      return {};
+    }
+    // A float loses its fraction.
+    const bool is_cut = is_integer(encoded) && !is_integer(decoded) && !is_time(decoded);
+    return is_cut ? Tolerance{.absolute = std::nextafter(1.0, 0.0)}
+                  : Tolerance::of_rounding(encoded);
   }
 
   Conversion encode_;

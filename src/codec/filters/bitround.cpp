@@ -112,13 +112,16 @@ class BitRound final : public Codec {
   void round_floats(ByteSpan from, std::byte* to) const {
     constexpr Word kMagnitude = std::numeric_limits<Word>::max() >> 1;
     const int dropped = mantissa_bits() - keepbits_;
-    // numcodecs rounds a NaN like any bits, which can make it an infinity or a zero.
     const auto infinity = static_cast<Word>(kMagnitude & ~low_bits<Word>(mantissa_bits()));
-    const Word largest_rounded = dialect_ == Dialect::kZarr ? infinity : kMagnitude;
+    const bool rounds_nan = dialect_ == Dialect::kNumcodecs;
     round_words<Word>(from, to, [=](Word word) {
       const auto rounded =
           static_cast<Word>((word + rounding_term(word, dropped)) & ~low_bits<Word>(dropped));
-      return (word & kMagnitude) > largest_rounded ? word : rounded;
+      const bool is_finite = (rounded & kMagnitude) < infinity;
+      const auto cut = static_cast<Word>(word & ~low_bits<Word>(dropped));
+      if ((word & kMagnitude) <= infinity) return is_finite ? rounded : cut;
+      // numcodecs rounds a NaN like any bits, even where that makes it an infinity or a zero.
+      return rounds_nan && (rounded & kMagnitude) > infinity ? rounded : word;
     });
   }
 

@@ -99,6 +99,17 @@ class Delta final : public ElementFilter {
     });
   }
 
+  std::optional<Tolerance> tolerance() const override {
+    const auto& [decoded, encoded] = types();
+    if (is_integer(decoded) && is_integer(encoded)) {
+      const bool wraps_back = is_integer(sum_type_) && encoded.size() >= decoded.size();
+      return wraps_back ? std::nullopt : std::optional(Tolerance());
+    }
+    const bool is_cut = is_integer(decoded) || is_integer(encoded);
+    return Tolerance::of_rounding(decoded) + Tolerance::of_rounding(encoded) +
+           Tolerance{.absolute = is_cut ? 1.0 : 0.0, .accumulates = true};
+  }
+
   bool is_cumulative() const override { return true; }
 
   DataType sum_type_;

@@ -9,6 +9,7 @@
 #include "blazarr/errors.h"
 #include "codec/settings.h"
 #include "format/data_type_json.h"
+#include "format/fill_value.h"
 #include "kernel/convert.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
@@ -128,6 +129,24 @@ ByteSpan ElementFilter::encode(ByteSpan decoded, CodecOutput& out) const {
   const MutableByteSpan encoded = out.reserve(size);
   encode_elements(decoded, encoded.data());
   return encoded;
+}
+
+void ElementFilter::check_encoded(ByteSpan decoded, ByteSpan encoded, IsPadding is_padding) const {
+  Scratch scratch;
+  const MutableByteSpan restored = scratch.reserve(decoded.size());
+  decode_elements(encoded, restored.data());
+  const std::optional<std::size_t> lost = find_lost_element(
+      types_.decoded, tolerance().value_or(Tolerance()), decoded, restored, is_padding);
+  if (!lost) return;
+  const auto show = [&](ByteSpan elements) {
+    const Json value =
+        element_to_json(text_of(elements.subspan(*lost, types_.decoded.size())), types_.decoded, 2);
+    return value.if_string() != nullptr ? *value.if_string() : value.dump();
+  };
+  throw ArgumentError(fmt::format(
+      "{} cannot be stored as {}{}: it would be read as {}", show(decoded), types_.encoded.name(),
+      is_cumulative() ? " after the elements before it, fill values included" : "",
+      show(restored)));
 }
 
 ByteSpan ElementFilter::decode(CodecInput& encoded, CodecOutput& out) const {

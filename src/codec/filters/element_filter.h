@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "blazarr/codec.h"
+#include "codec/filters/round_trip.h"
 
 namespace blazarr {
 
@@ -33,13 +34,15 @@ void require_fixed_size_elements(const CodecContext& context);
 void refuse_other_settings(const CodecContext& context,
                            std::initializer_list<std::string_view> known);
 
-class ElementFilter : public Codec {
+class ElementFilter : public Codec, public NarrowingCodec {
  public:
   ChunkFormat encoded_format() const final { return encoded_format_; }
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const final;
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override;
   ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
                         std::uint64_t size) const override;
+  bool can_lose_values() const final { return tolerance().has_value(); }
+  void check_encoded(ByteSpan decoded, ByteSpan encoded, IsPadding is_padding) const final;
 
  protected:
   // The encoded fill value starts as a plain cast, which is what zarr-python takes it to be for
@@ -54,6 +57,9 @@ class ElementFilter : public Codec {
   // Throws `ArgumentError` for a value that cannot be stored.
   virtual void encode_elements(ByteSpan decoded, std::byte* encoded) const = 0;
   virtual void decode_elements(ByteSpan encoded, std::byte* decoded) const = 0;
+
+  // How near a value must come back. Nothing if all do, or if `encode_elements` checks them.
+  virtual std::optional<Tolerance> tolerance() const { return {}; }
 
   // Whether decoding an element takes those before it too.
   virtual bool is_cumulative() const { return false; }

@@ -96,6 +96,20 @@ class FixedScaleOffset final : public ElementFilter {
     });
   }
 
+  std::optional<Tolerance> tolerance() const override {
+    const auto& [decoded, encoded] = types();
+    const Tolerance rounding =
+        Tolerance::of_rounding(is_float(decoded) ? decoded : DataType::of<double>()) +
+        Tolerance::of_rounding(encoded);
+    // Decoding cuts off a fraction, which whole settings leave only in a stored float.
+    const bool is_cut =
+        is_integer(decoded) && (is_float(encoded) || std::trunc(scale_.value) != scale_.value ||
+                                std::trunc(offset_.value) != offset_.value);
+    return rounding +
+           Tolerance{.absolute = 0.5 / std::abs(scale_.value) * (1 + rounding.relative) +
+                                 rounding.relative * std::abs(offset_.value) + (is_cut ? 1 : 0)};
+  }
+
   Operand offset_;
   Operand scale_;
   FloatMath encode_math_;

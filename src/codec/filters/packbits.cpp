@@ -39,9 +39,11 @@ ChunkFormat packed_format(const ChunkFormat& decoded) {
   return ChunkFormat::array(DataType::of<std::uint8_t>(), {static_cast<std::int64_t>(size)}, fill);
 }
 
-class PackBits final : public Codec {
+class PackBits final : public Codec, public NarrowingCodec {
  public:
-  explicit PackBits(const ChunkFormat& decoded) : encoded_format_(packed_format(decoded)) {}
+  explicit PackBits(const ChunkFormat& decoded)
+      : encoded_format_(packed_format(decoded)),
+        takes_bool_(decoded.dtype.kind() == DataType::Kind::kBool) {}
 
   ChunkFormat encoded_format() const override { return encoded_format_; }
   Json configuration() const override { return Json::object(); }
@@ -80,8 +82,19 @@ class PackBits final : public Codec {
     return decoded;
   }
 
+  bool can_lose_values() const override { return !takes_bool_; }
+
+  void check_encoded(ByteSpan decoded, ByteSpan /*encoded*/, IsPadding is_padding) const override {
+    for (std::size_t at = 0; at < decoded.size(); ++at) {
+      if (decoded[at] > std::byte{1} && !is_padding(at)) {
+        throw ArgumentError("only 0 and 1 can be stored as bits");
+      }
+    }
+  }
+
  private:
   ChunkFormat encoded_format_;
+  bool takes_bool_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // `numcodecs.quantize`: rounds to a multiple of the power of two that keeps `digits` decimals.
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "codec/filters/block_pass.h"
@@ -40,13 +42,24 @@ class Quantize final : public ElementFilter {
  private:
   void encode_elements(ByteSpan decoded, std::byte* encoded) const override {
     encode_.run<double>(decoded, encoded, [this](std::span<double> values) {
+      std::array<double, kConversionBlock> given;  // NOLINT(*-member-init): copied into at once
+      std::ranges::copy(values, given.begin());
       math_.multiply(values, scale_);
       FloatMath::round_to_integers(values);
       math_.divide(values, scale_);
+      // What overflows when it is scaled has no digits to spare. numcodecs stores infinity.
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (!std::isfinite(values[i])) values[i] = given[i];
+      }
     });
   }
   void decode_elements(ByteSpan encoded, std::byte* decoded) const override {
     decode_.apply(encoded, decoded);
+  }
+
+  std::optional<Tolerance> tolerance() const override {
+    if (types().encoded.size() >= types().decoded.size()) return {};
+    return Tolerance::of_rounding(types().encoded) + Tolerance{.absolute = 1 / scale_};
   }
 
   std::int64_t digits_;

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <limits>
 
 #include "blazarr/errors.h"
 #include "codec/filters/block_pass.h"
@@ -67,6 +68,12 @@ class ScaleOffset final : public ElementFilter {
         for (Wide& value : values) value = decode_integer(value);
       }
     });
+  }
+
+  // Any rounding will do, but not an overflow.
+  std::optional<Tolerance> tolerance() const override {
+    if (!is_float(type())) return {};
+    return Tolerance{.absolute = std::numeric_limits<double>::infinity()};
   }
 
   Wide encode_integer(Wide value) const {
