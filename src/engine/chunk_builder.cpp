@@ -1,5 +1,7 @@
 #include "engine/chunk_builder.h"
 
+#include <algorithm>
+
 #include "engine/decode.h"
 #include "kernel/copy.h"
 #include "runtime/parallel.h"
@@ -46,6 +48,12 @@ void ChunkBuilder::add(const Piece& piece, const std::byte* values) {
   const trace::Span span(trace::Stage::kCopy);
   trace::count(trace::Counter::kBytesCopied, piece.bytes());
   copy_to_chunk(piece, values, chunk_.data());
+  // Shrinking passes the array's own fill value, as padding.
+  if (!chain_.can_lose_values() || values == array_.fill().element().data()) return;
+  written_.resize(size() / piece.item_size);
+  piece.for_each_run([&](std::int64_t offset, std::int64_t /*in_values*/) {
+    std::fill_n(written_.begin() + offset / piece.item_size, piece.run / piece.item_size, true);
+  });
 }
 
 std::optional<ByteSpan> ChunkBuilder::encode(ByteSpan chunk) {
@@ -53,7 +61,7 @@ std::optional<ByteSpan> ChunkBuilder::encode(ByteSpan chunk) {
   const CpuTurn turn;
   const trace::Span span(trace::Stage::kEncode);
   trace::count(trace::Counter::kChunksEncoded);
-  return chain_.encode(chunk, scratch_.encoding);
+  return chain_.encode(chunk, scratch_.encoding, 0, written_);
 }
 
 }  // namespace blazarr

@@ -38,6 +38,8 @@ class ChunkBuilder {
   bool omit_empty_;
   EncodeScratch& scratch_;
   MutableByteSpan chunk_;
+  // By element, whether the caller gave it. Kept only if the chain can lose values.
+  std::vector<bool> written_;
 };
 
 // Whether chunks that hold only the fill value are left out.
