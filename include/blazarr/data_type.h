@@ -12,6 +12,8 @@
 
 namespace blazarr {
 
+class Json;
+
 /// The type of an element in memory, laid out as in NumPy. Cheap to copy.
 class BLAZARR_API DataType {
  public:
@@ -30,6 +32,7 @@ class BLAZARR_API DataType {
     kString,      ///< UTF-8 of any length; in memory, a `std::string_view`
     kBytes,       ///< bytes of any length; in memory, a `std::string_view`
     kStruct,      ///< `fields()`, packed
+    kObject,      ///< in memory, a `std::string_view` of what `object_codec()` stores for it
   };
   struct Field;
 
@@ -43,6 +46,10 @@ class BLAZARR_API DataType {
   static DataType parse(std::string_view name);
   /// Throws `MetadataError` unless the fields have distinct names and fixed sizes.
   static DataType structure(std::vector<Field> fields);
+  /// The Python objects that format 2 stores with this codec, given with its `id`. An element is
+  /// JSON under `json2`, MessagePack under `msgpack2`, the items of an array under `vlen-array`,
+  /// and UTF-8 under `categorize`.
+  static DataType objects(Json codec);
 
   /// The type that matches an arithmetic type, `std::complex` or `std::string_view`.
   template <class T>
@@ -65,20 +72,24 @@ class BLAZARR_API DataType {
   Kind kind() const { return kind_; }
   /// Bytes per element in memory.
   std::size_t size() const { return size_; }
-  bool has_variable_size() const { return kind_ == Kind::kString || kind_ == Kind::kBytes; }
+  bool has_variable_size() const {
+    return kind_ == Kind::kString || kind_ == Kind::kBytes || kind_ == Kind::kObject;
+  }
   /// Native where the order makes no difference. A struct's fields each have their own.
   std::endian byte_order() const { return byte_order_; }
   /// The same type in another byte order, fields included.
   DataType with_byte_order(std::endian order) const;
 
   /// The name that `parse` takes: the v3 name if that says everything, else the NumPy string.
-  /// A struct lists its fields, and is not parsed.
+  /// A struct lists its fields and an object names its codec, and neither is parsed.
   std::string name() const;
   /// Of the time kinds: NumPy's unit (`"ns"`, `"generic"`) and its multiplier.
   std::string_view time_unit() const;
   std::int64_t time_scale() const;
   /// Of a struct.
   std::span<const Field> fields() const;
+  /// What `objects` was given. Null for the other kinds.
+  const Json& object_codec() const;
 
   bool operator==(const DataType& other) const;
 

@@ -11,7 +11,7 @@ from ._codec import NUMCODECS, SERIALIZERS
 from ._dtype import DType
 
 # The values of the engine's CodecKind.
-_ARRAY_TO_ARRAY, _ARRAY_TO_BYTES, _BYTES_TO_BYTES = range(3)
+_ARRAY_TO_BYTES, _BYTES_TO_BYTES = 1, 2
 
 
 def _codec_class(name: str) -> Any:
@@ -32,8 +32,6 @@ def kind_of(name: str) -> int | None:
     """The kind of the codec, if numcodecs has it."""
     if not name.startswith(NUMCODECS) or _codec_class(name) is None:
         return None
-    if name == NUMCODECS + "categorize":
-        return _ARRAY_TO_ARRAY
     return _ARRAY_TO_BYTES if name in SERIALIZERS else _BYTES_TO_BYTES
 
 
@@ -61,10 +59,6 @@ class Bridge:
 
     def configuration(self) -> str:
         return _json.dumps({k: v for k, v in self._codec.get_config().items() if k != "id"})
-
-    def encoded_dtype(self) -> DType:
-        dtype: DType = self._codec.astype
-        return dtype
 
     def encode(self, data: bytes) -> bytes:
         whole = len(data) % self._dtype.itemsize == 0

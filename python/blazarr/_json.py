@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 
-def _plain(value: object) -> Any:
+def plain(value: object) -> Any:
     """What stands in JSON for a value that the `json` module does not know."""
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "Mm":
@@ -21,5 +21,5 @@ def _plain(value: object) -> Any:
     raise TypeError(f"an object of type {type(value).__name__} cannot be stored as JSON")
 
 
-dumps = json.JSONEncoder(default=_plain).encode
+dumps = json.JSONEncoder(default=plain).encode
 loads = json.loads

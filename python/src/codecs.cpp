@@ -54,13 +54,8 @@ class ForeignCodec final : public Codec {
     in_python<MetadataError>(name_, [&](const nb::module_& foreign) {
       const nb::object codec = bound(foreign);
       configuration_ = Json::parse(nb::cast<std::string>(codec.attr("configuration")()));
-      if (kind == CodecKind::kArrayToArray && decoded_.size) {
-        const DataType type = from_numpy(codec.attr("encoded_dtype")());
-        encoded_ = ChunkFormat::array(type, decoded_.shape, std::string(type.size(), '\0'));
-      } else {
-        encoded_ = ChunkFormat::at_most(std::min(decoded_.max_size, kHuge) * kMostGrowth + kSlack);
-      }
     });
+    encoded_ = ChunkFormat::at_most(std::min(decoded_.max_size, kHuge) * kMostGrowth + kSlack);
   }
 
   ChunkFormat encoded_format() const override { return encoded_; }

@@ -45,8 +45,10 @@ Task read_async(const Array& array, nb::handle selection, int mode, nb::handle o
 }
 
 Values values_for(const Key& key, const Region& region, nb::handle given, bool copy) {
-  Values values(given, region.dtype(),
-                {.copy = copy, .one_element = key.gives_scalar() && region.shape().empty()});
+  const Shape& shape = region.shape();
+  Values values(
+      given, region.dtype(),
+      {.copy = copy, .one_element = key.gives_scalar() && shape.empty(), .shape = &shape});
   const Selection& selection = key.selection();
   if (selection.indices.size() == 1 && std::holds_alternative<Mask>(selection.indices[0]) &&
       region.shape().size() == 1 && values.view().shape.size() > 1) {
@@ -99,6 +101,7 @@ void bind_io(nb::class_<Array>& array) {
   def_write("write", write);
   def_write("write_async", write_async);
   array.def("append", append, arg("values"), arg("axis"), arg("write_empty_chunks"));
+  array.def("fill_element", fill_element);
   array.def_prop_ro("dtype", [](const Array& self) { return to_numpy(self.dtype()); });
 }
 

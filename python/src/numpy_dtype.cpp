@@ -68,6 +68,7 @@ nb::object native_to_numpy(const DataType& dtype) {
     case Kind::kString:
       return named("T");
     case Kind::kBytes:
+    case Kind::kObject:
       return named("O");
     case Kind::kFixedBytes:
       return named(fmt::format("S{}", dtype.size()));

@@ -38,11 +38,19 @@ T* element(nb::handle array, std::size_t i) {
                               i * PyArray_ITEMSIZE(as_array(array)));
 }
 
+// A function of blazarr._objects makes it. Null unless the elements are objects.
+nb::object object_converter(const char* maker, const DataType& dtype) {
+  if (dtype.kind() != DataType::Kind::kObject) return {};
+  return nb::module_::import_("blazarr._objects").attr(maker)(dtype.object_codec().dump().c_str());
+}
+
 nb::object from_strings(std::span<const std::string_view> strings, const View& view) {
   nb::object array = new_array(view.shape, view.dtype);
-  if (view.dtype.kind() == DataType::Kind::kBytes) {
+  if (view.dtype.kind() != DataType::Kind::kString) {
+    const nb::object decode = object_converter("decoder", view.dtype);
     for (std::size_t i = 0; i < strings.size(); ++i) {
-      nb::bytes value(strings[i].data(), strings[i].size());
+      nb::object value = nb::bytes(strings[i].data(), strings[i].size());
+      if (decode) value = decode(value);
       Py_XDECREF(std::exchange(*element<PyObject*>(array, i), value.release().ptr()));
     }
     return array;
@@ -76,6 +84,23 @@ nb::object to_element(nb::handle value, const DataType& dtype) {
     throw nb::python_error();
   }
   return array;
+}
+
+// An object may itself be a list or an array, so only the selection's shape tells its axes from
+// those of the values.
+nb::object to_objects(nb::handle values, const Shape& shape, const DataType& dtype) {
+  const bool is_array = PyArray_Check(values.ptr());
+  if (shape.empty() && !(is_array && PyArray_NDIM(as_array(values)) == 0)) {
+    return to_element(values, dtype);
+  }
+  if (is_array && std::cmp_less_equal(PyArray_NDIM(as_array(values)), shape.size())) {
+    return nb::borrow(values);
+  }
+  // The rows of an array with more axes are the objects, as those of a list are.
+  const bool has_rows = is_array && PyArray_TYPE(as_array(values)) != NPY_OBJECT;
+  nb::object objects = new_array(shape, dtype);
+  objects[nb::ellipsis()] = has_rows ? values.attr("tolist")() : nb::borrow(values);
+  return objects;
 }
 
 [[noreturn]] void refuse_cast(std::string_view out, std::string_view array) {
@@ -132,6 +157,19 @@ nb::object new_array(const Shape& shape, const DataType& dtype) {
   return array;
 }
 
+nb::object fill_element(const Array& array) {
+  const DataType dtype = array.dtype();
+  std::string fill = array.fill_value().value_or("");
+  if (dtype.has_variable_size()) {
+    const std::string_view view = fill;
+    return from_strings({&view, 1}, {.dtype = dtype});
+  }
+  fill.resize(dtype.size());
+  nb::object element = new_array({}, dtype);
+  std::ranges::copy(fill, PyArray_BYTES(as_array(element)));
+  return element;
+}
+
 Output::Output(const Shape& shape, const DataType& dtype, nb::handle out, bool gives_scalar)
     : out_(nb::borrow(out)), gives_scalar_(gives_scalar), view_{.dtype = dtype, .shape = shape} {
   if (!out.is_none() && take_device_array()) return;
@@ -186,6 +224,10 @@ Values::Values(nb::handle values, const DataType& dtype, Options options) {
     if (take_device_array(*on_device, dtype, options.copy)) return;
     values = downloaded = array_;
   }
+  nb::object objects;
+  if (dtype.kind() == DataType::Kind::kObject && options.shape != nullptr) {
+    values = objects = to_objects(values, *options.shape, dtype);
+  }
   int flags = NPY_ARRAY_FORCECAST;
   // Views of strings point into the array, which therefore must be ours alone.
   if (dtype.has_variable_size()) flags |= NPY_ARRAY_ENSURECOPY | NPY_ARRAY_C_CONTIGUOUS;
@@ -231,9 +273,11 @@ void Values::take_strings() {
   strings_.resize(product(view_.shape));
   view_.data = strings_.data();
   view_.strides.clear();
-  if (view_.dtype.kind() == DataType::Kind::kBytes) {
+  if (view_.dtype.kind() != DataType::Kind::kString) {
+    const nb::object encode = object_converter("encoder", view_.dtype);
     for (std::size_t i = 0; i < strings_.size(); ++i) {
-      const nb::handle item = *element<PyObject*>(array_, i);
+      PyObject*& item = *element<PyObject*>(array_, i);
+      if (encode) Py_XDECREF(std::exchange(item, encode(nb::handle(item)).release().ptr()));
       if (!nb::isinstance<nb::bytes>(item)) throw nb::type_error("this array holds only bytes");
       const auto bytes = nb::borrow<nb::bytes>(item);
       strings_[i] = {bytes.c_str(), bytes.size()};

@@ -12,6 +12,9 @@ namespace blazarr::python {
 // An uninitialized array in C order. A large one reuses the memory of those freed before it.
 nb::object new_array(const Shape& shape, const DataType& dtype);
 
+// The array's fill value, with no axes. For a null one, what an absent chunk holds.
+nb::object fill_element(const Array& array);
+
 // Where a read puts its values.
 class Output {
  public:
@@ -48,6 +51,8 @@ class Values {
     bool copy = false;
     // The key is all integers, where NumPy takes no sequence.
     bool one_element = false;
+    // That of the selection, if there is one.
+    const Shape* shape = nullptr;
   };
 
   Values(nb::handle values, const DataType& dtype, Options options);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "format/fill_value.h"
+#include "format/object_type.h"
 
 namespace blazarr {
 namespace {
@@ -118,6 +119,9 @@ Json describe_element(const DataType& dtype, std::string_view element) {
       return as_text(element);
     case kFixedUtf32:
       return as_text(*element_to_json(element, dtype).if_string());
+    case kObject:
+      if (object_codec_of(dtype) != ObjectCodec::kArray) return element_to_json(element, dtype);
+      return describe_list(array_item_type(dtype), element);
     case kStruct:
       return describe_struct(dtype, element);
     default:

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "codec/elements.h"
+#include "codec/filters/builtin.h"
 #include "codec/registry.h"
 #include "codec/structural.h"
 #include "runtime/settings.h"
@@ -17,7 +18,12 @@
 namespace blazarr {
 namespace {
 
-CodecDefinition definition_of(const CodecSpec& spec) {
+CodecDefinition definition_of(const CodecSpec& spec, const DataType& dtype) {
+  if (dtype.kind() == DataType::Kind::kObject) {
+    for (const BuiltinCodec& codec : builtin_object_codecs()) {
+      if (codec.name == spec.name) return {.kind = codec.kind, .make = codec.make};
+    }
+  }
   std::optional<CodecDefinition> definition = find_codec(spec.name);
   if (!definition) throw UnknownCodecError(fmt::format("unknown codec '{}'", spec.name));
   return std::move(*definition);
@@ -122,7 +128,7 @@ CodecChain::CodecChain(const std::vector<CodecSpec>& specs, const ChunkFormat& d
   std::iota(axis_order_.begin(), axis_order_.end(), 0);
   bool serialized = false;
   for (const CodecSpec& spec : specs) {
-    const CodecDefinition definition = definition_of(spec);
+    const CodecDefinition definition = definition_of(spec, encoded_.dtype);
     if (options.zarr_format == 3) check_position(spec, definition.kind, serialized);
     if (holds_pointers(encoded_) && definition.kind == CodecKind::kBytesToBytes) break;
     serialized |= definition.kind == CodecKind::kArrayToBytes;

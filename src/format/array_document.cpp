@@ -13,6 +13,7 @@
 #include "format/fill_value.h"
 #include "format/json_fields.h"
 #include "format/netcdf.h"
+#include "format/object_type.h"
 
 namespace blazarr {
 namespace {
@@ -80,7 +81,8 @@ std::vector<CodecSpec> parse_v2_codecs(const Json& document) {
 // What `|O` holds is known only from the codec that serializes it.
 DataType parse_v2_type(const Json& dtype, const std::vector<CodecSpec>& codecs) {
   if (dtype != Json("|O")) return data_type_from_json(dtype, 2);
-  if (codecs.empty()) throw MetadataError("filters: the dtype '|O' needs vlen-utf8 or vlen-bytes");
+  if (codecs.empty()) throw MetadataError("filters: the dtype '|O' needs an object codec");
+  if (find_object_codec(codecs.front())) return DataType::objects(v2_codec_to_json(codecs.front()));
   const std::string id = codecs.front().name.substr(kNumcodecsPrefix.size());
   if (id != "vlen-utf8" && id != "vlen-bytes") refuse_unsupported("object codec", id);
   return DataType::parse(id == "vlen-utf8" ? "string" : "bytes");
@@ -93,12 +95,18 @@ void parse_v2(const Json& document, ArrayMetadata& metadata) {
       regular_grid(parse_chunk_shape(required_field(document, "chunks"), metadata.shape, "chunks"));
   metadata.keys = {.prefixed = false,
                    .separator = parse_separator(document, "dimension_separator", '.')};
-  if (const Json* fill_value = optional_field(document, "fill_value")) {
+  const std::optional<ObjectCodec> objects = object_codec_of(metadata.dtype);
+  const bool holds_any_value = objects == ObjectCodec::kJson || objects == ObjectCodec::kMsgpack;
+  const Json* fill_value = optional_field(document, "fill_value");
+  // zarr-python 2 gives every array the fill value 0, even one of labels or of arrays.
+  if (fill_value != nullptr &&
+      (!objects || holds_any_value || fill_value->if_number() == nullptr)) {
     metadata.fill_value = element_from_json(*fill_value, metadata.dtype);
   }
   const Json& order = required_field(document, "order");
   if (order != Json("C") && order != Json("F")) refuse_field("order", R"("C" or "F")", order);
-  if (order == Json("F") && metadata.shape.size() > 1) {
+  // Nested lists have the array's own axes, in either order.
+  if (order == Json("F") && metadata.shape.size() > 1 && !holds_any_value) {
     metadata.codecs.insert(metadata.codecs.begin(), fortran_order_codec(metadata.shape.size()));
   }
 }

@@ -21,6 +21,7 @@ struct DataType::Details {
   std::string_view name = {};  // a narrow float's, or a time unit
   std::int64_t time_scale = 1;
   std::vector<Field> fields = {};
+  Json object_codec = {};
 
   bool operator==(const Details&) const = default;
 };
@@ -80,7 +81,7 @@ bool is_time(Kind kind) { return kind == kDatetime || kind == kTimedelta; }
 
 bool has_byte_order(Kind kind, std::size_t size) {
   return size > 1 && kind != kFixedBytes && kind != kRaw && kind != kString && kind != kBytes &&
-         kind != kStruct;
+         kind != kStruct && kind != kObject;
 }
 
 const NamedType* find_named(Kind kind, std::size_t size) {
@@ -202,6 +203,13 @@ DataType DataType::structure(std::vector<Field> fields) {
   return type;
 }
 
+DataType DataType::objects(Json codec) {
+  as_string(required_field(codec, "id"), "id");
+  DataType type(kObject, sizeof(std::string_view));
+  type.details_ = std::make_shared<Details>(Details{.object_codec = std::move(codec)});
+  return type;
+}
+
 DataType DataType::with_byte_order(std::endian order) const {
   DataType type(kind_, size_, order);
   type.details_ = details_;
@@ -216,6 +224,8 @@ DataType DataType::with_byte_order(std::endian order) const {
 std::string DataType::name() const {
   if (kind_ == kNarrowFloat) return std::string(details_ ? details_->name : "narrow float");
   if (kind_ == kStruct) return describe_fields(fields());
+  if (const Json* id = object_codec().find("id"))
+    return "object(" + printable(*id->if_string()) + ")";
   if (kind_ == kRaw) return fmt::format("r{}", size_ * 8);
   const NamedType* named = find_named(kind_, size_);
   if (named != nullptr && byte_order_ == std::endian::native) return std::string(named->name);
@@ -228,6 +238,12 @@ std::int64_t DataType::time_scale() const { return details_ ? details_->time_sca
 
 std::span<const DataType::Field> DataType::fields() const {
   return details_ ? details_->fields : std::span<const Field>();
+}
+
+const Json& DataType::object_codec() const {
+  // Never destroyed: a static object's destructor may open an array.
+  static const Json& none = *new Json();
+  return details_ ? details_->object_codec : none;
 }
 
 bool DataType::operator==(const DataType& other) const {

@@ -123,6 +123,8 @@ Json v3_json(const DataType& dtype) {
       return timed("numpy.timedelta64");
     case kBytes:
       return "variable_length_bytes";
+    case kObject:
+      throw UnsupportedError(fmt::format("only format 2 can store {}", dtype.name()));
     case kStruct:
       return v3_struct_json(dtype);
     default:

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "format/base64.h"
 #include "format/json_fields.h"
+#include "format/object_type.h"
 #include "kernel/narrow_float.h"
 
 namespace blazarr {
@@ -202,6 +203,8 @@ Element parse_element(const Json& json, const DataType& dtype) {
       return word(float_bits(json, dtype));
     case kComplex:
       return parse_complex(json, dtype);
+    case kObject:
+      return object_from_json(json, dtype);
     default:
       break;
   }
@@ -248,6 +251,8 @@ Json element_to_json(std::string_view element, const DataType& dtype, int zarr_f
       return Json::array({component(0), component(1)});
     case kString:
       return element;
+    case kObject:
+      return object_to_json(element, dtype);
     case kFixedUtf32:
       return utf32_to_json(element, dtype.byte_order());
     case kFixedBytes:

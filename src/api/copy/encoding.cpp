@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codec/registry.h"
+#include "format/object_type.h"
 
 namespace blazarr {
 namespace {
@@ -62,6 +63,7 @@ class Translation {
     std::erase_if(codecs_, is_idle_shuffle);
     for (CodecSpec& codec : codecs_) state_defaults(codec, source_, format_);
     target_.dtype = source_.dtype;
+    if (source_.dtype.kind() == DataType::Kind::kObject) take_object_codec();
     take_compressors();
     if (source_.zarr_format == 2 || format_ == 2) take_order();
     if (source_.zarr_format == 3) take_v3_serializer();
@@ -79,6 +81,15 @@ class Translation {
   Json spelled(const CodecSpec& codec) const {
     if (source_.zarr_format == 2) return v2_codec_to_json(codec);
     return codec_list_to_json({codec}).if_array()->front();
+  }
+
+  // The type carries it. Format 3 has no objects, but can hold labels as strings.
+  void take_object_codec() {
+    codecs_.erase(std::ranges::find_if(
+        codecs_, [](const CodecSpec& codec) { return find_object_codec(codec).has_value(); }));
+    if (format_ == 2 || object_codec_of(source_.dtype) != ObjectCodec::kCategorize) return;
+    target_.dtype = DataType::parse("string");
+    same_bytes_ = false;
   }
 
   void take_compressors() {
@@ -117,8 +128,8 @@ class Translation {
   }
 
   void choose_v3_serializer() {
-    target_.dtype = source_.dtype.with_byte_order(std::endian::native);
-    big_endian_ = source_.dtype != target_.dtype;
+    big_endian_ = target_.dtype != target_.dtype.with_byte_order(std::endian::native);
+    target_.dtype = target_.dtype.with_byte_order(std::endian::native);
     if (!codecs_.empty() && kind_of(codecs_.back()) == CodecKind::kArrayToBytes) {
       target_.serializer = spelled(codecs_.back());
       same_bytes_ &= !big_endian_;

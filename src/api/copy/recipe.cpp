@@ -8,6 +8,7 @@
 #include "format/array_document.h"
 #include "format/dialects.h"
 #include "format/fill_value.h"
+#include "format/object_type.h"
 
 namespace blazarr {
 namespace {
@@ -29,6 +30,20 @@ bool has_same_grid(const ChunkGrid& a, const ChunkGrid& b, const ArrayOptions& t
 
 Json codecs_in(const Json& document, int zarr_format) {
   return codec_list_to_json(chunk_codecs(parse_array_metadata(document, zarr_format)));
+}
+
+// Elements of variable size are moved as they are, and a filter can change what they mean.
+void check_same_elements(const DataType& from, const DataType& to) {
+  const auto is_text = [](const DataType& type) {
+    return type.kind() == DataType::Kind::kString ||
+           object_codec_of(type) == ObjectCodec::kCategorize;
+  };
+  const std::optional<ObjectCodec> codec = object_codec_of(from);
+  const bool is_same =
+      codec == object_codec_of(to) &&
+      (codec != ObjectCodec::kArray || array_item_type(from) == array_item_type(to));
+  if (is_same || (is_text(from) && is_text(to))) return;
+  throw UnsupportedError("a copy cannot turn " + from.name() + " into " + to.name());
 }
 
 class RecipeMaker {
@@ -67,6 +82,7 @@ class RecipeMaker {
 
     const Layout& from = source_.array.layout();
     const StoredArray made(nullptr, "", parse_array_metadata(document, format_));
+    check_same_elements(metadata_.dtype, made.metadata().dtype);
     Recipe recipe = {.documents = node(document), .kept_filters = !options_.filters};
     recipe.same_chunks = same_encoding && kept && !may_add_checksums() &&
                          codecs_in(*kept, format_) == codecs_in(document, format_) &&

@@ -16,12 +16,22 @@ std::span<const BuiltinCodec> builtin_filters() {
       {"scale_offset", kArrayToArray, make_scale_offset},
       {"numcodecs.astype", kArrayToArray, make_astype},
       {"numcodecs.bitround", kArrayToArray, make_numcodecs_bitround},
+      {"numcodecs.categorize", kArrayToArray, make_categorize},
       {"numcodecs.delta", kArrayToArray, make_delta},
       {"numcodecs.fixedscaleoffset", kArrayToArray, make_fixed_scale_offset},
       {"numcodecs.packbits", kArrayToArray, make_packbits},
       {"numcodecs.quantize", kArrayToArray, make_quantize},
   });
   return kFilters;
+}
+
+std::span<const BuiltinCodec> builtin_object_codecs() {
+  static constexpr auto kCodecs = std::to_array<BuiltinCodec>({
+      {"numcodecs.json2", CodecKind::kArrayToBytes, make_json_lists},
+      {"numcodecs.msgpack2", CodecKind::kArrayToBytes, make_msgpack_lists},
+      {"numcodecs.vlen-array", CodecKind::kArrayToBytes, make_vlen_array},
+  });
+  return kCodecs;
 }
 
 }  // namespace blazarr

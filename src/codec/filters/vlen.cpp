@@ -1,5 +1,5 @@
-// `vlen-utf8` and `vlen-bytes`: the number of items, then each item's length and bytes. Numbers are
-// little-endian and 32 bits wide.
+// `vlen-utf8`, `vlen-bytes` and `vlen-array`: the number of items, then each item's length and
+// bytes. Numbers are little-endian and 32 bits wide.
 #include <fmt/format.h>
 
 #include <limits>
@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "codec/filters/builtin.h"
+#include "format/data_type_json.h"
+#include "format/object_type.h"
 #include "runtime/settings.h"
 
 namespace blazarr {
@@ -47,13 +49,18 @@ class Vlen final : public Codec {
     if (!dtype.has_variable_size() || (context.creating && dtype.kind() != item_kind)) {
       throw MetadataError(fmt::format("cannot store elements of type {}", dtype.name()));
     }
+    if (item_kind == DataType::Kind::kObject) {
+      const DataType unit = array_item_type(dtype);
+      unit_ = unit.size();
+      configuration_.set("dtype", data_type_to_json(unit, 2));
+    }
     if (count_ > kMaxLength) {
       throw LimitError(fmt::format("a chunk has {} items; the most is {}", count_, kMaxLength));
     }
   }
 
   ChunkFormat encoded_format() const override { return ChunkFormat::at_most(max_size_); }
-  Json configuration() const override { return Json::object(); }
+  Json configuration() const override { return configuration_; }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     const MutableByteSpan encoded = out.reserve(checked_size(decoded));
@@ -85,6 +92,9 @@ class Vlen final : public Codec {
       if (is_text_ && !is_valid_utf8(item)) {
         throw CorruptChunkError(fmt::format("item {} is not valid UTF-8", i));
       }
+      if (unit_ > 1 && item.size() % unit_ != 0) {
+        throw CorruptChunkError(fmt::format("item {} is not whole elements", i));
+      }
       store_le(views.data() + (i - first) * kViewSize, item);
     }
     if (reader.left() != 0) {
@@ -113,6 +123,8 @@ class Vlen final : public Codec {
                                      format_size(max_size_)));
       }
       if (is_text_ && !is_valid_utf8(item)) throw ArgumentError("a string is not valid UTF-8");
+      if (unit_ > 1 && item.size() % unit_ != 0)
+        throw ArgumentError("an array is not whole elements");
     }
     return size;
   }
@@ -131,9 +143,16 @@ class Vlen final : public Codec {
   std::uint64_t count_;
   std::uint64_t max_size_ = setting::max_chunk_bytes();
   bool is_text_;
+  // An item's size is a multiple of this.
+  std::size_t unit_ = 1;
+  Json configuration_ = Json::object();
 };
 
 }  // namespace
+
+std::unique_ptr<Codec> make_vlen_array(const CodecContext& context) {
+  return std::make_unique<Vlen>(context, DataType::Kind::kObject);
+}
 
 std::unique_ptr<Codec> make_vlen_bytes(const CodecContext& context) {
   return std::make_unique<Vlen>(context, DataType::Kind::kBytes);
