@@ -17,6 +17,7 @@ from ._dtype import DType, dtype_of, fill_value_to_json, parse_dtype
 from ._grid import ShapeLike, batches, guess_shards, is_word, parse_grid, parse_shape
 from ._location import StoreLike, locate
 from ._metadata import ArrayMetadata, Shape, ZarrFormat, stored_metadata
+from ._objects import is_object_codec
 from ._stores import StorePath
 
 Order: TypeAlias = Literal["C", "F"]
@@ -119,7 +120,9 @@ def _new_array(
     if fill_value is None and zarr_format == 2:
         options.set_fill_value("null")
     elif fill_value is not None and fill_value is not Default.FILL_VALUE:
-        options.set_fill_value(_json.dumps(fill_value_to_json(fill_value, dtype)))
+        if not (dtype.kind in "OT" and filters and is_object_codec(filters[0])):
+            fill_value = fill_value_to_json(fill_value, dtype)
+        options.set_fill_value(_json.dumps(fill_value))
     options.set_chunk_key_encoding(_json.dumps(_key_encoding(chunk_key_encoding)))
     options.set_attributes(_json.dumps(dict(attributes or {})))
     options.fortran_order = zarr_format == 2 and stored_order == "F"

@@ -109,8 +109,10 @@ def fill_value_to_json(value: Any, dtype: DType) -> Any:
 def fill_value_of(native: _core.Array) -> Any:
     """An array's fill value as a scalar, or None for the null of format 2."""
     raw, dtype = native.fill_value, native.dtype
-    if raw is None or dtype.kind == "O":
-        return raw
+    if raw is None:
+        return None
+    if dtype.kind == "O":
+        return native.fill_element()[()]
     if dtype.kind == "T":
         return raw.decode()
     return np.frombuffer(raw, dtype).copy()[0]

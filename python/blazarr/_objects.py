@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from . import _json
+from ._codec import NUMCODECS, codec_name
 from .errors import UnsupportedError
 
-OBJECT_CODECS = frozenset(
-    "numcodecs." + name for name in ("categorize", "json2", "msgpack2", "vlen-array")
-)
+
+def is_object_codec(codec: Any) -> bool:
+    """Whether a filter's JSON names one of those that say what the objects of an array are."""
+    name = codec_name(codec).removeprefix(NUMCODECS)
+    return name in ("categorize", "json2", "msgpack2", "vlen-array")
 
 
 def _msgpack() -> Any:

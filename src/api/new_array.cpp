@@ -11,6 +11,7 @@
 #include "format/data_type_json.h"
 #include "format/fill_value.h"
 #include "format/json_fields.h"
+#include "format/object_type.h"
 
 namespace blazarr {
 namespace {
@@ -77,6 +78,7 @@ CodecSpec serializer_of(const ArrayOptions& options, int zarr_format) {
   const DataType& dtype = options.dtype;
   if (!options.serializer.is_null()) return translate_codec(options.serializer, zarr_format, dtype);
   if (!dtype.has_variable_size()) return little_endian_bytes();
+  if (dtype.kind() == DataType::Kind::kObject) return parse_v2_codec(dtype.object_codec(), "dtype");
   return translate_codec(dtype.kind() == DataType::Kind::kString ? "vlen-utf8" : "vlen-bytes",
                          zarr_format, dtype);
 }
@@ -172,8 +174,13 @@ void set_v2_codecs(Json& document, const Codecs& codecs, bool compressed) {
   document.set("filters", filters.empty() ? Json() : Json::array(filters));
 }
 
-Json v2_document(const ArrayOptions& options) {
+Json v2_document(ArrayOptions options) {
   refuse_v3_options(options);
+  // As in zarr-python 2, an object codec as the first filter says what the elements are.
+  if (options.dtype.has_variable_size() && !options.filters.empty()) {
+    const CodecSpec first = translate_codec(options.filters.front(), 2, options.dtype);
+    if (find_object_codec(first)) options.dtype = DataType::objects(v2_codec_to_json(first));
+  }
   Json document = Json::object({
       {"zarr_format", 2},
       {"shape", shape_to_json(options.shape)},
