@@ -42,7 +42,7 @@ class Isel:
             store = cached_store(zarr.storage.LocalStore(folder))
             datasets = {
                 "zarr": xr.open_dataset(store, engine="zarr", consolidated=False),
-                "blazarr": xr.open_dataset(folder, engine="blazarr", cache=CACHE_BYTES),
+                "blazarr": xr.open_dataset(folder, engine="blazarr", chunk_cache=CACHE_BYTES),
             }
             times = {name: [] for name in datasets}
             for _ in range(1 + (rounds or ROUNDS)):  # the first fills the cache

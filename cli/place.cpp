@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "blazarr/address.h"
 #include "blazarr/remote.h"
 
 namespace blazarr::cli {
@@ -19,32 +20,20 @@ RemoteOptions parse_options(const std::vector<std::string>& storage_options) {
   return options;
 }
 
-// Where the name of a zip file ends in a path that may go on inside it.
-std::optional<std::size_t> end_of_zip(const std::string& path) {
-  constexpr std::string_view kSuffix = ".zip/";
-  const std::string whole = path + '/';
-  for (std::size_t at = 0; (at = whole.find(kSuffix, at)) != std::string::npos;) {
-    at += kSuffix.size() - 1;
-    std::error_code ignored;
-    if (!fs::is_directory(path.substr(0, at), ignored)) return at;
-  }
-  return {};
-}
-
 Location open_place(const std::string& address, const std::vector<std::string>& storage_options,
                     bool read_only) {
   if (address.empty()) throw ArgumentError("a store's path cannot be empty");
   const RemoteOptions options = parse_options(storage_options);
-  if (is_url(address)) return open_store(address, read_only, options);
-  const std::optional<std::size_t> zip_end = end_of_zip(address);
-  const std::size_t end = zip_end.value_or(address.size());
-  const std::string file = address.substr(0, end);
+  const Address parsed = Address::parse(address);
+  if (!parsed.is_local()) return open_store(address, read_only, options);
   std::error_code error;
-  if (read_only && fs::symlink_status(file, error).type() == fs::file_type::not_found) {
-    throw NodeNotFoundError(fmt::format("'{}': there is no such file or folder", file));
+  if (read_only && fs::symlink_status(parsed.place, error).type() == fs::file_type::not_found) {
+    const bool is_zip = parsed.kind == Address::Kind::kZip;
+    throw NodeNotFoundError(
+        fmt::format("'{}': there is no such file or folder", is_zip ? parsed.place : address));
   }
-  if (zip_end && read_only) return {fs::path(file), address.substr(end)};
-  return {open_store(file, read_only), address.substr(end)};
+  if (parsed.kind == Address::Kind::kZip && read_only) return {parsed.place, parsed.inside};
+  return {open_store(parsed.place, read_only), parsed.inside};
 }
 
 }  // namespace
@@ -58,7 +47,7 @@ Location open_target(const std::string& address, const std::vector<std::string>&
 }
 
 std::string shown_name(const Common& common, const Store& store) {
-  return is_url(common.store) ? store.name() : common.store;
+  return common.store.find("://") != std::string::npos ? store.name() : common.store;
 }
 
 Array open_one_array(const Common& common) {

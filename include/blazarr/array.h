@@ -33,6 +33,9 @@ struct ReadOptions {
 struct WriteOptions {
   /// Whether a chunk that holds only the fill value is stored, or left out.
   bool write_empty_chunks = false;
+  /// If not empty, only these bytes of each element change, such as some fields of a record. The
+  /// values are whole elements all the same, and what other writers put in the rest is kept.
+  std::vector<ByteRange> fields = {};
 };
 
 struct InterpolateOptions {

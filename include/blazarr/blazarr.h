@@ -2,6 +2,7 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "blazarr/address.h"
 #include "blazarr/array.h"
 #include "blazarr/batch.h"
 #include "blazarr/cache.h"

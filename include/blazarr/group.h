@@ -9,8 +9,8 @@
 
 namespace blazarr {
 
-/// A store and a path inside it. A path or URL converts to one, as by `open_store`. A `.zip` is
-/// then open for reading, and one that holds just one folder stands for that folder too.
+/// A store and a path inside it. A path or URL converts to one, as by `Address::parse`. A zip
+/// file is then open for reading, and one that holds just one folder stands for that folder too.
 struct BLAZARR_API Location {
   // NOLINTBEGIN(google-explicit-constructor): so that `open_array("a.zarr")` works
   Location(std::shared_ptr<Store> in, std::string_view at = {});
@@ -139,7 +139,7 @@ BLAZARR_API Array create_array(const Location& location, const ArrayOptions& opt
 BLAZARR_API Group create_group(const Location& location, const GroupOptions& options = {});
 
 /// Stores a summary of the metadata below a group, so that all of it opens with one read. Later
-/// changes that are made through the same store update it.
+/// changes update it, also those that are made by a member's own path.
 BLAZARR_API Group consolidate_metadata(const Location& location,
                                        std::optional<int> zarr_format = {});
 

@@ -69,7 +69,7 @@ struct BLAZARR_API RemoteOptions {
 /// Whether `address` starts with a scheme and `://`.
 BLAZARR_API bool is_url(std::string_view address);
 
-/// The store at a folder, a `.zip` file, or a `file://`, `http(s)://`, `s3://` or `gs://` URL.
+/// The store at a folder, a zip file or a URL, as `Address::parse` takes them.
 /// `http(s)://` and `gs://` are always read-only, and a zip file's writes count once it is closed.
 /// `options` apply only to remote stores, which make no request until they are used.
 BLAZARR_API std::shared_ptr<Store> open_store(std::string_view address, bool read_only = false,

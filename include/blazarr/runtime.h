@@ -24,10 +24,11 @@ struct Settings {
   std::optional<int> threads = {};
   /// Bytes for data in flight, scratch memory and reusable outputs. Default: 256 MiB.
   std::optional<std::uint64_t> memory = {};
-  /// Whether a write reaches the disk before it returns. Default: false.
+  /// Whether a write reaches the disk before it returns. Without it, a power cut may lose the
+  /// latest writes, but no older ones. Default: false.
   std::optional<bool> durable = {};
-  /// Whether local writers lock what they write. Without it, writers that share a chunk or shard
-  /// can lose each other's values. Default: true.
+  /// Whether local writers also take the file locks that TensorStore and blazarr 0.1 heed. Among
+  /// themselves they need none. Default: true.
   std::optional<bool> locking = {};
   /// The largest decoded chunk that is accepted. Default: 16 GiB.
   std::optional<std::uint64_t> max_chunk_bytes = {};

@@ -65,6 +65,9 @@ class BLAZARR_API Snapshot {
   /// A caller that will read then spares the request that `is_current` may cost.
   virtual bool reads_only_while_current() const { return false; }
 
+  /// False if holding it between calls would harm other clients, as an open file does on NFS.
+  virtual bool may_be_kept() const { return true; }
+
   /// A number that only snapshots of the key with the same bytes share, or 0 if the store cannot
   /// tell. Caches use it to keep the versions of a shard apart.
   virtual std::uint64_t version() const { return 0; }
@@ -78,7 +81,19 @@ class BLAZARR_API Snapshot {
 /// make other writers of the key wait, so keep it short.
 class BLAZARR_API Transaction {
  public:
+  /// What the new value is. A write of chunks can be repeated, so its commit may also fail after it
+  /// has taken effect.
+  enum class Contents : std::uint8_t {
+    kDocument,       ///< the default, for which a store takes the most care
+    kNewChunks,      ///< nothing of the old value is carried over
+    kMergedChunks,   ///< the old value, with some of it changed
+    kCountedChunks,  ///< a record will vouch for them, so they must be whole after a power cut
+  };
+
   virtual ~Transaction() = default;
+
+  /// Lets the store spare work. It comes before all other calls.
+  virtual void set_contents(Contents /*contents*/) {}
 
   /// The value that is being replaced, or null. Calling this, before any `append`, makes the commit
   /// conditional on the key still having that version.
@@ -118,6 +133,13 @@ class BLAZARR_API Store {
     std::string name;
   };
 
+  /// What a store can be given.
+  enum class Holds : std::uint8_t {
+    kAnything,
+    kZarr,   ///< only chunks and valid documents
+    kZarr3,  ///< the same in format 3 alone, and a chunk only after its array's document
+  };
+
   Store();
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
@@ -127,6 +149,8 @@ class BLAZARR_API Store {
   virtual std::string name() const = 0;
 
   virtual bool read_only() const = 0;
+
+  virtual Holds holds() const { return Holds::kAnything; }
 
   /// How many requests a remote store has in flight at most, which is a limit that it keeps itself.
   /// The engine calls such a store from enough threads to reach it, none of them a worker of the
@@ -145,6 +169,12 @@ class BLAZARR_API Store {
   /// this where a batch is cheaper than its keys one by one.
   virtual void open_each(std::span<const std::string> keys,
                          const std::function<void(std::size_t, const Snapshot*)>& use);
+
+  /// A number that changes whenever the key's value does, if the store can tell that without a
+  /// request. It is 0 while the key is absent, or too new to be told from its next version.
+  virtual std::optional<std::uint64_t> peek_version(std::string_view /*key*/) {
+    return std::nullopt;
+  }
 
   /// Starts to change a key. Throws `ReadOnlyError` on a store that is read-only.
   virtual std::unique_ptr<Transaction> begin(std::string_view key) = 0;
@@ -165,6 +195,10 @@ class BLAZARR_API Store {
   /// Erases every key below `folder`.
   virtual void erase_folder(std::string_view folder);
 
+  /// Makes the commits to the keys directly in `folder`, and its subfolders' names, survive a power
+  /// cut.
+  virtual void sync_folder(std::string_view /*folder*/) {}
+
   /// Gives the value of `from` to `to`, which counts as written now, and erases `from`. It need not
   /// exclude other writers of the two. Throws `StoreError` if `from` is absent.
   virtual void move(std::string_view from, std::string_view to);
@@ -183,7 +217,8 @@ class BLAZARR_API Store {
   /// The whole value of a key. Throws `LimitError`, before reading, if it is over `max_size`.
   std::optional<std::string> get(std::string_view key, std::uint64_t max_size = UINT64_MAX);
   void put(std::string_view key, std::string_view value);
-  void erase(std::string_view key);
+  void erase(std::string_view key,
+             Transaction::Contents contents = Transaction::Contents::kDocument);
 
  private:
   std::uint64_t serial_number_;

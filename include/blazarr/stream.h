@@ -27,7 +27,7 @@ struct StreamOptions {
   bool grow = false;
   /// Whether each lane goes on after its committed rows, and not from 0.
   bool resume = false;
-  /// Whether rows reach the disk before they count as committed. Default: the `durable` setting.
+  /// Whether the count of committed rows survives a power cut too. Default: the `durable` setting.
   std::optional<bool> durable = {};
   WriteOptions write = {};
   /// Where rows are gathered: `kHost`, or a CUDA device. Default: where they come from.

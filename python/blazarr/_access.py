@@ -8,16 +8,14 @@ import numpy as np
 
 from . import _core, config
 from ._device import Target
-from ._dtype import DType, NDArray
+from ._dtype import NDArray
+from ._fields import ChosenFields, Fields, split_fields
 from ._stores import Store
-from .errors import UnsupportedError
 
 # How the engine reads a selection.
 NUMPY: Final = 0
 ORTHOGONAL: Final = 1
 BLOCKS: Final = 2
-
-Fields: TypeAlias = str | list[str] | tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -53,32 +51,6 @@ def parse_config(given: ConfigLike | None) -> ArrayConfig:
     return ArrayConfig(**(defaults | config_changes(given)))
 
 
-def _split_fields(selection: Any) -> tuple[Any, Fields | None]:
-    """Takes the names of fields out of a selection."""
-    if isinstance(selection, str):
-        return ..., selection
-    if isinstance(selection, list) and selection and all(isinstance(s, str) for s in selection):
-        return ..., selection
-    if not isinstance(selection, tuple):
-        return selection, None
-    names = [part for part in selection if isinstance(part, str)]
-    rest = tuple(part for part in selection if not isinstance(part, str))
-    return rest, names[0] if len(names) == 1 else names
-
-
-def _field_index(fields: Fields, dtype: DType) -> str | list[str]:
-    for name in [fields] if isinstance(fields, str) else fields:
-        if name not in (dtype.names or ()):
-            raise IndexError(f"{dtype} has no field {name!r}")
-    return fields if isinstance(fields, str) else list(fields)
-
-
-def _take_fields(records: NDArray, index: str | list[str]) -> NDArray:
-    if isinstance(index, str):
-        return records[index].copy()
-    return records[index].astype([(name, records.dtype[name]) for name in index])
-
-
 class Access:
     """An array's data. It does not refer to the array, which can thus be freed at once."""
 
@@ -88,13 +60,11 @@ class Access:
         store: Store,
         settings: ArrayConfig,
         target: Target | None,
-        is_cached: bool,
     ) -> None:
         self._native = native
         self._store = store  # a zip file stays open while something can write to it
         self._settings = settings
         self._target = target
-        self._is_cached = is_cached
         self._has_fields = native.dtype.names is not None
 
     @property
@@ -104,42 +74,45 @@ class Access:
         is_special = self._has_fields or self._target is not None
         return settings.read_missing_chunks and settings.order == "C" and not is_special
 
+    def split(
+        self, selection: Any, fields: Fields | None = None
+    ) -> tuple[Any, ChosenFields | None]:
+        if self._has_fields or fields:
+            return split_fields(selection, self._native.dtype, fields)
+        return selection, None
+
     def read(
         self, selection: Any, mode: int = NUMPY, out: Any = None, fields: Fields | None = None
     ) -> Any:
-        if self._has_fields and not fields:
-            selection, fields = _split_fields(selection)
+        selection, chosen = self.split(selection, fields)
         raise_missing = not self._settings.read_missing_chunks
         if out is None:
             out = self._target
-        if fields:
-            if isinstance(out, Target):
-                raise UnsupportedError("fields cannot be selected in a read to a GPU")
-            index = _field_index(fields, self._native.dtype)
-            records = np.asarray(self._native.read(selection, mode, None, raise_missing))
-            values = _take_fields(records, index)
-            if out is not None:
-                np.copyto(out, values, casting="no")
-            result = values[()] if out is None else out
+        if chosen:
+            chosen.check_output(out)
+            result = chosen.take(self._native.read(selection, mode, None, raise_missing), out)
         else:
             result = self._native.read(selection, mode, out, raise_missing)
         if self._settings.order == "F" and out is None and np.ndim(result) > 1:
             return np.asfortranarray(result)
         return result
 
+    def _to_write(
+        self, selection: Any, values: Any, mode: int, fields: Fields | None
+    ) -> tuple[Any, Any, int, bool, list[tuple[int, int]] | None]:
+        selection, chosen = self.split(selection, fields)
+        if chosen:
+            values = chosen.as_records(values, self._native, selection, mode)
+        keep_empty = self._settings.write_empty_chunks
+        return selection, values, mode, keep_empty, chosen.byte_ranges() if chosen else None
+
     def write(
         self, selection: Any, values: Any, mode: int = NUMPY, fields: Fields | None = None
     ) -> None:
-        if self._has_fields and not fields:
-            selection, fields = _split_fields(selection)
-        if fields:
-            index = _field_index(fields, self._native.dtype)
-            if self._is_cached:  # the other fields are written back, and must not be stale
-                self._native.refresh()
-            records = np.array(self._native.read(selection, mode))
-            records[index] = values
-            values = records
-        self._native.write(selection, values, mode, self._settings.write_empty_chunks)
+        self._native.write(*self._to_write(selection, values, mode, fields))
+
+    def write_async(self, selection: Any, values: Any) -> _core.Task:
+        return self._native.write_async(*self._to_write(selection, values, NUMPY, None))
 
 
 class Indexer:

@@ -15,18 +15,19 @@ from ._access import (
     Access,
     ArrayConfig,
     ConfigLike,
-    Fields,
     Indexer,
     as_mask,
     as_points,
     config_changes,
     parse_config,
 )
+from ._arguments import optional_integer
 from ._cache import Cache
 from ._codec import Codec
 from ._device import Target, output_on
 from ._display import Info, byte_count
 from ._dtype import DType, NDArray, fill_value_of
+from ._fields import Fields
 from ._future import Future
 from ._grid import ShapeLike, parse_shape, row_batches
 from ._location import open_as
@@ -60,7 +61,7 @@ class Array(Node[_core.Array]):
         super().__init__(native, store, cache)
         self._config = parse_config(config)
         self._target = target
-        self._access = Access(native, store, self._config, target, cache is not None)
+        self._access = Access(native, store, self._config, target)
         self._get = native.read if self._access.is_plain else self._access.read
 
     # Shape and type
@@ -224,7 +225,11 @@ class Array(Node[_core.Array]):
                 tensor. The default is that of `out`, or else what the array was opened with.
         """
         raise_missing, out = self._raises_missing(missing), output_on(device, out, self._target)
-        return self._native.read(selection, NUMPY, out, raise_missing, zero_copy)
+        selection, fields = self._access.split(selection)
+        if fields is None:
+            return self._native.read(selection, NUMPY, out, raise_missing, bool(zero_copy))
+        fields.check_output(out, zero_copy)
+        return fields.take(self._native.read(selection, NUMPY, None, raise_missing), out)
 
     def read_async(
         self,
@@ -237,18 +242,25 @@ class Array(Node[_core.Array]):
     ) -> Future[Any]:
         """`read`, in the background."""
         raise_missing, out = self._raises_missing(missing), output_on(device, out, self._target)
-        return Future(self._native.read_async(selection, NUMPY, out, raise_missing, zero_copy))
+        selection, fields = self._access.split(selection)
+        if fields is None:
+            return Future(
+                self._native.read_async(selection, NUMPY, out, raise_missing, bool(zero_copy))
+            )
+        fields.check_output(out, zero_copy)
+        task = self._native.read_async(selection, NUMPY, None, raise_missing)
+        return Future(task, lambda records: fields.take(records, out))
 
     def write(self, values: Any, selection: Any = ...) -> None:
         """`self[selection] = values`."""
         self._access.write(selection, values)
 
     def write_async(self, values: Any, selection: Any = ...) -> Future[None]:
-        """`write`, in the background. `values` is copied, so it may change at once."""
-        keep_empty = self._config.write_empty_chunks
-        future: Future[None] = Future(
-            self._native.write_async(selection, values, NUMPY, keep_empty)
-        )
+        """`write`, in the background. `values` is copied, so it may change at once.
+
+        It waits while such copies take more than half of the memory budget.
+        """
+        future: Future[None] = Future(self._access.write_async(selection, values))
         self._store._await_before_closing(future)
         return future
 
@@ -360,6 +372,8 @@ class Array(Node[_core.Array]):
 
     def append(self, data: Any, axis: int = 0) -> Shape:
         """Grows the array along `axis`, writes `data` there, and returns the new shape."""
+        if data is None:
+            raise TypeError("data must be an array, not None")
         axis = np.lib.array_utils.normalize_axis_index(axis, self.ndim)
         shape = self._native.append(data, axis, self._config.write_empty_chunks)
         self.attrs._forget()
@@ -454,6 +468,7 @@ def array_at(
     target: Target | None = None,
 ) -> Array:
     """Opens an array that exists, for writing if its store allows that."""
+    zarr_format = optional_integer("zarr_format", zarr_format)
     arguments = place.store._native, place.path, not place.read_only, zarr_format, None
     return Array(
         open_as("array", _core.open_array, *arguments), place.store, config, None, target

@@ -2,15 +2,13 @@
 
 import asyncio
 import itertools
-import os
 import sys
 import weakref
-from collections.abc import Mapping
 from typing import Any, Protocol
 
 from . import _core
-from ._bridge_requests import Requests, layers_of, name_of, requests_for
-from ._stores import LocalStore, Store, StorePath
+from ._bridge_requests import Requests, requests_for
+from ._stores import LocalStore, Store, StorePath, absolute
 
 _serial_numbers = itertools.count()
 # By the `id` of a store, which its `Requests` keep alive. Caches know a store by its number.
@@ -28,7 +26,7 @@ class ForeignStore(Protocol):
 
 def _native_for(requests: Requests) -> _core.Store:
     name, number = requests.name, requests.serial_number
-    return _core.bridged_store(requests, name, number, requests.concurrency())
+    return _core.bridged_store(requests, name, number, requests.concurrency(), requests.holds())
 
 
 class BridgedStore(Store):
@@ -47,14 +45,6 @@ class BridgedStore(Store):
         """The store of zarr-python."""
         return self._requests.store
 
-    def _address(self, path: str) -> str:
-        from zarr import storage
-
-        inner = layers_of(self.wrapped)[-1]
-        if isinstance(inner, storage.LocalStore):
-            return LocalStore(inner.root)._address(path)
-        return f"{name_of(inner)}/{path}"
-
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, BridgedStore):
             return NotImplemented
@@ -70,13 +60,11 @@ class BridgedStore(Store):
         BridgedStore.__init__(self, state[0], read_only=state[1])
 
 
-def native_from_loop(
-    store: Store, loop: asyncio.AbstractEventLoop, known: Mapping[str, bytes]
-) -> _core.Store:
-    """The engine's way to an adopted store that is used from `loop`. See `Requests.variant`."""
+def native_from_loop(store: Store, loop: asyncio.AbstractEventLoop) -> _core.Store:
+    """The engine's way to an adopted store that is used from `loop`."""
     if not isinstance(store, BridgedStore):
         return store._native
-    return _native_for(store._requests.variant(loop, known))
+    return _native_for(store._requests.on_loop(loop))
 
 
 def adopt(store: object) -> StorePath | None:
@@ -96,5 +84,5 @@ def adopt(store: object) -> StorePath | None:
     found: Any = store
     # A subclass may do anything, so only the class itself is known to be a plain folder.
     if type(found) is theirs.LocalStore:
-        return StorePath(LocalStore(os.fspath(found.root), read_only=found.read_only), path)
+        return StorePath(LocalStore(absolute(found.root), read_only=found.read_only), path)
     return StorePath(BridgedStore(found), path)

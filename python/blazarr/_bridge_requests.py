@@ -1,15 +1,16 @@
 """What the engine asks of a store, in the terms of zarr-python's. See python/src/bridge.cpp."""
 
 import asyncio
+import contextlib
 import copy
+import enum
 import re
-from collections.abc import Mapping
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from . import _core
-from ._bridge_loop import Request, Runner, Work, ended, run_here
+from ._bridge_loop import Request, Runner, Work, run_here
 
 _Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
@@ -30,14 +31,25 @@ def layers_of(store: Any) -> list[Any]:
     return [store, *(layers_of(store._store) if isinstance(store, WrapperStore) else ())]
 
 
+def _is_zarr_pythons(store: Any) -> bool:
+    return all(type(layer).__module__.startswith("zarr.storage.") for layer in layers_of(store))
+
+
 def name_of(store: Any) -> str:
     """What another library's class prints may hold credentials, and wrappers print that too."""
-    is_known = all(type(layer).__module__.startswith("zarr.storage.") for layer in layers_of(store))
-    return _without_secrets(str(store)) if is_known else f"<{type(store).__name__}>"
+    return _without_secrets(str(store)) if _is_zarr_pythons(store) else f"<{type(store).__name__}>"
 
 
 def _prefix(folder: str) -> str:
     return f"{folder}/" if folder else ""
+
+
+class Holds(enum.IntEnum):
+    """As `Store::Holds`."""
+
+    ANYTHING = 0
+    ZARR = 1
+    ZARR_3 = 2
 
 
 class Requests:
@@ -55,13 +67,16 @@ class Requests:
         # The inherited `getsize` fetches the whole value.
         self._knows_sizes = type(store).getsize is not interface.Store.getsize
         self._runner = Runner(self.concurrency())
-        self._known: Mapping[str, bytes] = {}
 
-    def variant(self, loop: asyncio.AbstractEventLoop, known: Mapping[str, bytes]) -> Self:
-        """These requests as made from `loop`, with the values of `known` keys never asked for."""
+    def on_loop(self, loop: asyncio.AbstractEventLoop) -> Self:
+        """These requests as made from `loop`."""
         other = copy.copy(self)
-        other._runner, other._known = self._runner.on_loop(loop), known
+        other._runner = self._runner.on_loop(loop)
         return other
+
+    def holds(self) -> Holds:
+        """zarr-python's own stores take any bytes under any key. Others need not."""
+        return Holds.ANYTHING if _is_zarr_pythons(self.store) else Holds.ZARR
 
     def concurrency(self) -> int:
         import zarr
@@ -77,8 +92,6 @@ class Requests:
 
     def get(self, key: str) -> Request:
         """The value, or None."""
-        if key in self._known:
-            return ended((self._known[key], None))
         return self._start(lambda: self._get(key))
 
     def get_range(self, key: str, start: int, end: int) -> Request:
@@ -87,8 +100,6 @@ class Requests:
 
     def open(self, key: str, start: int, end: int) -> Request:
         """The value's size and that range of it, which may be empty. None if there is no value."""
-        if key in self._known:
-            return ended(((len(self._known[key]), self._known[key]), None))
         return self._start(lambda: self._open(key, start, end))
 
     def put(self, key: str, value: bytes) -> Request:
@@ -135,10 +146,8 @@ class Requests:
     async def _open(self, key: str, start: int, end: int) -> tuple[int, _Bytes | bytes] | None:
         # Only `get` may say that a key is absent: fsspec answers the rest so when a request fails.
         if self._knows_sizes and start != end:
-            part, size = await asyncio.gather(self._get_range(key, start, end), self._size(key))
-            if part is None:
-                return None
-            if size is not None:
+            part, size = await self._part_and_size(key, start, end)
+            if part is not None and size is not None:
                 return size, part
         elif self._knows_sizes and await self._exists(key):
             size = await self._size(key)
@@ -146,6 +155,17 @@ class Requests:
                 return size, b""
         value = await self._get(key)
         return None if value is None else (len(value), value)
+
+    async def _part_and_size(
+        self, key: str, start: int, end: int
+    ) -> tuple[_Bytes | None, int | None]:
+        if _is_zarr_pythons(self.store) and start < 0:
+            return await asyncio.gather(self._get_range(key, start, end), self._size(key))
+        # A store may refuse a range that ends past the value.
+        size = await self._size(key)
+        if size is None or size <= (end if start >= 0 else -start):
+            return None, None
+        return await self._get_range(key, start, end), size
 
     async def _size(self, key: str) -> int | None:
         """None if the store does not tell. Fetching the value then shows what is wrong."""
@@ -200,10 +220,10 @@ class Requests:
         # To fsspec, folders exist too.
         if not await self._exists(path):
             return False
-        try:
-            return await self._get_range(path, 0, 1) is not None
-        except Exception:
-            return await self._get(path) is not None
+        if self._knows_sizes and await self._size(path):
+            with contextlib.suppress(Exception):
+                return await self._get_range(path, 0, 1) is not None
+        return await self._get(path) is not None
 
 
 class _MemoryRequests(Requests):
@@ -222,8 +242,8 @@ class _MemoryRequests(Requests):
 class _IcechunkRequests(Requests):
     """Icechunk refuses keys and prefixes that Zarr does not define."""
 
-    # The mark of an erasure under way. A session is committed whole, so it needs none.
-    _ERASING = ".blazarr-erasing"
+    def holds(self) -> Holds:
+        return Holds.ZARR_3
 
     @staticmethod
     def _is_foreign(key: str) -> bool:
@@ -236,10 +256,9 @@ class _IcechunkRequests(Requests):
         return not self._is_foreign(key) and await super()._exists(key)
 
     async def _put(self, key: str, value: bytes) -> None:
-        if not self._is_foreign(key):
-            await super()._put(key, value)
-        elif not key.endswith(self._ERASING):
+        if self._is_foreign(key):
             raise NotImplementedError("Icechunk holds only the keys of Zarr v3")
+        await super()._put(key, value)
 
     async def _erase(self, key: str) -> None:
         if not self._is_foreign(key):
@@ -260,6 +279,6 @@ def requests_for(store: Any, serial_number: int) -> Requests:
 
     if type(store) is MemoryStore and type(store._store_dict) is dict:
         return _MemoryRequests(store, serial_number)
-    if type(store).__module__.partition(".")[0] == "icechunk":
+    if any(type(layer).__module__.partition(".")[0] == "icechunk" for layer in layers_of(store)):
         return _IcechunkRequests(store, serial_number)
     return Requests(store, serial_number)

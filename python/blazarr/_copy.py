@@ -2,18 +2,18 @@
 
 import functools
 import itertools
-import operator
 import pickle
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _core, _json
+from ._arguments import integer, text
 from ._codec import codecs_to_json
 from ._grid import is_word
 from ._location import StoreLike, finishing, locate
 from ._metadata import ZarrFormat
 from ._process_local import is_process_local
-from ._remote import scheme_of
+from ._remote import REMOTE_KINDS, kind_of_url
 from ._settings import _size
 from ._stores import StorePath
 from ._verify import Progress, Stored, check_progress, locate_source
@@ -48,10 +48,10 @@ def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
             raise ValueError(f"{option} must be 'keep', {nothing!r} or lengths, not {edges!r}")
         return [], [], False
     if not isinstance(edges, Iterable):
-        return [operator.index(edges)], [], True
-    names = list(edges) if isinstance(edges, Mapping) else []
+        return [integer(option, edges, 64)], [], True
+    names = [text("a dimension", name) for name in edges] if isinstance(edges, Mapping) else []
     given = edges.values() if isinstance(edges, Mapping) else edges
-    lengths = [-1 if length is None else operator.index(length) for length in given]
+    lengths = [-1 if length is None else integer(option, length, 64) for length in given]
     return (lengths, names, False) if lengths else None
 
 
@@ -60,7 +60,7 @@ def _codecs(codecs: Any) -> str | None:
 
 
 def _is_url(store: object) -> bool:
-    return scheme_of(store) not in (None, "file", "memory")
+    return kind_of_url(store) in REMOTE_KINDS
 
 
 @functools.lru_cache(maxsize=1)
@@ -143,7 +143,7 @@ def copy(
         _edges(shards, "shards", None),
         _codecs(filters),
         _codecs(compressors),
-        None if zarr_format == "keep" else zarr_format,
+        None if zarr_format == "keep" else integer("zarr_format", zarr_format),
     )
     cluster = None if client is None else _Cluster(client, request)
     spread = (cluster.threads, cluster.run) if cluster else (1, None)

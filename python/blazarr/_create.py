@@ -1,23 +1,22 @@
 """Creating arrays, in zarr-python 3's terms."""
 
 import enum
+import functools
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias
-
-import numpy as np
+from typing import Any, Literal, TypeAlias, cast
 
 from . import _core, _json
-from . import config as global_config
 from ._access import ConfigLike, config_changes, parse_config
-from ._array import Array
-from ._bridge import adopt
+from ._arguments import optional_text
+from ._array import Array, array_at
+from ._building import build, format_at, new_format
 from ._codec import codec_name, codec_to_json, codecs_to_json
-from ._display import printable
-from ._dtype import DType, dtype_of, fill_value_to_json, parse_dtype
-from ._grid import ShapeLike, batches, guess_shards, is_word, parse_grid, parse_shape
+from ._dtype import DType, fill_value_to_json, parse_dtype
+from ._grid import ShapeLike, guess_shards, is_word, parse_grid, parse_shape
 from ._location import StoreLike, locate
-from ._metadata import ArrayMetadata, Shape, ZarrFormat, stored_metadata
+from ._metadata import ArrayMetadata, Shape, ZarrFormat, array_metadata, stored_metadata
 from ._objects import is_object_codec
+from ._source import OtherTypeError, Source
 from ._stores import StorePath
 
 Order: TypeAlias = Literal["C", "F"]
@@ -27,13 +26,6 @@ class Default(enum.Enum):
     """Stands for an argument that is left out, where None means something else."""
 
     FILL_VALUE = enum.auto()
-
-
-def new_format(zarr_format: int | None) -> int | None:
-    """None leaves it to the engine, which follows the hierarchy and otherwise takes 3."""
-    if zarr_format is None and global_config.get("default_zarr_format") != 3:
-        return int(global_config.get("default_zarr_format"))
-    return zarr_format
 
 
 def _set_grid(
@@ -98,7 +90,6 @@ def _new_array(
     overwrite: bool,
     config: ConfigLike | None,
 ) -> Array:
-    zarr_format = new_format(zarr_format)
     settings = config_changes(config)
     stored_order = parse_config({"order": order} if order else None).order
     parse_config(settings)  # wrong settings must show before anything is erased
@@ -126,7 +117,8 @@ def _new_array(
     options.set_chunk_key_encoding(_json.dumps(_key_encoding(chunk_key_encoding)))
     options.set_attributes(_json.dumps(dict(attributes or {})))
     options.fortran_order = zarr_format == 2 and stored_order == "F"
-    options.dimension_names = [] if dimension_names is None else list(dimension_names)
+    names = () if dimension_names is None else dimension_names
+    options.dimension_names = [optional_text("a dimension's name", name) for name in names]
     options.zarr_format = zarr_format
     options.overwrite = bool(overwrite)
     native = _core.create_array(place.store._native, place.path, options)
@@ -163,7 +155,8 @@ def create_array(
         name: The path inside the store.
         shape: The length of each axis.
         dtype: What NumPy takes, or a Zarr name or its JSON. `str` and `bytes` are of any length.
-        data: An array whose shape, type and values the new one gets.
+        data: An array whose shape, type and values the new one gets. Masked elements are stored
+            as the fill value, which is then by default NaN, or an integer array's own.
         chunks: The shape of what is decoded at once. A list for an axis has each chunk's length.
         shards: The shape of what is stored under one key: a multiple of `chunks`, or "auto".
         filters: Codecs that turn an array into another.
@@ -176,25 +169,28 @@ def create_array(
         chunk_key_encoding: Such as `{"name": "v2", "separator": "/"}`.
         dimension_names: A name or None for each axis.
         storage_options: Settings of a remote store.
-        overwrite: Erase the array or group that is there. Other files are never erased.
+        overwrite: Replace the array or group that is there, once `data` has been written in full.
+            Other files are never erased.
         config: Any of `order`, `write_empty_chunks` and `read_missing_chunks`.
         write_data: Whether to write the values of `data`.
     """
-    if data is None:
-        if shape is None or dtype is None:
-            raise ValueError("an array needs either `shape` and `dtype`, or `data`")
-        parsed = parse_shape(shape), parse_dtype(dtype)
-    else:
-        if shape is not None or dtype is not None:
-            raise ValueError("`data` sets the shape and the type: leave out `shape` and `dtype`")
-        data = as_array_like(data)
-        parsed = parse_shape(data.shape), dtype_of(data)
+    if data is None and (shape is None or dtype is None):
+        raise ValueError("an array needs either `shape` and `dtype`, or `data`")
+    if data is not None and (shape is not None or dtype is not None):
+        raise ValueError("`data` sets the shape and the type: leave out `shape` and `dtype`")
     place = locate(store, name, "a", storage_options)
-    if overwrite and write_data:
-        refuse_overlap(data, place)
-    array = _new_array(
-        place,
-        *parsed,
+    source = data if data is None or isinstance(data, Source) else Source(data)
+    copies = source is not None and write_data
+    # These mean different things in the two formats, and a node that is built aside has no parent.
+    if fill_value is None or (order or parse_config(None).order) == "F" or (copies and overwrite):
+        chosen: int | None = format_at(place, zarr_format)
+    else:
+        chosen = new_format(place, zarr_format)
+    if chosen == 2 and zarr_format is None and dimension_names is not None:
+        attributes = {**(attributes or {}), "_ARRAY_DIMENSIONS": list(dimension_names)}
+        dimension_names = None
+    new = functools.partial(
+        _new_array,
         chunks=chunks,
         shards=shards,
         filters=filters,
@@ -202,16 +198,32 @@ def create_array(
         serializer=serializer,
         fill_value=fill_value,
         order=order,
-        zarr_format=zarr_format,
+        zarr_format=chosen,
         attributes=attributes,
         chunk_key_encoding=chunk_key_encoding,
-        dimension_names=dimension_names,
+        dimension_names=None if dimension_names is None else list(dimension_names),
         overwrite=overwrite,
         config=config,
     )
-    if data is not None and write_data:
-        copy_values(data, array)
-    return array
+    if source is None:
+        return new(place, parse_shape(cast(ShapeLike, shape)), parse_dtype(dtype))
+
+    made: list[Array] = []
+
+    def new_for_source(at: StorePath) -> Array:
+        for_mask = source.fill_for_mask() if fill_value is Default.FILL_VALUE else None
+        fill = fill_value if for_mask is None else for_mask
+        made.append(new(at, source.shape, source.dtype, fill_value=fill))
+        return made[-1]
+
+    if not write_data:
+        return new_for_source(place)
+    while True:
+        try:
+            array = build(place, "array", overwrite, new_for_source, source.copy_to)
+            return array or array_at(place, chosen, made[-1].config)
+        except OtherTypeError:
+            continue
 
 
 def from_array(
@@ -235,11 +247,30 @@ def from_array(
     }
     given = {key: value for key, value in layout.items() if not is_word(value, "keep")}
     given |= {k: v for k, v in options.items() if v is not None or k == "fill_value"}
+    place = locate(store, given.pop("name", None), "a", given.pop("storage_options", None))
     kept = {}
     if metadata := stored_metadata(data):
-        kept = options_like(metadata, given.get("zarr_format"))
-        kept["attributes"] = metadata.attributes
-    return create_array(store, data=data, **(kept | given))
+        zarr_format = format_at(place, given.get("zarr_format"), metadata.zarr_format)
+        kept = options_like(metadata, zarr_format) | description_like(metadata, zarr_format)
+    return create_array(place, data=data, **(kept | given))
+
+
+def description_like(metadata: ArrayMetadata, zarr_format: int) -> dict[str, Any]:
+    """The options that give an array another's attributes, with what they mean to xarray."""
+    if zarr_format == metadata.zarr_format:
+        return {"attributes": metadata.attributes}
+    options = _core.ArrayOptions(metadata.shape, metadata.dtype)
+    options.zarr_format = zarr_format
+    options.set_attributes(_json.dumps(metadata.attributes))
+    if metadata.fill_value is not None:
+        options.set_fill_value(_json.dumps(fill_value_to_json(metadata.fill_value, metadata.dtype)))
+    options.translate_from(_json.dumps(metadata._document), metadata.zarr_format)
+    translated = array_metadata(_core.create_array(_core.memory_store(), "", options))
+    return {
+        "attributes": translated.attributes,
+        "fill_value": translated.fill_value,
+        "dimension_names": translated.dimension_names,
+    }
 
 
 def options_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, Any]:
@@ -267,42 +298,3 @@ def options_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, 
         "serializer": metadata.serializer,
         "dimension_names": metadata.dimension_names,
     }
-
-
-def as_array_like(data: Any) -> Any:
-    """Leaves alone what can be read in parts, as a stored or lazy array can."""
-    is_array = isinstance(getattr(data, "dtype", None), np.dtype) and hasattr(data, "shape")
-    return data if is_array and data.shape else np.asarray(data)
-
-
-def _address_of(data: Any) -> str | None:
-    """Where an array of ours is stored, or one of zarr-python's."""
-    if isinstance(data, Array):
-        return data.store._address(data.path)
-    place = adopt(data.store) if stored_metadata(data) else None
-    return place.store._address(data.path) if place else None
-
-
-def refuse_overlap(data: object, target: StorePath) -> None:
-    """Keeps an overwrite from erasing the array that is about to be copied."""
-    address = _address_of(data)
-    if address is None:
-        return
-    source, erased = (a.rstrip("/") + "/" for a in (address, target.store._address(target.path)))
-    if source.startswith(erased) or erased.startswith(source):
-        raise ValueError(
-            f"overwriting {target} would erase its source, {printable(address)}: "
-            "write to another path, or pass data=array[...]"
-        )
-
-
-def copy_values(data: Any, target: Array) -> None:
-    if isinstance(data, np.ndarray):
-        target[...] = data
-        return
-    metadata = target.metadata
-    unit = metadata.shards or metadata.chunks
-    if unit is None:
-        unit = tuple(max(sizes, default=1) for sizes in target.write_chunk_sizes)
-    for box in batches(target.shape, unit, target.dtype.itemsize):
-        target[box] = np.asarray(data[box])

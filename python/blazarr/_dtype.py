@@ -50,12 +50,25 @@ def parse_dtype(dtype: Any) -> DType:
     return parsed
 
 
-def dtype_of(data: Any) -> DType:
-    """The type that stores `data`. Objects are taken for bytes, unless the first is a string."""
+def _is_missing(kind: type) -> bool:
+    """Whether pandas puts objects of that class among strings, where there is none."""
+    return kind is type(None) or issubclass(kind, float) or kind.__name__ == "NAType"
+
+
+def dtype_of(data: Any, unless_told: DType = _BYTES) -> DType:
+    """The type that stores `data`. Objects are text if they are strings, and else bytes."""
     dtype = parse_dtype(data.dtype)
-    if dtype.kind == "O" and isinstance(data, np.ndarray) and data.size:
-        return _STRING if isinstance(data.flat[0], str) else dtype
-    return dtype
+    if dtype.kind != "O" or not isinstance(data, np.ndarray):
+        return dtype
+    kinds = {kind for kind in set(map(type, np.ma.compressed(data))) if not _is_missing(kind)}
+    others = sorted(kind.__name__ for kind in kinds if not issubclass(kind, str))
+    if not kinds:
+        return unless_told
+    if len(others) == len(kinds):
+        return dtype
+    if others:
+        raise TypeError(f"the values are a mix of strings and {', '.join(others)}")
+    return _STRING
 
 
 def _float_to_json(value: float) -> float | str:

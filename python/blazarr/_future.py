@@ -17,8 +17,9 @@ _LONGEST_WAIT = 1e9  # seconds; more would overflow a count of nanoseconds
 class Future(Generic[T]):
     """Work in the background. It runs to its end even if the future is dropped."""
 
-    def __init__(self, task: _core.Task) -> None:
+    def __init__(self, task: _core.Task, finish: Callable[[Any], T] | None = None) -> None:
         self._task = task
+        self._finish = finish
 
     def done(self) -> bool:
         """Whether the work has ended, in any way."""
@@ -32,7 +33,8 @@ class Future(Generic[T]):
         """Waits, then returns the result or raises the failure; `TimeoutError` after `timeout`."""
         if timeout is not None and not self._task.wait(float(min(timeout, _LONGEST_WAIT))):
             raise TimeoutError(f"the work did not end within {timeout} seconds")
-        return cast(T, self._task.result())
+        result = self._task.result()
+        return self._finish(result) if self._finish else cast(T, result)
 
     def exception(self, timeout: float | None = None) -> Exception | None:
         """Waits, then returns the failure, if there was one."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core, _json, _shortcuts
 from ._access import ConfigLike
+from ._arguments import optional_flag, optional_integer, text
 from ._array import Array
 from ._cache import Cache
 from ._create import create_array
@@ -15,7 +16,7 @@ from ._display import Info, Tree, html_text, printable
 from ._dtype import parse_dtype
 from ._grid import ShapeLike, parse_shape
 from ._location import open_as
-from ._metadata import GroupMetadata, group_metadata, stored_metadata
+from ._metadata import GroupMetadata, group_metadata
 from ._node import Node
 from ._stores import Store, StorePath
 from .errors import ContainsArrayError, ContainsGroupError, NodeNotFoundError, UnsupportedError
@@ -64,7 +65,7 @@ class Group(Node[_core.Group]):
         if _names_itself(name):
             return self
         try:
-            return self._wrap(self._native.open(name))
+            return self._wrap(self._native.open(text("a name", name)))
         except NodeNotFoundError:
             raise KeyError(name) from None
 
@@ -76,25 +77,25 @@ class Group(Node[_core.Group]):
 
     def get_array(self, path: str) -> Array:
         return Array(
-            open_as("array", self._native.open_array, path), self._store, cache=self._cache
+            open_as("array", self._native.open_array, text("path", path)),
+            self._store,
+            cache=self._cache,
         )
 
     def get_group(self, path: str) -> "Group":
-        return self._subgroup(open_as("group", self._native.open_group, path))
+        return self._subgroup(open_as("group", self._native.open_group, text("path", path)))
 
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and (_names_itself(name) or self._native.contains(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
         """Stores `value` as a new array, in place of whatever has that name."""
-        if name in self and stored_metadata(value) is None:
-            value = np.asarray(value)  # a lazy value may yet have to read what it replaces
         self.create_array(name, data=value, overwrite=True)
 
     def __delitem__(self, name: str) -> None:
         """Erases a member. As in zarr-python, it is no error if there is none."""
         with contextlib.suppress(NodeNotFoundError):
-            self._native.erase(name)
+            self._native.erase(text("a name", name))
 
     # Listing
 
@@ -105,6 +106,7 @@ class Group(Node[_core.Group]):
 
         A member that cannot be opened is listed too, and raises the reason when it is used.
         """
+        max_depth = optional_integer("max_depth", max_depth)
         if max_depth is not None and max_depth < 0:
             raise ValueError(f"max_depth must be None or at least 0, not {max_depth}")
         found: list[tuple[str, Array | Group]] = []
@@ -117,7 +119,7 @@ class Group(Node[_core.Group]):
         return tuple(found)
 
     def nmembers(self, max_depth: int | None = 0) -> int:
-        return len(self._native.members(max_depth))
+        return len(self._native.members(optional_integer("max_depth", max_depth)))
 
     def __len__(self) -> int:
         return self.nmembers()
@@ -158,7 +160,9 @@ class Group(Node[_core.Group]):
         self, name: str, *, overwrite: bool = False, attributes: Mapping[str, Any] | None = None
     ) -> "Group":
         document = _json.dumps(dict(attributes or {}))
-        return self._subgroup(self._native.create_group(name, document, bool(overwrite)))
+        return self._subgroup(
+            self._native.create_group(text("name", name), document, bool(overwrite))
+        )
 
     def require_group(self, name: str, *, overwrite: bool = False) -> "Group":
         """The group of that name, which is created if there is none."""
@@ -317,6 +321,8 @@ def group_at(
     cache: Cache | None = None,
 ) -> Group:
     """Opens a group that exists, for writing if its store allows that."""
+    zarr_format = optional_integer("zarr_format", zarr_format)
+    use_consolidated = optional_flag(use_consolidated)
     arguments = place.store._native, place.path, not place.read_only, zarr_format, use_consolidated
     return Group(
         open_as("group", _core.open_group, *arguments), place.store, use_consolidated

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _core
+from ._arguments import optional_integer
 from ._array import Array
-from ._create import create_array, options_like, refuse_overlap
+from ._building import build, format_at
+from ._create import create_array, options_like
 from ._dtype import NDArray
 from ._group import Group
 from ._location import AccessMode, StoreLike, finishing, locate, locate_node, open_as
 from ._metadata import ArrayMetadata, GroupMetadata, ZarrFormat
 from ._open import create_group, open, open_group
 from ._shortcuts import array
-from ._stores import StorePath
+from ._stores import MemoryStore, StorePath
 
 
 def _require_array(name: str, value: object) -> None:
@@ -51,13 +53,17 @@ def save_group(
     place = locate(store, path, "w", storage_options)
     for name, value in arrays.items():
         _require_array(name, value)
-        refuse_overlap(value, place)
-        # A type that cannot be stored must show before anything is erased.
-        create_array(None, data=value, write_data=False, zarr_format=zarr_format)
-    with finishing(store, place):
-        group = create_group(place, zarr_format=zarr_format, overwrite=True)
+    chosen: Any = format_at(place, zarr_format)
+
+    def create(at: StorePath) -> Group:
+        return create_group(at, zarr_format=chosen, overwrite=True)
+
+    def fill(group: Group) -> None:
         for name, value in arrays.items():
             group[name] = value
+
+    with finishing(store, place):
+        build(place, "group", True, create, fill)
 
 
 def save(
@@ -103,7 +109,13 @@ def consolidate_metadata(
     """Stores a summary of the metadata below a group, so that all of it opens with one read."""
     place = locate_node(store, path, "r+", storage_options)
     with finishing(store, place):
-        open_as("group", _core.consolidate_metadata, place.store._native, place.path, zarr_format)
+        open_as(
+            "group",
+            _core.consolidate_metadata,
+            place.store._native,
+            place.path,
+            optional_integer("zarr_format", zarr_format),
+        )
     return open_group(
         store,
         mode="r+",
@@ -122,6 +134,14 @@ def create_hierarchy(
 ) -> Iterator[tuple[str, Array | Group]]:
     """Creates a node for each path and the groups above them, and gives all of these by path."""
     root = locate(store, None, "a")
+    if overwrite:  # a node that cannot be made must show before another is erased
+        _create_nodes(StorePath(MemoryStore()), nodes, overwrite)
+    return _create_nodes(root, nodes, overwrite)
+
+
+def _create_nodes(
+    root: StorePath, nodes: Mapping[str, GroupMetadata | ArrayMetadata], overwrite: bool
+) -> Iterator[tuple[str, Array | Group]]:
     wanted = {StorePath(root.store, path).path: metadata for path, metadata in nodes.items()}
     made: dict[str, Array | Group] = {}
     for path, metadata in sorted(wanted.items(), key=lambda node: node[0]):

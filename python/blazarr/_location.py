@@ -3,13 +3,12 @@
 import contextlib
 import errno
 import os
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
-from . import errors
+from . import _core, errors
 from ._bridge import ForeignStore, adopt
-from ._remote import READ_ONLY_SCHEMES, SCHEMES, RemoteStore, scheme_of
+from ._remote import READ_ONLY_KINDS, REMOTE_KINDS, RemoteStore, kind_of_url
 from ._stores import LocalStore, MemoryStore, Store, StorePath
 from ._zip import ZipStore
 
@@ -19,37 +18,26 @@ AccessMode: TypeAlias = Literal["r", "r+", "a", "w", "w-"]
 _Node = TypeVar("_Node")
 
 _MODES = get_args(AccessMode)
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://(.*)", re.DOTALL)
 
 # What `memory://name` refers to, for as long as the process lives.
 _named_memory: dict[str, MemoryStore] = {}
 
 
-def _file_store(file: str, mode: AccessMode) -> Store:
-    if not file.lower().endswith(".zip") or os.path.isdir(file):
-        return LocalStore(file, read_only=mode == "r")
-    # Even "w" keeps the members: what may be overwritten is decided as in any other store.
-    return ZipStore(file, mode="r" if mode == "r" else "a")
-
-
-def _parse(name: str, mode: AccessMode) -> tuple[Store, str]:
-    url = _URL.match(name)
-    if not url:
-        return _file_store(name, mode), ""
-    scheme, rest = url.groups()
-    if scheme == "file":
-        return _file_store(rest, mode), ""
-    if scheme == "memory":
-        store_name, _, path = rest.partition("/")
-        return _named_memory.setdefault(store_name, MemoryStore()._named(store_name)), path
-    raise errors.UnsupportedError(
-        f"{scheme}:// stores are not supported: pass a store object of zarr-python for one"
-    )
+def _parse(address: str | os.PathLike[str], mode: AccessMode) -> tuple[Store, str]:
+    kind, place, inside = _core.parse_address(address)
+    if kind == _core.AddressKind.FOLDER:
+        return LocalStore(place, read_only=mode == "r"), ""
+    if kind == _core.AddressKind.ZIP:
+        # Even "w" keeps the members: what may be overwritten is decided as in any other store.
+        return ZipStore(place, mode="r" if mode == "r" else "a"), inside
+    if kind == _core.AddressKind.MEMORY:
+        return _named_memory.setdefault(place, MemoryStore()._named(place)), inside
+    return RemoteStore(place), ""
 
 
 def _resolve(store: StoreLike | None, mode: AccessMode) -> tuple[Store, str]:
     if isinstance(store, str | os.PathLike):
-        return _parse(os.fsdecode(store), mode)
+        return _parse(store, mode)
     if isinstance(store, StorePath):
         return store.store, store.path
     if isinstance(store, Store):
@@ -64,7 +52,7 @@ def _resolve(store: StoreLike | None, mode: AccessMode) -> tuple[Store, str]:
 
 def can_only_be_read(store: StoreLike | None) -> bool:
     """Whether it is a URL of a kind that takes no writes, where mode "a" means "r"."""
-    return scheme_of(store) in READ_ONLY_SCHEMES
+    return kind_of_url(store) in READ_ONLY_KINDS
 
 
 def default_mode(store: StoreLike | None, writable: AccessMode) -> AccessMode:
@@ -83,7 +71,7 @@ def locate(
     """The place, in a store that is read-only if and only if `mode` is "r"."""
     if mode not in _MODES:
         raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
-    if isinstance(store, str) and scheme_of(store) in SCHEMES:
+    if isinstance(store, str) and kind_of_url(store) in REMOTE_KINDS:
         store, storage_options = RemoteStore(store, storage_options), None
     found, prefix = _resolve(store, mode)
     if storage_options:
@@ -141,6 +129,6 @@ def open_as(kind: Literal["array", "group"], call: Callable[..., _Node], *argume
         missing = errors.ArrayNotFoundError if kind == "array" else errors.GroupNotFoundError
         raise errors._recast(error, missing) from None
     except errors.ContainsGroupError as error:
-        raise errors._recast(error, errors._GroupIsNoArrayError) from None
+        raise errors._recast(error, errors.NotAnArrayError) from None
     except errors.ContainsArrayError as error:
-        raise errors._recast(error, errors._ArrayIsNoGroupError) from None
+        raise errors._recast(error, errors.NotAGroupError) from None

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from . import _core, _json, errors
 from ._access import ConfigLike, config_changes
+from ._arguments import optional_integer
 from ._array import Array, array_at
+from ._building import new_format
 from ._cache import CacheLike, as_cache
-from ._create import new_format
 from ._device import target_on
 from ._group import Group, group_at
 from ._location import (
@@ -93,8 +94,7 @@ def open_array(
 
 def open_like(a: Any, path: str, **options: Any) -> Array:
     """`open_array` in mode "a", where a new array gets the shape, type and layout of `a`."""
-    arguments = like(a, {"mode": "a"} | options)
-    return open_array(path=path, **arguments)
+    return open_array(**like(a, {"mode": "a", "path": path} | options))
 
 
 def create_group(
@@ -110,7 +110,7 @@ def create_group(
     place = locate(store, path, "a", storage_options)
     document = _json.dumps(dict(attributes or {}))
     native = _core.create_group(
-        place.store._native, place.path, document, new_format(zarr_format), bool(overwrite)
+        place.store._native, place.path, document, new_format(place, zarr_format), bool(overwrite)
     )
     return Group(native, place.store)
 
@@ -171,6 +171,7 @@ def open_consolidated(
 
 def _node_at(place: StorePath, zarr_format: ZarrFormat | None) -> Array | Group:
     """Whichever is there, with one read of its metadata."""
+    zarr_format = optional_integer("zarr_format", zarr_format)
     arguments = place.store._native, place.path, not place.read_only, zarr_format, None
     native = open_as("group", _core.open, *arguments)
     if isinstance(native, _core.Array):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Self, TypeAlias
 import numpy as np
 
 from . import _core, config
+from ._arguments import integer, text
 from ._array import Array
 from ._device import HOST, target_on
 from ._dtype import NDArray
@@ -18,7 +19,6 @@ from ._location import StoreLike, locate
 from ._padded_edges import Edges
 from ._padded_loader import Loader
 from ._padded_tree import Field, Structure, Tree, build, describe
-from ._stores import absolute
 
 Item: TypeAlias = Array | Group | StoreLike
 _Raiser: TypeAlias = Callable[[], NoReturn]
@@ -30,7 +30,7 @@ _log = logging.getLogger("blazarr.padded")
 def _settled(item: Item) -> Item:
     """A file's path as it is meant now. Nothing is opened, not even a zip file."""
     if isinstance(item, str | os.PathLike) and "://" not in os.fsdecode(item):
-        return absolute(item)
+        return _core.local_path(item)
     return item if isinstance(item, Array | Group) else locate(item, None, "r")
 
 
@@ -151,16 +151,21 @@ class PaddedReader:
             target = None if self._edges.has_work else self._target
             return self._edges.for_engine(), HOST if target is None else target.number
 
-        self._items, self._options = items, (pad, filler, operator.index(prefetch))
+        self._items, self._options = items, (pad, filler, integer("prefetch", prefetch))
         self._causes: dict[int, Exception] = items.causes if isinstance(items, Loader) else {}
-        known = list(map(operator.index, known_failures))
+        known = [integer("a known failure", index, 64) for index in known_failures]
         source = (
             items
             if isinstance(items, Loader)
             else [_for_engine(item, self._raise_missing) for item in items]
         )
         self._native = _core.padded_reader(
-            source, names, self._options[2], structures, known, choose_pads
+            source,
+            [text("a field", name) for name in names],
+            self._options[2],
+            structures,
+            known,
+            choose_pads,
         )
         self._total_nbytes = self._native.total_nbytes()
         self._known = self.failures

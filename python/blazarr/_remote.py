@@ -9,17 +9,16 @@ from . import _core
 from ._stores import Store
 from .errors import ReadOnlyError, UnsupportedError
 
-READ_ONLY_SCHEMES = ("http", "https", "gs", "gcs")
-SCHEMES = (*READ_ONLY_SCHEMES, "s3", "s3a")
+READ_ONLY_KINDS = (_core.AddressKind.HTTP, _core.AddressKind.GOOGLE)
+REMOTE_KINDS = (*READ_ONLY_KINDS, _core.AddressKind.S3)
 
 # Later than this, the engine's clock would overflow.
 _LATEST = 9_000_000_000
 
 
-def scheme_of(url: object) -> str | None:
-    if not isinstance(url, str) or "://" not in url:
-        return None
-    return url.partition("://")[0].lower()
+def kind_of_url(store: object) -> _core.AddressKind | None:
+    """None for what is surely no URL."""
+    return _core.parse_address(store)[0] if isinstance(store, str) and "://" in store else None
 
 
 def _as_text(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -69,7 +68,7 @@ class RemoteStore(Store):
     def __init__(
         self, url: str, storage_options: Mapping[str, Any] | None = None, read_only: bool = False
     ) -> None:
-        if scheme_of(url) not in SCHEMES:
+        if kind_of_url(url) not in REMOTE_KINDS:
             raise UnsupportedError("a remote store needs an http://, https://, s3:// or gs:// URL")
         options = dict(storage_options or {})
         credentials = options.pop("credentials", None)
@@ -87,9 +86,6 @@ class RemoteStore(Store):
         if self._never_writes and not read_only:
             raise ReadOnlyError(f"{self} can only be read")
         return super().with_read_only(read_only)
-
-    def _address(self, path: str) -> str:
-        return self._identity + path
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, RemoteStore):

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from . import _core
+from ._arguments import optional_flag, optional_integer, optional_text
 
 
 def _size(size: int | str | None) -> int | None:
@@ -25,18 +26,18 @@ def configure(
         threads: How many threads work on one call.
         memory: The budget for data in flight, scratch memory and reusable outputs.
         durable: Whether a write reaches the disk before it returns.
-        locking: Whether local writers lock what they write.
+        locking: Whether local writers also take the locks that keep out TensorStore.
         max_chunk_bytes: The largest decoded chunk that is accepted.
         gpu_decode: When a GPU codes the chunks of values in its memory. "checked" is for those that
             are large and many, and whose damage would be noticed.
         gpu_memory: The budget on each GPU for data in flight and scratch memory.
     """
     _core.configure(
-        threads=threads,
+        threads=optional_integer("threads", threads),
         memory=_size(memory),
-        durable=durable,
-        locking=locking,
+        durable=optional_flag(durable),
+        locking=optional_flag(locking),
         max_chunk_bytes=_size(max_chunk_bytes),
-        gpu_decode=gpu_decode,
+        gpu_decode=optional_text("gpu_decode", gpu_decode),
         gpu_memory=_size(gpu_memory),
     )

@@ -9,19 +9,14 @@ import numpy as np
 
 from ._access import config_changes
 from ._array import Array
-from ._codec import codecs_to_json, split_chain
-from ._create import (
-    as_array_like,
-    copy_values,
-    create_array,
-    new_format,
-    options_like,
-    refuse_overlap,
-)
-from ._dtype import dtype_of, parse_dtype
-from ._grid import ShapeLike, is_word
+from ._building import format_at
+from ._codec import codec_to_json, codecs_to_json, split_chain
+from ._create import create_array, description_like, options_like
+from ._dtype import DType, parse_dtype
+from ._grid import ShapeLike, is_word, parse_shape
 from ._location import AccessMode, StoreLike, locate, require_empty
-from ._metadata import stored_metadata
+from ._metadata import ArrayMetadata, stored_metadata
+from ._source import Source
 from .errors import ZarrRuntimeWarning
 
 _WITHOUT_EFFECT = (
@@ -70,8 +65,8 @@ def modernize(options: dict[str, Any]) -> dict[str, Any]:
         filters, serializer, compressors = split_chain(codecs_to_json(codecs))
         options.update(filters=filters, serializer=serializer, compressors=compressors)
     if (separator := options.pop("dimension_separator", None)) is not None:
-        name = "v2" if new_format(options.get("zarr_format")) == 2 else "default"
-        options["chunk_key_encoding"] = {"name": name, "separator": separator}
+        # In format 2, only the separator counts.
+        options["chunk_key_encoding"] = {"name": "default", "separator": separator}
     if isinstance(encoding := options.get("chunk_key_encoding"), tuple):
         options["chunk_key_encoding"] = {"name": encoding[0], "separator": encoding[1]}
     if (keep_empty := options.pop("write_empty_chunks", None)) is not None:
@@ -102,24 +97,32 @@ def create(
     overwrite = overwrite or mode == "w"
     if mode == "w-":
         require_empty(place)
-    if overwrite:
-        refuse_overlap(data, place)
-    dtype = "float64" if dtype is None else dtype
-    created = create_array(
-        place, shape=shape, dtype=dtype, overwrite=overwrite, **modernize(options)
-    )
-    if data is not None:
-        copy_values(as_array_like(data), created)
-    return created
+    options = modernize(options) | {"overwrite": overwrite}
+    if data is None:
+        return create_array(
+            place, shape=shape, dtype="float64" if dtype is None else dtype, **options
+        )
+    source = data if isinstance(data, Source) else Source(data)
+    source.shape = parse_shape(shape)
+    if dtype is not None:
+        source.cast_to(parse_dtype(dtype))
+    return create_array(place, data=source, **options)
 
 
 def array(data: Any, **options: Any) -> Array:
     """Creates an array that holds `data`. It takes the options of `create`."""
     if isinstance(data, Array):
-        options = {"attributes": data.attrs, "path": options.pop("name", None)} | options
-    data = as_array_like(data)
-    given = {k: v for k, v in options.items() if v is not None or k not in ("dtype", "chunks")}
-    return create(data=data, **like(data, given))
+        options = {"path": options.pop("name", None)} | options
+    given = {k: v for k, v in options.items() if v is not None or k != "chunks"}
+    source = Source(data)
+    found = like(source, given)
+    if isinstance(data, Array):
+        described = description_like(data.metadata, found["zarr_format"])
+        if "fill_value" not in found:
+            described.pop("fill_value", None)
+        found |= {name: value for name, value in described.items() if name not in given}
+    found["dtype"] = given.get("dtype")
+    return create(data=source, **found)
 
 
 def empty(shape: ShapeLike, **options: Any) -> Array:
@@ -142,14 +145,43 @@ def full(shape: ShapeLike, fill_value: Any, **options: Any) -> Array:
     return create(shape, fill_value=fill_value, **options)
 
 
+def _holds(dtype: DType, value: Any, own: DType) -> bool:
+    """Whether a value of the type `own` stays the same in another."""
+    if dtype.kind not in "biufc" or own.kind not in "biufc":
+        return dtype.kind == own.kind and np.can_cast(own, dtype)
+    with warnings.catch_warnings(action="ignore"):
+        return bool(np.array_equal(np.array(value, own).astype(dtype), value, equal_nan=True))
+
+
+def _for_other_type(found: dict[str, Any], metadata: ArrayMetadata, dtype: DType) -> None:
+    """Takes out what was chosen for the elements of `metadata`, and may not suit `dtype`."""
+    found |= {"filters": "auto", "serializer": "auto"}
+    if metadata.fill_value is not None and not _holds(dtype, metadata.fill_value, metadata.dtype):
+        del found["fill_value"]
+    if "compressors" in found:
+        found["compressors"] = list(map(codec_to_json, found["compressors"]))
+        for codec in found["compressors"]:
+            for size in ("typesize", "elementsize"):
+                codec.get("configuration", codec).pop(size, None)
+
+
 def like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
     """`options`, completed with the shape, type and layout of `a`."""
-    a = a if hasattr(a, "shape") and hasattr(a, "dtype") else np.asarray(a)
-    found: dict[str, Any] = {"shape": a.shape, "dtype": dtype_of(a)}
+    options = {
+        k: v for k, v in options.items() if v is not None or k not in ("dtype", "zarr_format")
+    }
+    source = a if isinstance(a, Source) else Source(a)
+    a = source.data
+    found: dict[str, Any] = {"shape": source.shape, "dtype": source.dtype}
     if metadata := stored_metadata(a):
-        found |= options_like(metadata, options.get("zarr_format"))
-        if "dtype" in options and parse_dtype(options["dtype"]) != metadata.dtype:
-            found |= {"filters": "auto", "serializer": "auto"}
+        zarr_format = options.get("zarr_format")
+        if zarr_format is None and options.get("mode") not in ("r", "r+"):
+            where = options.get("store"), options.pop("path", None)
+            place = options["store"] = locate(*where, "a", options.pop("storage_options", None))
+            zarr_format = format_at(place, None, metadata.zarr_format)
+        found |= options_like(metadata, zarr_format)
+        if "dtype" in options and (dtype := parse_dtype(options["dtype"])) != metadata.dtype:
+            _for_other_type(found, metadata, dtype)
         if "shape" in options:
             found.pop("dimension_names", None)
         if "chunks" in options:
@@ -157,7 +189,7 @@ def like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
     elif isinstance(chunks := getattr(a, "chunks", None), tuple) and len(chunks) == len(a.shape):
         # Dask lists the length of each chunk.
         found["chunks"] = [max(*c, 1) if isinstance(c, tuple) else c for c in chunks]
-    return found | {k: v for k, v in options.items() if v is not None or k != "zarr_format"}
+    return found | options
 
 
 def empty_like(a: Any, **options: Any) -> Array:
@@ -177,4 +209,7 @@ def ones_like(a: Any, **options: Any) -> Array:
 
 def full_like(a: Any, **options: Any) -> Array:
     """`full`, with the shape, type and layout of `a`, and by default its fill value."""
-    return full(**like(a, options))
+    found = like(a, options)
+    if "fill_value" not in found:
+        raise TypeError("full_like needs a `fill_value`, since the array has none of that type")
+    return full(**found)

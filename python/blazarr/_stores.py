@@ -40,10 +40,6 @@ class Store:
     def _await_before_closing(self, write: "Future[Any]") -> None:
         """Tells the store of a write that goes on in the background."""
 
-    def _address(self, path: str) -> str:
-        """A name for `path` that is the same through any store that reaches it."""
-        return f"{self._url}/{path}"
-
     def __enter__(self) -> Self:
         return self
 
@@ -66,7 +62,7 @@ class Store:
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
-    """The path as it is meant now, whatever the working directory is later."""
+    """A path that another library takes literally, whatever the working directory is later."""
     name = os.fsdecode(path)
     return name if os.path.isabs(name) else str(Path(name).absolute())
 
@@ -75,16 +71,12 @@ class LocalStore(Store):
     """A folder of files, which need not exist until something is written."""
 
     def __init__(self, root: str | os.PathLike[str], *, read_only: bool = False) -> None:
-        self._root = absolute(root)
-        url = "file://" + (self._root.rstrip("/") or "/")
-        super().__init__(_core.local_store(self._root), url, read_only=read_only)
+        self._root = _core.local_path(os.fsdecode(root))
+        super().__init__(_core.local_store(self._root), "file://" + self._root, read_only=read_only)
 
     @property
     def root(self) -> Path:
         return Path(self._root)
-
-    def _address(self, path: str) -> str:
-        return os.path.realpath(self.root / path)
 
     def __getstate__(self) -> tuple[str, bool]:
         return self._root, self.read_only

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NoReturn, Self, TypeAlias
 
 from . import _core
+from ._arguments import optional_flag, optional_integer, optional_text, text
 from ._array import Array, require_array
 from ._device import device_number
 from ._dtype import NDArray
@@ -59,13 +60,13 @@ class StreamWriter(_core.StreamWriter):
         ]
         super().__init__(
             members,
-            along,
-            buffer_rows,
-            threads,
+            optional_text("along", along),
+            optional_integer("buffer_rows", buffer_rows, 64),
+            optional_integer("threads", threads),
             _size(memory),
             bool(grow),
             bool(resume),
-            durable,
+            optional_flag(durable),
             device,
         )
         self._owner = os.getpid()
@@ -75,7 +76,7 @@ class StreamWriter(_core.StreamWriter):
 
     def write(self, name: str, values: Any, /, **index: Any) -> None:
         """Writes now, by dimension name. It does not count as rows."""
-        self._write(name, values, index)
+        self._write(text("name", name), values, index)
 
     def flush(self, *, full_only: bool = False) -> None:
         """Starts to commit all rows that were pushed, or only those of buffers that are full."""
@@ -87,7 +88,7 @@ class StreamWriter(_core.StreamWriter):
 
     def committed(self, name: str, /, **index: Any) -> int:
         """How many rows of a lane are safely stored; of several lanes, the least."""
-        return self._committed(name, index)
+        return self._committed(text("name", name), index)
 
     def close(self) -> None:
         """Flushes, waits and ends the threads. Closing again does nothing."""

@@ -1,6 +1,7 @@
 """Carries xarray's lazy selections to the engine."""
 
 import asyncio
+import errno
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,21 @@ import numpy as np
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from ._array import Array
+from . import errors
+from ._array import Array, array_at
 from ._dtype import NDArray
 from ._index_arrays import as_slice, without_repeats
+from ._metadata import ArrayMetadata
+
+_DECODING_ATTRIBUTES = (
+    "scale_factor",
+    "add_offset",
+    "_FillValue",
+    "missing_value",
+    "_Unsigned",
+    "units",
+    "calendar",
+)
 
 
 def _as_arrays(key: Sequence[Any], shape: Sequence[int]) -> list[NDArray]:
@@ -57,23 +70,57 @@ def _read_points(array: Array, arrays: list[NDArray]) -> NDArray:
     return values if values.shape == shape else np.broadcast_to(values, shape).copy()
 
 
+def _meaning(metadata: ArrayMetadata) -> str:
+    """All that decides which values xarray makes of the stored ones."""
+    attributes = {name: metadata.attributes.get(name) for name in _DECODING_ATTRIBUTES}
+    if " since " not in str(attributes["units"]):
+        del attributes["units"]
+    return repr((metadata.dtype, metadata.fill_value, attributes))
+
+
 class StoredValues(BackendArray):  # type: ignore[misc]
     """An array as xarray's back ends present one."""
 
-    __slots__ = ("_array", "dtype", "shape")
+    __slots__ = ("_array", "_meaning", "_revision", "dtype", "shape")
 
-    def __init__(self, array: Array) -> None:
+    def __init__(self, array: Array, metadata: ArrayMetadata) -> None:
         self._array = array
+        self._meaning = _meaning(metadata)
+        self._revision: int | None = array._native.revision
         self.shape = array.shape
         self.dtype = array.dtype
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._array, self._meaning, self.dtype, self.shape
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._array, self._meaning, self.dtype, self.shape = state
+        self._revision = None
+
     def __getitem__(self, key: Any) -> Any:
+        if self._revision is None:  # an unpickled handle has the metadata that is stored now
+            self._check(self._array, self._array._native.revision)
         parts = key.tuple
-        if self._array.shape != self.shape:  # an unpickled handle has the shape that is stored now
+        if self._array.shape != self.shape:
             parts = tuple(map(_within, parts, self.shape))
         if isinstance(key, indexing.VectorizedIndexer):
-            return _read_points(self._array, _as_arrays(parts, self.shape))
-        return self._array.oindex[(*parts, ...)]
+            values = _read_points(self._array, _as_arrays(parts, self.shape))
+        else:
+            values = self._array.oindex[(*parts, ...)]
+        if (revision := self._array._native.revision) != self._revision:
+            place, zarr_format = self._array.store_path, self._array._native.zarr_format
+            self._check(array_at(place, zarr_format, None), revision)
+        return values
+
+    def _check(self, current: Array, revision: int) -> None:
+        """xarray decodes by the attributes that it saw when it opened the dataset."""
+        if _meaning(current.metadata) != self._meaning:
+            raise errors._store_error(
+                errno.ESTALE,
+                f"{current.store_path}: its type, scale, mask or time units have changed. Open the "
+                "dataset again, with consolidated=False if its summary is out of date",
+            )
+        self._revision = revision
 
     async def async_getitem(self, key: Any) -> Any:
         return await asyncio.to_thread(self.__getitem__, key)

@@ -1,12 +1,13 @@
 """Zip files, whose writes count only once the file is closed."""
 
+import functools
 import os
 import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _core
-from ._stores import Store, absolute
+from ._stores import Store
 
 if TYPE_CHECKING:
     from ._future import Future
@@ -22,13 +23,14 @@ _MODES = {
 
 
 def _publish(
-    native: _core.Store, writes: set["Future[Any]"], owner: int, even_unchanged: bool = False
+    native: _core.Store, writes: set["Future[Any]"], owner: int, mode: ZipMode, asked: bool = False
 ) -> None:
     if os.getpid() != owner:  # a forked child has only a copy of the parent's writer
         return
     for write in writes.copy():
         write._wait()
-    if even_unchanged or native.was_written():
+    # What a creation that failed has left empty must not take the old file's place.
+    if asked or (native.was_written() and (mode == "a" or any(native.list_folder("")))):
         native.close()
 
 
@@ -48,7 +50,8 @@ class _Writer:
         self.native = _core.zip_store(file, _MODES[mode])
         self.owner = os.getpid()
         self.writes: set[Future[Any]] = set()
-        self._finalizer = weakref.finalize(self, _publish, self.native, self.writes, self.owner)
+        self._publish = functools.partial(_publish, self.native, self.writes, self.owner, mode)
+        self._finalizer = weakref.finalize(self, self._publish)
 
     @property
     def is_open(self) -> bool:
@@ -59,8 +62,8 @@ class _Writer:
         """Whether there is something that the file does not show yet."""
         return self.is_open and (self.native.was_written() or bool(self.writes))
 
-    def close(self) -> None:
-        _publish(self.native, self.writes, self.owner, even_unchanged=True)
+    def close(self, asked: bool = True) -> None:
+        self._publish(asked)
         self.abandon()
 
     def abandon(self) -> None:
@@ -104,7 +107,7 @@ class ZipStore(Store):
     ) -> None:
         if mode not in _MODES:
             raise ValueError(f"mode must be 'r', 'w', 'a' or 'x', not {mode!r}")
-        self._file = absolute(path)
+        self._file = _core.local_path(os.fsdecode(path))
         self._writer = _shared_writer(self._file, mode)
         self._is_borrowed = self._writer is not None
         if mode != "r" and not self._writer:
@@ -118,8 +121,14 @@ class ZipStore(Store):
 
     def close(self) -> None:
         """Publishes what was written. Of stores that share an open file, any that writes does."""
+        self._close(asked=True)
+
+    def __exit__(self, *exception: object) -> None:
+        self._close(asked=exception[0] is None)
+
+    def _close(self, asked: bool) -> None:
         if self._writer and not (self._is_borrowed and self.read_only):
-            self._writer.close()
+            self._writer.close(asked)
 
     def _abandon(self) -> None:
         """Leaves the file as it is, whatever was written."""
@@ -130,9 +139,6 @@ class ZipStore(Store):
         if self._writer:
             self._writer.writes.add(write)
             write.add_done_callback(self._writer.writes.discard)
-
-    def _address(self, path: str) -> str:
-        return os.path.join(os.path.realpath(self._file), path)
 
     def __getstate__(self) -> str:
         if self._writer and self._writer.has_changes:

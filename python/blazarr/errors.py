@@ -25,9 +25,16 @@ __all__ = [
     "NegativeStepError",
     "NodeNotFoundError",
     "NodeTypeValidationError",
+    "NotAGroupError",
+    "NotAnArrayError",
     "PickleCodecDisabledError",
     "ReadOnlyError",
     "StoreError",
+    "StoreFileExistsError",
+    "StoreFileNotFoundError",
+    "StoreIsADirectoryError",
+    "StoreNotADirectoryError",
+    "StorePermissionError",
     "UnknownCodecError",
     "UnstableSpecificationWarning",
     "UnsupportedError",
@@ -150,41 +157,41 @@ class UnstableSpecificationWarning(ZarrFutureWarning):
     """Never issued: for scripts that filter zarr-python's warnings."""
 
 
-class _GroupIsNoArrayError(ContainsGroupError, NodeTypeValidationError, ArrayNotFoundError):
-    """zarr-python raises one of these three, depending on the format and the function."""
+class NotAnArrayError(ContainsGroupError, NodeTypeValidationError, ArrayNotFoundError):
+    """A group is where an array was asked for. zarr-python raises one of these three bases."""
 
 
-class _ArrayIsNoGroupError(ContainsArrayError, NodeTypeValidationError, GroupNotFoundError):
-    """zarr-python raises one of these three, depending on the format and the function."""
+class NotAGroupError(ContainsArrayError, NodeTypeValidationError, GroupNotFoundError):
+    """An array is where a group was asked for. zarr-python raises one of these three bases."""
 
 
-class _StoreFileExistsError(StoreError, FileExistsError):
-    pass
+class StoreFileExistsError(StoreError, FileExistsError):
+    """A `StoreError` that is also a `FileExistsError`."""
 
 
-class _StoreFileNotFoundError(StoreError, FileNotFoundError):
-    pass
+class StoreFileNotFoundError(StoreError, FileNotFoundError):
+    """A `StoreError` that is also a `FileNotFoundError`."""
 
 
-class _StoreIsADirectoryError(StoreError, IsADirectoryError):
-    pass
+class StoreIsADirectoryError(StoreError, IsADirectoryError):
+    """A `StoreError` that is also a `IsADirectoryError`."""
 
 
-class _StoreNotADirectoryError(StoreError, NotADirectoryError):
-    pass
+class StoreNotADirectoryError(StoreError, NotADirectoryError):
+    """A `StoreError` that is also a `NotADirectoryError`."""
 
 
-class _StorePermissionError(StoreError, PermissionError):
-    pass
+class StorePermissionError(StoreError, PermissionError):
+    """A `StoreError` that is also a `PermissionError`."""
 
 
 _STORE_ERRORS: dict[int, type[StoreError]] = {
-    errno.EACCES: _StorePermissionError,
-    errno.EEXIST: _StoreFileExistsError,
-    errno.EISDIR: _StoreIsADirectoryError,
-    errno.ENOENT: _StoreFileNotFoundError,
-    errno.ENOTDIR: _StoreNotADirectoryError,
-    errno.EPERM: _StorePermissionError,
+    errno.EACCES: StorePermissionError,
+    errno.EEXIST: StoreFileExistsError,
+    errno.EISDIR: StoreIsADirectoryError,
+    errno.ENOENT: StoreFileNotFoundError,
+    errno.ENOTDIR: StoreNotADirectoryError,
+    errno.EPERM: StorePermissionError,
 }
 
 _NATIVE_ERRORS: dict[str, type[Exception]] = {

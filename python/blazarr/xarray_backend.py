@@ -1,7 +1,5 @@
 """What `xarray.open_dataset(path, engine="blazarr")` runs. xarray finds it by its entry point."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -29,20 +27,6 @@ _DECODERS = (
 )
 
 
-def _cache_given_to_xarray() -> CacheLike:
-    """The `cache` of the call to xarray that is under way, if it is more than true or false.
-
-    xarray has an argument of that name itself, and passes it to no back end by any route.
-    """
-    frame: Any = sys._getframe()
-    while frame is not None and frame.f_globals is globals():
-        frame = frame.f_back
-    if frame is None or not frame.f_globals.get("__name__", "").startswith("xarray."):
-        return None
-    cache: CacheLike = frame.f_locals.get("cache")
-    return None if cache in (False, True) else cache
-
-
 def _open(
     source: Any,
     *,
@@ -50,9 +34,10 @@ def _open(
     consolidated: bool | None = None,
     storage_options: dict[str, Any] | None = None,
     zarr_format: ZarrFormat | None = None,
+    chunk_cache: CacheLike = None,
 ) -> Group:
     if isinstance(source, Group):
-        root = source._cached(_cache_given_to_xarray())
+        root = source._cached(chunk_cache)
         return root.get_group(group) if group and group.strip("/") else root
 
     options: dict[str, Any] = {
@@ -60,10 +45,8 @@ def _open(
         "use_consolidated": consolidated,
         "storage_options": storage_options,
         "zarr_format": zarr_format,
-        "cache": _cache_given_to_xarray(),
+        "cache": chunk_cache,
     }
-    if isinstance(source, str | os.PathLike):
-        source = os.path.expanduser(source)
     if not group or not group.strip("/") or consolidated is False:
         return open_group(source, path=group, **options)
     try:
@@ -120,7 +103,7 @@ def _datasets(
 
 def _walk(source: Any, options: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     reading = {*_DECODERS, "drop_variables", "use_zarr_fill_value_as_mask"}
-    opening = {"group", "consolidated", "storage_options", "zarr_format"}
+    opening = {"group", "consolidated", "storage_options", "zarr_format", "chunk_cache"}
     for name in options.keys() - reading - opening:
         raise TypeError(f'engine="blazarr" does not take the argument {name!r}')
     root = _open(source, **{name: options[name] for name in options.keys() & opening})

@@ -17,6 +17,7 @@ void bind_bridge(nb::module_& module);
 void bind_remote_stores(nb::module_& module);
 void bind_codecs(nb::module_& module);
 nb::class_<Array> bind_nodes(nb::module_& module);
+void bind_replacement(nb::module_& module);
 void bind_io(nb::class_<Array>& array);
 void bind_points(nb::module_& module, nb::class_<Array>& array);
 void bind_profile(nb::module_& module);

@@ -217,11 +217,15 @@ class BridgedTransaction final : public BufferedTransaction {
 
 class BridgedStore final : public Store {
  public:
-  BridgedStore(Link link, std::uint64_t serial_number, int concurrency)
-      : link_(std::move(link)), serial_number_(serial_number), concurrency_(concurrency) {}
+  BridgedStore(Link link, std::uint64_t serial_number, int concurrency, Holds holds)
+      : link_(std::move(link)),
+        serial_number_(serial_number),
+        concurrency_(concurrency),
+        holds_(holds) {}
 
   std::string name() const override { return link_->name(); }
   bool read_only() const override { return false; }
+  Holds holds() const override { return holds_; }
   int concurrency() const override { return concurrency_; }
 
   std::string identity(std::string_view folder) const override {
@@ -271,16 +275,18 @@ class BridgedStore final : public Store {
   Link link_;
   std::uint64_t serial_number_;
   int concurrency_;
+  Holds holds_;
 };
 
 }  // namespace
 
 void bind_bridge(nb::module_& module) {
   module.def("bridged_store", [](nb::object requests, const Name& name, std::uint64_t serial_number,
-                                 int concurrency) {
+                                 int concurrency, int holds) {
     Link link = std::make_shared<BridgeLink>(std::move(requests), name.text);
-    return StoreHandle{
-        std::make_shared<BridgedStore>(std::move(link), serial_number, std::max(concurrency, 1))};
+    return StoreHandle{std::make_shared<BridgedStore>(std::move(link), serial_number,
+                                                      std::max(concurrency, 1),
+                                                      static_cast<Store::Holds>(holds))};
   });
 }
 

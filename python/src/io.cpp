@@ -1,10 +1,13 @@
 // Reading and writing the values of an array.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "binding.h"
 #include "numpy_memory.h"
+#include "runtime/budget.h"
 #include "selection.h"
 #include "task.h"
 
@@ -44,10 +47,11 @@ Task read_async(const Array& array, nb::handle selection, int mode, nb::handle o
   return {std::move(future), [output] { return output->finish(); }};
 }
 
-Values values_for(const Key& key, const Region& region, nb::handle given, bool copy) {
+Values values_for(const Array& array, const Key& key, const Region& region, nb::handle given,
+                  bool copy) {
   const Shape& shape = region.shape();
   Values values(
-      given, region.dtype(),
+      given, array, region.dtype(),
       {.copy = copy, .one_element = key.gives_scalar() && shape.empty(), .shape = &shape});
   const Selection& selection = key.selection();
   if (selection.indices.size() == 1 && std::holds_alternative<Mask>(selection.indices[0]) &&
@@ -57,28 +61,65 @@ Values values_for(const Key& key, const Region& region, nb::handle given, bool c
   return values;
 }
 
+// Each is an offset and a size, in bytes.
+using Fields = std::optional<std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
+
+WriteOptions write_options(bool write_empty_chunks, const Fields& fields) {
+  WriteOptions options = {.write_empty_chunks = write_empty_chunks};
+  if (!fields) return options;
+  for (const auto& [offset, size] : *fields) options.fields.push_back({offset, size});
+  return options;
+}
+
 void write(const Array& array, nb::handle selection, nb::handle given, int mode,
-           bool write_empty_chunks) {
+           bool write_empty_chunks, const Fields& fields) {
   const Key key(selection, mode);
   const Region region = select(array, key);
-  const Values values = values_for(key, region, given, false);
-  without_gil([&] { region.write(values.view(), {.write_empty_chunks = write_empty_chunks}); });
+  const Values values = values_for(array, key, region, given, false);
+  without_gil([&] { region.write(values.view(), write_options(write_empty_chunks, fields)); });
+}
+
+// What a copy of the values takes, in which nothing is repeated.
+std::uint64_t bytes_held(const ConstView& values) {
+  if (values.device != kHost) return 0;
+  std::uint64_t count = 1;
+  for (std::size_t axis = 0; axis < values.shape.size(); ++axis) {
+    if (values.strides.empty() || values.strides[axis] != 0) count *= values.shape[axis];
+  }
+  std::uint64_t bytes = count * values.dtype.size();
+  if (!values.dtype.has_variable_size()) return bytes;
+  for (const auto text : std::span(static_cast<const std::string_view*>(values.data), count)) {
+    bytes += text.size();
+  }
+  return bytes;
 }
 
 // The values are copied, so the caller may change them at once.
 Task write_async(const Array& array, nb::handle selection, nb::handle given, int mode,
-                 bool write_empty_chunks) {
+                 bool write_empty_chunks, const Fields& fields) {
+  struct Waiting {
+    Values values;
+    std::optional<Reservation> room = {};
+  };
   const Key key(selection, mode);
   const Region region = select(array, key);
-  auto values = std::make_shared<Values>(values_for(key, region, given, true));
+  auto waiting = std::make_shared<Waiting>(values_for(array, key, region, given, true));
+  const ConstView& values = waiting->values.view();
   Future future = without_gil([&] {
-    return region.write_async(values->view(), {.write_empty_chunks = write_empty_chunks});
+    waiting->room.emplace(Reservation::wait_for_backlog(bytes_held(values)));
+    return region.write_async(values, write_options(write_empty_chunks, fields));
   });
-  return {std::move(future), [values] { return nb::none(); }};
+  Task task(std::move(future), [] { return nb::none(); });
+  task.hold(std::move(waiting));
+  return task;
+}
+
+nb::tuple selection_shape(const Array& array, nb::handle selection, int mode) {
+  return nb::tuple(nb::cast(select(array, Key(selection, mode)).shape()));
 }
 
 nb::tuple append(const Array& array, nb::handle given, std::size_t axis, bool write_empty_chunks) {
-  const Values values(given, array.dtype(), {});
+  const Values values(given, array, array.dtype(), {});
   return nb::tuple(nb::cast(without_gil([&] {
     return array.append(values.view(), axis, {.write_empty_chunks = write_empty_chunks});
   })));
@@ -94,13 +135,14 @@ void bind_io(nb::class_<Array>& array) {
   };
   const auto def_write = [&](const char* name, auto function) {
     array.def(name, function, arg("selection").none(), arg("values").none(), arg("mode") = 0,
-              arg("write_empty_chunks") = false);
+              arg("write_empty_chunks") = false, arg("fields") = nb::none());
   };
   def_read("read", read);
   def_read("read_async", read_async);
   def_write("write", write);
   def_write("write_async", write_async);
   array.def("append", append, arg("values"), arg("axis"), arg("write_empty_chunks"));
+  array.def("selection_shape", selection_shape, arg("selection").none(), arg("mode"));
   array.def("fill_element", fill_element);
   array.def_prop_ro("dtype", [](const Array& self) { return to_numpy(self.dtype()); });
 }

@@ -20,6 +20,7 @@ NB_MODULE(_core, module) {
   bind_stores(module);
   bind_remote_stores(module);
   nb::class_<blazarr::Array> array = bind_nodes(module);
+  bind_replacement(module);
   bind_io(array);
   bind_points(module, array);
   bind_profile(module);

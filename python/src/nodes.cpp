@@ -10,8 +10,10 @@
 
 #include "api/array_state.h"
 #include "api/axis_names.h"
+#include "api/copy/xarray.h"
 #include "binding.h"
 #include "blazarr/group.h"
+#include "format/array_document.h"
 #include "format/data_type_json.h"
 #include "store_handle.h"
 #include "text.h"
@@ -111,6 +113,9 @@ nb::class_<Array> bind_array(nb::module_& module) {
            [](const Array& array) { return names_to_json(array.dimension_names()); })
       .def("names_of_axes", [](const Array& array) { return names_to_json(names_of_axes(array)); })
       .def_prop_ro("chunk_counts", &chunk_counts)
+      .def_prop_ro(
+          "revision",
+          [](const Array& array) { return state_of(array).stored()->freshness().revision(); })
       .def("write_chunk_sizes", &Array::write_chunk_sizes)
       .def("nchunks_initialized",
            [](const Array& array) {
@@ -139,6 +144,16 @@ void set_json(ArrayOptions& options, std::string_view text) {
   options.*kField = Json::parse(text);
 }
 
+// Options that were taken from an array of the other format get what xarray needs in this one.
+void translate_options(ArrayOptions& options, std::string_view document, int source_format) {
+  NodeDocuments source = {.zarr_format = source_format, .document = Json::parse(document)};
+  if (source_format == 2) source.v2_attributes = options.attributes;
+  const ArrayMetadata metadata = parse_array_metadata(source.document, source_format);
+  if (const std::optional<DimensionNames> dimensions = dimensions_of(source, metadata)) {
+    translate_for_xarray(metadata, *dimensions, options);
+  }
+}
+
 void bind_array_options(nb::module_& module) {
   nb::class_<ArrayOptions>(module, "ArrayOptions")
       .def("__init__",
@@ -153,6 +168,7 @@ void bind_array_options(nb::module_& module) {
       .def_rw("zarr_format", &ArrayOptions::zarr_format)
       .def_rw("overwrite", &ArrayOptions::overwrite)
       .def("set_codecs", &set_codecs)
+      .def("translate_from", &translate_options)
       .def("set_attributes", &set_json<&ArrayOptions::attributes>)
       .def("set_chunk_grid", &set_json<&ArrayOptions::chunk_grid>)
       .def("set_chunk_key_encoding", &set_json<&ArrayOptions::chunk_key_encoding>)

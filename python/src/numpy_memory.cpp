@@ -10,6 +10,7 @@
 #include "device/library.h"
 #include "device/transfer.h"
 #include "kernel/convert.h"
+#include "missing_values.h"
 #include "numpy_api.h"
 #include "runtime/output_memory.h"
 
@@ -218,11 +219,15 @@ nb::object Output::finish() {
   return checked(PyArray_ToScalar(PyArray_DATA(as_array(array_)), as_array(array_)));
 }
 
-Values::Values(nb::handle values, const DataType& dtype, Options options) {
+Values::Values(nb::handle values, const Array& array, const DataType& dtype, Options options) {
   nb::object downloaded;
   if (const std::optional on_device = borrow_device_array(values, Use::kRead)) {
     if (take_device_array(*on_device, dtype, options.copy)) return;
     values = downloaded = array_;
+  }
+  nb::object filled;
+  if (may_lack_elements(values, dtype)) {
+    values = filled = fill_missing(values, fill_element(array), dtype);
   }
   nb::object objects;
   if (dtype.kind() == DataType::Kind::kObject && options.shape != nullptr) {

@@ -55,7 +55,8 @@ class Values {
     const Shape* shape = nullptr;
   };
 
-  Values(nb::handle values, const DataType& dtype, Options options);
+  // `dtype` is that of `array`, whose fill value stands for masked and missing elements.
+  Values(nb::handle values, const Array& array, const DataType& dtype, Options options);
 
   const ConstView& view() const { return view_; }
 

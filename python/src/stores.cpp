@@ -5,6 +5,7 @@
 
 #include "api/location.h"
 #include "binding.h"
+#include "store/address.h"
 #include "store_handle.h"
 #include "text.h"
 
@@ -22,6 +23,9 @@ class WatchedStore final : public Store {
   std::string name() const override { return store_->name(); }
   bool read_only() const override { return store_->read_only(); }
   std::shared_ptr<const Snapshot> open(std::string_view key) override { return store_->open(key); }
+  std::optional<std::uint64_t> peek_version(std::string_view key) override {
+    return store_->peek_version(key);
+  }
   FolderListing list_folder(std::string_view folder) override {
     return store_->list_folder(folder);
   }
@@ -94,6 +98,22 @@ void bind_stores(nb::module_& module) {
       .value("OVERWRITE", ZipMode::kOverwrite)
       .value("CREATE", ZipMode::kCreate);
 
+  nb::enum_<Address::Kind>(module, "AddressKind")
+      .value("FOLDER", Address::Kind::kFolder)
+      .value("ZIP", Address::Kind::kZip)
+      .value("MEMORY", Address::Kind::kMemory)
+      .value("HTTP", Address::Kind::kHttp)
+      .value("S3", Address::Kind::kS3)
+      .value("GOOGLE", Address::Kind::kGoogle);
+
+  module.def("parse_address", [](const std::filesystem::path& text) {
+    const Address address = without_gil([&] { return Address::parse(text.native()); });
+    return nb::make_tuple(address.kind, Name{address.place}, Name{address.inside});
+  });
+  module.def("local_path", [](const std::filesystem::path& text) {
+    const std::string path = local_path(text.native());
+    return Name{path.empty() ? "/" : path};
+  });
   module.def("local_store",
              [](const std::filesystem::path& root) { return StoreHandle{local_store(root)}; });
   module.def("memory_store", [] { return StoreHandle{memory_store()}; });

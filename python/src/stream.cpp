@@ -7,6 +7,7 @@
 #include "api/stream/writer.h"
 #include "base/arithmetic.h"
 #include "binding.h"
+#include "missing_values.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 #include "selection.h"
@@ -54,8 +55,9 @@ class QuickPush {
     if (!lane) return false;
     std::optional<std::int64_t> index;
     if (position[row_axis] >= 0) index = position[row_axis];
-    return PyArray_Check(row) ? push_array(*lane, index, as_array(row))
-                              : push_number(*lane, index, row);
+    if (!PyArray_Check(row)) return push_number(*lane, index, row);
+    return !may_lack_elements(row, layout_.array().metadata().dtype) &&
+           push_array(*lane, index, as_array(row));
   }
 
  private:
@@ -176,7 +178,8 @@ class Writer {
   template <auto Method>
   void store(const Name& name, nb::handle given, const nb::dict& keywords) const {
     const Keywords index(keywords);
-    const Values values(for_numpy(given), state_->member(name.text).array.dtype(), {});
+    const Array& array = state_->member(name.text).array;
+    const Values values(for_numpy(given), array, array.dtype(), {});
     without_gil([&] { (state().*Method)(name.text, values.view(), index.index()); });
   }
 

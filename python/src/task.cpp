@@ -64,6 +64,10 @@ Task::~Task() {
                  }));
 }
 
+void Task::hold(std::shared_ptr<void> objects) const {
+  call_when_done(future_, nb::cpp_function([objects = std::move(objects)] {}));
+}
+
 nb::object Task::result() {
   without_gil([&] { future_.wait_for(std::chrono::nanoseconds::max()); });
   observed_ = true;

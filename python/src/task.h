@@ -16,6 +16,9 @@ class Task {
   Task& operator=(Task&&) = delete;
   ~Task();
 
+  // Keeps `objects` until the work ends, but no longer.
+  void hold(std::shared_ptr<void> objects) const;
+
   const Future& future() const { return future_; }
   nb::object result();
   // Waits for the work to stop.

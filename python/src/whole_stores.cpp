@@ -104,7 +104,7 @@ void run_copy(const CopyRequest& request, bool overwrite, bool resume,
   options.progress = to_progress(progress);
   std::optional<Helpers> helpers;
   if (!spread.is_none()) helpers = {.count = workers, .run = calling(spread)};
-  without_gil([&] { Copier(request.source, request.target, options).run(helpers); });
+  without_gil([&] { Copier::copy(request.source, request.target, options, helpers); });
 }
 
 Copier* join_copy(const CopyRequest& request) {

@@ -35,7 +35,9 @@ std::int64_t sum_over_stored(const StoredArray& array, FunctionRef<std::int64_t(
 Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
     : documents(std::move(node)),
       array(handle.location().store, handle.path(), parse_array_metadata(*documents),
-            handle.cache(), handle.summary_check()) {}
+            handle.cache(),
+            {.origin = documents->origin ? documents->origin : std::make_shared<DocumentOrigin>(),
+             .is_listed = handle.summary_check()}) {}
 
 Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
     : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}
@@ -60,7 +62,7 @@ std::int64_t Array::State::count_stored() const {
 void Array::State::reload() {
   latest_.reload([&] {
     return bind(std::make_shared<NodeDocuments>(
-        load_node(store(), path(), documents()->zarr_format, NodeKind::kArray)));
+        reload_node(store(), path(), documents()->zarr_format, NodeKind::kArray)));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "api/consolidation.h"
 
+#include "api/ancestors.h"
 #include "api/documents.h"
 #include "base/bytes.h"
 #include "format/netcdf.h"
@@ -13,8 +14,8 @@ namespace {
 bool may_have_summary(Store& store, std::string_view group, int zarr_format) {
   const std::string key = summary_key(group, zarr_format);
   if (zarr_format == 2) return store.open(key) != nullptr;
-  const std::optional<std::string> text = read_document_text(store, key);
-  return text && text->find(kSummaryField) != std::string::npos;
+  const std::optional<StoredDocument> stored = find_document(store, key);
+  return stored && stored->text.find(kSummaryField) != std::string::npos;
 }
 
 // Renews the entries of the node at `path`, and of the groups on the way, which may be new too.
@@ -80,16 +81,33 @@ bool replace_v2_summary(Store& store, std::string_view group) {
   return transaction->commit();
 }
 
-std::shared_ptr<const SummaryCatalog> catalog_of(Json summary, Store& store, std::string_view path,
+// `origin` is that of the summary's own document.
+std::shared_ptr<const SummaryCatalog> catalog_of(Json summary, const DocumentOrigin* origin,
+                                                 Store& store, std::string_view path,
                                                  int zarr_format) {
   return located(store, summary_key(path, zarr_format), [&] {
     NamedNodes nodes = parse_summary(std::move(summary), zarr_format);
     for (auto& [name, node] : nodes) {
+      node.origin = std::make_shared<DocumentOrigin>();
+      if (origin != nullptr) node.origin->trusted_before = origin->members_trusted_before;
       if (!may_hide_netcdf(node) || !is_valid_key(name)) continue;
       node = find_node(store, join_path(path, name), 2).value_or(node);
     }
     return std::make_shared<SummaryCatalog>(path, zarr_format, std::move(nodes));
   });
+}
+
+struct V2Summary {
+  Json json;
+  std::shared_ptr<DocumentOrigin> origin;
+};
+
+std::optional<V2Summary> read_v2_summary(Store& store, std::string_view path) {
+  const std::string key = summary_key(path, 2);
+  const std::optional<StoredDocument> stored = find_document(store, key);
+  if (!stored) return std::nullopt;
+  return V2Summary{located(store, key, [&] { return Json::parse(stored->text); }),
+                   stored->origin()};
 }
 
 }  // namespace
@@ -100,24 +118,25 @@ std::string summary_key(std::string_view group, int zarr_format) {
 
 std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_view path,
                                                    NodeDocuments& group) {
-  std::optional<Json> summary;
   if (group.zarr_format == 2) {
-    summary = read_document(store, summary_key(path, 2));
-  } else if (Json* found = find_v3_summary(group.document)) {
-    summary = std::move(*found);
+    std::optional<V2Summary> own = read_v2_summary(store, path);
+    return own ? catalog_of(std::move(own->json), own->origin.get(), store, path, 2) : nullptr;
   }
-  return summary ? catalog_of(*std::move(summary), store, path, group.zarr_format) : nullptr;
+  Json* const found = find_v3_summary(group.document);
+  if (found == nullptr) return nullptr;
+  return catalog_of(std::move(*found), group.origin.get(), store, path, 3);
 }
 
 std::optional<SummarizedGroup> load_from_v2_summary(Store& store, std::string_view path) {
-  std::optional<Json> summary = read_document(store, summary_key(path, 2));
-  const Json* entries = summary ? summary->find("metadata") : nullptr;
+  std::optional<V2Summary> summary = read_v2_summary(store, path);
+  const Json* entries = summary ? summary->json.find("metadata") : nullptr;
   const Json* document = entries != nullptr ? entries->find(kV2GroupKey) : nullptr;
-  if (document == nullptr) return std::nullopt;
+  if (!summary || document == nullptr) return std::nullopt;
   NodeDocuments group = {.zarr_format = 2, .kind = NodeKind::kGroup, .document = *document};
   if (const Json* attributes = entries->find(kV2AttributesKey)) group.v2_attributes = *attributes;
-  return SummarizedGroup{.documents = std::move(group),
-                         .summary = catalog_of(*std::move(summary), store, path, 2)};
+  return SummarizedGroup{
+      .documents = std::move(group),
+      .summary = catalog_of(std::move(summary->json), summary->origin.get(), store, path, 2)};
 }
 
 void store_summary(Store& store, std::string_view path, int zarr_format) {
@@ -134,13 +153,16 @@ void store_summary(Store& store, std::string_view path, int zarr_format) {
 }
 
 void withdraw_from_summaries(Store& store, std::string_view path) {
-  for (std::string_view group = path; !group.empty();) {
-    group = parent_of(group);
-    for (const int zarr_format : {2, 3}) {
-      edit_summary(store, group, zarr_format, [&](Json& summary) {
-        remove_from_summary(summary, zarr_format, relative_path(path, group), true);
-      });
-    }
+  // Of a link, only the link is erased.
+  const FollowLink follow = store.is_link(path) ? FollowLink::kNo : FollowLink::kYes;
+  for (const int zarr_format : {2, 3}) {
+    for_each_group_above(store, path, zarr_format, follow,
+                         [&](Store& in, std::string_view group, std::string_view node) {
+                           edit_summary(in, group, zarr_format, [&](Json& summary) {
+                             remove_from_summary(summary, zarr_format, relative_path(node, group),
+                                                 true);
+                           });
+                         });
   }
 }
 
@@ -153,21 +175,21 @@ void erase_summary(Store& store, std::string_view path, int zarr_format) {
 void update_summaries(Store& store, std::string_view path, int zarr_format) {
   // A v2 summary also holds its own group's documents.
   if (zarr_format == 2) update_summary(store, path, path, 2);
-  for (std::string_view group = path; !group.empty();) {
-    group = parent_of(group);
-    update_summary(store, group, path, zarr_format);
-  }
+  for_each_group_above(store, path, zarr_format, FollowLink::kYes,
+                       [&](Store& in, std::string_view group, std::string_view node) {
+                         update_summary(in, group, node, zarr_format);
+                       });
 }
 
 void add_tree_to_summaries(Store& store, std::string_view path, int zarr_format) {
-  for (std::string_view group = path; !group.empty();) {
-    group = parent_of(group);
-    edit_summary(store, group, zarr_format, [&](Json& summary) {
-      remove_from_summary(summary, zarr_format, relative_path(path, group), true);
-      renew_entries(summary, store, group, path, zarr_format);
-      add_to_summary(summary, zarr_format, nodes_below(store, group, path, zarr_format));
+  const auto add = [&](Store& in, std::string_view group, std::string_view node) {
+    edit_summary(in, group, zarr_format, [&](Json& summary) {
+      remove_from_summary(summary, zarr_format, relative_path(node, group), true);
+      renew_entries(summary, in, group, node, zarr_format);
+      add_to_summary(summary, zarr_format, nodes_below(in, group, node, zarr_format));
     });
-  }
+  };
+  for_each_group_above(store, path, zarr_format, FollowLink::kYes, add);
 }
 
 }  // namespace blazarr

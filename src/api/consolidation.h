@@ -30,8 +30,8 @@ void store_summary(Store& store, std::string_view path, int zarr_format);
 void withdraw_from_summaries(Store& store, std::string_view path);
 void erase_summary(Store& store, std::string_view path, int zarr_format);
 
-// Called after the node at `path` was created, changed or erased. Every summary above it in the
-// store takes the node as it is now, so updates may come in any order.
+// Called after the node at `path` was created, changed or erased. Every summary above it
+// takes the node as it is now, so updates may come in any order.
 void update_summaries(Store& store, std::string_view path, int zarr_format);
 // The same for a new group that has members already. Each summary takes them all at once.
 void add_tree_to_summaries(Store& store, std::string_view path, int zarr_format);

@@ -10,32 +10,12 @@
 #include "api/erasure.h"
 #include "api/group_state.h"
 #include "api/new_array.h"
+#include "api/other_formats.h"
 #include "api/stream/record.h"
 #include "engine/cache_updates.h"
 #include "runtime/parallel.h"
-#include "store/key.h"
 
 namespace blazarr {
-
-Ancestry check_ancestry(const Location& location, std::optional<int> zarr_format) {
-  Store& store = *location.store;
-  check_format_option(zarr_format);
-  NodeHandle(location, true).require_writable();
-  Ancestry ancestry;
-  for (std::string_view path = location.path; !path.empty();) {
-    if (is_reserved_name(relative_path(path, parent_of(path)))) {
-      throw ArgumentError("this name is kept for metadata", store.name(), path);
-    }
-    path = parent_of(path);
-    if (const std::optional<NodeDocuments> node = find_node(store, path)) {
-      require_node(&*node, store, path, NodeKind::kGroup);
-      if (!ancestry.zarr_format) ancestry.zarr_format = node->zarr_format;
-    } else {
-      ancestry.missing.emplace(ancestry.missing.begin(), path);
-    }
-  }
-  return ancestry;
-}
 
 NodeDocuments new_node(int zarr_format, NodeKind kind, Json document, const Json& attributes) {
   NodeDocuments node = {.zarr_format = zarr_format, .kind = kind, .document = std::move(document)};
@@ -79,10 +59,20 @@ bool claim(Store& store, std::string_view path, const NodeDocuments& node, std::
   return true;
 }
 
-void create_parents(Store& store, const Ancestry& ancestry, int zarr_format) {
+void refuse_other_format(const Store& store, std::string_view path,
+                         const FolderContents& contents) {
+  if (const std::optional<std::string> other = describe_folder(contents.listing)) {
+    throw StoreError(EEXIST, *other, store.name(), path);
+  }
+}
+
+void create_parents(const Ancestry& ancestry, int zarr_format) {
   const NodeDocuments group = new_group(zarr_format, {});
-  for (const std::string& path : ancestry.missing) {
-    if (FolderContents(store, path).is_half_erased()) clear_node(store, path);
+  for (const auto& [shared_store, path] : ancestry.missing) {
+    Store& store = *shared_store;
+    const FolderContents contents(store, path);
+    refuse_other_format(store, path, contents);
+    if (contents.is_half_erased()) clear_node(store, path);
     while (!claim(store, path, group, document_text(group.document))) {
       checkpoint();
       const std::optional<NodeDocuments> rival = find_node(store, path);
@@ -100,20 +90,17 @@ bool holds_chunks(Store& store, std::string_view path, const FolderListing& list
          });
 }
 
-void refuse_existing_node(Store& store, std::string_view path) {
-  const std::optional<NodeDocuments> node = find_node(store, path);
-  if (!node) return;
-  if (node->document.is_null() && node->error) std::rethrow_exception(node->error);
-  throw NodeExistsError(node->kind,
-                        node->kind == NodeKind::kArray ? "an array exists there already"
-                                                       : "a group exists there already",
-                        store.name(), path);
+[[noreturn]] void refuse_stray_chunks(const Store& store, std::string_view path) {
+  throw StoreError(EEXIST, "the folder has files that a new array would take for its chunks",
+                   store.name(), path);
 }
 
 // Whether the place is ready. If not, something was erased, and it is to be looked at again.
 bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrite, bool cleared) {
   const FolderContents contents(store, path);
+  refuse_other_format(store, path, contents);
   if (contents.is_half_erased() || (overwrite && contents.is_zarr())) {
+    if (!contents.is_half_erased()) check_overwritable(store, path, kind);
     clear_node(store, path);
     return false;
   }
@@ -126,10 +113,21 @@ bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrit
   // `rm *` leaves it behind.
   if (contents.has(kProgressKey)) store.erase(join_path(path, kProgressKey));
   if (!foreign && !chunks) return true;
-  throw StoreError(EEXIST,
-                   foreign ? "the folder is not empty and is not Zarr, so it is left alone"
-                           : "the folder has files that a new array would take for its chunks",
+  if (!foreign) refuse_stray_chunks(store, path);
+  throw StoreError(EEXIST, "the folder is not empty and is not Zarr, so it is left alone",
                    store.name(), path);
+}
+
+// For options that name no format, and join a hierarchy of format 2.
+ArrayOptions for_format(ArrayOptions options, int zarr_format) {
+  if (zarr_format != 2 || options.dimension_names.empty()) return options;
+  Json::Array names;
+  for (const auto& name : std::exchange(options.dimension_names, {})) {
+    names.push_back(name ? Json(*name) : Json());
+  }
+  options.attributes = as_attributes(&options.attributes);
+  options.attributes.set("_ARRAY_DIMENSIONS", Json::array(std::move(names)));
+  return options;
 }
 
 void create_node(const Location& location, const Ancestry& ancestry, const NodeDocuments& node,
@@ -140,14 +138,44 @@ void create_node(const Location& location, const Ancestry& ancestry, const NodeD
 
 }  // namespace
 
+void refuse_existing_node(Store& store, std::string_view path) {
+  const std::optional<NodeDocuments> node = find_node(store, path);
+  if (!node) return;
+  if (node->document.is_null() && node->error) std::rethrow_exception(node->error);
+  throw NodeExistsError(node->kind,
+                        node->kind == NodeKind::kArray ? "an array exists there already"
+                                                       : "a group exists there already",
+                        store.name(), path);
+}
+
+// Erasing a group leaves the files that are not its members'.
+void check_overwritable(Store& store, std::string_view path, NodeKind kind) {
+  if (kind != NodeKind::kArray || store.is_link(path)) return;
+  const std::optional<NodeDocuments> old = find_node(store, path);
+  if (!old || old->kind != NodeKind::kGroup) return;
+  FolderListing left = store.list_folder(path);
+  std::erase_if(left.folders, [&](const std::string& name) {
+    return !is_chunk_name(name) || FolderContents(store, join_path(path, name)).is_zarr();
+  });
+  if (holds_chunks(store, path, left)) refuse_stray_chunks(store, path);
+}
+
+void prepare_place(const Location& location, const Ancestry& ancestry, int format_of_parents,
+                   NodeKind kind, bool overwrite) {
+  for (bool again = false; !make_room(*location.store, location.path, kind, overwrite, again);
+       again = true) {
+    checkpoint();
+  }
+  create_parents(ancestry, format_of_parents);
+}
+
 void place_node(const Location& location, const Ancestry& ancestry, int format_of_parents,
                 const NodeDocuments& node, bool overwrite) {
   Store& store = *location.store;
   const std::string text = document_text(node.document);
   const FolderChange change(store, location.path);
-  for (bool again = false;; again = true, checkpoint()) {
-    if (!make_room(store, location.path, node.kind, overwrite, again)) continue;
-    create_parents(store, ancestry, format_of_parents);
+  for (;; checkpoint()) {
+    prepare_place(location, ancestry, format_of_parents, node.kind, overwrite);
     if (claim(store, location.path, node, text)) break;
   }
 }
@@ -156,9 +184,9 @@ Array create_array(const Location& location, const ArrayOptions& options) {
   const Ancestry ancestry = check_ancestry(location, options.zarr_format);
   const int zarr_format = options.zarr_format.value_or(ancestry.zarr_format.value_or(3));
   const auto node = located(*location.store, location.path, [&] {
-    return std::make_shared<NodeDocuments>(new_node(zarr_format, NodeKind::kArray,
-                                                    new_array_document(options, zarr_format),
-                                                    options.attributes));
+    const ArrayOptions own = options.zarr_format ? options : for_format(options, zarr_format);
+    return std::make_shared<NodeDocuments>(new_node(
+        zarr_format, NodeKind::kArray, new_array_document(own, zarr_format), own.attributes));
   });
   auto state = std::make_shared<Array::State>(NodeHandle(location, true), node);
   create_node(location, ancestry, *node, options.overwrite);

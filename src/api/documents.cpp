@@ -44,9 +44,10 @@ std::optional<NodeDocuments> read_node(Store& store, std::string_view path, int 
   NodeDocuments node = {.zarr_format = zarr_format, .kind = kind};
   const std::string key = join_path(path, document_key(zarr_format, kind));
   try {
-    std::optional<Json> document = read_document(store, key);
-    if (!document) return {};
-    node.document = *std::move(document);
+    const std::optional<StoredDocument> stored = find_document(store, key);
+    if (!stored) return {};
+    node.document = located(store, key, [&] { return Json::parse(stored->text); });
+    node.origin = stored->origin();
     if (zarr_format == 3) {
       node.kind = located(store, key, [&] { return parse_node_type(node.document); });
       if (node.document.find(kUnfinishedCopyField) != nullptr) {
@@ -77,9 +78,9 @@ std::string join_path(std::string_view folder, std::string_view name) {
   return path.append(name);
 }
 
-std::optional<std::string> read_document_text(Store& store, std::string_view key) {
+std::optional<StoredDocument> find_document(Store& store, std::string_view key) {
   try {
-    return store.get(key, kMaxDocumentSize);
+    return StoredDocument::read(store, key);
   } catch (const StoreError& error) {
     // A file in place of a folder of chunks is a fault, but a file is simply not a node.
     if (error.code() == ENOTDIR) return std::nullopt;
@@ -88,9 +89,9 @@ std::optional<std::string> read_document_text(Store& store, std::string_view key
 }
 
 std::optional<Json> read_document(Store& store, std::string_view key) {
-  const std::optional<std::string> text = read_document_text(store, key);
-  if (!text) return {};
-  return located(store, key, [&] { return Json::parse(*text); });
+  const std::optional<StoredDocument> stored = find_document(store, key);
+  if (!stored) return {};
+  return located(store, key, [&] { return Json::parse(stored->text); });
 }
 
 std::string document_text(const Json& document) {
@@ -128,6 +129,13 @@ NodeDocuments load_node(Store& store, std::string_view path, std::optional<int> 
   std::optional<NodeDocuments> node = find_node(store, path, zarr_format);
   require_node(node ? &*node : nullptr, store, path, kind);
   return std::move(node).value();
+}
+
+NodeDocuments reload_node(Store& store, std::string_view path, int zarr_format, NodeKind kind) {
+  std::optional<NodeDocuments> node = find_node(store, path, zarr_format);
+  if (!node) return load_node(store, path, zarr_format == 2 ? 3 : 2, kind);
+  require_node(&*node, store, path, kind);
+  return *std::move(node);
 }
 
 void require_node(const NodeDocuments* node, const Store& store, std::string_view path,

@@ -7,7 +7,7 @@
 
 #include "base/function_ref.h"
 #include "blazarr/store.h"
-#include "format/node_documents.h"
+#include "engine/stored_document.h"
 
 namespace blazarr {
 
@@ -28,7 +28,7 @@ auto located(const Store& store, std::string_view key, const Work& work) {
   }
 }
 
-std::optional<std::string> read_document_text(Store& store, std::string_view key);
+std::optional<StoredDocument> find_document(Store& store, std::string_view key);
 std::optional<Json> read_document(Store& store, std::string_view key);
 
 // Throws for a document that could not be read back.
@@ -48,6 +48,10 @@ std::optional<NodeDocuments> find_node(Store& store, std::string_view path,
 // As `find_node`, but throws unless there is a readable node, and it is of the `kind` given.
 NodeDocuments load_node(Store& store, std::string_view path, std::optional<int> zarr_format,
                         std::optional<NodeKind> kind);
+
+// As `load_node`, for a node that was of that format, and may have been replaced by one of the
+// other.
+NodeDocuments reload_node(Store& store, std::string_view path, int zarr_format, NodeKind kind);
 
 // The check that `load_node` makes. `node` is null if there is none.
 void require_node(const NodeDocuments* node, const Store& store, std::string_view path,

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 
+#include "api/ancestors.h"
 #include "api/consolidation.h"
 #include "api/documents.h"
 #include "api/stream/record.h"
@@ -13,8 +14,6 @@
 
 namespace blazarr {
 namespace {
-
-constexpr std::string_view kMarkerKey = ".blazarr-erasing";
 
 // In the order of erasing: a v2 document must not come to light when `zarr.json` goes.
 constexpr std::array kDocumentKeys = {kProgressKey, kV2SummaryKey,    kV2GroupKey,
@@ -49,7 +48,12 @@ Roles roles_of(Store& store, std::string_view path, const FolderContents& conten
 
 void erase_tree(Store& store, std::string_view path);
 
-void erase_contents(Store& store, std::string_view path, const FolderContents& contents) {
+void erase_contents(Store& store, std::string_view path, const FolderContents& contents,
+                    Staged staged) {
+  if (staged == Staged::kErase &&
+      std::ranges::count(contents.listing.folders, kStagingFolder) > 0) {
+    store.erase_folder(join_path(path, kStagingFolder));
+  }
   const Roles roles = roles_of(store, path, contents);
   if (roles.group) {
     if (contents.has(kV2SummaryKey)) erase_summary(store, path, 2);
@@ -57,18 +61,24 @@ void erase_contents(Store& store, std::string_view path, const FolderContents& c
     for_each_path(store, path, contents.listing.folders,
                   [&](const std::string& member) { erase_tree(store, member); });
   }
-  if (roles.array) store.put(join_path(path, kMarkerKey), "");
+  const bool marks = roles.array && store.holds() == Store::Holds::kAnything;
+  if (marks) store.put(join_path(path, kErasingKey), "");
   for (const std::string_view key : kDocumentKeys) {
-    if (contents.has(key)) store.erase(join_path(path, key));
+    if (!contents.has(key)) continue;
+    store.erase(join_path(path, key));
+    // A power cut must not leave the count of rows that are gone.
+    if (key == kProgressKey) store.sync_folder(path);
   }
   if (!roles.array) return;
   FolderListing left = store.list_folder(path);
   std::erase_if(left.keys, std::not_fn(is_chunk_name));
   std::erase_if(left.folders, std::not_fn(is_chunk_name));
-  for_each_path(store, path, left.keys, [&](const std::string& key) { store.erase(key); });
+  for_each_path(store, path, left.keys, [&](const std::string& key) {
+    store.erase(key, Transaction::Contents::kNewChunks);
+  });
   for_each_path(store, path, left.folders,
                 [&](const std::string& folder) { store.erase_folder(folder); });
-  store.erase(join_path(path, kMarkerKey));
+  if (marks || contents.is_half_erased()) store.erase(join_path(path, kErasingKey));
 }
 
 void erase_tree(Store& store, std::string_view path) {
@@ -76,7 +86,7 @@ void erase_tree(Store& store, std::string_view path) {
   if (!contents.is_zarr()) return;
   // What a link leads to belongs to another hierarchy.
   if (!store.is_link(path)) {
-    erase_contents(store, path, contents);
+    erase_contents(store, path, contents, Staged::kErase);
     if (holds_keys(store, path)) return;
   }
   store.erase_folder(path);
@@ -95,7 +105,7 @@ bool FolderContents::has(std::string_view key) const {
   return std::ranges::find(listing.keys, key) != listing.keys.end();
 }
 
-bool FolderContents::is_half_erased() const { return has(kMarkerKey); }
+bool FolderContents::is_half_erased() const { return has(kErasingKey); }
 
 bool FolderContents::is_zarr() const { return std::ranges::any_of(listing.keys, is_reserved_name); }
 
@@ -106,7 +116,7 @@ bool is_chunk_name(std::string_view name) {
 }
 
 bool is_reserved_name(std::string_view name) {
-  return name == kMarkerKey || std::ranges::find(kDocumentKeys, name) != kDocumentKeys.end();
+  return name == kErasingKey || std::ranges::find(kDocumentKeys, name) != kDocumentKeys.end();
 }
 
 bool holds_keys(Store& store, std::string_view folder) {
@@ -114,18 +124,18 @@ bool holds_keys(Store& store, std::string_view folder) {
   const FolderListing listing = store.list_folder(folder);
   return !listing.keys.empty() ||
          std::ranges::any_of(listing.folders, [&](const std::string& name) {
-           return holds_keys(store, join_path(folder, name));
+           return name != kStagingFolder && holds_keys(store, join_path(folder, name));
          });
 }
 
-void clear_node(Store& store, std::string_view path) {
+void clear_node(Store& store, std::string_view path, Staged staged) {
   store.check_conditional_writes(join_path(path, kV3Key));
   const FolderChange change(store, path);
   withdraw_from_summaries(store, path);
   if (store.is_link(path)) {
     store.erase_folder(path);
   } else {
-    erase_contents(store, path, FolderContents(store, path));
+    erase_contents(store, path, FolderContents(store, path), staged);
   }
   remove_from_summaries(store, path);
 }

@@ -11,6 +11,8 @@
 
 namespace blazarr {
 
+inline constexpr std::string_view kErasingKey = ".blazarr-erasing";
+
 // What a folder has directly in it.
 struct FolderContents {
   FolderContents(Store& store, std::string_view path);
@@ -29,11 +31,13 @@ bool is_chunk_name(std::string_view name);
 // Whether Zarr or this library has its own use for a key of that name.
 bool is_reserved_name(std::string_view name);
 
-// Whether there is any key at any depth.
+// Whether there is any key at any depth, but for those of a staged node.
 bool holds_keys(Store& store, std::string_view folder);
 
-// Makes room for a new node, and so leaves the folder itself.
-void clear_node(Store& store, std::string_view path);
+// Makes room for a new node, and so leaves the folder itself. A node that was being built to
+// replace the old one goes too, unless that is the new node.
+enum class Staged : std::uint8_t { kErase, kKeep };
+void clear_node(Store& store, std::string_view path, Staged staged = Staged::kErase);
 
 // Also removes the folder, if nothing else is in it.
 void erase_node(Store& store, std::string_view path);

@@ -3,6 +3,7 @@
 #include "api/documents.h"
 #include "api/erasure.h"
 #include "api/group_state.h"
+#include "api/other_formats.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -63,6 +64,11 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
       if (std::optional<Group> group = open_from_v2_summary(location, options)) return *group;
     }
     found = find_node(store, location.path, 2);
+  }
+  if (!found) {
+    if (const std::optional<std::string> other = describe_other_format(store, location.path)) {
+      throw NodeNotFoundError(*other, store.name(), location.path);
+    }
   }
   require_node(found ? &*found : nullptr, store, location.path, kind);
   NodeDocuments& node = *found;
@@ -148,7 +154,7 @@ std::shared_ptr<const Catalog> Group::State::catalog() const {
 void Group::State::reload() {
   latest_.reload([&] {
     return with_summary(
-        load_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup));
+        reload_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup));
   });
 }
 

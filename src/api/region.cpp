@@ -38,6 +38,7 @@ class PreparedWrite {
     Shape strides = strides_of(values);
     source_.device = values.device;
     if (values.device != kHost) device::check_view(values);
+    check_fields(dtype, values);
     if (differs_in_byte_order(values.dtype, dtype) && values.device == kHost) {
       swap_into_copy(values, strides);
       strides = strides_or_dense(values.shape, {}, static_cast<std::int64_t>(dtype.size()));
@@ -54,6 +55,16 @@ class PreparedWrite {
       download_element(values);
     }
     return *broadcast;
+  }
+
+  void check_fields(const DataType& dtype, const ConstView& values) const {
+    for (const ByteRange field : options_.fields) {
+      if (dtype.has_variable_size() || field.offset >= dtype.size() ||
+          field.size > dtype.size() - field.offset) {
+        throw ArgumentError(fmt::format("a field lies outside an element of {}", dtype.name()));
+      }
+      if (values.device != kHost) throw UnsupportedError("fields cannot be written from a GPU");
+    }
   }
 
   void download_element(const ConstView& values) {

@@ -103,7 +103,6 @@ ObjectChange::~ObjectChange() {
 }
 
 FolderChange::~FolderChange() {
-  note_folder_change(store_);
   if (live_caches().all().empty()) return;
   const std::string folder = store_.identity(folder_);
   for (const auto& cache : live_caches().all()) cache->forget_folder(folder);

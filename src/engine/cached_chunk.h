@@ -62,6 +62,8 @@ struct CachedChunk {
   using Queue = std::multimap<Clock::time_point, std::shared_ptr<CachedChunk>>;
 
   CacheKey key;
+  // Of the shard that it came from. 0 for a plain chunk.
+  std::uint64_t version = 0;
   // The `fork_generation` of the process that loads it.
   std::uint64_t loader = 0;
   // Whether it has room, and then whether it has been loaded into it.

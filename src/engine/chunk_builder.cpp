@@ -1,6 +1,7 @@
 #include "engine/chunk_builder.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "engine/decode.h"
 #include "kernel/copy.h"
@@ -13,6 +14,7 @@ ChunkBuilder::ChunkBuilder(const StoredArray& array, DimsView chunk_shape,
                            const WriteOptions& options, EncodeScratch& scratch)
     : array_(array),
       chain_(array.chain(chunk_shape, own_chain_)),
+      fields_(options.fields),
       omit_empty_(omits_empty_chunks(array, options)),
       scratch_(scratch) {}
 
@@ -47,7 +49,17 @@ void ChunkBuilder::clear() { fill(chunk_, array_.fill().element()); }
 void ChunkBuilder::add(const Piece& piece, const std::byte* values) {
   const trace::Span span(trace::Stage::kCopy);
   trace::count(trace::Counter::kBytesCopied, piece.bytes());
-  copy_to_chunk(piece, values, chunk_.data());
+  if (fields_.empty()) {
+    copy_to_chunk(piece, values, chunk_.data());
+  } else {
+    piece.for_each_run([&](std::int64_t in_chunk, std::int64_t in_values) {
+      for (std::int64_t at = 0; at < piece.run; at += piece.item_size) {
+        for (const auto [offset, size] : fields_) {
+          std::memcpy(&chunk_[in_chunk + at + offset], values + in_values + at + offset, size);
+        }
+      }
+    });
+  }
   // Shrinking passes the array's own fill value, as padding.
   if (!chain_.can_lose_values() || values == array_.fill().element().data()) return;
   written_.resize(size() / piece.item_size);

@@ -35,6 +35,7 @@ class ChunkBuilder {
   const StoredArray& array_;
   std::optional<CodecChain> own_chain_;
   const CodecChain& chain_;
+  std::vector<ByteRange> fields_;
   bool omit_empty_;
   EncodeScratch& scratch_;
   MutableByteSpan chunk_;

@@ -140,7 +140,8 @@ void Cache::State::Session::watch_changes() {
 }
 
 // Nothing if another thread is loading it.
-auto Cache::State::Session::look_up(const CacheKey& key, bool claims) -> std::optional<Pin> {
+auto Cache::State::Session::look_up(const CacheKey& key, std::optional<std::uint64_t> version)
+    -> std::optional<Pin> {
   IndexPart& part = cache_.part_of(key);
   std::shared_ptr<CachedChunk> claimed;
   std::shared_ptr<CachedChunk> replaced;
@@ -150,13 +151,15 @@ auto Cache::State::Session::look_up(const CacheKey& key, bool claims) -> std::op
     if (place != part.end() && place->second->key.fingerprint == key.fingerprint) {
       CachedChunk& chunk = *place->second;
       const bool is_ready = chunk.is_ready;
-      if (is_ready && chunk.holders.pin()) return Pin(*this, place->second);
+      const bool is_wanted = version.value_or(chunk.version) == chunk.version;
+      if (is_ready && is_wanted && chunk.holders.pin()) return Pin(*this, place->second);
       // A load that a fork interrupted never ends in the child.
       if (!is_ready && chunk.loader == fork_generation()) return std::nullopt;
     }
-    if (!claims) return std::nullopt;
+    if (!version) return std::nullopt;
     claimed = std::make_shared<CachedChunk>();
     claimed->key = key;
+    claimed->version = *version;
     claimed->loader = fork_generation();
     replaced = std::exchange(part[key], claimed);
   }
@@ -165,15 +168,16 @@ auto Cache::State::Session::look_up(const CacheKey& key, bool claims) -> std::op
 }
 
 auto Cache::State::Session::find(const CacheKey& key) -> std::optional<Pin> {
-  std::optional<Pin> pin = look_up(key, false);
+  std::optional<Pin> pin = look_up(key, std::nullopt);
   if (!pin) watch_changes();
   return pin;
 }
 
-auto Cache::State::Session::find_or_claim(const CacheKey& key) -> std::optional<Pin> {
+auto Cache::State::Session::find_or_claim(const CacheKey& key, std::uint64_t version)
+    -> std::optional<Pin> {
   constexpr std::chrono::microseconds kLongestPause(1000);
   for (std::chrono::microseconds pause(10);; pause = std::min(2 * pause, kLongestPause)) {
-    if (std::optional<Pin> pin = look_up(key, true)) return pin;
+    if (std::optional<Pin> pin = look_up(key, version)) return pin;
     if (is_handling_interrupt()) return std::nullopt;
     const trace::Span span(trace::Stage::kWait);
     checkpoint();

@@ -7,6 +7,10 @@
 // may hold the old version, so it is told too, and keeps that object out of the cache. The write
 // tells reads before it looks in the index, and a read enters the index before it asks what has
 // changed, so one of them sees the other.
+//
+// Other processes' writes are not told. So a chunk remembers which version of its shard it came
+// from, and a read takes cached chunks only if they are of the version that it takes all others
+// from.
 #pragma once
 
 #include <array>
@@ -82,6 +86,8 @@ class Cache::State::Pin {
   bool must_load() const { return !chunk_->is_ready; }
   // The decoded chunk, or null if it is absent.
   const std::byte* data() const { return chunk_->block.data(); }
+  const std::string& object() const { return chunk_->key.object; }
+  std::uint64_t version() const { return chunk_->version; }
 
   // Room to decode into, of size 0 for an absent chunk. Nothing if the chunk cannot be kept.
   std::optional<MutableByteSpan> allocate(std::size_t size);
@@ -107,17 +113,19 @@ class Cache::State::Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  // The chunk, if it is ready. A read asks this before it opens the chunk's object.
+  // The chunk, if it is ready, of whatever version.
   std::optional<Pin> find(const CacheKey& key);
-  // The chunk, after waiting for another thread's load, or else the duty to load it. Nothing if it
-  // cannot wait. The caller holds no other such duty.
-  std::optional<Pin> find_or_claim(const CacheKey& key);
+  // The chunk of that version, after waiting for another thread's load, or else the duty to load
+  // it. Nothing if it cannot wait. The caller holds no other such duty.
+  std::optional<Pin> find_or_claim(const CacheKey& key, std::uint64_t version);
+  // A read calls this before it opens an object. A `find` that misses does so too.
+  void watch_changes();
 
  private:
   friend class Pin;
 
-  std::optional<Pin> look_up(const CacheKey& key, bool claims);
-  void watch_changes();
+  // With a version, it claims the chunk unless it finds that one.
+  std::optional<Pin> look_up(const CacheKey& key, std::optional<std::uint64_t> version);
 
   State& cache_;
   const std::string& folder_;

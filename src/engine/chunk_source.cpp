@@ -28,33 +28,65 @@ void ChunkSink::take_encoded(const Placement& placement, const CodecChain& chain
 
 ChunkSource::ChunkSource(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
                          CacheUse use)
-    : array_(array), sink_(sink) {
+    : array_(array),
+      sink_(sink),
+      check_(array.freshness(), plan, array.cache() != nullptr && use != CacheUse::kNone) {
   if (array.cache() == nullptr || use == CacheUse::kNone) return;
   session_.emplace(*array.cache(), array.identity(), admission_for(array, plan, use));
 }
 
+auto ChunkSource::serve_if_all_cached(const Plan::Object& object, const std::string& key,
+                                      const ParallelOptions& sharing) const -> Cached {
+  if (!session_) return Cached::kNothing;
+  if (!array_.is_sharded())
+    return serve_cached({object, 0, key}) ? Cached::kServed : Cached::kNothing;
+  std::vector<Pin> pins;
+  bool is_complete = true;
+  for (std::int64_t piece = 0; piece < object.piece_count(); ++piece, checkpoint()) {
+    std::optional<Pin> pin = session_->find(key_of({object, piece, key}));
+    is_complete = is_complete && pin && (pins.empty() || pin->version() == pins[0].version());
+    if (pin) pins.push_back(std::move(*pin));
+    if (!is_complete && !pins.empty()) break;
+  }
+  if (!is_complete) {
+    session_->watch_changes();
+    return pins.empty() ? Cached::kNothing : Cached::kSome;
+  }
+  parallel_for(std::ssize(pins), sharing, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) serve_pinned({object, i, key}, pins[i]);
+  });
+  return Cached::kServed;
+}
+
 bool ChunkSource::serve_cached(const PieceAddress& address) const {
   if (!session_) return false;
-  checkpoint();
   const std::optional<Pin> pin = session_->find(key_of(address));
-  if (!pin) return false;
+  if (!pin || pin->version() != address.version) return false;
+  serve_pinned(address, *pin);
+  return true;
+}
+
+void ChunkSource::serve_pinned(const PieceAddress& address, const Pin& pin) const {
+  checkpoint();
   Placement placement;
   address.object.place(address.piece, placement);
-  pin->count_use(placement.piece.chunk_offset);
-  sink_.take_decoded(placement, pin->data());
-  return true;
+  pin.count_use(placement.piece.chunk_offset);
+  sink_.take_decoded(placement, pin.data());
 }
 
 void ChunkSource::serve_stored(const PieceAddress& address, CodecInput* encoded) const {
   checkpoint();
   Placement placement;
   address.object.place(address.piece, placement);
-  if (encoded == nullptr) note_absent();
+  if (encoded == nullptr) {
+    trace::count(trace::Counter::kChunksMissing);
+    check_.saw_absent();
+  }
   std::optional<CodecChain> own;
   const CodecChain& chain =
       encoded != nullptr ? array_.chain(placement.shape, own) : array_.chain();
   if (session_) {
-    std::optional<Pin> pin = session_->find_or_claim(key_of(address));
+    std::optional<Pin> pin = session_->find_or_claim(key_of(address), address.version);
     if (pin && !pin->must_load()) {
       pin->count_use(placement.piece.chunk_offset);
       return sink_.take_decoded(placement, pin->data());
@@ -72,14 +104,6 @@ CacheKey ChunkSource::key_of(const PieceAddress& address) const {
   return cache_key(array_, address.key,
                    array_.is_sharded() ? address.object.slot(address.piece) : 0,
                    address.object.chunk(address.piece));
-}
-
-void ChunkSource::note_absent() const {
-  trace::count(trace::Counter::kChunksMissing);
-  if (array_checked_.load(std::memory_order_relaxed)) return;
-  const std::lock_guard lock(checking_array_);
-  if (!array_checked_) array_.check_exists();
-  array_checked_ = true;
 }
 
 bool ChunkSource::load(Pin& pin, const Placement& placement, const CodecChain& chain,

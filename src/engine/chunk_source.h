@@ -1,11 +1,9 @@
 // Brings each chunk of one read to its sink, from or by way of the array's cache if it has one.
 #pragma once
 
-#include <atomic>
-
 #include "engine/chunk_cache.h"
 #include "engine/read.h"
-#include "runtime/semaphore.h"
+#include "runtime/parallel.h"
 
 namespace blazarr {
 
@@ -13,6 +11,8 @@ struct PieceAddress {
   const Plan::Object& object;
   std::int64_t piece;
   const std::string& key;
+  // Of the shard that is being read. 0 for a plain chunk.
+  std::uint64_t version = 0;
 };
 
 // Shared by the read's threads.
@@ -22,7 +22,13 @@ class ChunkSource {
 
   bool has_cache() const { return session_.has_value(); }
 
-  // False if the chunk is not in the cache.
+  ReadCheck& check() const { return check_; }
+
+  enum class Cached : std::uint8_t { kNothing, kSome, kServed };
+  // Serves all of an object's pieces if the cache has them in one version, and else none.
+  Cached serve_if_all_cached(const Plan::Object& object, const std::string& key,
+                             const ParallelOptions& sharing) const;
+  // False if that version of the chunk is not in the cache.
   bool serve_cached(const PieceAddress& address) const;
   // `encoded` is null for an absent chunk.
   void serve_stored(const PieceAddress& address, CodecInput* encoded) const;
@@ -31,7 +37,7 @@ class ChunkSource {
   using Pin = Cache::State::Pin;
 
   CacheKey key_of(const PieceAddress& address) const;
-  void note_absent() const;
+  void serve_pinned(const PieceAddress& address, const Pin& pin) const;
   // False if the cache has no room, and the sink has been given nothing.
   bool load(Pin& pin, const Placement& placement, const CodecChain& chain,
             CodecInput& encoded) const;
@@ -41,8 +47,7 @@ class ChunkSource {
   const StoredArray& array_;
   const ChunkSink& sink_;
   mutable std::optional<Cache::State::Session> session_;
-  mutable std::atomic<bool> array_checked_ = false;
-  mutable Semaphore checking_array_{1};
+  mutable ReadCheck check_;
 };
 
 }  // namespace blazarr

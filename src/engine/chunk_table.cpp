@@ -1,6 +1,7 @@
 #include "engine/chunk_table.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "engine/cache_updates.h"
 #include "runtime/fork.h"
@@ -37,10 +38,21 @@ bool ChunkTable::finish(Missing missing) {
   const auto has_absent = [&](const auto& pins) { return std::ranges::any_of(pins, is_absent); };
   if (has_missed() || (missing == Missing::kRaise && std::ranges::any_of(pins_, has_absent)))
     return false;
+  if (array_.is_sharded() && mixes_versions()) return false;
   for (const auto& pins : pins_) {
     for (const Cache::State::Pin& pin : pins) pin.count_use(0);
   }
   return true;
+}
+
+bool ChunkTable::mixes_versions() const {
+  std::unordered_map<std::string_view, std::uint64_t> versions;
+  for (const auto& pins : pins_) {
+    for (const Cache::State::Pin& pin : pins) {
+      if (versions.emplace(pin.object(), pin.version()).first->second != pin.version()) return true;
+    }
+  }
+  return false;
 }
 
 const std::byte* ChunkTable::pin(std::int64_t number) {

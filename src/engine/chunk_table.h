@@ -30,10 +30,11 @@ class ChunkTable {
   // Whether any chunk that was asked for was not in the cache.
   bool has_missed() const { return missed_.load(std::memory_order_relaxed); }
   // Counts a use of each chunk that was found. False instead if the read path must take over: to
-  // load a chunk, or to name an absent one in its error.
+  // load a chunk, to get one version of a shard, or to name an absent chunk in its error.
   [[nodiscard]] bool finish(Missing missing);
 
  private:
+  bool mixes_versions() const;
   const std::byte* pin(std::int64_t number);
 
   const StoredArray& array_;

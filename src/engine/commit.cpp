@@ -328,6 +328,7 @@ void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit) {
       const trace::Span span(trace::Stage::kCommit);
       trace::count(trace::Counter::kRequests);
       const std::unique_ptr<Transaction> transaction = array.store().begin(key);
+      transaction->set_contents(edit.contents());
       if (!array.is_sharded()) return commit_plain_chunk(array, object, *transaction, edit);
       std::optional<ShardFormat> own;
       return ShardWriter(array, array.shard_format(object, own), edit, *transaction).commit();

@@ -34,9 +34,14 @@ class ObjectEdit {
   // Of a shard: the chunks that change, each once.
   virtual std::vector<Target> targets() const = 0;
 
-  // How much of a shard is replaced. If that is all within the array's shape, damage to the old
-  // shard does not matter.
+  // How much of the object is replaced. If that is all within the array's shape, damage to the old
+  // one does not matter.
   virtual Coverage coverage() const = 0;
+
+  virtual Transaction::Contents contents() const {
+    using enum Transaction::Contents;
+    return coverage() == Coverage::kPart ? kMergedChunks : kNewChunks;
+  }
 
   // The new chunk, or nothing to leave it out. Called from several threads, and again on a retry.
   virtual std::optional<ByteSpan> encode(std::int64_t number, OldChunk old,

@@ -20,8 +20,8 @@ void clear_from(const StoredArray& array, DimsView object, std::size_t cut_axis,
     const std::int64_t count = grid.start(object[axis] + 1) - start;
     part.ranges.push_back({.axis = axis, .start = start, .count = count});
   }
-  write(array, Plan(layout, part, {}),
-        {.data = array.fill().element().data(), .is_one_element = true}, {});
+  write_unchecked(array, Plan(layout, part, {}),
+                  {.data = array.fill().element().data(), .is_one_element = true}, {});
 }
 
 // The objects to erase, and the axes on which others must be cut, for a new shape.
@@ -80,7 +80,7 @@ void erase_outside(const StoredArray& array, const Shape& shape) {
       if (cut.excludes(object)) {
         const std::string key = array.key(object);
         const ObjectChange change(array, key);
-        array.store().erase(key);
+        array.store().erase(key, Transaction::Contents::kNewChunks);
         if (array.is_sharded()) forget_shard(array, key);
         continue;
       }

@@ -22,7 +22,7 @@ struct Entry {
   std::string key;
   std::shared_ptr<const OpenShard> shard;
 
-  std::uint64_t bytes() const { return shard ? shard->index.slot_count() * sizeof(ByteRange) : 0; }
+  std::uint64_t bytes() const { return shard ? shard->index->slot_count() * sizeof(ByteRange) : 0; }
 };
 
 // The most recently used first.
@@ -116,6 +116,7 @@ std::shared_ptr<const OpenShard> kept_shard(const StoredArray& array, const std:
 
 std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView object,
                                             const std::string& key) {
+  const std::shared_ptr<const OpenShard> before = kept_shard(array, key);
   forget_shard(array, key);
   std::optional<ShardFormat> own;
   const ShardFormat& format = array.shard_format(object, own);
@@ -126,9 +127,20 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
   }
   // A server without ranges sends the whole shard, which is too much to keep.
   const bool keep = !array.is_remote() || !snapshot->in_memory();
-  ShardIndex index = read_shard_index(format, *snapshot);
-  auto shard = std::make_shared<const OpenShard>(OpenShard{std::move(snapshot), std::move(index)});
-  if (keep) per_process<Table>().replace(array, key, shard);
+  const std::uint64_t version = keep ? snapshot->version() : 0;
+  auto shard = std::make_shared<const OpenShard>(
+      OpenShard{.snapshot = snapshot,
+                .index = before && version != 0 && before->version == version
+                             ? before->index
+                             : std::make_shared<ShardIndex>(read_shard_index(format, *snapshot)),
+                .version = version});
+  if (keep) {
+    per_process<Table>().replace(
+        array, key,
+        snapshot->may_be_kept()
+            ? shard
+            : std::make_shared<const OpenShard>(OpenShard{nullptr, shard->index, version}));
+  }
   return shard;
 }
 

@@ -10,8 +10,10 @@
 namespace blazarr {
 
 struct OpenShard {
+  // Null in one that is kept, if only its index may be.
   std::shared_ptr<const Snapshot> snapshot;
-  ShardIndex index;
+  std::shared_ptr<const ShardIndex> index;
+  std::uint64_t version = 0;
 };
 
 // Throws `CorruptChunkError` and `VersionGone`.

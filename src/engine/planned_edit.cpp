@@ -31,6 +31,7 @@ std::optional<ByteSpan> PlannedEdit::build(const Placement& placement, Coverage 
                                            const std::byte* values, OldChunk old,
                                            EncodeScratch& scratch) const {
   ChunkBuilder chunk(array_, placement.shape, options_, scratch);
+  if (!options_.fields.empty()) covered = Coverage::kPart;
   if (covered == Coverage::kWhole) {
     return only_erases_ ? std::nullopt : chunk.encode_whole(placement.piece, values);
   }

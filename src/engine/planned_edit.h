@@ -13,7 +13,9 @@ class PlannedEdit : public ObjectEdit {
   virtual ~PlannedEdit() = default;
 
   std::vector<Target> targets() const override;
-  Coverage coverage() const override { return object_.coverage(); }
+  Coverage coverage() const override {
+    return options_.fields.empty() ? object_.coverage() : Coverage::kPart;
+  }
   std::optional<ByteSpan> encode(std::int64_t number, OldChunk old,
                                  EncodeScratch& scratch) const override;
 
@@ -29,7 +31,7 @@ class PlannedEdit : public ObjectEdit {
   const StoredArray& array_;
   const Plan::Object& object_;
   const std::byte* values_;
-  WriteOptions options_;
+  const WriteOptions& options_;
   bool only_erases_;
 };
 

@@ -1,6 +1,7 @@
 #include "engine/read.h"
 
 #include "base/arithmetic.h"
+#include "base/hash.h"
 #include "engine/reader.h"
 
 namespace blazarr {
@@ -13,11 +14,12 @@ constexpr std::uint64_t kLeastWork = 32 * kKiB;
 
 }  // namespace
 
-Reader::Reader(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use)
+Reader::Reader(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+               const ChunkSource& source)
     : array_(array),
       plan_(plan),
       sink_(sink),
-      source_(array, plan, sink, use),
+      source_(source),
       scratch_bytes_(sink.scratch_bytes(array.chain(), plan)) {}
 
 ParallelOptions Reader::sharing(std::int64_t chunks_per_item) const {
@@ -34,15 +36,24 @@ ParallelOptions Reader::sharing_objects() const {
   return options;
 }
 
-std::vector<WantedChunk> Reader::serve_cached(const Plan::Object& object, const std::string& key,
-                                              std::int64_t first_piece) const {
+auto Reader::begin_shard(const Plan::Object& object, const std::string& key,
+                         const OpenShard* open) const -> Shard {
+  constexpr std::uint64_t kAbsent = UINT64_MAX;
+  if (open == nullptr) return {object, key, nullptr, kAbsent};
+  source_.check().saw(*open->snapshot, key);
+  if (!source_.has_cache()) return {object, key, open, 0};
+  const std::uint64_t version = open->snapshot->version();
+  return {object, key, open, version != 0 ? version : unique_number()};
+}
+
+std::vector<WantedChunk> Reader::serve_cached(const Shard& shard) const {
   constexpr std::int64_t kServed = -1;
-  std::vector<WantedChunk> wanted(object.piece_count() - first_piece);
-  for (WantedChunk& chunk : wanted) chunk.piece = first_piece++;
+  std::vector<WantedChunk> wanted(shard.object.piece_count());
+  for (std::int64_t piece = 0; piece < std::ssize(wanted); ++piece) wanted[piece].piece = piece;
   if (!source_.has_cache()) return wanted;
   parallel_for(std::ssize(wanted), sharing(1), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
-      if (source_.serve_cached({object, wanted[i].piece, key})) wanted[i].piece = kServed;
+      if (source_.serve_cached(shard.address(i))) wanted[i].piece = kServed;
     }
   });
   std::erase_if(wanted, [](const WantedChunk& chunk) { return chunk.piece == kServed; });
@@ -57,7 +68,7 @@ void Reader::serve_absent_object(const PieceAddress& address) const {
 void Reader::locate(const Shard& shard, std::span<WantedChunk> wanted) {
   for (WantedChunk& chunk : wanted) {
     chunk.range =
-        shard.open ? shard.open->index.find(shard.object.slot(chunk.piece)) : std::nullopt;
+        shard.open ? shard.open->index->find(shard.object.slot(chunk.piece)) : std::nullopt;
   }
 }
 
@@ -66,14 +77,26 @@ void Reader::serve_fetched(const Shard& shard, std::span<const WantedChunk> chun
   for (const WantedChunk& chunk : chunks) {
     std::optional<MemoryInput> input;
     if (chunk.range) input.emplace(bytes.subspan(chunk.range->offset - offset, chunk.range->size));
-    source_.serve_stored({shard.object, chunk.piece, shard.key}, input ? &*input : nullptr);
+    source_.serve_stored(shard.address(chunk.piece), input ? &*input : nullptr);
   }
 }
 
 void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use) {
   if (plan.object_count() == 0) return;
-  array.check_not_replaced();
-  (array.is_remote() ? read_remote : read_local)(array, plan, sink, use);
+  const ChunkSource source(array, plan, sink, use);
+  try {
+    (array.is_remote() ? read_remote : read_local)(array, plan, sink, source);
+  } catch (const CorruptChunkError&) {
+    array.freshness().check(&plan);  // the chunk may be another array's
+    throw;
+  }
+  try {
+    source.check().finish();
+  } catch (const StoreError&) {
+    // It was replaced while chunks went into the cache.
+    if (source.has_cache()) array.cache()->forget_folder(array.identity());
+    throw;
+  }
 }
 
 }  // namespace blazarr

@@ -62,6 +62,7 @@ class LocalReader : Reader {
       if (snapshot == nullptr) {
         serve_absent_object(address);
       } else {
+        source_.check().saw(*snapshot, address.key);
         StoredInput input(*snapshot);
         source_.serve_stored(address, &input);
       }
@@ -72,20 +73,23 @@ class LocalReader : Reader {
   void read_shard(const Plan::Object& object) const {
     const std::string key = array_.key(object.position());
     array_.at_key(key, [&] {
-      std::vector<WantedChunk> wanted = serve_cached(object, key);
-      if (wanted.empty()) return;
+      if (source_.serve_if_all_cached(object, key, sharing(1)) == ChunkSource::Cached::kServed) {
+        return;
+      }
       std::shared_ptr shard = kept_shard(array_, key);
-      if (shard != nullptr && !shard->snapshot->is_current()) shard = nullptr;
+      if (shard && !(shard->snapshot && shard->snapshot->is_current())) shard = nullptr;
       retry_on_conflict([&] {
         const std::shared_ptr used =
             shard ? std::exchange(shard, nullptr) : open_shard(array_, object.position(), key);
-        read_chunks({object, key, used.get()}, wanted);
+        read_chunks(begin_shard(object, key, used.get()));
         return true;
       });
     });
   }
 
-  void read_chunks(const Shard& shard, std::span<WantedChunk> wanted) const {
+  void read_chunks(const Shard& shard) const {
+    std::vector<WantedChunk> wanted = serve_cached(shard);
+    if (wanted.empty()) return;
     locate(shard, wanted);
     const std::vector<ChunkBatch> batches =
         merge_into_batches(wanted, {.chunks = longest_batch(), .bytes = kMaxBatch, .gap = kMaxGap});
@@ -141,14 +145,15 @@ class LocalReader : Reader {
     if (batch.chunks.size() > 1) {
       return serve_fetched(shard, batch.chunks, stored.all(), batch.range->offset);
     }
-    source_.serve_stored({shard.object, batch.chunks[0].piece, shard.key}, &stored);
+    source_.serve_stored(shard.address(batch.chunks[0].piece), &stored);
   }
 };
 
 }  // namespace
 
-void read_local(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use) {
-  LocalReader(array, plan, sink, use).run();
+void read_local(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+                const ChunkSource& source) {
+  LocalReader(array, plan, sink, source).run();
 }
 
 }  // namespace blazarr

@@ -11,7 +11,8 @@ namespace blazarr {
 
 class Reader {
  public:
-  Reader(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use);
+  Reader(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+         const ChunkSource& source);
 
  protected:
   struct Shard {
@@ -19,15 +20,21 @@ class Reader {
     const std::string& key;
     // Null if it is absent.
     const OpenShard* open;
+    std::uint64_t version;
+
+    PieceAddress address(std::int64_t piece) const { return {object, piece, key, version}; }
   };
+
+  // The version of a shard that all of its chunks are now to come from.
+  Shard begin_shard(const Plan::Object& object, const std::string& key,
+                    const OpenShard* open) const;
 
   // For a loop on the CPU pool, each of whose items is that many chunks.
   ParallelOptions sharing(std::int64_t chunks_per_item) const;
   ParallelOptions sharing_objects() const;
 
-  // Serves the pieces, from `first_piece` on, that the cache has. Returns those that are left.
-  std::vector<WantedChunk> serve_cached(const Plan::Object& object, const std::string& key,
-                                        std::int64_t first_piece = 0) const;
+  // Serves the pieces that the cache has in the shard's version. Returns those that are left.
+  std::vector<WantedChunk> serve_cached(const Shard& shard) const;
   void serve_absent_object(const PieceAddress& address) const;
 
   static void locate(const Shard& shard, std::span<WantedChunk> wanted);
@@ -39,16 +46,18 @@ class Reader {
   const StoredArray& array_;
   const Plan& plan_;
   const ChunkSink& sink_;
-  const ChunkSource source_;
+  const ChunkSource& source_;
   // What each thread needs to decode a chunk.
   const std::uint64_t scratch_bytes_;
   // NOLINTEND(*-non-private-member-variables-in-classes)
 };
 
 // Each worker fetches what it is about to decode, and no more of it than the codecs ask for.
-void read_local(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use);
+void read_local(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+                const ChunkSource& source);
 
 // Waiters fetch chunks into memory, many at once, and take turns to decode them.
-void read_remote(const StoredArray& array, const Plan& plan, const ChunkSink& sink, CacheUse use);
+void read_remote(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+                 const ChunkSource& source);
 
 }  // namespace blazarr

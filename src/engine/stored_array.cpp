@@ -1,13 +1,9 @@
 #include "engine/stored_array.h"
 
 #include <algorithm>
-#include <cerrno>
 
 #include "base/text.h"
 #include "engine/open_shards.h"
-#include "format/array_document.h"
-#include "format/likeness.h"
-#include "format/node_documents.h"
 #include "kernel/piece.h"
 
 namespace blazarr {
@@ -44,19 +40,11 @@ std::size_t fingerprint_of(const ArrayMetadata& metadata) {
                                   fill_or_zeros(metadata));
 }
 
-// Remote stores have their own count, since a check costs them a request.
-std::atomic<std::uint64_t>& folder_changes(const Store* store) {
-  static constinit std::array<std::atomic<std::uint64_t>, 2> counts;
-  return counts[store != nullptr && store->concurrency() > 0 ? 1 : 0];
-}
-
 }  // namespace
-
-void note_folder_change(const Store& store) { ++folder_changes(&store); }
 
 StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
                          ArrayMetadata metadata, std::optional<Cache> cache,
-                         std::function<bool()> is_listed)
+                         Freshness::Source source)
     : store_(std::move(store)),
       path_(path),
       metadata_(std::move(metadata)),
@@ -65,9 +53,7 @@ StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
       fill_(metadata_.dtype, fill_or_zeros(metadata_)),
       cache_(std::move(cache)),
       fingerprint_(cache_ ? fingerprint_of(metadata_) : 0),
-      is_listed_(std::move(is_listed)),
-      checked_at_(std::chrono::steady_clock::now()),
-      checked_changes_(folder_changes(store_.get()).load()) {
+      freshness_(*this, std::move(source)) {
   if (sharding_) shard_format_.emplace(*sharding_, max_edges(metadata_.grid));
   const Shape& chunk_shape = chain_.decoded_format().shape;
   const std::size_t item_size = metadata_.dtype.size();
@@ -117,57 +103,6 @@ std::string StoredArray::key(DimsView object) const {
   std::string key = key_of("");
   metadata_.keys.append(object, key);
   return key;
-}
-
-void StoredArray::check_exists() const {
-  const std::string key = key_of(document_key(metadata_.zarr_format, NodeKind::kArray));
-  if (store_->open(key) != nullptr || (is_listed_ && is_listed_())) return;
-  throw StoreError(ENOENT, "the array is no longer there", store_->name(), key);
-}
-
-void StoredArray::check_still_stored_alike() const {
-  if (!check_document()) check_exists();
-}
-
-// What a summary says of an array may be worded differently from its document.
-void StoredArray::check_not_replaced() const {
-  constexpr std::chrono::seconds kTrustedFor(1);
-  if (is_listed_) return;
-  const bool is_recent =
-      is_remote() || std::chrono::steady_clock::now() - checked_at_.load() < kTrustedFor;
-  const std::uint64_t changes = folder_changes(store_.get());
-  if (is_recent && changes == checked_changes_) return;
-  try {
-    check_document();
-  } catch (const MetadataError&) {
-    // That proves nothing: another library may be writing it in place, and a copy's temporary array
-    // has only a marker there.
-    checked_at_ = std::chrono::steady_clock::now();
-    checked_changes_ = changes;
-  }
-}
-
-bool StoredArray::check_document() const {
-  const auto now = std::chrono::steady_clock::now();
-  const std::uint64_t changes = folder_changes(store_.get());
-  const std::string key = key_of(document_key(metadata_.zarr_format, NodeKind::kArray));
-  const std::optional<std::string> text = store_->get(key, kMaxDocumentSize);
-  if (const std::size_t hash = text ? std::hash<std::string>()(*text) : 0;
-      text && hash != alike_document_) {
-    at_key(key, [&] {
-      if (stores_chunks_alike(parse_array_metadata(Json::parse(*text), metadata_.zarr_format,
-                                                   metadata_.has_netcdf_attribute),
-                              metadata_))
-        return;
-      throw StoreError(ESTALE,
-                       "the array has been replaced by one that is stored differently; call "
-                       "refresh() or open it again");
-    });
-    alike_document_ = hash;
-  }
-  checked_at_ = now;
-  checked_changes_ = changes;
-  return text.has_value();
 }
 
 std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata) {

@@ -4,8 +4,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,6 +15,7 @@
 #include "codec/chain.h"
 #include "codec/elements.h"
 #include "codec/shard_index.h"
+#include "engine/freshness.h"
 #include "format/array_metadata.h"
 #include "plan/layout.h"
 
@@ -25,9 +24,9 @@ namespace blazarr {
 class StoredArray {
  public:
   // Checks the codecs: throws `MetadataError`, `UnsupportedError` or `LimitError`, with no
-  // location. `is_listed` says whether the array exists even without a document of its own.
+  // location.
   StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata,
-              std::optional<Cache> cache = {}, std::function<bool()> is_listed = {});
+              std::optional<Cache> cache = {}, Freshness::Source source = {});
   StoredArray(const StoredArray&) = delete;
   StoredArray& operator=(const StoredArray&) = delete;
   ~StoredArray();
@@ -48,6 +47,7 @@ class StoredArray {
   // Whether objects hold an index and chunks that can be read alone. Shards inside another codec do
   // not count: the engine sees them as plain chunks.
   bool is_sharded() const { return sharding_.has_value(); }
+  const std::optional<Sharding>& sharding() const { return sharding_; }
   // Zeros for v2's null.
   const FillElement& fill() const { return fill_; }
 
@@ -62,14 +62,10 @@ class StoredArray {
   std::uint64_t index_bytes() const { return shard_format_ ? shard_format_->index_size() : 0; }
 
   std::string key(DimsView object) const;
-  // Throws `StoreError` if the array has been erased, or its disk is gone. Without this, its chunks
-  // would just look absent.
-  void check_exists() const;
-  // Also throws if it has been replaced by one that would misread the chunks that this one writes.
-  void check_still_stored_alike() const;
-  // The same for a read, which cannot afford to look each time. It looks if this process has made
-  // or erased a node since it last did, and in a store that is not remote, also after a second.
-  void check_not_replaced() const;
+  // Of something else in the array's folder.
+  std::string key_of(std::string_view name) const;
+
+  const Freshness& freshness() const { return freshness_; }
 
   // Runs `work`, and adds `key` to what it throws.
   template <class Work>
@@ -83,10 +79,6 @@ class StoredArray {
   }
 
  private:
-  std::string key_of(std::string_view name) const;
-  // False if the array has no document.
-  bool check_document() const;
-
   std::shared_ptr<Store> store_;
   std::string path_;
   ArrayMetadata metadata_;
@@ -94,20 +86,12 @@ class StoredArray {
   CodecChain chain_;
   std::optional<ShardFormat> shard_format_;
   Layout layout_;
-  // A hash of the last stored document that was found to be alike.
-  mutable std::atomic<std::size_t> alike_document_ = 0;
   FillElement fill_;
   std::optional<Cache> cache_;
   std::size_t fingerprint_ = 0;
-  std::function<bool()> is_listed_;
+  Freshness freshness_;
   mutable std::atomic<const std::string*> identity_ = nullptr;
-  // When a read last looked at the document, and how many folders had changed by then.
-  mutable std::atomic<std::chrono::steady_clock::time_point> checked_at_;
-  mutable std::atomic<std::uint64_t> checked_changes_;
 };
-
-// Tells the arrays of this process that one of them may have been replaced.
-void note_folder_change(const Store& store);
 
 // The codecs of a new array, checked strictly, with their settings completed.
 std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata);

@@ -10,7 +10,14 @@ namespace blazarr {
 void write(const StoredArray& array, const Plan& plan, WriteSource values,
            const WriteOptions& options) {
   if (plan.object_count() == 0) return;
-  array.check_still_stored_alike();
+  array.freshness().check(&plan);
+  write_unchecked(array, plan, values, options);
+  // If the array has changed meanwhile, the values may be out of sight.
+  array.freshness().check_if_free(plan);
+}
+
+void write_unchecked(const StoredArray& array, const Plan& plan, WriteSource values,
+                     const WriteOptions& options) {
   if (values.device != kHost) return commit_from_device(array, plan, values, options);
   const std::optional<bool> durable = DurabilityScope::current();
   parallel_for(plan.object_count(), sharing_commits(array),

@@ -18,4 +18,8 @@ struct WriteSource {
 void write(const StoredArray& array, const Plan& plan, WriteSource values,
            const WriteOptions& options);
 
+// For a caller that has the array's document to itself.
+void write_unchecked(const StoredArray& array, const Plan& plan, WriteSource values,
+                     const WriteOptions& options);
+
 }  // namespace blazarr

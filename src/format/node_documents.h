@@ -1,7 +1,10 @@
 // The documents that make a folder an array or a group.
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <exception>
+#include <memory>
 #include <string_view>
 
 #include "blazarr/errors.h"
@@ -23,6 +26,20 @@ inline std::string_view document_key(int zarr_format, NodeKind kind) {
   return kind == NodeKind::kArray ? kV2ArrayKey : kV2GroupKey;
 }
 
+// What is known of the stored document that a node was read from. All who have that copy of the
+// node share it, and add what they learn.
+struct DocumentOrigin {
+  // Of the latest document that was found to describe the same chunks.
+  std::atomic<std::uint64_t> version = 0;
+  std::atomic<std::uint64_t> text_hash = 0;
+  // Changes whenever a document has been written anew, also with the same text.
+  std::atomic<std::uint64_t> revision = 0;
+  // What the store says was written before this belongs to that array. Zero if it tells no times.
+  std::atomic<std::chrono::system_clock::time_point> trusted_before = {};
+  // The same for the nodes in a summary, which may have been out of date when it was read.
+  std::chrono::system_clock::time_point members_trusted_before = {};
+};
+
 struct NodeDocuments {
   int zarr_format = 3;
   // An array, if not even that can be read.
@@ -33,6 +50,8 @@ struct NodeDocuments {
   Json v2_attributes = {};
   // Why the documents could not be read. Such a node is still listed.
   std::exception_ptr error = {};
+  // Null if the documents did not come from a store.
+  std::shared_ptr<DocumentOrigin> origin = {};
 
   // An object. Throws `MetadataError`.
   Json attributes() const;

@@ -84,6 +84,8 @@ class Future::State {
 
 namespace {
 
+constinit thread_local bool is_background = false;
+
 bool conflict(const Footprint& a, const Footprint& b) {
   const auto meet = [](Footprint::Interval x, Footprint::Interval y) {
     return x.first <= y.last && y.first <= x.last;
@@ -117,6 +119,7 @@ class Background {
   }
 
   [[noreturn]] void work() {
+    is_background = true;
     std::unique_lock lock(mutex_);
     while (true) {
       ++idle_;
@@ -160,6 +163,8 @@ Future run_in_background(std::function<void()> work, Footprint footprint) {
   per_process<Background>().submit({.state = state, .footprint = std::move(footprint)});
   return handle_to<Future>(std::move(state));
 }
+
+bool is_background_thread() { return is_background; }
 
 Future run_on_new_thread(std::function<void()> work) {
   auto task = std::make_shared<Future::State>(std::move(work));

@@ -28,6 +28,9 @@ struct Footprint {
 // `waits`. Where two footprints meet and either changes it, the later work waits for the earlier.
 Future run_in_background(std::function<void()> work, Footprint footprint = {});
 
+// Whether this is one of the threads that run such work, and its callbacks.
+bool is_background_thread();
+
 // For work that runs a user's code, which may itself wait for background work.
 Future run_on_new_thread(std::function<void()> work);
 

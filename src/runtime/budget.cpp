@@ -6,7 +6,9 @@
 #include <mutex>
 
 #include "base/arithmetic.h"
+#include "runtime/background.h"
 #include "runtime/fork.h"
+#include "runtime/interrupts.h"
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
@@ -26,12 +28,13 @@ struct Budget {
   std::mutex mutex;
   std::condition_variable changed;
   std::atomic<std::uint64_t> reserved = 0;
+  std::atomic<std::uint64_t> backlog = 0;
   int transfers = 0;
   Queue waiting;
   Queue waiting_transfers;
 
   bool take(std::uint64_t bytes) {
-    const std::uint64_t limit = setting::memory();
+    const std::uint64_t limit = setting::memory() - std::min(setting::memory(), backlog.load());
     for (std::uint64_t before = reserved; before == 0 || saturating_add(before, bytes) <= limit;) {
       if (reserved.compare_exchange_weak(before, before + bytes)) return true;
     }
@@ -71,6 +74,11 @@ class Turn {
 
   bool reserve_within(std::chrono::milliseconds timeout) {
     std::unique_lock lock(budget_.mutex);
+    if (is_call_interrupted()) {
+      budget_.reserved += *place_;
+      budget_.transfers += is_transfer_ ? 1 : 0;
+      return true;
+    }
     return budget_.changed.wait_for(lock, timeout, [&] {
       return place_ == queue_.bytes.begin() &&
              (is_transfer_ ? budget_.take_transfer(*place_) : budget_.take(*place_));
@@ -99,7 +107,24 @@ Reservation Reservation::wait_in_queue(std::uint64_t bytes, bool is_transfer) {
   Turn turn(per_process<Budget>(), bytes, is_transfer);
   while (!turn.reserve_within(kCheckpointInterval)) checkpoint();
   trim_output_memory();
-  return {bytes, is_transfer};
+  return {bytes, is_transfer ? Use::kTransfer : Use::kWork};
+}
+
+Reservation Reservation::wait_for_backlog(std::uint64_t bytes) {
+  auto& budget = per_process<Budget>();
+  // A callback runs on one of the threads that work the backlog off.
+  const auto has_room = [&] {
+    return budget.backlog == 0 || saturating_add(budget.backlog, bytes) <= setting::memory() / 2 ||
+           is_background_thread() || is_call_interrupted();
+  };
+  for (;; checkpoint()) {
+    std::unique_lock lock(budget.mutex);
+    if (!budget.changed.wait_for(lock, kCheckpointInterval, has_room)) continue;
+    budget.backlog += bytes;
+    lock.unlock();
+    trim_output_memory();
+    return {bytes, Use::kBacklog};
+  }
 }
 
 std::optional<Reservation> Reservation::try_for(std::uint64_t bytes) {
@@ -107,22 +132,25 @@ std::optional<Reservation> Reservation::try_for(std::uint64_t bytes) {
   auto& budget = per_process<Budget>();
   if (budget.waiting.length > 0 || !budget.take(bytes)) return std::nullopt;
   trim_output_memory();
-  return Reservation(bytes, false);
+  return Reservation(bytes, Use::kWork);
 }
 
 Reservation::~Reservation() {
   if (bytes_ == 0) return;
   auto& budget = per_process<Budget>();
-  budget.reserved -= bytes_;
-  if (!is_transfer_ && budget.waiting.length == 0 && budget.waiting_transfers.length == 0) return;
+  (use_ == Use::kBacklog ? budget.backlog : budget.reserved) -= bytes_;
+  if (use_ == Use::kWork && budget.waiting.length == 0 && budget.waiting_transfers.length == 0) {
+    return;
+  }
   const std::lock_guard lock(budget.mutex);
-  if (is_transfer_) --budget.transfers;
+  if (use_ == Use::kTransfer) --budget.transfers;
   budget.changed.notify_all();
 }
 
 std::uint64_t unreserved_bytes() {
   const std::uint64_t limit = setting::memory();
-  return limit - std::min(limit, per_process<Budget>().reserved.load());
+  const auto& budget = per_process<Budget>();
+  return limit - std::min(limit, budget.reserved + budget.backlog);
 }
 
 }  // namespace blazarr

@@ -8,7 +8,8 @@
 namespace blazarr {
 
 // Bytes set aside for one thread's work. Small amounts are not counted, so that small calls share
-// nothing with other threads.
+// nothing with other threads. While a signal handler makes a call, nothing waits for the budget:
+// the call that it interrupted may hold all of it.
 class Reservation {
  public:
   // Waits, in turn, until the bytes fit. More than the whole budget waits until it can run alone.
@@ -17,19 +18,24 @@ class Reservation {
   // For one request's bytes, by a thread that may hold an ordinary reservation but no other
   // transfer. One transfer is always let through, so that such threads cannot block each other.
   static Reservation wait_for_transfer(std::uint64_t bytes);
+  // For values that wait to be written in the background. They take at most half of the budget, or
+  // one call's are alone, and the work that will free them is never held up by them.
+  static Reservation wait_for_backlog(std::uint64_t bytes);
 
   Reservation() = default;
   Reservation(Reservation&& other) noexcept
-      : bytes_(std::exchange(other.bytes_, 0)), is_transfer_(other.is_transfer_) {}
+      : bytes_(std::exchange(other.bytes_, 0)), use_(other.use_) {}
   Reservation& operator=(Reservation&&) = delete;
   ~Reservation();
 
  private:
-  Reservation(std::uint64_t bytes, bool is_transfer) : bytes_(bytes), is_transfer_(is_transfer) {}
+  enum class Use : std::uint8_t { kWork, kTransfer, kBacklog };
+
+  Reservation(std::uint64_t bytes, Use use) : bytes_(bytes), use_(use) {}
   static Reservation wait_in_queue(std::uint64_t bytes, bool is_transfer);
 
   std::uint64_t bytes_ = 0;
-  bool is_transfer_ = false;
+  Use use_ = Use::kWork;
 };
 
 // What work in flight has left of the budget.

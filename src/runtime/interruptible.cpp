@@ -1,7 +1,9 @@
+#include <atomic>
 #include <ctime>
 #include <utility>
 
 #include "blazarr/runtime.h"
+#include "runtime/fork.h"
 #include "runtime/interrupts.h"
 
 namespace blazarr {
@@ -11,6 +13,25 @@ constexpr std::int64_t kPollNanoseconds = 50'000'000;
 
 constinit thread_local Interruptible* innermost = nullptr;
 constinit thread_local bool handling = false;
+constinit thread_local bool has_called = false;
+
+struct Handlers {
+  std::atomic<int> with_calls = 0;
+};
+
+class Handling {
+ public:
+  Handling() : is_nested_(std::exchange(handling, true)) {}
+  Handling(const Handling&) = delete;
+  Handling& operator=(const Handling&) = delete;
+  ~Handling() {
+    handling = is_nested_;
+    if (!is_nested_ && std::exchange(has_called, false)) --per_process<Handlers>().with_calls;
+  }
+
+ private:
+  bool is_nested_;
+};
 
 // Good to a few milliseconds, and several times cheaper than steady_clock.
 std::int64_t coarse_nanoseconds() {
@@ -24,7 +45,9 @@ std::int64_t coarse_nanoseconds() {
 Interruptible::Interruptible(std::function<void()> poll)
     : poll_(std::move(poll)),
       due_nanoseconds_(coarse_nanoseconds() + kPollNanoseconds),
-      outer_(std::exchange(innermost, this)) {}
+      outer_(std::exchange(innermost, this)) {
+  if (handling && !std::exchange(has_called, true)) ++per_process<Handlers>().with_calls;
+}
 
 Interruptible::~Interruptible() { innermost = outer_; }
 
@@ -34,16 +57,12 @@ void Interruptible::poll_if_due() {
   const std::int64_t now = coarse_nanoseconds();
   if (now < scope->due_nanoseconds_) return;
   scope->due_nanoseconds_ = now + kPollNanoseconds;
-  const bool before = std::exchange(handling, true);
-  try {
-    scope->poll_();
-  } catch (...) {
-    handling = before;
-    throw;
-  }
-  handling = before;
+  const Handling inside;
+  scope->poll_();
 }
 
 bool is_handling_interrupt() { return handling; }
+
+bool is_call_interrupted() { return per_process<Handlers>().with_calls > 0; }
 
 }  // namespace blazarr

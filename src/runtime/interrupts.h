@@ -7,4 +7,7 @@ namespace blazarr {
 // ends.
 bool is_handling_interrupt();
 
+// Whether such a poll, on any thread, has made a call of its own, and has not returned yet.
+bool is_call_interrupted();
+
 }  // namespace blazarr

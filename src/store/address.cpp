@@ -1,39 +1,241 @@
-// From a path or a URL to the store that it names.
+// The one parser of addresses, for C++, Python and the program.
+#include "store/address.h"
+
 #include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
 
 #include "blazarr/errors.h"
-#include "store/address.h"
+#include "store/file_kind.h"
+#include "store/key.h"
+#include "store/local_store.h"
 #include "store/remote/remote_store.h"
 #include "store/remote/words.h"
 
 namespace blazarr {
+namespace {
+
+namespace fs = std::filesystem;
+using enum Address::Kind;
+using remote::is_word;
+using remote::lower_case;
+
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+// In lower case. Empty unless the text starts with a word and a colon.
+std::string scheme_of(std::string_view text) {
+  const std::string_view start = text.substr(0, text.find(':'));
+  return start.size() < text.size() && is_word(start, "+-.") ? lower_case(start) : "";
+}
+
+std::optional<Address::Kind> kind_of_scheme(std::string_view scheme) {
+  if (scheme == "http" || scheme == "https") return kHttp;
+  if (scheme == "s3" || scheme == "s3a") return kS3;
+  if (scheme == "gs" || scheme == "gcs") return kGoogle;
+  if (scheme == "memory") return kMemory;
+  return std::nullopt;
+}
+
+// fsspec's `zip::s3://` and `zip://a::b.zip`, and the `a.zip|zip:` of URL pipelines.
+bool is_chained(std::string_view text) {
+  if (is_url(text)) text = text.substr(0, text.find('?'));
+  for (std::size_t at = 0; (at = text.find("::", at)) != std::string_view::npos; at += 2) {
+    if (is_word(text.substr(0, at), "+-") || is_url(text.substr(at + 2))) return true;
+  }
+  for (std::size_t at = 0; (at = text.find('|', at)) != std::string_view::npos;) {
+    const std::string step = lower_case(text.substr(++at));
+    if (!scheme_of(step).empty() || step == "zip" || step == "icechunk") return true;
+  }
+  return false;
+}
+
+[[noreturn]] void refuse_chain() {
+  throw UnsupportedError(
+      "chained URLs are not supported: pass a store object of zarr-python for one. A path may lead "
+      "into a local zip file, as in 'a.zip/inner'");
+}
+
+// As a shell does it: the name of no user stays as it is.
+std::string expand_home(std::string_view path) {
+  if (!path.starts_with('~')) return std::string(path);
+  const std::size_t end = std::min(path.find('/'), path.size());
+  const std::string user(path.substr(1, end - 1));
+  std::string home = user.empty() ? remote::environment("HOME") : "";
+  if (home.empty()) {
+    passwd entry = {};
+    passwd* found = nullptr;
+    std::array<char, 16384> room = {};
+    if (user.empty()) {
+      getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
+    } else {
+      getpwnam_r(user.c_str(), &entry, room.data(), room.size(), &found);
+    }
+    if (found == nullptr && !user.empty()) return std::string(path);
+    if (found == nullptr) throw ArgumentError("'~' has no meaning, since HOME is not set");
+    home = entry.pw_dir;
+  }
+  return home.append(path.substr(end));
+}
+
+bool is_this_host(const std::string& host) {
+  std::array<char, 256> own = {};
+  gethostname(own.data(), own.size() - 1);
+  return host.empty() || host == "localhost" || host == "127.0.0.1" ||
+         host == lower_case(own.data());
+}
+
+// `rest` follows "file:". Many programs put a relative path after "file://", or encode nothing.
+std::string path_of_file_url(std::string_view rest) {
+  if (rest.starts_with("//")) {
+    rest.remove_prefix(2);
+    const std::string_view host = rest.substr(0, rest.find('/'));
+    if (is_this_host(lower_case(host))) {
+      rest.remove_prefix(host.size());
+    } else if (rest.find_first_not_of('/', host.size()) != std::string_view::npos &&
+               !is_there(expand_home(remote::percent_decode(host)))) {
+      throw ArgumentError(
+          "this file: URL names another host, or a folder that is not in the working folder. An "
+          "absolute path follows three slashes: file:///data/a.zarr");
+    }
+  }
+  const std::string literal = expand_home(rest);
+  const std::string decoded = expand_home(remote::percent_decode(rest));
+  // The part that exists tells whether a '%' belongs to the name.
+  for (fs::path plain = decoded, raw = literal; plain != raw && !is_there(plain);
+       plain = plain.parent_path(), raw = raw.parent_path()) {
+    if (is_there(raw)) return literal;
+    if (!raw.has_relative_path()) break;
+  }
+  return decoded;
+}
+
+void refuse_url(std::string_view text) {
+  const std::string scheme = scheme_of(text);
+  if (is_chained(text)) refuse_chain();
+  if (is_url(text)) {
+    throw UnsupportedError(
+        kind_of_scheme(scheme)
+            ? fmt::format("a local path is needed here, and not a {}:// URL", scheme)
+            : fmt::format(
+                  "{}:// stores are not supported: pass a store object of zarr-python for one",
+                  scheme));
+  }
+  const bool has_slash = !scheme.empty() && text.substr(scheme.size() + 1).starts_with('/');
+  if (has_slash || kind_of_scheme(scheme) || text.find("://") != std::string_view::npos) {
+    throw UnsupportedError(
+        "this looks like a URL, but does not start with a scheme and '://'. A path object drops "
+        "one "
+        "of the slashes, so give a URL as a string. For a folder of that name, start with './'");
+  }
+}
+
+bool has_zip_suffix(std::string_view path) {
+  const std::string lower = lower_case(path);
+  return lower.ends_with(".zip") || lower.ends_with(".ozx");
+}
+
+// Other formats are zip files too, such as `.npz`, and must not be written into.
+bool is_zipped_zarr(const std::string& file) {
+  if (kind_of_file(file) != FileKind::kZip) return false;
+  bool found = false;
+  zip_store(file)->list("", [&](std::string_view key) {
+    const std::string_view name = key.substr(key.rfind('/') + 1);
+    found = found || name == "zarr.json" || name == ".zarray" || name == ".zgroup";
+  });
+  return found;
+}
+
+Address local_address(const std::string& path) {
+  std::optional<std::size_t> zip_end;
+  for (std::string_view part = path; !part.empty(); part = parent_of(part)) {
+    std::error_code ignored;
+    const fs::file_status status = fs::status(part, ignored);
+    if (fs::is_directory(status)) break;
+    const bool is_file = fs::is_regular_file(status);
+    if (is_file) zip_end.reset();
+    if (has_zip_suffix(part) || (is_file && is_zipped_zarr(std::string(part))))
+      zip_end = part.size();
+    if (is_file) break;
+  }
+  if (!zip_end) return {.kind = kFolder, .place = path.empty() ? "/" : path};
+  return {.kind = kZip,
+          .place = path.substr(0, *zip_end),
+          .inside = path.substr(std::min(*zip_end + 1, path.size()))};
+}
+
+// A URL that was pasted, or read from a file, may have space around it.
+std::string_view trim_url(std::string_view text) {
+  const std::string_view trimmed = remote::trimmed(text);
+  return is_url(trimmed) ? trimmed : text;
+}
+
+}  // namespace
 
 bool is_url(std::string_view address) {
   const std::size_t end = address.find("://");
-  return end != std::string_view::npos && remote::is_word(address.substr(0, end), "+-.:");
+  return end != std::string_view::npos && is_word(address.substr(0, end), "+-.:");
 }
 
-bool is_zip_path(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return !is_url(path.native()) && remote::lower_case(path.native()).ends_with(".zip") &&
-         !std::filesystem::is_directory(path, ignored);
+std::string local_path(std::string_view text) {
+  text = trim_url(text);
+  const bool is_file_url = scheme_of(text) == "file";
+  const std::string path = is_file_url ? path_of_file_url(text.substr(5)) : expand_home(text);
+  if (is_file_url) {
+    if (is_chained(text.substr(5)) && !is_there(path)) refuse_chain();
+  } else if (text.find_first_of(":|") != std::string_view::npos &&
+             (is_url(text) || !is_there(path))) {
+    refuse_url(text);
+  }
+  return absolute_path(path);
+}
+
+Address Address::parse(std::string_view text) {
+  text = trim_url(text);
+  const std::string scheme = scheme_of(text);
+  const std::optional<Kind> kind = kind_of_scheme(scheme);
+  if (!kind || !text.substr(scheme.size()).starts_with("://")) {
+    return local_address(local_path(text));
+  }
+  if (is_chained(text)) refuse_chain();
+  if (kind != kMemory) return {.kind = *kind, .place = std::string(text)};
+  text.remove_prefix(scheme.size() + 3);
+  const std::string_view name = remote::take_until(text, '/');
+  return {.kind = kMemory, .place = std::string(name), .inside = std::string(text)};
+}
+
+std::shared_ptr<Store> open_store(const Address& address, bool read_only,
+                                  const RemoteOptions& options) {
+  const auto in_bucket = [&] { return address.place.substr(address.place.find("://") + 3); };
+  switch (address.kind) {
+    case kFolder:
+      return local_store(address.place, read_only);
+    case kZip:
+      return zip_store(address.place, read_only ? ZipMode::kRead : ZipMode::kAppend);
+    case kHttp:
+      return remote::http_store(address.place, options);
+    case kS3:
+      return remote::s3_store(in_bucket(), read_only, options);
+    case kGoogle:
+      return remote::google_store(in_bucket(), options);
+    case kMemory:
+      break;
+  }
+  throw UnsupportedError("memory:// stores are only in Python: use memory_store()");
 }
 
 std::shared_ptr<Store> open_store(std::string_view address, bool read_only,
                                   const RemoteOptions& options) {
-  if (is_url(address)) {
-    const std::string scheme = remote::lower_case(address.substr(0, address.find("://")));
-    const std::string_view rest = address.substr(scheme.size() + 3);
-    if (scheme == "http" || scheme == "https") return remote::http_store(address, options);
-    if (scheme == "s3" || scheme == "s3a") return remote::s3_store(rest, read_only, options);
-    if (scheme == "gs" || scheme == "gcs") return remote::google_store(rest, options);
-    if (scheme != "file") {
-      throw UnsupportedError(fmt::format("{}:// stores are not supported", scheme));
-    }
-    address = rest;
+  const Address parsed = Address::parse(address);
+  if (parsed.kind == kZip && !parsed.inside.empty()) {
+    throw ArgumentError("a store is a whole zip file: give the path inside it to `Location`",
+                        parsed.place, parsed.inside);
   }
-  if (!is_zip_path(address)) return local_store(address, read_only);
-  return zip_store(address, read_only ? ZipMode::kRead : ZipMode::kAppend);
+  return open_store(parsed, read_only, options);
 }
 
 }  // namespace blazarr

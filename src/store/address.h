@@ -1,10 +1,16 @@
 #pragma once
 
-#include <filesystem>
+#include "blazarr/address.h"
+#include "blazarr/remote.h"
 
 namespace blazarr {
 
-// Whether `open_store` takes it for a zip file.
-bool is_zip_path(const std::filesystem::path& path);
+// The absolute path that a path or `file:` URL stands for. Throws `UnsupportedError` for other
+// URLs.
+std::string local_path(std::string_view text);
+
+// The store that the address is in. Its `inside` is left to the caller.
+std::shared_ptr<Store> open_store(const Address& address, bool read_only,
+                                  const RemoteOptions& options = {});
 
 }  // namespace blazarr

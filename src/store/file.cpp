@@ -1,5 +1,6 @@
 #include "store/file.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -103,6 +104,17 @@ void Backoff::wait() {
   checkpoint();
   std::this_thread::sleep_for(delay_);
   delay_ = std::min(2 * delay_, std::chrono::microseconds(4000));
+}
+
+FileSystem::Result open_to_write(const FileContext& context, const std::string& path, int flags,
+                                 mode_t mode) {
+  // A link must not lead the write elsewhere, nor a pipe block it.
+  flags |= O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  for (Backoff backoff;; backoff.wait()) {
+    const FileSystem::Result result =
+        context.call(&FileSystem::open, AT_FDCWD, path.c_str(), flags, mode);
+    if (result != -EAGAIN) return result;  // else a file server is giving up its lease
+  }
 }
 
 void require_regular_file(const FileContext& context, const FileStatus& status,

@@ -60,6 +60,9 @@ class File {
   int release() { return std::exchange(descriptor_, -1); }
 
   FileStatus status() const;
+  Mount mount(const FileStatus& status) const {
+    return context_->system->mount_of(status, descriptor_);
+  }
   // False if a network file system no longer has the file.
   [[nodiscard]] bool read(std::uint64_t offset, MutableByteSpan into) const;
   // Only a hint, so it never fails.
@@ -82,9 +85,27 @@ class Backoff {
   std::chrono::microseconds delay_{20};
 };
 
+// For a path that another process has removed. NFS may know it only by a handle that is stale.
+inline bool is_gone(FileSystem::Result result) { return result == -ENOENT || result == -ESTALE; }
+
+// Whether `link` failed because the file system has no hard links, or none across folders.
+inline bool means_no_links(FileSystem::Result result) {
+  return result == -EPERM || result == -ENOSYS || result == -EOPNOTSUPP || result == -EXDEV ||
+         result == -EMLINK || result == -EACCES;
+}
+
+inline std::chrono::system_clock::time_point to_time_point(const timespec& time) {
+  return std::chrono::system_clock::time_point(std::chrono::seconds(time.tv_sec) +
+                                               std::chrono::nanoseconds(time.tv_nsec));
+}
+
 inline bool same_inode(const FileStatus& a, const FileStatus& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
+
+// Opens a file that a writer keeps beside a key. Gives a descriptor, or minus an errno.
+FileSystem::Result open_to_write(const FileContext& context, const std::string& path, int flags,
+                                 mode_t mode = 0666);
 
 // Throws unless `status` is that of a regular file. `what` names the file in the error.
 void require_regular_file(const FileContext& context, const FileStatus& status,

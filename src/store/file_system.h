@@ -3,9 +3,13 @@
 
 #include <sys/stat.h>
 
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "blazarr/common.h"
+#include "store/mount.h"
 
 namespace blazarr {
 
@@ -25,9 +29,10 @@ class FileSystem {
   virtual Result open(int folder, const char* path, int flags, mode_t mode);
   virtual Result close(int file);
   // Reports the write errors that a network file system holds back until a close, but keeps the
-  // file open and locked.
+  // file open.
   virtual Result flush(int file);
   virtual Result fsync(int file);
+  virtual Result syncfs(int file);
   // Starts writing `range` to the disk, and does not wait.
   virtual Result sync_file_range(int file, ByteRange range);
   virtual Result fstat(int file, FileStatus& status);
@@ -43,13 +48,31 @@ class FileSystem {
   virtual Result fstatfs(int file);
   virtual Result ftruncate(int file, std::uint64_t size);
   virtual Result fchmod(int file, mode_t mode);
-  // Sets an open-file-description lock on the whole file, `F_WRLCK` or `F_UNLCK`. Never waits.
+  virtual Result set_group(int file, gid_t group);
+  // Sets an open-file-description lock on the whole file. Never waits.
   virtual Result set_lock(int file, int type);
+  // Sets the times to now.
+  virtual Result touch(const char* path);
+  virtual Result link(const char* from, const char* to);
+  // Gives an open file a name. It fails with ENOENT if the file has lost all those that it had.
+  virtual Result link_file(int file, const char* to);
   virtual Result rename(const char* from, const char* to);
   virtual Result unlink(const char* path);
   virtual Result mkdir(const char* path);
   virtual Result rmdir(const char* path);
   virtual Result getdents(int folder, MutableByteSpan into);
+
+  virtual std::chrono::steady_clock::time_point now();
+  // The same for all processes whose ids mean the same, and for no others.
+  virtual std::uint64_t machine_id();
+
+  // What is known of the file system that has the file with that `status`, which is open as `file`
+  // or else is at `path`. The system is asked only now and then.
+  Mount mount_of(const FileStatus& status, int file, const char* path = nullptr);
+
+ private:
+  // A hash of a device's number and of the time, with a `Mount::Kind` in the last byte.
+  std::array<std::atomic<std::uint64_t>, 16> known_mounts_ = {};
 };
 
 }  // namespace blazarr

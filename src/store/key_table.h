@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/hash.h"
 #include "blazarr/store.h"
 #include "runtime/fork.h"
 #include "store/key.h"
@@ -19,7 +20,15 @@ namespace blazarr {
 
 // The base of what a `KeyTable` holds.
 struct Version {
+  // As `Snapshot::version`. Few are ever asked, so it is drawn only then.
+  std::uint64_t number() const {
+    std::uint64_t known = drawn.load();
+    if (known == 0) drawn.compare_exchange_strong(known, unique_number());
+    return drawn.load();
+  }
+
   mutable std::atomic<bool> superseded = false;
+  mutable std::atomic<std::uint64_t> drawn = 0;
 };
 
 enum class CommitResult : std::uint8_t { kDone, kConflict, kSealed };

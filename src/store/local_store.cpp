@@ -5,17 +5,19 @@
 #include <fcntl.h>
 
 #include <array>
+#include <cstdlib>
 #include <utility>
 
 #include "base/bytes.h"
-#include "runtime/durability.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
+#include "store/claim.h"
 #include "store/contract.h"
 #include "store/folder.h"
 #include "store/key.h"
-#include "store/staging_file.h"
+#include "store/local_transaction.h"
+#include "store/work_files.h"
 
 namespace blazarr {
 namespace {
@@ -25,20 +27,6 @@ using UseSnapshot = std::function<void(std::size_t, const Snapshot*)>;
 
 // With fewer keys than this, opening their folder costs more than it saves.
 constexpr std::size_t kLeastKeysToOpenFolder = 4;
-
-// Of the path itself, if it is a link. Nothing if it is absent.
-std::optional<FileStatus> status_of(const KeyPath& key) {
-  const FileContext& context = key.context();
-  FileStatus status;
-  const Result result =
-      context.call(&FileSystem::fstatat, AT_FDCWD, key.path().c_str(), status, AT_SYMLINK_NOFOLLOW);
-  if (result == -ENOENT) {
-    refuse_dangling_link(context, std::string(parent_of(key.path())));
-    return std::nullopt;
-  }
-  context.check("examine the path", result);
-  return status;
-}
 
 // The page cache stops a read only at the end of a page or of the file, and nothing but a file
 // answers that way. So a smaller file is read with one call, and none to learn its size.
@@ -94,64 +82,6 @@ class TinyFiles {
   std::size_t count_ = 0;
 };
 
-class LocalTransaction final : public Transaction, public WritesFile {
- public:
-  explicit LocalTransaction(const FileContext& context) : key_(context) {}
-
-  // The lock keeps this version current, so a commit has nothing to compare.
-  std::shared_ptr<const Snapshot> current() override {
-    std::shared_ptr<const Snapshot> snapshot;
-    state_.run([&] {
-      staging();
-      snapshot = KeptFile::open(key_.context());
-    });
-    return snapshot;
-  }
-
-  void append(ByteSpan bytes) override {
-    const DurabilityScope durability(durable_);  // any thread of a shard may have the turn
-    state_.run([&] { staging().write(size_, bytes); });
-    size_ += bytes.size();
-  }
-
-  bool append_with(std::uint64_t size, FunctionRef<bool(int, std::uint64_t)> write) override {
-    bool written = false;
-    state_.run([&] { written = write(staging().descriptor(), size_); });
-    if (written) size_ += size;
-    return written;
-  }
-
-  void rewrite_start(ByteSpan bytes) override {
-    state_.run([&] {
-      check_rewrite(bytes, size_);
-      staging().write(0, bytes);
-    });
-  }
-
-  bool commit() override {
-    state_.end();
-    staging().publish();
-    return true;
-  }
-
-  bool commit_erase() override {
-    state_.end();
-    if (staging_ || status_of(key_)) staging().erase_target();
-    return true;
-  }
-
- private:
-  StagingFile& staging() {
-    return staging_ ? *staging_ : staging_.emplace(key_, setting::locking());
-  }
-
-  KeyPath key_;
-  std::optional<StagingFile> staging_;
-  std::uint64_t size_ = 0;
-  std::optional<bool> durable_ = DurabilityScope::current();
-  TransactionState state_;
-};
-
 class LocalStore final : public Store {
  public:
   LocalStore(std::string root, bool read_only, FileSystem& system)
@@ -168,8 +98,7 @@ class LocalStore final : public Store {
     for (std::size_t begin = 0, end = 0; begin < keys.size(); begin = end) {
       const std::string_view folder = parent_of(keys[begin]);
       while (end < keys.size() && parent_of(keys[end]) == folder) ++end;
-      if (end - begin >= kLeastKeysToOpenFolder) {
-        open_in_folder(keys.first(end), begin, use);
+      if (end - begin >= kLeastKeysToOpenFolder && open_in_folder(keys.first(end), begin, use)) {
         continue;
       }
       for (std::size_t i = begin; i < end; ++i) {
@@ -180,9 +109,19 @@ class LocalStore final : public Store {
     }
   }
 
+  std::optional<std::uint64_t> peek_version(std::string_view key) override {
+    const KeyPath path(checked(key));
+    FileStatus status;
+    if (path.context().call(&FileSystem::fstatat, AT_FDCWD, path.path().c_str(), status, 0) != 0) {
+      return 0;
+    }
+    const Mount mount = system_->mount_of(status, -1, path.path().c_str());
+    return mount.is_local() ? std::optional(settled_version(status, mount)) : std::nullopt;
+  }
+
   std::unique_ptr<Transaction> begin(std::string_view key) override {
     check_writable(*this, key);
-    return std::make_unique<LocalTransaction>(checked(key));
+    return local_transaction(checked(key), has_links_);
   }
 
   FolderListing list_folder(std::string_view folder) override {
@@ -191,14 +130,37 @@ class LocalStore final : public Store {
     return listing;
   }
 
+  // A claim counts as one file.
   FolderListing list_files(std::string_view folder) const {
     check_folder(folder, root_);
     const KeyPath path(context_of(folder));
     FolderListing listing;
     for (FolderEntry& entry : read_folder(path.context(), path.path(), Links::kFollow)) {
-      (entry.is_folder ? listing.folders : listing.keys).push_back(std::move(entry.name));
+      const bool is_folder = entry.is_folder && !entry.name.ends_with(kLockSuffix);
+      (is_folder ? listing.folders : listing.keys).push_back(std::move(entry.name));
     }
     return listing;
+  }
+
+  void sync_folder(std::string_view folder) override {
+    check_folder(folder, root_);
+    const KeyPath path(context_of(folder));
+    // A stream of nothing but the fill value makes no folder.
+    if (cached_status_of(path)) blazarr::sync_folder(path.context(), path.path());
+  }
+
+  void move(std::string_view from, std::string_view to) override {
+    check_writable(*this, to);
+    const KeyPath source(checked(from));
+    const KeyPath target(checked(to));
+    const FileContext& context = target.context();
+    const Result result = with_folders_made(context, target.path(), setting::durable(), [&] {
+      return context.call(&FileSystem::rename, source.path().c_str(), target.path().c_str());
+    });
+    // A folder on the way may be a link to another disk.
+    if (result == -EXDEV) return Store::move(from, to);
+    source.context().check("move the file", result);
+    if (setting::durable()) sync_folders_above(context, target.path());
   }
 
   std::string identity(std::string_view folder) const override {
@@ -206,6 +168,16 @@ class LocalStore final : public Store {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
     return ((error ? path : real) / "").native();
+  }
+
+  std::optional<Parent> parent() const override {
+    // After a link, ".." does not undo the part before it.
+    const bool has_dots = (root_ + '/').find("/../") != std::string::npos;
+    const std::string root = has_dots ? absolute_path(identity("")) : root_;
+    if (root.empty()) return std::nullopt;
+    const std::string_view above = parent_of(root);
+    return Parent{.store = std::make_shared<LocalStore>(std::string(above), read_only_, *system_),
+                  .name = root.substr(above.size() + 1)};
   }
 
   bool is_link(std::string_view folder) override {
@@ -228,8 +200,7 @@ class LocalStore final : public Store {
     } else if (S_ISLNK(status->st_mode)) {
       remove_file(path);
     }
-    if (setting::durable())
-      sync_folder(path.context(), KeyPath(context_of(parent_of(folder))).path());
+    if (setting::durable()) sync_folder(parent_of(folder));
   }
 
   FileContext context_of(std::string_view key) const { return {system_, root_, key}; }
@@ -255,12 +226,17 @@ class LocalStore final : public Store {
     return snapshot.size() < kPage;
   }
 
-  // For the keys from `begin` on, which share a folder.
-  void open_in_folder(std::span<const std::string> keys, std::size_t begin,
+  // For the keys from `begin` on, which share a folder. False if they must be opened one by one,
+  // since the file system may have cached that they are absent.
+  bool open_in_folder(std::span<const std::string> keys, std::size_t begin,
                       const UseSnapshot& use) const {
     const FileContext first = checked(keys[begin]);
     const std::string_view parent = parent_of(first.key);
-    const File folder = open_folder(first, KeyPath(context_of(parent)).path(), O_PATH);
+    const KeyPath path(context_of(parent));
+    const File folder = open_folder(first, path.path(), O_PATH);
+    const Mount mount =
+        folder ? folder.mount(folder.status()) : refuse_dangling_link(first, path.path());
+    if (!mount.is_coherent()) return false;
     const std::size_t name_start = parent.empty() ? 0 : parent.size() + 1;
     TinyFiles tiny(use);
     bool expects_tiny = false;
@@ -273,6 +249,7 @@ class LocalStore final : public Store {
       expects_tiny = pass_on(context, std::move(file), i, use);
     }
     tiny.pass_on();
+    return true;
   }
 
   void erase_contents(const KeyPath& folder) const {
@@ -280,6 +257,7 @@ class LocalStore final : public Store {
     for (const FolderEntry& entry : read_folder(folder.context(), folder.path(), Links::kKeep)) {
       checkpoint();
       const KeyPath path(context_of(prefix + entry.name));
+      if (entry.name.ends_with(kLockSuffix) && finish_writer(path.context().key, entry)) continue;
       if (entry.is_folder) {
         remove_tree(path);
       } else {
@@ -291,28 +269,33 @@ class LocalStore final : public Store {
   void remove_tree(const KeyPath& folder) const {
     erase_contents(folder);
     const Result result = folder.context().call(&FileSystem::rmdir, folder.path().c_str());
-    // ENOTEMPTY: something was written after the erasing.
-    if (result != -ENOENT && result != -ENOTEMPTY) {
+    // ENOTEMPTY: something was written after the erasing, or NFS keeps a file that is still open.
+    if (!is_gone(result) && result != -ENOTEMPTY) {
       folder.context().check("remove the folder", result);
     }
   }
 
-  void remove_file(const KeyPath& file) const {
-    const std::string_view key = file.context().key;
-    const std::string_view stem = key.substr(0, key.size() - kLockSuffix.size());
-    if (key.ends_with(kLockSuffix) && is_valid_key(stem) && setting::locking()) {
-      // Only its holder may remove a lock file. A writer that is at work finishes first.
-      const KeyPath locked(context_of(stem));
-      StagingFile(locked, true).erase_target();
-      return;
-    }
+  // A writer that is at work finishes first, and its value is erased with the rest. False if the
+  // entry is neither a claim nor a lock file.
+  bool finish_writer(std::string_view name, const FolderEntry& entry) const {
+    const std::string_view suffix = entry.is_folder ? kClaimSuffix : kLockSuffix;
+    if (!name.ends_with(suffix) || !(entry.is_folder || setting::locking())) return false;
+    name.remove_suffix(suffix.size());
+    if (!is_valid_key(name)) return false;
+    const KeyPath key(context_of(name));
+    while (!Claim(key, {}).erase()) checkpoint();
+    return true;
+  }
+
+  static void remove_file(const KeyPath& file) {
     const Result result = file.context().call(&FileSystem::unlink, file.path().c_str());
-    if (result != -ENOENT) file.context().check("erase the file", result);
+    if (!is_gone(result)) file.context().check("erase the file", result);
   }
 
   std::string root_;
   bool read_only_;
   FileSystem* system_;
+  std::atomic<bool> has_links_ = true;
 };
 
 }  // namespace
@@ -325,6 +308,36 @@ std::optional<FileContext> local_context(const Store& store) {
 FolderListing list_with_leftovers(Store& store, std::string_view folder) {
   const auto* const local = dynamic_cast<const LocalStore*>(&store);
   return local != nullptr ? local->list_files(folder) : store.list_folder(folder);
+}
+
+void sync_value(const Store& store, std::string_view key) {
+  std::optional<FileContext> context = local_context(store);
+  if (!context) return;
+  context->key = key;
+  const KeyPath path(*context);
+  if (const File file = open_for_reading(path.context(), AT_FDCWD, path.path().c_str())) {
+    context->check("sync the file", context->call(&FileSystem::fsync, file.descriptor()));
+  }
+}
+
+void sync_everything(const Store& store, std::string_view folder) {
+  std::optional<FileContext> context = local_context(store);
+  if (!context) return;
+  context->key = folder;
+  const KeyPath path(*context);
+  if (const File file = open_folder(path.context(), path.path(), O_RDONLY)) {
+    context->check("sync the file system", context->call(&FileSystem::syncfs, file.descriptor()));
+  }
+}
+
+std::string temporary_folder() {
+  const char* const folder = std::getenv("TMPDIR");
+  return absolute_path(folder != nullptr && *folder != '\0' ? folder : "/tmp");
+}
+
+void make_private_folder(const std::string& path) {
+  const FileContext context = {&FileSystem::native(), path, ""};
+  if (::mkdir(path.c_str(), S_IRWXU) != 0) context.fail_to("create the folder", -errno);
 }
 
 std::string absolute_path(const std::filesystem::path& path) {

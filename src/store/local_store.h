@@ -12,9 +12,19 @@ std::shared_ptr<Store> local_store(const std::filesystem::path& root, bool read_
 // The file system and the folder of a local store, valid as long as it is. Nothing for any other.
 std::optional<FileContext> local_context(const Store& store);
 
-// As `list_folder`, with the lock files of a local store among the keys. Each is a writer's that is
+// As `list_folder`, with the work files of a local store among the keys. Each is a writer's that is
 // at work, or that was killed.
 FolderListing list_with_leftovers(Store& store, std::string_view folder);
+
+// These make a key's value, or all that has been written to the file system that has `folder`,
+// survive a power cut. They do nothing to a store that is not local.
+void sync_value(const Store& store, std::string_view key);
+void sync_everything(const Store& store, std::string_view folder);
+
+// `TMPDIR`, or else `/tmp`.
+std::string temporary_folder();
+// A new one, which no other user can look into.
+void make_private_folder(const std::string& path);
 
 // Absolute, so that a change of the working folder does not move a store, and with no `.` part
 // or final `/`. Throws `ArgumentError` for what is no path.

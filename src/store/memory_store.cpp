@@ -17,6 +17,7 @@ class MemoryValue final : public Snapshot, public Version {
   std::uint64_t size() const override { return bytes_.size(); }
   std::optional<ByteSpan> in_memory() const override { return bytes_; }
   bool is_current() const override { return !superseded; }
+  std::uint64_t version() const override { return number(); }
 
   bool read(std::span<const ReadRequest> requests) const override {
     for (const ReadRequest& request : requests) {
@@ -71,6 +72,11 @@ class MemoryStore final : public Store {
   std::shared_ptr<const Snapshot> open(std::string_view key) override {
     check_key(key, kName);
     return table_.find(key);
+  }
+
+  std::optional<std::uint64_t> peek_version(std::string_view key) override {
+    const Table::Pointer value = table_.find(key);
+    return value ? value->number() : 0;
   }
 
   std::unique_ptr<Transaction> begin(std::string_view key) override {

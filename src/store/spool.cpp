@@ -3,12 +3,11 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "store/contract.h"
 #include "store/key.h"
 #include "store/local_store.h"
-#include "store/staging_file.h"
+#include "store/work_files.h"
 
 namespace blazarr {
 
@@ -28,8 +27,7 @@ Spool::Spool(const KeyPath& beside) : beside_(beside.context()) {
 }
 
 std::shared_ptr<Spool> temporary_spool() {
-  const char* const chosen = std::getenv("TMPDIR");
-  const std::string folder = absolute_path(chosen != nullptr && *chosen != '\0' ? chosen : "/tmp");
+  const std::string folder = temporary_folder();
   return std::make_shared<Spool>(KeyPath({&FileSystem::native(), folder, "blazarr-spool"}));
 }
 

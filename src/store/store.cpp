@@ -60,6 +60,7 @@ void Store::move(std::string_view from, std::string_view to) {
         open_for(from, {.part = FirstRead::Part::kWhole, .size = kPartBytes});
     if (!value) throw StoreError(ENOENT, "it was erased before it could be moved", name(), from);
     const std::unique_ptr<Transaction> transaction = begin(to);
+    transaction->set_contents(Transaction::Contents::kNewChunks);
     Scratch scratch;
     for (std::uint64_t at = 0; at < value->size(); at += kPartBytes) {
       const ReadRequest part = {at, scratch.reserve(std::min(kPartBytes, value->size() - at))};
@@ -96,8 +97,12 @@ void Store::put(std::string_view key, std::string_view value) {
   }
 }
 
-void Store::erase(std::string_view key) {
-  while (!begin(key)->commit_erase()) checkpoint();
+void Store::erase(std::string_view key, Transaction::Contents contents) {
+  for (;; checkpoint()) {
+    const std::unique_ptr<Transaction> transaction = begin(key);
+    transaction->set_contents(contents);
+    if (transaction->commit_erase()) return;
+  }
 }
 
 }  // namespace blazarr

@@ -44,6 +44,7 @@ class SpooledEntry final : public Snapshot {
 
   std::uint64_t size() const override { return entry_->spooled->size(); }
   bool is_current() const override { return !entry_->superseded; }
+  std::uint64_t version() const override { return entry_->number(); }
   bool read(std::span<const ReadRequest> requests) const override {
     return entry_->spooled->read(requests);
   }
@@ -99,6 +100,7 @@ class StoredMember final : public Member {
   }
 
   bool is_current() const override { return !entry().superseded; }
+  std::uint64_t version() const override { return entry().number(); }
 
  private:
   void fill(std::span<const ReadRequest> requests) const override {

@@ -7,9 +7,12 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
+#include "store/claim.h"
 #include "store/contract.h"
+#include "store/folder.h"
 #include "store/local_store.h"
 #include "store/spool.h"
 #include "store/zip_writer.h"
@@ -66,6 +69,11 @@ class ZipStore final : public Store {
   std::shared_ptr<const Snapshot> open(std::string_view key) override {
     check_key(key, name_);
     return open_zip_entry(find_entry(key));
+  }
+
+  std::optional<std::uint64_t> peek_version(std::string_view key) override {
+    const ZipTable::Pointer entry = find_entry(key);
+    return entry ? entry->number() : 0;
   }
 
   std::unique_ptr<Transaction> begin(std::string_view key) override {
@@ -211,17 +219,22 @@ class ZipStore final : public Store {
   }
 
   void publish(const ZipTable::Map& entries) const {
-    const bool appending = mode_ == ZipMode::kAppend;
     if (original_file_ && original_file_->size() > 0 && entries == original_) return;
-    StagingFile staging(path_, setting::locking());
+    while (!try_publish(entries)) checkpoint();
+    if (setting::durable()) sync_folders_above(path_.context(), path_.path());
+  }
+
+  bool try_publish(const ZipTable::Map& entries) const {
+    const bool appending = mode_ == ZipMode::kAppend;
+    Claim claim(path_, {.durable = setting::durable()});
     const std::shared_ptr<const KeptFile> latest = open_file();
-    if (latest) staging.set_permissions(latest->permissions() | S_IWUSR);
+    if (latest) claim.file().set_permissions(latest->permissions() | S_IWUSR);
     if (appending && !(original_file_ && original_file_->is_current())) {
-      write_zip(merged(entries, entries_of(latest)), staging);
+      write_zip(merged(entries, entries_of(latest)), claim.file());
     } else {
-      write_zip(entries, staging);
+      write_zip(entries, claim.file());
     }
-    staging.publish();
+    return latest ? claim.replace() : claim.create();
   }
 
   // Applies this store's changes to what another writer has made of the file meanwhile.

@@ -16,7 +16,7 @@ namespace {
 // Gathers small members into large writes.
 class Output {
  public:
-  explicit Output(StagingFile& file) : file_(file), buffer_(scratch_.reserve(kMiB)) {}
+  explicit Output(NewFile& file) : file_(file), buffer_(scratch_.reserve(kMiB)) {}
 
   std::uint64_t size() const { return flushed_ + used_; }
 
@@ -52,7 +52,7 @@ class Output {
   }
 
  private:
-  StagingFile& file_;
+  NewFile& file_;
   Scratch scratch_;
   MutableByteSpan buffer_;
   std::uint64_t flushed_ = 0;
@@ -81,7 +81,7 @@ ZipMember write_member(const ZipEntry& entry, std::uint32_t now, Output& output)
 
 }  // namespace
 
-void write_zip(const ZipTable::Map& entries, StagingFile& file) {
+void write_zip(const ZipTable::Map& entries, NewFile& file) {
   const std::uint32_t now = dos_time_now();
   Output output(file);
   std::string directory;

@@ -1,5 +1,8 @@
 """Arrays that the tests of HTTP share."""
 
+import os
+import time
+
 import numpy as np
 
 import blazarr as bz
@@ -10,6 +13,12 @@ VALUES = np.random.default_rng(0).integers(1, 1 << 30, (64, 4096), dtype="i4")
 def write(folder, sharded, values=VALUES):
     shards = (32, 4096) if sharded else None
     return bz.create_array(folder, data=values, chunks=(8, 4096), shards=shards, overwrite=True)
+
+
+def age(folder):
+    """Objects that are as new as the server's clock can tell cost a look at the metadata."""
+    for path in folder.rglob("*"):
+        os.utime(path, (time.time() - 60,) * 2)
 
 
 def opened(url, **options):

@@ -308,26 +308,24 @@ def test_from_array_keeps_the_layout_in_batches(monkeypatch):
     assert (copy.shards, copy.compressors, copy.attrs) == ((4, 6), theirs.compressors, {"a": 1})
     assert bz.zeros_like(source, dtype=str)[0, 0] == ""
     older = bz.from_array({}, data=source, zarr_format=2)
-    assert (older.chunks, older.fill_value, older.attrs["a"]) == ((2, 2), 3, 1)
+    assert (older.chunks, older.fill_value, older.attrs["a"]) == ((2, 2), None, 1)  # else a mask
     np.testing.assert_array_equal(list(older), data)
     assert bz.from_array({}, data=source, write_data=False).nchunks_initialized == 0
 
 
 @pytest.mark.parametrize(
-    "copy",
+    ("copy", "name"),
     [
-        lambda source, path: bz.from_array(path, data=source, overwrite=True),
-        lambda source, path: bz.array(source, store=path / "a", mode="w"),
-        lambda source, path: bz.save(path, b=source),
-        lambda source, path: bz.open_group(path).__setitem__("a", source),
+        (lambda source, path: bz.from_array(path, data=source, overwrite=True), ""),
+        (lambda source, path: bz.array(source, store=path / "a", mode="w"), "a"),
+        (lambda source, path: bz.save(path, b=source), "b"),
+        (lambda source, path: bz.open_group(path).__setitem__("a", source), "a"),
     ],
 )
 @pytest.mark.parametrize("library", [bz, zarr])
-def test_a_copy_does_not_erase_its_source(tmp_path, copy, library):
-    source = library.create_array(tmp_path, name="a", data=np.arange(3))
-    with pytest.raises(ValueError, match="would erase its source"):
-        copy(source, tmp_path)
-    assert source[:].tolist() == [0, 1, 2]
+def test_a_copy_reads_its_source_before_it_replaces_it(tmp_path, copy, name, library):
+    copy(library.create_array(tmp_path, name="a", data=np.arange(3)), tmp_path)
+    assert bz.open_array(tmp_path / name)[:].tolist() == [0, 1, 2]
 
 
 def test_data_that_is_not_yet_an_array():

@@ -236,11 +236,10 @@ def test_a_mapper_of_fsspec_is_a_store(tmp_path):
     np.testing.assert_array_equal(bz.open_array(fsspec.get_mapper(str(tmp_path)))[:], VALUES)
 
 
-def test_an_array_of_zarr_python_is_not_overwritten_by_its_copy():
+def test_an_array_of_zarr_python_is_not_lost_under_its_copy():
     store = MemoryStore()
     theirs = zarr.create_array(store, data=VALUES)
-    with pytest.raises(ValueError, match="would erase its source"):
-        bz.from_array(store, data=theirs, overwrite=True)
+    bz.from_array(store, data=theirs, overwrite=True)
     np.testing.assert_array_equal(theirs[:], VALUES)
 
 
@@ -300,8 +299,7 @@ def test_what_an_unknown_store_prints_is_not_shown(wrap):
     assert "hunter2" not in f"{array!r} {array.store!r}"
 
 
-def test_a_wrapper_does_not_hide_that_a_copy_would_erase_its_source(store):
+def test_a_source_is_not_lost_under_its_copy_through_a_wrapper(store):
     source = bz.create_array(store, data=VALUES)
-    with pytest.raises(ValueError, match="would erase its source"):
-        bz.from_array(WrapperStore(store), data=source, overwrite=True)
+    bz.from_array(WrapperStore(store), data=source, overwrite=True)
     np.testing.assert_array_equal(source, VALUES)

@@ -152,7 +152,8 @@ def test_this_process_s_writes_show_at_once_through_any_handle(path, tmp_path):
     (tmp_path / "link").symlink_to(path)
     bz.open_group(tmp_path)["a"][3] = -3
     bz.open_array(tmp_path / "link")[4] = 0
-    assert decoded_by(lambda: assert_array_equal(array[2:6, 0], [2001, -3, 0, 5001])) == 1
+    decoded = decoded_by(lambda: assert_array_equal(array[2:6, 0], [2001, -3, 0, 5001]))
+    assert decoded == (3 if array.shards else 1)  # a shard has one version for all its chunks
     other = bz.open_array(path)
     other.resize((15, 1000))
     other.resize((100, 1000))

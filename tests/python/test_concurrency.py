@@ -151,6 +151,70 @@ def test_async_writes_copy_their_values(array, tmp_path):
     assert_array_equal(array.read_async().result(), np.arange(40))
 
 
+def test_values_that_wait_to_be_written_stay_within_the_budget(tmp_path):
+    script = """
+import fcntl, struct, sys, threading, numpy as np, blazarr as bz
+bz.configure(memory="16MiB")
+values = np.ones(3 << 20, "u1")
+array = bz.create_array(sys.argv[1], data=values, chunks=values.shape)
+futures = []
+def write():
+    for _ in range(20):
+        futures.append(array.write_async(values))
+with open(f"{sys.argv[1]}/c/0.__lock", "wb") as file:
+    fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
+    (thread := threading.Thread(target=write)).start()
+    thread.join(0.3)
+    waiting = len(futures)
+thread.join()
+print(waiting <= 2, [future.result() for future in futures] == [None] * 20)
+"""
+    assert run_python(script, tmp_path).stdout == "True True\n"
+
+
+def test_a_signal_handler_does_not_wait_for_the_budget_of_the_call_it_interrupted(tmp_path):
+    script = """
+import fcntl, signal, struct, sys, numpy as np, blazarr as bz
+bz.configure(memory="8MiB")
+values = np.ones(8 << 20, "u1")
+a, b = (bz.create_array(f"{sys.argv[1]}/{n}", data=values, chunks=values.shape) for n in "ab")
+file = open(f"{sys.argv[1]}/a/c/0.__lock", "wb")
+fcntl.fcntl(file, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", fcntl.F_WRLCK, 0, 0, 0, 0))
+def handle(*_):
+    b[0] = b[1] + 1
+    file.close()
+signal.signal(signal.SIGALRM, handle)
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+a[0] = 3
+print(a[0], b[0])
+"""
+    assert run_python(script, tmp_path).stdout == "3 2\n"
+
+
+FIELD_WRITES = {
+    "key": lambda array, field, value: array.__setitem__(field, value),
+    "oindex": lambda array, field, value: array.oindex.__setitem__((slice(None), field), value),
+    "vindex": lambda array, field, value: array.vindex.__setitem__((range(50), field), value),
+    "blocks": lambda array, field, value: array.blocks.__setitem__((0, field), value),
+    "fields": lambda array, field, value: array.set_basic_selection(..., value, fields=field),
+    "async": lambda array, field, value: array.write_async(value, field).result(),
+}
+
+
+@pytest.mark.parametrize("write", FIELD_WRITES.values(), ids=FIELD_WRITES)
+def test_writers_of_different_fields_keep_each_others_work(tmp_path, write):
+    bz.create_array(tmp_path, shape=(50,), dtype=[("x", "i4"), ("y", "f8")], zarr_format=2)
+
+    def count_up(field):
+        array = bz.open_array(tmp_path)
+        for turn in range(1, 60):
+            write(array, field, turn)
+            assert_array_equal(array.read(field), turn)
+
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        list(pool.map(count_up, "xy"))
+
+
 def test_async_calls_that_overlap_run_in_order(array, tmp_path):
     with locked(tmp_path / "c/0"):
         futures = [array.write_async(1), array.write_async(2, -1), array.read_async(np.s_[-2:])]

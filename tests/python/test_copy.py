@@ -340,3 +340,14 @@ def test_from_a_web_server_to_s3_and_back(tmp_path, server, minio, bucket, optio
     assert_holds(tmp_path / "c/x", values)
     with pytest.raises(ValueError, match="overlaps"):
         bz.copy(f"{url}/x", url, overwrite=True, **reach)
+
+
+def test_only_the_stored_chunks_of_a_giant_shard_are_worked_on(tmp_path):
+    shape = (1 << 17, 1 << 17)
+    source = bz.create_array({}, shape=shape, chunks=(512, 512), shards=shape, dtype="u1")
+    source[5, 5] = source[70_000, -1] = 1
+    totals = set()
+    bz.copy(source, tmp_path, chunks=1000, shards=None, progress=lambda _, n: totals.add(n))
+    assert max(totals) < source.nbytes // 10
+    assert set(chunks_in(tmp_path)) == {"c/0/0", "c/70/131"}
+    assert bz.open_array(tmp_path).vindex[[5, 70_000], [5, -1]].tolist() == [1, 1]

@@ -254,14 +254,14 @@ def test_it_never_touches_its_source(tmp_path, source, target):
     assert files_in(tmp_path) == before
 
 
-@pytest.mark.parametrize(("source", "target"), [("g", "g"), ("g/x", "g"), ("g", "g/x")])
-def test_it_recognises_its_source_under_another_name(tmp_path, server, source, target):
-    stored(tmp_path / "g", name="x")
+@pytest.mark.parametrize(
+    ("source", "target", "array"), [("g", "g", "g/x"), ("g/x", "g", "g"), ("g", "g/x", "g/x/x")]
+)
+def test_it_may_replace_its_source_under_another_name(tmp_path, server, source, target, array):
+    values = stored(tmp_path / "g", name="x")
     bz.consolidate_metadata(tmp_path / "g")
-    before = files_in(tmp_path)
-    with pytest.raises(ValueError, match="overlaps its source"):
-        bz.copy(f"{server.url}/{source}", tmp_path / target, overwrite=True)
-    assert files_in(tmp_path) == before
+    bz.copy(f"{server.url}/{source}", tmp_path / target, chunks=(3, 3), overwrite=True)
+    np.testing.assert_array_equal(bz.open_array(tmp_path / array)[...], values)
 
 
 @pytest.mark.parametrize("source", ["g", "g/x"])

@@ -150,13 +150,13 @@ def test_workers_do_not_write_to_their_own_copy_of_a_store(tmp_path, client, mak
 
 def test_xarray_on_a_cluster(tmp_path, client):
     bz.open_group(tmp_path).create_array("v", dimension_names=["y", "x"], **LAYOUT)[...] = VALUES
-    dataset = xr.open_dataset(tmp_path, engine="blazarr", chunks={}, cache="1MiB")
+    dataset = xr.open_dataset(tmp_path, engine="blazarr", chunks={}, chunk_cache="1MiB")
     assert dataset["v"].chunks == ((16, 16, 16, 12), (20, 20, 10))
     assert_array_equal(dataset["v"].mean("x").compute(scheduler=client), VALUES.mean(axis=1))
 
 
 def die_midway(folder):
-    """Has this process killed while it holds a shard's lock, once some have been stored."""
+    """Has this process killed while it writes a shard, once some have been stored."""
 
     def watch():
         while len(list(Path(folder).glob("c/*/?"))) < 3:
@@ -164,7 +164,7 @@ def die_midway(folder):
         while True:
             for name in os.listdir("/proc/self/fd"):
                 with contextlib.suppress(FileNotFoundError):
-                    if os.readlink(f"/proc/self/fd/{name}").endswith(".__lock"):
+                    if os.readlink(f"/proc/self/fd/{name}").startswith(f"{folder}/c/"):
                         os.kill(os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -65,10 +65,15 @@ def assert_same_as_numcodecs(folder, values, codec):
         zarr_format=2,
         overwrite=True,
     )
-    array[...] = values
     encoded = codec.encode(values)
+    decoded = codec.decode(encoded).view(values.dtype)
+    try:
+        array[...] = values
+    except ValueError:
+        assert not np.allclose(decoded, values, rtol=0, atol=0.5), "numcodecs loses nothing"
+        (folder / "0").write_bytes(encoded.tobytes())
     assert (folder / "0").read_bytes() == encoded.tobytes(), codec
-    assert array[...].tobytes() == codec.decode(encoded).tobytes(), codec
+    assert array[...].tobytes() == decoded.tobytes(), codec
 
 
 NUMCODECS_FILTERS = [
@@ -163,7 +168,14 @@ def test_packbits_of_every_length(tmp_path):
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
 def test_bitround_of_any_bits(tmp_path, dtype):
     values = np.frombuffer(np.random.default_rng(2).bytes(8000), dtype)
-    assert_same_as_numcodecs(tmp_path, values, numcodecs.BitRound(3))
+    codec = numcodecs.BitRound(3)
+    theirs = codec.decode(codec.encode(values))
+    # numcodecs can round a number to infinity, and a NaN to anything.
+    is_sound = (np.isnan(theirs) == np.isnan(values)) & (np.isinf(theirs) == np.isinf(values))
+    assert_same_as_numcodecs(tmp_path, values[is_sound], codec)
+    ours = bz.create_array({}, data=values, filters=[codec], zarr_format=2)[...]
+    for kind in (np.isnan, np.isinf):
+        np.testing.assert_array_equal(kind(ours), kind(values))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import servers
-from http_cases import VALUES, check, opened, write
+from http_cases import VALUES, age, check, opened, write
 from servers import FileServer, Reply
 from streams import eventually, exit_code, fork
 
@@ -48,6 +48,7 @@ def test_connections_are_reused_across_stores(server, url):
 
 
 def test_an_inner_chunk_takes_two_requests_and_the_next_one(server, shards):
+    age(server.root)
     array = opened(shards)
     server.log.clear()
     np.testing.assert_array_equal(array[0], VALUES[0])
@@ -60,6 +61,7 @@ def test_an_inner_chunk_takes_two_requests_and_the_next_one(server, shards):
 @pytest.mark.parametrize("limit", [3, 24])
 def test_requests_in_flight_reach_the_limit_and_keep_it(server, limit):
     bz.create_array(server.root, data=np.arange(1, 1 + 2 * limit), chunks=(1,))
+    age(server.root)
     array = opened(server.url, concurrency=limit)
     full = threading.Barrier(limit, timeout=20)
     server.misbehave(lambda request, answer: (full.wait(), time.sleep(0.02), answer())[2])
@@ -255,6 +257,19 @@ def test_a_range_is_taken_from_a_large_whole_body(server):
 def test_gzip_that_starts_after_the_index_gives_the_right_values(server, shards):
     server.misbehave(servers.gzipped, CHUNK, after=1)
     check(opened(shards, retries=0))
+
+
+@pytest.mark.parametrize("quirk", [servers.gzipped, servers.chunked])
+def test_a_large_body_that_was_not_asked_for_is_kept_on_disk(server, quirk, monkeypatch):
+    values = np.random.default_rng(0).integers(256, size=(8, 500_000), dtype="u1")
+    layout = {"chunks": (1, 500_000), "shards": values.shape, "compressors": None}
+    bz.create_array(server.root, data=values, **layout)
+    server.honours_ranges = False
+    server.misbehave(quirk, "/c/")
+    np.testing.assert_array_equal(opened(server.url, retries=0)[5], values[5])
+    monkeypatch.setenv("TMPDIR", str(server.root / "zarr.json"))
+    with pytest.raises(bz.errors.StoreError, match=r"zarr\.json"):
+        opened(server.url, retries=0)[5]
 
 
 def truncated_gzip(request, answer):

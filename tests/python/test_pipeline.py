@@ -21,7 +21,7 @@ from zarr.buffer import cpu
 from zarr.core.array_spec import ArraySpec
 
 import blazarr as bz
-from blazarr import _zarr_array, zarr_pipeline
+from blazarr import _zarr_array, _zarr_pipeline
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::zarr.errors.ZarrUserWarning", "ignore::zarr.errors.UnstableSpecificationWarning"
@@ -84,7 +84,7 @@ def test_small_reads_leave_the_event_loop_when_they_are_slow(tmp_path, monkeypat
         return read(*arguments)
 
     monkeypatch.setattr(_zarr_array.ZarrArray, "read", watched)
-    monkeypatch.setattr(zarr_pipeline, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(_zarr_pipeline, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     for clock.step in [0.0] * 10 + [0.01] * 3:
         assert_array_equal(array[3], VALUES[3])
     assert [name == "zarr_io" for name in threads] == [False] * 8 + [True] * 3 + [False] * 2
@@ -263,7 +263,7 @@ def test_many_threads_that_share_a_shard_lose_nothing(store):
     assert_array_equal(array[:], np.arange(1, 101))
 
 
-def test_a_remote_store_is_not_asked_for_the_document_again():
+def test_a_remote_store_is_asked_for_the_document_once_a_call():
     keys = []
 
     class Watched(zarr.storage.WrapperStore):
@@ -276,7 +276,7 @@ def test_a_remote_store_is_not_asked_for_the_document_again():
     with fallbacks(0):
         array[:2] = 1
         assert array[:].tolist() == [1, 1, 0, 0]
-    assert sorted(keys) == ["c/0", "c/1"]
+    assert sorted(keys) == ["c/0", "c/1", "zarr.json", "zarr.json"]
 
 
 def test_a_store_runs_on_the_event_loop_of_its_caller():
@@ -421,9 +421,9 @@ def test_a_cancelled_write_does_not_go_on():
 def test_local_reads_that_wait_for_memory_let_another_store_go_on(tmp_path, length):
     script = f"""
 import asyncio, sys, numpy as np, zarr, blazarr
-from blazarr import zarr_pipeline
+from blazarr import _zarr_pipeline
 zarr.config.set({OURS})
-zarr_pipeline._QUICK_STREAK = 0
+_zarr_pipeline._QUICK_STREAK = 0
 async def main():
     holding = asyncio.Event()
     class Slow(zarr.storage.LocalStore):
@@ -445,3 +445,18 @@ asyncio.run(main())
 """
     result = run_python(script, tmp_path)
     assert result.stdout == "True\n", result.stderr
+
+
+def test_a_zarr_python_without_its_private_names_fails_only_who_chooses_the_pipeline():
+    script = """
+import zarr, zarr.core.codec_pipeline as private
+name = private.__dict__.pop("BatchedCodecPipeline")
+import blazarr.zarr_pipeline
+private.BatchedCodecPipeline = name
+print(zarr.ones(3)[0])
+zarr.config.set({"codec_pipeline.path": "blazarr.zarr_pipeline.Pipeline"})
+zarr.ones(3)
+"""
+    ended = run_python(script)
+    assert ended.stdout == "1.0\n"
+    assert "pipeline does not fit this zarr-python" in ended.stderr

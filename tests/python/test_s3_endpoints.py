@@ -1,4 +1,4 @@
-"""Which server AWS's variables and files name. Stores and clients are only made: nothing is sent."""
+"""Which server AWS's variables and files name. Stores are only made: nothing is sent."""
 
 import numpy as np
 import pytest
@@ -71,7 +71,7 @@ def files(tmp_path, monkeypatch):
 
 
 def ours(**options):
-    identity = bz.storage.RemoteStore("s3://bucket", options)._address("")
+    identity = bz.storage.RemoteStore("s3://bucket", options)._identity
     return identity.removeprefix("s3:").removesuffix("/bucket/") or None
 
 

@@ -162,7 +162,8 @@ def test_kills_at_random_moments(tmp_path, chunks, shards, options):
             assert ((stored == 0) | (stored == values[:, : stored.shape[1]])).all()
             for chain, count in enumerate(counts):
                 assert_array_equal(stored[chain, :count], values[chain, :count])
-            assert not list(tmp_path.glob(".blazarr-progress.*.__lock")), "a spool is left"
+            left = [path for path in tmp_path.glob(".blazarr-progress.*.__lock") if path.is_file()]
+            assert not left, "a spool is left"
         assert_array_equal(zarr.open_array(tmp_path)[...], values)
         assert bz.committed_rows(array).tolist() == [200, 200]
 

@@ -127,7 +127,7 @@ def test_a_stale_summary(tmp_path, zarr_format):
     assert bz.verify(tmp_path).ok
     zarr.open_array(tmp_path / "grown").resize((9,))
     zarr.open_array(tmp_path / "noted").attrs["units"] = "K"
-    stored(tmp_path / "new", zarr_format=zarr_format)
+    zarr.create_array(tmp_path / "new", data=noise(4), zarr_format=zarr_format)
     shutil.rmtree(tmp_path / "erased")
     report = bz.verify(tmp_path)
     assert not report.ok and report.stale == ["erased", "grown", "new", "noted"]

@@ -196,20 +196,19 @@ def test_whole_axes_reach_the_engine_as_slices(store, monkeypatch, name, select,
         lambda path, **options: xr.open_datatree(path, **options)["packed"],
         lambda path, **options: xr.open_groups(path, **options)["/"]["packed"],
         lambda path, **options: xr.open_mfdataset([path], **options)["packed"],
-        lambda path, cache, engine: xr.open_dataset(bz.open_group(path, cache=cache))["packed"],
+        lambda path, chunk_cache, engine: xr.open_dataset(bz.open_group(path, cache=chunk_cache))[
+            "packed"
+        ],
     ],
 )
-@pytest.mark.parametrize("cache", ["1MiB", 1 << 20, bz.Cache("1MiB"), True, None])
+@pytest.mark.parametrize("cache", ["1MiB", 1 << 20, bz.Cache("1MiB"), None])
 def test_points_come_from_the_cache(store, opener, cache):
-    is_size = cache not in (True, None)
-    if cache is True and "engine" in opener.__code__.co_varnames:
-        cache = None
-    variable = opener(store, engine="blazarr", cache=cache).variable
+    variable = opener(store, engine="blazarr", chunk_cache=cache).variable
     wanted = points(time=[0, 5], z=[1, 2], y=[8, 0], x=[3, 10])
     variable[wanted].load()
     with bz.profile() as profile:
         variable[wanted].load()
-    assert profile.stats["chunks_decoded"] == (0 if is_size else 2)
+    assert profile.stats["chunks_decoded"] == (0 if cache else 2)
 
 
 def test_opening_reads_no_data(store):
@@ -255,7 +254,7 @@ def test_a_zip_file(store, tmp_path):
 @pytest.mark.parametrize("group", [None, "a"])
 def test_over_http(store, server, group):
     shutil.copytree(store, server.root / "tree")
-    ours = xr.open_datatree(f"{server.url}/tree", engine="blazarr", group=group, cache="1MiB")
+    ours = xr.open_datatree(f"{server.url}/tree", engine="blazarr", group=group, chunk_cache="1MiB")
     theirs = xr.open_datatree(store, engine="zarr", group=group)
     xr.testing.assert_identical(pickle.loads(pickle.dumps(ours)), theirs)
 

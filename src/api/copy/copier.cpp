@@ -1,14 +1,12 @@
 #include "api/copy/copier.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cerrno>
-#include <random>
 
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "runtime/settings.h"
+#include "store/local_store.h"
 
 namespace blazarr {
 namespace {
@@ -16,9 +14,21 @@ namespace {
 // Handing tasks to another process takes longer than a loop's end does.
 constexpr std::chrono::seconds kWaveOfHelpers{10};
 
-std::string new_run() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
+// The most work that a power cut costs. Syncing makes the copy wait for the disk.
+constexpr std::chrono::seconds kBetweenSyncs{30};
+
+std::string this_boot() { return std::to_string(FileSystem::native().machine_id()); }
+
+std::unique_ptr<Replacement> choose_replacement(const Location& target,
+                                                const CopyOptions& options) {
+  if (npy_path(target)) return nullptr;
+  if (target.store->holds() != Store::Holds::kAnything) return Replacement::of(target);
+  if (CopyTarget(target).read_record()) return nullptr;
+  if (options.resume) {
+    std::unique_ptr<Replacement> begun = Replacement::resume(target);
+    if (begun && CopyTarget(begun->staging()).read_record()) return begun;
+  }
+  return options.overwrite ? Replacement::if_needed(target) : nullptr;
 }
 
 }  // namespace
@@ -27,9 +37,10 @@ Copier::Copier(const Location& source, const Location& target, CopyOptions optio
     : target_(target),
       options_(std::move(options)),
       waits_(std::max(source.store->concurrency(), target.store->concurrency())),
-      destination_(target),
+      replacement_(choose_replacement(target, options_)),
+      destination_(replacement_ ? replacement_->staging() : target),
       found_(options_.resume ? destination_.read_record() : std::nullopt),
-      plan_(source, destination_, options_, choose_memory()) {}
+      plan_(source, target, destination_, options_, choose_memory()) {}
 
 // The tasks depend on it, so a copy that is resumed keeps what it had, unless that is now too much.
 std::uint64_t Copier::choose_memory() const {
@@ -54,13 +65,19 @@ CopyRecord Copier::begin() const {
                         target_.store->name(), target_.path);
   }
   CopyRecord record = plan_.record();
-  record.run = new_run();
+  record.run = random_token();
+  record.boot = this_boot();
   if (found_ && !difference) {
     if (!options_.overwrite) destination_.check_no_file();
-    record.prepared = found_->prepared;
-    record.done = found_->done;
+    record.done = tasks_to_trust(*found_);
+    record.synced = std::min(found_->synced, record.done);
+    record.prepared = record.done > 0;
     destination_.edit_record(found_->run, [&](CopyRecord& stored) { stored = record; });
   } else {
+    if (replacement_ && !found_) {
+      if (!options_.overwrite) refuse_existing_node(*target_.store, target_.path);
+      replacement_->begin(plan_.nodes().front().documents.kind);
+    }
     destination_.start(plan_.nodes(), record, options_.overwrite);
   }
   if (record.prepared) {
@@ -72,9 +89,46 @@ CopyRecord Copier::begin() const {
   return record;
 }
 
-void Copier::run(const std::optional<Helpers>& helpers) const {
+// After a restart, only what was synced is surely there.
+std::int64_t Copier::tasks_to_trust(const CopyRecord& found) const {
+  if (found.boot == this_boot() || found.synced == found.done) {
+    return found.done;
+  }
+  std::int64_t first_pass = 0;
+  for (const Phase& phase : plan_.phases()) {
+    if (!phase.reads) first_pass = phase.first;
+    if (phase.reads && found.synced < phase.end() && phase.end() <= found.done) {
+      // Its scratch array may have been erased since.
+      return std::min(first_pass, found.synced);
+    }
+  }
+  return found.synced;
+}
+
+void Copier::sync_if_due(CopyRecord& record) {
+  const Location& home = destination_.home();
+  if (local_context(*home.store) && (!setting::durable() || destination_.is_npy())) {
+    if (std::chrono::steady_clock::now() < synced_at_ + kBetweenSyncs) return;
+    sync_everything(*home.store, home.path);
+    synced_at_ = std::chrono::steady_clock::now();
+  }
+  record.synced = record.done;
+}
+
+void Copier::copy(const Location& source, const Location& target, const CopyOptions& options,
+                  const std::optional<Helpers>& helpers) {
+  if (options.resume && !npy_path(target)) {
+    const std::unique_ptr<Replacement> begun = Replacement::resume(target);
+    if (begun && begun->is_moving()) begun->commit();
+  }
+  // Helpers would not see the temporary folder in which such a store's copy is made.
+  const bool is_shared = target.store->holds() == Store::Holds::kAnything;
+  Copier(source, target, options).run(is_shared ? helpers : std::nullopt);
+}
+
+void Copier::run(const std::optional<Helpers>& helpers) {
   plan_.check_apart_from(target_);
-  if (options_.overwrite && !destination_.is_npy()) plan_.check_not_an_alias(target_);
+  if (!destination_.is_npy()) refuse_root_in_array(*target_.store);
   if (destination_.is_npy()) plan_.check_apart_from(destination_.home());
   CopyRecord record = begin();
   report(record.done);
@@ -84,10 +138,11 @@ void Copier::run(const std::optional<Helpers>& helpers) const {
     if (phase.reads) destination_.erase_scratch(*phase.reads);
   }
   destination_.publish(plan_.nodes(), record.run, plan_.has_summary());
+  if (replacement_) replacement_->commit();
 }
 
 void Copier::run_phase(const Phase& phase, const std::optional<Helpers>& helpers,
-                       CopyRecord& record) const {
+                       CopyRecord& record) {
   if (phase.reads) destination_.check_exists(*phase.reads);
   if (phase.writes) destination_.check_exists(*phase.writes);
   const auto run_wave = [&](std::int64_t from, std::int64_t to) {
@@ -98,12 +153,14 @@ void Copier::run_phase(const Phase& phase, const std::optional<Helpers>& helpers
     } else {
       run_tasks(phase, begin, end);
     }
+    record.done = end;
+    sync_if_due(record);
     destination_.edit_record(record.run, [&](CopyRecord& stored) {
       // A store in memory reaches another process as a copy of itself, and the writes stay there.
       if (helpers && !stored.joined) throw ArgumentError("the workers do not share this store");
       stored.done = end;
+      stored.synced = record.synced;
     });
-    record.done = end;
     report(end);
   };
   phase.tasks.in_waves(record.done - phase.first,
@@ -154,7 +211,7 @@ void Copier::report(std::int64_t done) const {
 }
 
 void copy(const Location& source, const Location& target, const CopyOptions& options) {
-  Copier(source, target, options).run();
+  Copier::copy(source, target, options, {});
 }
 
 }  // namespace blazarr

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/copy/copy_plan.h"
+#include "api/replacement.h"
 
 namespace blazarr {
 
@@ -17,7 +18,8 @@ class Copier {
   // Plans, and writes nothing. A helper sets `resume`, and leaves out `memory`.
   Copier(const Location& source, const Location& target, CopyOptions options);
 
-  void run(const std::optional<Helpers>& helpers = {}) const;
+  static void copy(const Location& source, const Location& target, const CopyOptions& options,
+                   const std::optional<Helpers>& helpers);
 
   // The tasks are those of one call of `Helpers::run`, or some of them.
   void help(std::string_view run, std::int64_t begin, std::int64_t end) const;
@@ -25,9 +27,11 @@ class Copier {
  private:
   std::uint64_t choose_memory() const;
   std::optional<std::string> difference_from(const CopyRecord& found) const;
+  void run(const std::optional<Helpers>& helpers);
   CopyRecord begin() const;
-  void run_phase(const Phase& phase, const std::optional<Helpers>& helpers,
-                 CopyRecord& record) const;
+  std::int64_t tasks_to_trust(const CopyRecord& found) const;
+  void sync_if_due(CopyRecord& record);
+  void run_phase(const Phase& phase, const std::optional<Helpers>& helpers, CopyRecord& record);
   int lanes_of(const Phase& phase) const;
   void run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end) const;
   void report(std::int64_t done) const;
@@ -35,10 +39,13 @@ class Copier {
   Location target_;
   CopyOptions options_;
   int waits_;
+  // Null if the copy is made at the target itself.
+  std::unique_ptr<Replacement> replacement_;
   CopyTarget destination_;
   // That of the unfinished copy, if one is to be resumed.
   std::optional<CopyRecord> found_;
   CopyPlan plan_;
+  std::chrono::steady_clock::time_point synced_at_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace blazarr

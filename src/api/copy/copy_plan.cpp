@@ -44,8 +44,8 @@ void Phase::add(const Step& step) {
   needs_calling_thread |= step.needs_calling_thread();
 }
 
-CopyPlan::CopyPlan(const Location& source, CopyTarget& destination, const CopyOptions& options,
-                   std::uint64_t memory)
+CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
+                   const CopyOptions& options, std::uint64_t memory)
     : source_(as_zarr(source)),
       hierarchy_(survey_hierarchy(source_)),
       record_{.source = address_of(*source_.store, source_.path),
@@ -56,7 +56,9 @@ CopyPlan::CopyPlan(const Location& source, CopyTarget& destination, const CopyOp
   if (destination.is_npy()) {
     describe_npy(destination, options);
   } else {
-    describe_nodes(destination.home(), options);
+    // A group does not show members of another format.
+    const std::optional<int> around = check_ancestry(target, options.zarr_format).zarr_format;
+    describe_nodes(destination.home(), options.zarr_format ? options.zarr_format : around, options);
   }
   list_arrays();
 
@@ -119,20 +121,20 @@ void CopyPlan::describe_npy(CopyTarget& destination, const CopyOptions& options)
   array.target = std::make_shared<StoredArray>(file, "", parse_array_metadata(file->document(), 2));
 }
 
-void CopyPlan::describe_nodes(const Location& home, const CopyOptions& options) {
+void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_format,
+                              const CopyOptions& options) {
   std::vector<Axes> axes;
   axes.reserve(arrays_.size());
   for (const Entry& array : arrays_) axes.push_back(source_of(array).axes());
   if (options.chunks) check_edges(*options.chunks, "chunks", axes);
   if (options.shards) check_edges(*options.shards, "shards", axes);
   const bool foreign = dynamic_cast<NpyStore*>(source_.store.get()) != nullptr;
-  const int usual_format = check_ancestry(home, options.zarr_format).zarr_format.value_or(3);
 
   auto array = arrays_.begin();
   for (const SurveyedNode& node : hierarchy_.nodes) {
     checkpoint();
     const NodeDocuments& documents = *node.documents;
-    const int format = options.zarr_format.value_or(foreign ? usual_format : documents.zarr_format);
+    const int format = zarr_format.value_or(foreign ? 3 : documents.zarr_format);
     const std::string path = join_path(home.path, relative_path(node.path, source_.path));
     if (documents.kind == NodeKind::kGroup) {
       const bool same = format == documents.zarr_format;
@@ -189,10 +191,6 @@ std::uint64_t CopyPlan::bytes_before(std::int64_t task) const {
         saturating_add(bytes, phase.tasks.bytes_before(std::min(task, phase.end()) - phase.first));
   }
   return bytes;
-}
-
-void CopyPlan::check_not_an_alias(const Location& target) const {
-  OverlapGuard(target).check_aliases(*source_.store, hierarchy_);
 }
 
 void CopyPlan::check_apart_from(const Location& target) const {

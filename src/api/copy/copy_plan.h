@@ -29,8 +29,9 @@ struct Phase {
 
 class CopyPlan {
  public:
-  CopyPlan(const Location& source, CopyTarget& destination, const CopyOptions& options,
-           std::uint64_t memory);
+  // The copy is made at `destination`, and ends at `target`.
+  CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
+           const CopyOptions& options, std::uint64_t memory);
   CopyPlan(const CopyPlan&) = delete;
   CopyPlan& operator=(const CopyPlan&) = delete;
 
@@ -41,9 +42,8 @@ class CopyPlan {
   const CopyRecord& record() const { return record_; }
   std::uint64_t bytes_before(std::int64_t task) const;
 
-  // These throw `ArgumentError` if the target overlaps the source. The second may write a key.
+  // Throws `ArgumentError` if the target overlaps the source.
   void check_apart_from(const Location& target) const;
-  void check_not_an_alias(const Location& target) const;
 
  private:
   struct Entry {
@@ -57,7 +57,8 @@ class CopyPlan {
 
   void open_arrays();
   void describe_npy(CopyTarget& destination, const CopyOptions& options);
-  void describe_nodes(const Location& home, const CopyOptions& options);
+  void describe_nodes(const Location& home, std::optional<int> zarr_format,
+                      const CopyOptions& options);
   void list_arrays();
   void plan_steps(const Location& home, Fingerprint& print);
   SourceArray source_of(const Entry& array) const;

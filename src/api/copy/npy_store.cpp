@@ -166,9 +166,12 @@ void NpyStore::create_file() const {
 
 void NpyStore::publish(const std::string& path) const {
   const FileContext& context = path_.context();
+  // A file that lacks its values after a power cut would read as zeros.
+  context.check("sync the file",
+                context.call(&FileSystem::fsync, open_file(O_WRONLY).descriptor()));
   context.check("rename the file",
                 context.call(&FileSystem::rename, path_.path().c_str(), path.c_str()));
-  if (setting::durable()) sync_folder(context, std::string(parent_of(path)));
+  if (setting::durable()) blazarr::sync_folder(context, std::string(parent_of(path)));
 }
 
 std::shared_ptr<const Snapshot> NpyStore::open(std::string_view key) {

@@ -1,8 +1,6 @@
 #include "api/copy/overlap.h"
 
-#include <cerrno>
 #include <deque>
-#include <random>
 
 #include "api/documents.h"
 #include "runtime/parallel.h"
@@ -25,28 +23,6 @@ std::optional<fs::path> file_path(const Store& store, std::string_view path) {
 
 bool is_nested(std::string_view a, std::string_view b) {
   return a.starts_with(b) || b.starts_with(a);
-}
-
-// The paths of the nodes that have the same documents as `node`.
-std::vector<std::string> lookalikes(const SurveyedNode& node, const Hierarchy& among) {
-  std::vector<std::string> paths;
-  for (const SurveyedNode& other : among.nodes) {
-    if (other.documents->document == node.documents->document &&
-        other.documents->v2_attributes == node.documents->v2_attributes) {
-      paths.push_back(other.path);
-    }
-  }
-  return paths;
-}
-
-bool shows(Store& store, const std::string& key) {
-  try {
-    return store.open(key) != nullptr;
-  } catch (const StoreError& error) {
-    // A server may answer so for every key that it lacks.
-    if (error.code() == EACCES) return false;
-    throw;
-  }
 }
 
 }  // namespace
@@ -87,32 +63,6 @@ void OverlapGuard::check_keys(const StoredArray& array, const Holdings& holdings
           check_links(root / array.key(cell_position(holdings.stored(i), holdings.counts())));
         }
       });
-}
-
-void OverlapGuard::check_aliases(Store& store, const Hierarchy& source) const {
-  if (!find_node(*target_.store, target_.path)) return;
-  const Hierarchy target = survey_hierarchy(target_);
-  probe(store, lookalikes(target.nodes.front(), source), target_.path);
-  for (const std::string& path : lookalikes(source.nodes.front(), target)) {
-    if (path != target_.path) probe(store, {&source.nodes.front().path, 1}, path);
-  }
-}
-
-void OverlapGuard::probe(Store& store, std::span<const std::string> sources,
-                         std::string_view path) const {
-  if (sources.empty()) return;
-  const std::string name = ".blazarr-probe-" + std::to_string(std::random_device()());
-  const std::string key = join_path(path, name);
-  target_.store->put(key, "");
-  try {
-    for (const std::string& source : sources) {
-      if (shows(store, join_path(source, name))) refuse(join_path(store.name(), source));
-    }
-  } catch (...) {
-    target_.store->erase(key);
-    throw;
-  }
-  target_.store->erase(key);
 }
 
 // Resolves the path a part at a time: erasing a link on the way would cut the source off too.

@@ -19,12 +19,8 @@ class OverlapGuard {
   void check_node(const Store& store, std::string_view path) const;
   // Also refuses chunks and documents that are links into the target, as `cp -rs` makes them.
   void check_keys(const StoredArray& array, const Holdings& holdings) const;
-  // Names do not tell that a server shows a folder, or that two mounts are of one. So where a node
-  // looks like one of the source, a key is put there for a moment and looked for in the source.
-  void check_aliases(Store& store, const Hierarchy& source) const;
 
  private:
-  void probe(Store& store, std::span<const std::string> sources, std::string_view path) const;
   void check_links(const std::filesystem::path& file) const;
   [[noreturn]] void refuse(std::string_view source) const;
 

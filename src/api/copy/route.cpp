@@ -56,6 +56,7 @@ class Router {
  public:
   explicit Router(const RouteRequest& request)
       : request_(request),
+        source_(request.source),
         target_(request.target),
         shape_(target_->layout().shape),
         from_(request.source.source),
@@ -71,6 +72,7 @@ class Router {
           one_object());
       return std::move(steps_);
     }
+    source_.look_into_shards();
     const bool staged = target_->is_sharded() && !fits(max_edges(target_->layout().objects));
     const Shape unit = max_edges(staged ? target_->layout().chunks : target_->layout().objects);
     if (const BlockShape direct = block_of(unit, grain_of(*from_)); direct.repeats > kMostRepeats) {
@@ -148,14 +150,14 @@ class Router {
   }
 
   void add(Step::Moves moves, const ArrayPointer& to, DimsView block) {
-    const Presence& source = request_.source;
-    const bool sparse = source.holdings->is_dense() || fills_agree(*source.source, *to);
-    steps_.emplace_back(moves, from_, to, block, sparse ? std::optional(source) : std::nullopt,
+    const bool sparse = source_.is_dense() || fills_agree(*source_.source, *to);
+    steps_.emplace_back(moves, from_, to, block, sparse ? std::optional(source_) : std::nullopt,
                         request_.memory);
     from_ = to;
   }
 
   const RouteRequest& request_;
+  Presence source_;
   ArrayPointer target_;
   const Shape& shape_;
   // What the next step reads.

@@ -41,7 +41,7 @@ Step::Step(Moves moves, std::shared_ptr<const StoredArray> from,
     block_bytes_ =
         saturating_multiply(block_bytes_, std::min<std::uint64_t>(edge, layout.shape[axis]));
   }
-  if (!presence_ || presence_->holdings->is_dense()) return;
+  if (!presence_ || presence_->is_dense()) return;
   blocks_.emplace();
   find_blocks({.begin = Dims(block_.size()), .end = block_counts_});
 }
@@ -124,11 +124,12 @@ void Step::move_object(DimsView position) const {
       if (!presence_ || presence_->holdings->listed()) {
         throw StoreError(ENOENT, "it was erased during the copy", from_->store().name(), key);
       }
-      from_->check_exists();
+      from_->freshness().check();
       return true;
     }
     const trace::Span span(trace::Stage::kCommit);
     const std::unique_ptr<Transaction> transaction = to_->store().begin(to_->key(position));
+    transaction->set_contents(Transaction::Contents::kNewChunks);
     const StoredInput input(*stored);
     Scratch scratch;
     for (std::uint64_t at = 0; at < input.size(); at += part_bytes_) {

@@ -2,20 +2,10 @@
 // result however often it runs, which is all that resuming and spreading a copy need.
 #pragma once
 
-#include "api/survey/holdings.h"
+#include "api/copy/presence.h"
 #include "api/survey/tasks.h"
 
 namespace blazarr {
-
-// Where the source has data. Elsewhere, a step has nothing to write.
-struct Presence {
-  std::shared_ptr<const StoredArray> source;
-  std::shared_ptr<const Holdings> holdings;
-
-  bool has_any(const Box& elements) const {
-    return holdings->has_any(cells_of(elements, source->layout().objects));
-  }
-};
 
 class Step {
  public:

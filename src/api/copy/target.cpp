@@ -6,7 +6,6 @@
 #include "api/documents.h"
 #include "api/erasure.h"
 #include "api/listing.h"
-#include "api/location.h"
 #include "base/text.h"
 #include "engine/cache_updates.h"
 #include "format/json_fields.h"
@@ -28,7 +27,9 @@ Json to_json(const CopyRecord& record) {
                        {"run", record.run},
                        {"prepared", record.prepared},
                        {"joined", record.joined},
-                       {"done", record.done}});
+                       {"done", record.done},
+                       {"synced", record.synced},
+                       {"boot", record.boot}});
 }
 
 // Nothing for the placeholder of a member, and for any other document.
@@ -51,7 +52,9 @@ std::optional<CopyRecord> record_in(const Json& document) {
                     .run = text("run"),
                     .prepared = flag("prepared"),
                     .joined = flag("joined"),
-                    .done = size("done")};
+                    .done = size("done"),
+                    .synced = json->find("synced") != nullptr ? size("synced") : 0,
+                    .boot = json->find("boot") != nullptr ? text("boot") : ""};
 }
 
 NodeDocuments placeholder(NodeKind kind, Json field = Json::object({{"must_understand", true}})) {
@@ -84,7 +87,7 @@ void refuse_folder_of_stores(Store& store, std::string_view path) {
 CopyTarget::CopyTarget(const Location& target)
     : npy_path_(npy_path(target)),
       home_(npy_path_ ? Location(local_store(*npy_path_ + ".partial", target.store->read_only()))
-                      : within_hierarchy(target)) {}
+                      : target) {}
 
 std::shared_ptr<NpyStore> CopyTarget::bind_npy(const DataType& dtype, const Shape& shape) {
   return npy_ = std::make_shared<NpyStore>(join_path(store().name(), kNpyKey), dtype, shape);
@@ -180,8 +183,9 @@ void CopyTarget::erase_scratch(std::string_view path) const {
   constexpr int kWaitsForDisk = 16;
   if (local_context(store())) {
     const std::vector<std::string> keys = store().list_folder(path).keys;
-    parallel_for(std::ssize(keys), {.waits = kWaitsForDisk},
-                 [&](std::int64_t i, std::int64_t) { store().erase(join_path(path, keys[i])); });
+    parallel_for(std::ssize(keys), {.waits = kWaitsForDisk}, [&](std::int64_t i, std::int64_t) {
+      store().erase(join_path(path, keys[i]), Transaction::Contents::kNewChunks);
+    });
   }
   store().erase_folder(path);
 }

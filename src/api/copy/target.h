@@ -28,6 +28,9 @@ struct CopyRecord {
   // Whether another process has taken tasks of this run.
   bool joined = false;
   std::int64_t done = 0;
+  // Of those, the tasks that a power cut cannot undo, and who can vouch for the others.
+  std::int64_t synced = 0;
+  std::string boot = {};
 };
 
 struct TargetNode {

@@ -46,7 +46,7 @@ void reload_shape(const Array& array) {
   try {
     state_of(array).reload();
   } catch (const NodeNotFoundError&) {
-    state_of(array).stored()->check_exists();  // it may be known only to a summary
+    state_of(array).stored()->freshness().check();  // it may be known only to a summary
   }
 }
 

@@ -46,6 +46,7 @@ class Batch::Edit final : public ObjectEdit {
   }
 
   Coverage coverage() const override { return coverage_; }
+  Transaction::Contents contents() const override { return Transaction::Contents::kCountedChunks; }
 
   std::optional<ByteSpan> encode(std::int64_t number, OldChunk old,
                                  EncodeScratch& scratch) const override {
@@ -142,7 +143,7 @@ std::int64_t Batch::move_to(std::shared_ptr<Spool> spool) {
   return spooled_->size();
 }
 
-void Batch::merge(std::span<Batch* const> batches, std::optional<bool> durable) {
+std::vector<std::string> Batch::merge(std::span<Batch* const> batches) {
   const RowLayout& layout = batches.front()->layout_;
   const StoredArray& array = layout.array();
   // The batches of a band have the same objects, in the same order.
@@ -159,7 +160,7 @@ void Batch::merge(std::span<Batch* const> batches, std::optional<bool> durable) 
   }
   parallel_for(
       plan.object_count(), sharing_commits(array), [&](std::int64_t begin, std::int64_t end) {
-        const DurabilityScope durability(durable);
+        const DurabilityScope durability(false);  // each folder is synced once, for the record
         for (std::int64_t i = begin; i < end; ++i) {
           std::ranges::sort(sources[i], {},
                             [](const Edit::Source& from) { return from.part->slot; });
@@ -168,6 +169,12 @@ void Batch::merge(std::span<Batch* const> batches, std::optional<bool> durable) 
           commit(array, position, Edit(sources[i], whole ? Coverage::kWhole : Coverage::kPart));
         }
       });
+  std::vector<std::string> keys;
+  keys.reserve(plan.object_count());
+  for (std::int64_t i = 0; i < plan.object_count(); ++i) {
+    keys.push_back(array.key(plan.object(i).position()));
+  }
+  return keys;
 }
 
 void Batch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> visit) const {

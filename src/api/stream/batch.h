@@ -42,8 +42,9 @@ class Batch {
   // Once it is merged. Closing a large spool takes time, so this is not left to the destructor.
   void leave_spool() { spooled_.reset(); }
 
-  // Commits batches of one band, in one commit for each object.
-  static void merge(std::span<Batch* const> batches, std::optional<bool> durable);
+  // Commits batches of one band, in one commit for each object, and returns their keys. The files
+  // are synced, and their folders not yet.
+  static std::vector<std::string> merge(std::span<Batch* const> batches);
 
  private:
   class Edit;

@@ -8,7 +8,10 @@
 #include "api/array_state.h"
 #include "api/resize.h"
 #include "runtime/durability.h"
+#include "runtime/parallel.h"
 #include "store/file.h"
+#include "store/key.h"
+#include "store/local_store.h"
 
 namespace blazarr {
 namespace {
@@ -79,10 +82,23 @@ void Progress::begin(std::span<const std::int64_t> lanes) {
     }
   }
   record(counts);
+  // The old counts must not come back over the rows of this run.
+  if (!counts.empty()) layout_.array().store().sync_folder(layout_.array().path());
 }
 
 void Progress::before_writing() {
   if (lost_ || !has_epoch(layout_.array(), epoch_.value_or(""))) throw_lost();
+}
+
+void Progress::add_keys(std::span<const std::string> keys) {
+  const std::size_t array_folder = layout_.array().path().size();
+  const std::lock_guard lock(mutex_);
+  for (std::string_view folder : keys) {
+    while (folder.size() > array_folder) {
+      folder = parent_of(folder);
+      if (!unsynced_folders_.emplace(folder).second) break;
+    }
+  }
 }
 
 void Progress::add(std::int64_t lane, RowRange rows) {
@@ -112,6 +128,7 @@ void Progress::save() {
       if (known.stored > known.committed) counts.emplace_back(lane, known.stored);
     }
   }
+  sync_folders();
   grow();
   if (!counts.empty()) record(counts);
 }
@@ -123,6 +140,25 @@ RowRange Progress::unsaved() const {
     if (lane.stored > lane.committed) rows.first = std::min(rows.first, lane.committed);
   }
   return rows;
+}
+
+void Progress::sync_folders() {
+  constexpr int kSyncsAtOnce = 8;
+  std::unique_lock lock(mutex_);
+  auto taken = std::exchange(unsynced_folders_, {});
+  lock.unlock();
+  Store& store = layout_.array().store();
+  const std::vector<std::string_view> folders(taken.begin(), taken.end());
+  const bool is_shared = local_context(store) && std::ssize(folders) > kSyncsAtOnce;
+  try {
+    parallel_for(std::ssize(folders),
+                 {.calling_thread_only = !is_shared, .waits = is_shared ? kSyncsAtOnce : 0},
+                 [&](std::int64_t i, std::int64_t) { store.sync_folder(folders[i]); });
+  } catch (...) {
+    lock.lock();
+    unsynced_folders_.merge(taken);
+    throw;
+  }
 }
 
 // The array grows only to rows that are stored, so there is never a surplus to take back.
@@ -139,7 +175,7 @@ void Progress::grow() {
 
 void Progress::record(const Counts& counts) {
   const DurabilityScope durability(durable_);
-  layout_.array().check_still_stored_alike();
+  layout_.array().freshness().check();
   std::string epoch;
   edit_progress(layout_.array(), [&](std::optional<ProgressRecord>& record) {
     if (epoch_ && (!record || record->epoch != epoch_)) throw_lost();

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "api/stream/record.h"
@@ -27,9 +28,12 @@ class Progress {
 
   // Throws if the array has been shrunk or replaced since then.
   void before_writing();
+  // These have been committed. It comes before the `add` of their rows.
+  void add_keys(std::span<const std::string> keys);
   // The rows are in the store. They may come in any order.
   void add(std::int64_t lane, RowRange rows);
-  // Grows the array if it should, and then records what has been added.
+  // Grows the array if it should, and then records what has been added. The rows reach the disk
+  // first, so that after a power cut the record never counts one that is not there.
   void save();
   // From the first row that is stored and not committed to the last.
   RowRange unsaved() const;
@@ -44,6 +48,7 @@ class Progress {
   };
   using Counts = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
+  void sync_folders();
   void grow();
   void record(const Counts& counts);
   void check_not_shrunk();
@@ -56,6 +61,7 @@ class Progress {
   mutable std::mutex mutex_;
   std::vector<Lane> lanes_;
   std::int64_t needed_length_ = 0;
+  std::set<std::string, std::less<>> unsynced_folders_;
 
   // The thread that is changing the store, which alone changes the next two. The epoch is fixed
   // once there is a record.

@@ -9,7 +9,6 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "engine/stored_input.h"
-#include "runtime/settings.h"
 
 namespace blazarr {
 namespace {
@@ -19,9 +18,6 @@ constexpr std::uint64_t kMaxRecordSize = 256 * kMiB;
 constexpr FirstRead kWholeRecord = {.part = FirstRead::Part::kWhole, .size = kMaxRecordSize};
 
 std::string new_epoch() {
-  // Without locks, writers that start together would each make a record, and take the other's for a
-  // sign that the array was replaced.
-  if (!setting::locking()) return {};
   std::random_device random;
   return fmt::format("{:08x}{:08x}", random(), random());
 }
@@ -158,6 +154,7 @@ void cut_progress(const StoredArray& array, const Shape& shape) {
     std::erase_if(record->rows, [&](const auto& lane) { return !lane_number(lane.first, shape); });
     for (auto& [position, count] : record->rows) count = std::min(count, shape[record->axis]);
   });
+  array.store().sync_folder(array.path());
 }
 
 }  // namespace blazarr

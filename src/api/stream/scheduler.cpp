@@ -235,7 +235,7 @@ void Scheduler::merge(Lock& lock, Bands::iterator entry) {
         batches.reserve(deliveries.size());
         for (const Delivery& delivery : deliveries) batches.push_back(delivery.batch.get());
         destination.progress().before_writing();
-        Batch::merge(batches, destination.options().durable);
+        destination.progress().add_keys(Batch::merge(batches));
         for (Batch* batch : batches) {
           destination.progress().add(batch->lane(), batch->rows());
           batch->leave_spool();

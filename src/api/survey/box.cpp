@@ -3,6 +3,23 @@
 #include <algorithm>
 
 namespace blazarr {
+namespace {
+
+// Moves `position` to the first cell of `box` that is not before it. False if there is none.
+bool advance_into(const Box& box, Dims& position) {
+  std::size_t axis = 0;
+  const std::size_t rank = position.size();
+  while (axis < rank && position[axis] >= box.begin[axis] && position[axis] < box.end[axis]) ++axis;
+  if (axis < rank && position[axis] >= box.end[axis]) {
+    while (axis > 0 && position[axis - 1] + 1 == box.end[axis - 1]) --axis;
+    if (axis == 0) return false;
+    ++position[axis - 1];
+  }
+  std::copy(box.begin.begin() + axis, box.begin.end(), position.begin() + axis);
+  return true;
+}
+
+}  // namespace
 
 Dims Box::shape() const {
   Dims lengths = end;
@@ -59,6 +76,18 @@ Box cells_of(const Box& elements, const ChunkGrid& grid) {
     box.end.push_back(grid[axis].count(elements.end[axis]));
   }
   return box;
+}
+
+bool any_within(std::span<const std::int64_t> numbers, DimsView counts, const Box& cells) {
+  auto next = numbers.begin();
+  for (Dims position = cells.begin;;) {
+    const std::int64_t wanted = cell_number(position, counts);
+    next = std::lower_bound(next, numbers.end(), wanted);
+    if (next == numbers.end()) return false;
+    if (*next == wanted) return true;
+    position = cell_position(*next, counts);
+    if (!advance_into(cells, position)) return false;
+  }
 }
 
 Dims slab_within(DimsView shape, std::uint64_t most) {

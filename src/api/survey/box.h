@@ -27,6 +27,9 @@ Box elements_of(const Box& cells, const ChunkGrid& grid, DimsView shape);
 // The cells that hold a box of elements.
 Box cells_of(const Box& elements, const ChunkGrid& grid);
 
+// Whether any of the sorted `numbers`, of cells in a grid of `counts`, is within the box.
+bool any_within(std::span<const std::int64_t> numbers, DimsView counts, const Box& cells);
+
 // The largest shape of at most `most` cells, and at least one, that is a run of `shape` in C order.
 Dims slab_within(DimsView shape, std::uint64_t most);
 

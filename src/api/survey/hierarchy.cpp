@@ -73,9 +73,10 @@ std::shared_ptr<const StoredArray> bind_array(const Location& root, const Survey
   const int zarr_format = node.documents->zarr_format;
   const std::string key = join_path(node.path, document_key(zarr_format, NodeKind::kArray));
   return located(*root.store, key, [&] {
-    return std::make_shared<StoredArray>(root.store, node.path,
-                                         parse_array_metadata(*node.documents), std::nullopt,
-                                         [listed = node.only_in_summary] { return listed; });
+    return std::make_shared<StoredArray>(
+        root.store, node.path, parse_array_metadata(*node.documents), std::nullopt,
+        Freshness::Source{.origin = node.documents->origin,
+                          .is_listed = [listed = node.only_in_summary] { return listed; }});
   });
 }
 

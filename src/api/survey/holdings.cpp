@@ -9,23 +9,6 @@
 #include "store/local_store.h"
 
 namespace blazarr {
-namespace {
-
-// Moves `position` to the first cell of `box` that is not before it. False if there is none.
-bool advance_into(const Box& box, Dims& position) {
-  std::size_t axis = 0;
-  const std::size_t rank = position.size();
-  while (axis < rank && position[axis] >= box.begin[axis] && position[axis] < box.end[axis]) ++axis;
-  if (axis < rank && position[axis] >= box.end[axis]) {
-    while (axis > 0 && position[axis - 1] + 1 == box.end[axis - 1]) --axis;
-    if (axis == 0) return false;
-    ++position[axis - 1];
-  }
-  std::copy(box.begin.begin() + axis, box.begin.end(), position.begin() + axis);
-  return true;
-}
-
-}  // namespace
 
 void walk_folder(Store& store, std::string_view folder,
                  FunctionRef<void(std::string_view, bool)> visit) {
@@ -75,16 +58,7 @@ std::int64_t Holdings::stored_count() const {
 bool Holdings::is_dense() const { return stored_count() == product(counts_); }
 
 bool Holdings::has_any(const Box& objects) const {
-  if (is_dense()) return true;
-  auto next = numbers_.begin();
-  for (Dims position = objects.begin;;) {
-    const std::int64_t wanted = cell_number(position, counts_);
-    next = std::lower_bound(next, numbers_.end(), wanted);
-    if (next == numbers_.end()) return false;
-    if (*next == wanted) return true;
-    position = cell_position(*next, counts_);
-    if (!advance_into(objects, position)) return false;
-  }
+  return is_dense() || any_within(numbers_, counts_, objects);
 }
 
 std::optional<std::string> Holdings::find_misnamed() const {

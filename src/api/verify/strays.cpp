@@ -1,11 +1,12 @@
 #include <algorithm>
 
+#include "api/ancestors.h"
 #include "api/documents.h"
 #include "api/erasure.h"
 #include "api/stream/record.h"
 #include "api/verify/checks.h"
 #include "store/local_store.h"
-#include "store/staging_file.h"
+#include "store/work_files.h"
 
 namespace blazarr {
 namespace {
@@ -18,6 +19,7 @@ bool is_own_document(std::string_view name, int zarr_format, NodeKind kind) {
 }
 
 std::string reason_for(std::string_view name) {
+  if (name.starts_with(kStagingFolder)) return "of an overwrite that has not finished";
   if (name.ends_with(kLockSuffix)) return "left by a writer that was killed, or is still at work";
   for (const std::string_view document :
        {kV3Key, kV2ArrayKey, kV2GroupKey, kV2AttributesKey, kV2SummaryKey}) {
@@ -43,8 +45,10 @@ bool looks_like_chunk(std::string_view key) {
 
 void find_strays_in_folder(Store& store, const std::string& folder, Findings& findings) {
   const bool is_given_up = FolderContents(store, folder).is_half_erased();
+  const bool is_staged = folder.ends_with(kStagingFolder);
   walk_folder(store, folder, [&](std::string_view key, bool is_folder) {
     if (is_folder) return;
+    if (is_staged) return findings.add_stray(join_path(folder, key), reason_for(kStagingFolder));
     const bool is_lost = !is_given_up && looks_like_chunk(key);
     findings.add_stray(
         join_path(folder, key),

@@ -9,6 +9,8 @@
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "codec/compressors/contexts.h"
+#include "runtime/fork.h"
+#include "runtime/semaphore.h"
 #include "runtime/settings.h"
 #include "store/remote/words.h"
 
@@ -59,8 +61,9 @@ void check_status(const Response& response) {
       fmt::format("the server sends the value only whole, and it is over {}", format_size(limit)));
 }
 
-// Returns the size of what it has put into `decoded`.
-std::uint64_t gunzip(std::string_view members, std::uint64_t limit, Buffer<std::byte>& decoded) {
+// Returns the size of what it has put into `decoded`, or nothing if that is over `limit`.
+std::optional<std::uint64_t> gunzip(std::string_view members, std::uint64_t limit,
+                                    Buffer<std::byte>& decoded) {
   const DeflateDecoder decoder;
   // The last member ends with its size, which is usually that of the whole.
   const std::uint64_t stated =
@@ -83,7 +86,7 @@ std::uint64_t gunzip(std::string_view members, std::uint64_t limit, Buffer<std::
     if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
       throw PassingFailure(EIO, "the response's gzip encoding is damaged");
     }
-    if (room >= limit) throw_too_large(limit);
+    if (room >= limit) return std::nullopt;
   }
 }
 
@@ -155,6 +158,10 @@ bool FirstDownload::take(ByteSpan piece) {
   } else {
     if (received_ > most_of_unknown_size()) throw_too_large(most_of_unknown_size());
     gathered_ += text_of(piece);
+    if (gathered_.size() > most_in_memory()) {
+      if (!spooled) spooled = std::make_unique<SpooledValue>(temporary_spool());
+      spooled->append(bytes_of(std::exchange(gathered_, {})));
+    }
   }
   received_ += piece.size();
   return true;
@@ -165,14 +172,52 @@ void FirstDownload::end() {
     if (received_ != held.size) throw_wrong_length();
     return;
   }
+  if (spooled) spooled->append(bytes_of(std::exchange(gathered_, {})));
   if (is_gzip_) {
-    held = {.offset = 0, .size = gunzip(gathered_, most_of_unknown_size(), bytes)};
+    hold_gunzipped();
+  } else if (spooled) {
+    size = spooled->size();
   } else {
-    hold({.offset = 0, .size = gathered_.size()});
-    copy_bytes(bytes_of(gathered_), bytes.data());
+    keep_whole(bytes_of(gathered_));
   }
-  size = held.size;
 }
+
+void FirstDownload::hold_gunzipped() {
+  // Decoding needs all of a value in memory, so those that are larger than planned take turns.
+  struct Turn {
+    Semaphore semaphore{1};
+  };
+  std::unique_lock turn(per_process<Turn>().semaphore, std::defer_lock);
+  Buffer<std::byte> decoded;
+  std::optional<std::uint64_t> length;
+  if (!spooled) length = gunzip(gathered_, most_in_memory(), decoded);
+  if (!length) {
+    turn.lock();
+    std::string members = std::exchange(gathered_, {});
+    if (const std::unique_ptr<SpooledValue> body = std::move(spooled)) {
+      members.resize(body->size());
+      const ReadRequest all = {.into = std::as_writable_bytes(std::span(members))};
+      body->read({&all, 1});
+    }
+    length = gunzip(members, most_of_unknown_size(), decoded);
+  }
+  if (!length) throw_too_large(most_of_unknown_size());
+  keep_whole(decoded.span().first(*length));
+}
+
+void FirstDownload::keep_whole(ByteSpan value) {
+  size = value.size();
+  if (value.size() > most_in_memory()) {
+    spooled = std::make_unique<SpooledValue>(temporary_spool());
+    spooled->append(value);
+  } else {
+    hold({.offset = 0, .size = value.size()});
+    copy_bytes(value, bytes.data());
+  }
+}
+
+// The caller has made room for what it asked for.
+std::uint64_t FirstDownload::most_in_memory() const { return std::max(size_to_ask(first_), kMiB); }
 
 std::uint64_t FirstDownload::most_of_unknown_size() const {
   return std::max({size_to_ask(first_), setting::memory(), 256 * kMiB});

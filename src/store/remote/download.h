@@ -7,6 +7,7 @@
 #include "blazarr/store.h"
 #include "runtime/buffer.h"
 #include "store/remote/message.h"
+#include "store/spool.h"
 
 namespace blazarr::remote {
 
@@ -41,9 +42,14 @@ class FirstDownload final : public Receiver {
   // The part of the value that `bytes` has. It may be empty.
   ByteRange held;
   Buffer<std::byte> bytes;
+  // The whole value instead, if the server sent it unasked and the budget has no room for it.
+  std::unique_ptr<SpooledValue> spooled;
 
  private:
   bool hold(ByteRange range);
+  void hold_gunzipped();
+  void keep_whole(ByteSpan value);
+  std::uint64_t most_in_memory() const;
   std::uint64_t most_of_unknown_size() const;
 
   FirstRead first_;

@@ -49,7 +49,8 @@ Object::Object(std::shared_ptr<Service> service, std::string_view key, const Res
       date_(response.header("date")),
       age_(age_of(response, asked_at)),
       held_(download.held),
-      bytes_(std::move(download.bytes)) {}
+      bytes_(std::move(download.bytes)),
+      spooled_(std::move(download.spooled)) {}
 
 bool Object::read(std::span<const ReadRequest> requests) const {
   for (const ReadRequest& request : requests) check_within(request, size());
@@ -78,7 +79,9 @@ bool Object::is_current() const {
   return latest && latest->version_.etag == version_.etag && latest->size() == size();
 }
 
-bool Object::reads_only_while_current() const { return version_.has_strong_etag() && !in_memory(); }
+bool Object::reads_only_while_current() const {
+  return version_.has_strong_etag() && !in_memory() && !spooled_;
+}
 
 std::uint64_t Object::version() const {
   if (!version_.has_strong_etag()) return 0;
@@ -95,6 +98,7 @@ std::optional<Snapshot::Times> Object::times() const {
 
 bool Object::copy_if_held(const ReadRequest& request) const {
   if (request.into.empty()) return true;
+  if (spooled_) return spooled_->read({&request, 1});
   if (request.offset < held_.offset || request.offset + request.into.size() > held_.end()) {
     return false;
   }

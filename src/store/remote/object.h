@@ -48,6 +48,7 @@ class Object final : public Snapshot {
   std::chrono::seconds age_;
   ByteRange held_;
   Buffer<std::byte> bytes_;
+  std::unique_ptr<const SpooledValue> spooled_;
   Stalemates::Time opened_ = std::chrono::steady_clock::now();
 };
 

@@ -121,7 +121,7 @@ INSTANTIATE_TEST_SUITE_P(, StreamFault,
 // Keeps track of the files and folders whose changes have not been synced.
 class VolatileDisk final : public FileSystem {
  public:
-  // What a power cut would damage now. Lock files do not count.
+  // What a power cut would damage now. Work files do not count.
   Names unsynced() {
     const std::lock_guard lock(mutex_);
     Names paths = unsynced_;
@@ -129,13 +129,11 @@ class VolatileDisk final : public FileSystem {
     return paths;
   }
 
-  // What was not synced when a progress record took its place.
-  Names overtaken;
-
   Result open(int folder, const char* path, int flags, mode_t mode) override {
     const Result file = FileSystem::open(folder, path, flags, mode);
     const std::lock_guard lock(mutex_);
-    if (file >= 0) paths_[file] = (flags & O_TMPFILE) == O_TMPFILE ? "spool.__lock" : path;
+    const bool has_name = (flags & O_TMPFILE) != O_TMPFILE;
+    if (file >= 0) paths_[file] = has_name ? path : std::to_string(++nameless_) + ".__lock";
     return file;
   }
   Result pwrite(int file, ByteSpan bytes, std::uint64_t offset) override {
@@ -148,19 +146,35 @@ class VolatileDisk final : public FileSystem {
     unsynced_.erase(paths_[file]);
     return 0;
   }
+  Result link(const char* from, const char* to) override {
+    return named(from, to, FileSystem::link(from, to));
+  }
+  Result link_file(int file, const char* to) override {
+    return named(path_of(file), to, FileSystem::link_file(file, to));
+  }
   Result rename(const char* from, const char* to) override {
-    if (std::string_view(to).ends_with("progress")) overtaken.merge(unsynced());
-    const std::lock_guard lock(mutex_);
-    if (unsynced_.erase(from) > 0) unsynced_.insert(to);
-    unsynced_.insert(fs::path(to).parent_path());
-    return FileSystem::rename(from, to);
+    return changed(from, named(from, to, FileSystem::rename(from, to)));
   }
   Result unlink(const char* path) override { return changed(path, FileSystem::unlink(path)); }
   Result mkdir(const char* path) override { return changed(path, FileSystem::mkdir(path)); }
   Result rmdir(const char* path) override { return changed(path, FileSystem::rmdir(path)); }
 
  private:
-  static bool matters(std::string_view path) { return !path.ends_with(".__lock"); }
+  static bool matters(std::string_view path) {
+    return path.find(".__lock") == std::string_view::npos;
+  }
+
+  std::string path_of(int file) {
+    const std::lock_guard lock(mutex_);
+    return paths_[file];
+  }
+
+  Result named(const std::string& from, const char* to, Result result) {
+    if (changed(to, result) != 0) return result;
+    const std::lock_guard lock(mutex_);
+    if (unsynced_.contains(from)) unsynced_.insert(to);
+    return 0;
+  }
 
   Result changed(const char* path, Result result) {
     const std::lock_guard lock(mutex_);
@@ -172,6 +186,7 @@ class VolatileDisk final : public FileSystem {
 
   std::mutex mutex_;
   std::map<Result, std::string> paths_;
+  int nameless_ = 0;
   Names unsynced_;
 };
 
@@ -223,7 +238,7 @@ TEST_F(Durability, AZipFileIsSyncedWhenItIsClosed) {
   EXPECT_TRUE(holds(open_array(folder / "new/a.zip"), {kDraws, kDraws}));
 }
 
-TEST_F(Durability, AWriterSyncsRowsBeforeItRecordsThem) {
+TEST_F(Durability, ADurableWriterLeavesNothingUnsynced) {
   configure({.threads = 3});
   create_chains(folder, {kChains, 0, kWidth}, {.chunks = {1, 2, 1}, .shards = Shape{2, 4, 1}});
   const Array array = open_array(local_store(folder, false, disk), {.writable = true});
@@ -231,7 +246,6 @@ TEST_F(Durability, AWriterSyncsRowsBeforeItRecordsThem) {
   const int zero = 0;
   StreamWriter({{"x", array}}, {.durable = true}).write("x", {&zero, DataType::of<int>()});
   EXPECT_THAT(disk.unsynced(), IsEmpty());
-  EXPECT_THAT(disk.overtaken, IsEmpty());
 
   array.write(std::array{1});
   EXPECT_THAT(disk.unsynced(), testing::Not(IsEmpty()));

@@ -25,9 +25,9 @@ class ServerStore final : public Store {
   std::shared_ptr<const Snapshot> open_for(std::string_view key, FirstRead first) override {
     request();
     std::shared_ptr<const Snapshot> value = inner_->open(key);
-    if (value == nullptr ||
-        (first.part == FirstRead::Part::kWhole && value->size() <= first.size)) {
-      return value;
+    if (value == nullptr) return nullptr;
+    if (first.part == FirstRead::Part::kWhole && value->size() <= first.size) {
+      return std::make_shared<Version>(*this, value, ByteRange{.size = value->size()});
     }
     const std::uint64_t size =
         first.part == FirstRead::Part::kWhole ? 0 : std::min(first.size, value->size());
@@ -48,7 +48,16 @@ class ServerStore final : public Store {
         : store_(store), inner_(std::move(inner)), sent_(sent) {}
 
     std::uint64_t size() const override { return inner_->size(); }
-    bool reads_only_while_current() const override { return true; }
+    bool reads_only_while_current() const override { return sent_.size < size(); }
+
+    std::optional<ByteSpan> in_memory() const override {
+      return sent_.size == size() ? inner_->in_memory() : std::nullopt;
+    }
+
+    // No array is ever replaced.
+    std::optional<Times> times() const override {
+      return Times{.written = {}, .opened = std::chrono::system_clock::now()};
+    }
 
     bool is_current() const override {
       store_.request();

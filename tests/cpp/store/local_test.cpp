@@ -3,8 +3,6 @@
 #include <csignal>
 
 #include "store/local_store.h"
-
-#include <linux/magic.h>
 #include "store/spy_file_system.h"
 #include "store/support.h"
 
@@ -30,6 +28,14 @@ class Local : public FolderTest {
     system.calls.clear();
     work();
     return system.calls;
+  }
+
+  // As the engine writes a chunk that owes nothing to the old one.
+  void put_chunk(const std::string& key, std::string_view value) const {
+    const auto transaction = store->begin(key);
+    transaction->set_contents(Transaction::Contents::kNewChunks);
+    transaction->append(bytes_of(value));
+    EXPECT_TRUE(transaction->commit());
   }
 
   SpyFileSystem system;
@@ -131,12 +137,12 @@ TEST_F(Local, StartsAgainWhenAFileServerHasDroppedTheVersion) {
 
 TEST_F(Local, MakesNoNeedlessCalls) {
   store->put("c/0", "value");
-  EXPECT_THAT(calls_of([&] { store->put("c/1", "value"); }),
-              ElementsAre("open", "set_lock", "fstatat", "fstat", "pwrite", "flush", "rename",
-                          "set_lock", "close"));
+  EXPECT_THAT(calls_of([&] { put_chunk("c/1", "value"); }),
+              ElementsAre("open", "fstat", "pwrite", "fstatat", "link_file", "fstatat", "fstatat",
+                          "fstatat", "close"));
   EXPECT_THAT(calls_of([&] { store->get("c/0"); }), ElementsAre("open", "fstat", "pread", "close"));
-  EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/2")); }).size(), 102U);
-  EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "d/0")); }).size(), 3U);
+  EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/2")); }).size(), 103U);
+  EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "d/0")); }).size(), 5U);
 }
 
 TEST_F(Local, TinyFilesNeedNoCallForTheirSizeAndOthersAmongThemAreWhole) {
@@ -148,7 +154,7 @@ TEST_F(Local, TinyFilesNeedNoCallForTheirSizeAndOthersAmongThemAreWhole) {
   }
   EXPECT_EQ(get_each(*store, keys), values);
   EXPECT_THAT(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/5")); }),
-              Contains("fstat").Times(1));
+              Contains("fstat").Times(2));  // the folder, and the first file
   fs::create_directory(folder / "c/folder");
   fs::create_symlink("/dev/null", folder / "c/device");
   EXPECT_THAT([&] { get_each(*store, {"c/1", "c/2", "c/3", "c/folder"}); }, fails_with(EISDIR));
@@ -166,7 +172,6 @@ TEST_F(Local, OnlyANewFileOnExt4IsGivenBlocksAheadAndKeepsNoSpareOnes) {
     EXPECT_EQ(status.st_size, 9 * part.size());
     EXPECT_LT(status.st_blocks * 512, 10 * part.size());
   };
-  EXPECT_THAT(calls_of([&] { write("elsewhere"); }), Contains("fallocate").Times(0));
   system.magic = EXT4_SUPER_MAGIC;
   EXPECT_THAT(calls_of([&] { write("new"); }), Contains("fallocate"));
   EXPECT_THAT(calls_of([&] { write("new"); }), Contains("fallocate").Times(0));
@@ -187,14 +192,14 @@ TEST_F(Local, DurableSyncsTheFileThenEveryFolderThatMayBeNew) {
   configure({.durable = true});
   store = local_store(folder / "new", false, system);
   std::vector<std::string> calls = calls_of([&] { store->put("c/0/0", "value"); });
-  std::erase_if(calls, [](const std::string& call) { return call != "fsync" && call != "rename"; });
+  std::erase_if(calls, [](const std::string& call) { return call != "fsync" && call != "link"; });
   // The store's parent; the file; then c/0, c and the store.
-  EXPECT_THAT(calls, ElementsAre("fsync", "fsync", "rename", "fsync", "fsync", "fsync"));
+  EXPECT_THAT(calls, ElementsAre("fsync", "fsync", "link", "fsync", "fsync", "fsync"));
 }
 
 TEST_F(Local, DurableStartsTheDiskEarlyAndHeedsItsFaults) {
   const std::string large(std::size_t{5} << 20, 'x');
-  const auto write = [&] { store->put("key", large); };
+  const auto write = [&] { put_chunk("key", large); };
   EXPECT_THAT(calls_of(write), Contains("sync_file_range").Times(0));
   configure({.durable = true});
   system.fail_every("sync_file_range", ENOSYS);
@@ -235,9 +240,11 @@ TEST_F(Local, FaultAtAnyCallOfAWriteLeavesOldOrNew) {
 }
 
 TEST_F(Local, ErrorHeldBackUntilCloseKeepsTheOldValue) {
+  system.magic = NFS_SUPER_MAGIC;
   store->put("key", "old");
   system.fail_every("flush", EDQUOT);
-  EXPECT_THAT([&] { store->put("key", "new"); }, fails_with(EDQUOT, "key"));
+  EXPECT_THAT([&] { put_chunk("key", "new"); }, fails_with(EDQUOT, "key"));
+  EXPECT_THAT([&] { put_chunk("other", "new"); }, fails_with(EDQUOT, "other"));
   EXPECT_EQ(read_file(folder / "key"), "old");
   EXPECT_THAT(files(), ElementsAre("key"));
 }
@@ -266,7 +273,7 @@ TEST_F(Local, NextWriteClearsWhatAKilledWriterLeft) {
     transaction->append(bytes_of("half of a long value"));
     raise(SIGKILL);
   })));
-  EXPECT_THAT(files(), ElementsAre("key", "key.__lock"));
+  EXPECT_THAT(files(), Contains(testing::StartsWith("key.__claim.__lock/")));
   EXPECT_EQ(contents(*store), (Contents{{"key", "old"}}));
   store->put("key", "new");
   EXPECT_EQ(store->get("key"), "new");
@@ -291,32 +298,45 @@ TEST_F(Local, LockFileIsNoKeyAndLeadsNowhere) {
   EXPECT_EQ(contents(*store), (Contents{{"other", "kept"}}));
 }
 
-TEST_F(Local, LockFileThatWasPublishedMeanwhileIsNotWrittenTo) {
-  std::shared_ptr<const Snapshot> theirs;
-  system.before = [&](const std::string& call) {
-    if (call == "set_lock" && !theirs) {
-      local_store(folder)->put("key", "theirs");
-      theirs = local_store(folder)->open("key");
-      write_file(folder / "key.__lock", "");
-    }
-    return 0;
-  };
-  store->put("key", "ours");
-  system.heal();
-  EXPECT_EQ(read_all(*theirs), "theirs");
-  EXPECT_EQ(store->get("key"), "ours");
+TEST_F(Local, RefusedLocksStopNoWrite) {
+  for (const int code : {ENOLCK, ENOSYS, EOPNOTSUPP}) {
+    system.fail_every("set_lock", code);
+    count_up(*store, "n", 1);
+  }
+  EXPECT_EQ(store->get("n"), "3");
+  EXPECT_THAT(files(), ElementsAre("n"));
 }
 
-TEST_F(Local, WithoutLocksTheErrorNamesTheWayOut) {
-  system.fail_every("set_lock", ENOLCK);
-  EXPECT_THAT([&] { store->put("key", "value"); }, fails_with(ENOLCK, "locking=False"));
-  configure({.locking = false});
-  const auto first = store->begin("key");
-  first->append(bytes_of("first"));
-  store->put("key", "second");
-  EXPECT_EQ(contents(*store), (Contents{{"key", "second"}}));
-  ASSERT_TRUE(first->commit());
-  EXPECT_EQ(contents(*store), (Contents{{"key", "first"}}));
+TEST_F(Local, WritesWhereThereAreNoHardLinks) {
+  system.before = [](const std::string& call) { return call.starts_with("link") ? -EPERM : 0; };
+  put_chunk("c/0", "first");
+  put_chunk("c/0", "second");
+  count_up(*store, "n", 2);
+  EXPECT_EQ(contents(*store), (Contents{{"c/0", "second"}, {"n", "2"}}));
+  EXPECT_THAT(files(), ElementsAre("c/0", "n"));
+}
+
+// Its clock has run on whenever it looks.
+class LaterNode final : public FileSystem {
+ public:
+  std::chrono::steady_clock::time_point now() override {
+    return FileSystem::now() + (waited += std::chrono::seconds(1));
+  }
+  std::chrono::seconds waited{0};
+};
+
+TEST_F(Local, APausedWriterThatLostItsClaimCannotCommit) {
+  for (const bool erases : {false, true}) {
+    store->put("n", "1");
+    const auto paused = store->begin("n");
+    ASSERT_EQ(read_all(*paused->current()), "1");
+    LaterNode other;
+    count_up(*local_store(folder, false, other), "n", 5);
+    EXPECT_LE(other.waited, std::chrono::seconds(30));
+    if (!erases) paused->append(bytes_of("2"));
+    EXPECT_FALSE(erases ? paused->commit_erase() : paused->commit());
+    EXPECT_EQ(store->get("n"), "6");
+  }
 }
 
 TEST_F(Local, WaitingForALockCanBeInterrupted) {

@@ -1,0 +1,14 @@
+// Tells what a local file is from its first bytes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace blazarr {
+
+enum class FileKind : std::uint8_t { kNone, kOther, kZip, kHdf5, kNetcdf, kNpy, kTiff, kKerchunk };
+
+// `kNone` if it is no regular file that can be read.
+FileKind kind_of_file(const std::string& path);
+
+}  // namespace blazarr
