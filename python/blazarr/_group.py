@@ -193,7 +193,7 @@ class Group(Node[_core.Group]):
 
     def create_array(self, name: str, **options: Any) -> Array:
         """Creates an array in this group's format. It takes the options of `create_array`."""
-        options = _shortcuts.modernize({"zarr_format": self._native.zarr_format} | options)
+        options = _shortcuts.modernize({"zarr_format": self._native.format_for_members()} | options)
         return create_array(self._place(name), **options)._cached(self._cache)
 
     create = create_array
@@ -227,7 +227,10 @@ class Group(Node[_core.Group]):
 
     def _at(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
         """The options that make a shortcut create a member."""
-        return {"store": self._place(name), "zarr_format": self._native.zarr_format} | options
+        return {
+            "store": self._place(name),
+            "zarr_format": self._native.format_for_members(),
+        } | options
 
     def empty(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
         return _shortcuts.empty(shape, **self._at(name, options))._cached(self._cache)

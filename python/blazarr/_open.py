@@ -171,8 +171,8 @@ def open_consolidated(
 
 def _node_at(place: StorePath, zarr_format: ZarrFormat | None) -> Array | Group:
     """Whichever is there, with one read of its metadata."""
-    zarr_format = optional_integer("zarr_format", zarr_format)
-    arguments = place.store._native, place.path, not place.read_only, zarr_format, None
+    chosen = optional_integer("zarr_format", zarr_format)
+    arguments = place.store._native, place.path, not place.read_only, chosen, None
     native = open_as("group", _core.open, *arguments)
     if isinstance(native, _core.Array):
         return Array(native, place.store, None)

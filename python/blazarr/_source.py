@@ -1,5 +1,6 @@
 """The values that a new array is made of, with the type and the gaps that they really have."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from ._dtype import DType, NDArray, dtype_of
 from ._grid import batches, parse_shape
 from ._metadata import stored_metadata
 from ._missing import with_mask
+
+_MOST_FILL_VALUES_TRIED = 257
 
 
 class OtherTypeError(Exception):
@@ -22,18 +25,38 @@ def _in_memory(data: Any) -> NDArray:
         dtype = data.dtype.numpy_dtype  # pandas would turn its integers into floats
         if dtype.kind in "biuf":
             return np.ma.array(data.to_numpy(dtype, na_value=0), mask=np.asarray(data.isna()))
-    if isinstance(data, list | tuple) and any(map(np.ma.isMaskedArray, data)):
-        data = np.ma.stack(data)
+    if getattr(getattr(data, "dtype", None), "tz", None):
+        raise TypeError("Zarr's times have no zone: call tz_convert(None) to store them as UTC")
+    if hasattr(data, "isna") and any(hasattr(t, "numpy_dtype") for t in _column_types(data)):
+        data = np.ma.stack([_in_memory(column) for _, column in data.items()], axis=1)
+    elif isinstance(data, list | tuple) and _holds_masks(data):
+        data = np.ma.stack(list(map(_in_memory, data)))
+    elif hasattr(data, "set_auto_scale"):  # a netCDF variable unpacks only when it is indexed
+        data = data[...]
     return with_mask(data)
+
+
+def _column_types(table: Any) -> list[Any]:
+    return list(table.dtypes) if hasattr(table, "columns") else []
+
+
+def _holds_masks(items: list[Any] | tuple[Any, ...]) -> bool:
+    kinds = set(map(type, items))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return True
+    return bool(kinds & {list, tuple}) and any(
+        isinstance(item, list | tuple) and _holds_masks(item) for item in items
+    )
 
 
 def _is_lazy(data: Any) -> bool:
     """Whether it can be read in parts. pandas takes slices for labels, and is in memory anyway."""
     return (
         isinstance(getattr(data, "dtype", None), np.dtype)
-        and bool(getattr(data, "shape", ()))
+        and bool(getattr(data, "shape", ()) or stored_metadata(data))
         and not isinstance(data, np.ndarray)
         and not hasattr(data, "isna")
+        and not hasattr(data, "_Encoding")  # netCDF joins its characters, and so loses an axis
     )
 
 
@@ -76,7 +99,13 @@ class Source:
             return np.nan
         own = getattr(self.data, "_FillValue", sample.fill_value)
         limits = np.iinfo(self.dtype)
-        return int(own) if limits.min <= own <= limits.max else limits.max
+        liked = [int(own)] if limits.min <= own <= limits.max else []
+        taken = sample.compressed() if sample is self.data else np.empty(0)
+        candidates = itertools.chain(liked, range(limits.max, limits.min - 1, -1))
+        for candidate in itertools.islice(candidates, _MOST_FILL_VALUES_TRIED):
+            if candidate not in taken:
+                return candidate
+        raise ValueError(f"no value of {self.dtype} is free for the gaps: give a fill_value")
 
     def _boxes(self, target: Array) -> Iterator[tuple[slice, ...]]:
         metadata = target.metadata

@@ -165,7 +165,11 @@ class ZarrArray:
             return as_known()
         except OutgrownError:
             self._reload()
+        try:
             return as_known()
+        except OutgrownError:
+            message = f"{StorePath(self._store.adopted, self._path)} has shrunk; open it again"
+            raise errors._store_error(errno.ESTALE, message) from None
 
     def read(
         self, items: Sequence[Item], drop_axes: Sequence[int], out: NDArray, is_hasty: bool = False

@@ -34,6 +34,13 @@ def _publish(
         native.close()
 
 
+def _has_chunks(native: _core.Store, folder: str) -> bool:
+    keys, folders = native.list_folder(folder)
+    return any(key[-1].isdigit() or key == "c" for key in keys) or any(
+        _has_chunks(native, f"{folder}/{name}".lstrip("/")) for name in folders
+    )
+
+
 def _version(file: str) -> tuple[int, ...]:
     try:
         status = os.stat(file)
@@ -61,6 +68,10 @@ class _Writer:
     def has_changes(self) -> bool:
         """Whether there is something that the file does not show yet."""
         return self.is_open and (self.native.was_written() or bool(self.writes))
+
+    @property
+    def has_only_metadata(self) -> bool:
+        return self.is_open and not self.writes and not _has_chunks(self.native, "")
 
     def close(self, asked: bool = True) -> None:
         self._publish(asked)
@@ -110,6 +121,7 @@ class ZipStore(Store):
         self._file = _core.local_path(os.fsdecode(path))
         self._writer = _shared_writer(self._file, mode)
         self._is_borrowed = self._writer is not None
+        self._replaces = mode == "w" and os.path.exists(self._file)
         if mode != "r" and not self._writer:
             self._writer = _writers[os.path.realpath(self._file)] = _Writer(self._file, mode)
         native = self._writer.native if self._writer else _core.zip_store(self._file, _MODES[mode])
@@ -124,7 +136,10 @@ class ZipStore(Store):
         self._close(asked=True)
 
     def __exit__(self, *exception: object) -> None:
-        self._close(asked=exception[0] is None)
+        if exception[0] and self._replaces and self._writer and self._writer.has_only_metadata:
+            self._abandon()  # the groups above an array that failed are not worth the old file
+        else:
+            self._close(asked=exception[0] is None)
 
     def _close(self, asked: bool) -> None:
         if self._writer and not (self._is_borrowed and self.read_only):

@@ -11,6 +11,7 @@
 #include "api/array_state.h"
 #include "api/axis_names.h"
 #include "api/copy/xarray.h"
+#include "api/group_state.h"
 #include "binding.h"
 #include "blazarr/group.h"
 #include "format/array_document.h"
@@ -203,6 +204,10 @@ void bind_group(nb::module_& module) {
       .def("open_array", &by_name<&Group::open_array>)
       .def("open_group", &by_name<&Group::open_group>)
       .def("erase", &by_name<&Group::erase>)
+      .def("format_for_members",
+           [](const Group& group) {
+             return without_gil([&] { return state_of(group).format_for_members(); });
+           })
       .def("members", &members)
       .def("create_group", [](const Group& group, const Name& name, std::string_view attributes,
                               bool overwrite) {

@@ -168,6 +168,14 @@ nb::object fill_element(const Array& array) {
   fill.resize(dtype.size());
   nb::object element = new_array({}, dtype);
   std::ranges::copy(fill, PyArray_BYTES(as_array(element)));
+  // In format 3, xarray takes only this attribute for a gap among integers.
+  if (array.zarr_format() == 3 && PyArray_ISINTEGER(as_array(element))) {
+    const Json attributes = array.attributes();
+    const Json* const gap = attributes.find("_FillValue");
+    if (const auto number = gap != nullptr ? gap->to_int() : std::nullopt) {
+      element[nb::ellipsis()] = nb::int_(*number);
+    }
+  }
   return element;
 }
 

@@ -59,8 +59,8 @@ bool claim(Store& store, std::string_view path, const NodeDocuments& node, std::
   return true;
 }
 
-void refuse_other_format(const Store& store, std::string_view path,
-                         const FolderContents& contents) {
+void refuse_foreign_folder(const Store& store, std::string_view path,
+                           const FolderContents& contents) {
   if (const std::optional<std::string> other = describe_folder(contents.listing)) {
     throw StoreError(EEXIST, *other, store.name(), path);
   }
@@ -71,7 +71,7 @@ void create_parents(const Ancestry& ancestry, int zarr_format) {
   for (const auto& [shared_store, path] : ancestry.missing) {
     Store& store = *shared_store;
     const FolderContents contents(store, path);
-    refuse_other_format(store, path, contents);
+    refuse_foreign_folder(store, path, contents);
     if (contents.is_half_erased()) clear_node(store, path);
     while (!claim(store, path, group, document_text(group.document))) {
       checkpoint();
@@ -98,7 +98,7 @@ bool holds_chunks(Store& store, std::string_view path, const FolderListing& list
 // Whether the place is ready. If not, something was erased, and it is to be looked at again.
 bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrite, bool cleared) {
   const FolderContents contents(store, path);
-  refuse_other_format(store, path, contents);
+  refuse_foreign_folder(store, path, contents);
   if (contents.is_half_erased() || (overwrite && contents.is_zarr())) {
     if (!contents.is_half_erased()) check_overwritable(store, path, kind);
     clear_node(store, path);
@@ -146,6 +146,14 @@ void refuse_existing_node(Store& store, std::string_view path) {
                         node->kind == NodeKind::kArray ? "an array exists there already"
                                                        : "a group exists there already",
                         store.name(), path);
+}
+
+void check_vacant(Store& store, std::string_view path, NodeKind kind) {
+  const FolderContents contents(store, path);
+  if (contents.is_zarr()) refuse_existing_node(store, path);
+  if (kind == NodeKind::kArray && holds_chunks(store, path, contents.listing)) {
+    refuse_stray_chunks(store, path);
+  }
 }
 
 // Erasing a group leaves the files that are not its members'.

@@ -16,6 +16,9 @@ void check_overwritable(Store& store, std::string_view path, NodeKind kind);
 void place_node(const Location& location, const Ancestry& ancestry, int format_of_parents,
                 const NodeDocuments& node, bool overwrite);
 
+// Throws if the place has a node, or files that one of that kind would take for its own.
+void check_vacant(Store& store, std::string_view path, NodeKind kind);
+
 // Throws `NodeExistsError` if there is one.
 void refuse_existing_node(Store& store, std::string_view path);
 

@@ -65,11 +65,7 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
     }
     found = find_node(store, location.path, 2);
   }
-  if (!found) {
-    if (const std::optional<std::string> other = describe_other_format(store, location.path)) {
-      throw NodeNotFoundError(*other, store.name(), location.path);
-    }
-  }
+  if (!found) refuse_other_format(store, location.path);
   require_node(found ? &*found : nullptr, store, location.path, kind);
   NodeDocuments& node = *found;
   NodeHandle handle(location, options.writable);
@@ -82,7 +78,7 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
 template <class Options>
 Options for_member_of(const Group& group, Options options) {
   state_of(group).require_writable();
-  if (!options.zarr_format) options.zarr_format = group.zarr_format();
+  if (!options.zarr_format) options.zarr_format = state_of(group).format_for_members();
   return options;
 }
 
@@ -149,6 +145,16 @@ std::shared_ptr<const SummaryCatalog> Group::State::summary_in_use() const {
 std::shared_ptr<const Catalog> Group::State::catalog() const {
   if (auto summary = summary_in_use()) return summary;
   return std::make_shared<StoreCatalog>(store(), loaded()->documents->zarr_format);
+}
+
+int Group::State::format_for_members() const {
+  const int own = loaded()->documents->zarr_format;
+  const auto has_group_of = [&](int zarr_format) {
+    return store().open(join_path(path(), document_key(zarr_format, NodeKind::kGroup))) != nullptr;
+  };
+  if (has_group_of(own) || !has_group_of(own == 2 ? 3 : 2)) return own;
+  throw StoreError(ESTALE, "the group has been replaced by one of another format; open it again",
+                   store().name(), path());
 }
 
 void Group::State::reload() {

@@ -32,6 +32,9 @@ class Group::State : public NodeHandle {
   // Where members are looked up.
   std::shared_ptr<const Catalog> catalog() const;
 
+  // Its own. Throws `StoreError` if the stored group would not show a member of that format.
+  int format_for_members() const;
+
   void reload();
 
  private:

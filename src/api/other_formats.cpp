@@ -62,6 +62,8 @@ std::optional<std::string> describe_folder(const FolderListing& listing) {
   return std::nullopt;
 }
 
+namespace {
+
 std::optional<std::string> describe_other_format(Store& store, std::string_view path) {
   if (local_context(store)) {
     std::optional<std::string> file = describe_file(store, path);
@@ -83,6 +85,14 @@ std::optional<std::string> describe_other_format(Store& store, std::string_view 
     return fmt::format("by its name, this is {}", describe(FileKind::kHdf5));
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+void refuse_other_format(Store& store, std::string_view path) {
+  if (const std::optional<std::string> other = describe_other_format(store, path)) {
+    throw NodeNotFoundError(*other, store.name(), path);
+  }
 }
 
 }  // namespace blazarr

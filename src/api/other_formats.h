@@ -14,7 +14,8 @@ std::optional<std::string> describe_file(const Store& store, std::string_view pa
 // A sentence, if a folder with these contents is another format's.
 std::optional<std::string> describe_folder(const FolderListing& listing);
 
-// Either of those, or what the name of a remote path suggests. It makes no request.
-std::optional<std::string> describe_other_format(Store& store, std::string_view path);
+// For a place with no node: throws `NodeNotFoundError` with either of those, or with what the name
+// of a remote path suggests. It makes no request.
+void refuse_other_format(Store& store, std::string_view path);
 
 }  // namespace blazarr

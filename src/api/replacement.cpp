@@ -63,7 +63,7 @@ class Exchange final : public Replacement {
  private:
   std::string key_of(std::string_view name) const { return join_path(folder_, name); }
   bool is_owner() const;
-  void sync_staged() const;
+  void sync_chunks(const StagedKeys& staged) const;
   void move_into_place() const;
   void erase_folder() const;
 
@@ -90,17 +90,21 @@ bool Exchange::is_owner() const {
 }
 
 // Or a power cut could leave neither node.
-void Exchange::sync_staged() const {
+void Exchange::sync_chunks(const StagedKeys& staged) const {
   constexpr int kWaitsForDisk = 16;
   if (!local_context(*staging_.store)) return;
-  for_each_key(StagedKeys(staging_).chunks, kWaitsForDisk, [&](const std::string& key) {
+  for_each_key(staged.chunks, kWaitsForDisk, [&](const std::string& key) {
     sync_value(*staging_.store, join_path(staging_.path, key));
   });
 }
 
 void Exchange::commit() {
   Store& store = *target_.store;
-  if (!is_moving_) sync_staged();
+  if (!is_moving_) {
+    const StagedKeys staged(staging_);
+    check_room_for_members(staged, staging_, target_);
+    sync_chunks(staged);
+  }
   std::unique_ptr<Transaction> turn = take_turn(store, folder_);
   if (!is_owner()) {
     throw StoreError(EBUSY, "another writer has begun to overwrite or erase it", store.name(),

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "api/array_state.h"
 #include "api/consolidation.h"
@@ -13,6 +14,7 @@
 #include "base/text.h"
 #include "device/library.h"
 #include "engine/inventory.h"
+#include "engine/same_decoding.h"
 #include "format/array_document.h"
 
 namespace blazarr {
@@ -90,6 +92,9 @@ void grow_to(const Array& array, std::size_t axis, std::int64_t length) {
 
 void Array::resize(const Shape& shape) const {
   change_shape(*state_, [&](const ArrayMetadata& array) {
+    if (!decodes_alike(*state_->stored(), array)) {
+      throw StoreError(ESTALE, "the array has been replaced; call refresh() or open it again");
+    }
     if (shape.size() != array.shape.size()) {
       throw ArgumentError(fmt::format("cannot resize {} to {}: the number of dimensions differs",
                                       format_shape(array.shape), format_shape(shape)));

@@ -17,6 +17,10 @@ struct StagedKeys {
   std::vector<std::string> chunks;
 };
 
+// Throws if something that erasing the target leaves would be in the way of a staged member.
+void check_room_for_members(const StagedKeys& staged, const Location& staging,
+                            const Location& target);
+
 // With up to `waits` calls under way, or else on the CPU pool.
 void for_each_key(std::span<const std::string> keys, int waits,
                   FunctionRef<void(const std::string&)> work);

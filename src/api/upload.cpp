@@ -36,12 +36,14 @@ class Upload final : public Replacement {
   void commit() override {
     const NodeDocuments root = load_node(*folder_, staging().path, {}, {});
     const Ancestry ancestry = check_ancestry(target_, root.zarr_format);
+    const StagedKeys staged(staging());
+    check_room_for_members(staged, staging(), target_);
     const Interruptible never([] {});
     const FolderChange change(*target_.store, target_.path);
     is_moving_ = true;
     try {
       prepare_place(target_, ancestry, root.zarr_format, root.kind, true);
-      send_keys();
+      send_keys(staged);
     } catch (const Error& error) {
       throw StoreError(EIO,
                        fmt::format("{}. The new data is kept in '{}'", error.cause(),
@@ -66,8 +68,7 @@ class Upload final : public Replacement {
   }
 
   // Documents come last if they can, so that a kill leaves no array with half of its chunks.
-  void send_keys() const {
-    const StagedKeys staged(staging());
+  void send_keys(const StagedKeys& staged) const {
     const auto send_documents = [&] {
       for (const auto& [path, keys] : staged.documents) {
         for (const std::string& key : keys) send(key);

@@ -103,6 +103,8 @@ std::string path_of_file_url(std::string_view rest) {
           "absolute path follows three slashes: file:///data/a.zarr");
     }
   }
+  // netCDF tells by this that the folder is Zarr.
+  if (!is_there(expand_home(rest))) rest = rest.substr(0, rest.find("#mode="));
   const std::string literal = expand_home(rest);
   const std::string decoded = expand_home(remote::percent_decode(rest));
   // The part that exists tells whether a '%' belongs to the name.

@@ -37,6 +37,7 @@ def program_succeeds(*arguments):
         "file:{home}/my%20data",
         "FILE://localhost{home}/my%20data/",
         "file://~/my data",
+        "file://{home}/my data#mode=nczarr,file",
         " file://{home}/my%20data\n",
     ],
 )
@@ -92,4 +93,6 @@ def test_another_format_is_named_and_left_alone(tmp_path, make, what, mode):
     before = files_in(tmp_path)
     with pytest.raises(OSError, match=what):
         bz.open("data", mode=mode)
+    with pytest.raises(OSError, match=what):
+        bz.verify("data")
     assert files_in(tmp_path) == before

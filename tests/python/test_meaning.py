@@ -136,3 +136,42 @@ def test_a_fill_value_that_a_filter_cannot_hold_does_not_stop_a_partial_write():
     array = bz.create_array({}, shape=(3,), chunks=(4,), dtype="f8", **options)
     array[...] = [1, 2, 3]
     same(array[...], [1, 2, 3])
+
+
+def test_masks_in_nested_lists_and_tables():
+    same(bz.array([[MASKED], [MASKED]])[...], [[[1, np.nan, 3]]] * 2)
+    table = pd.DataFrame({"a": pd.array([2**60 + 1, None], "Int64")})
+    assert bz.array(table, fill_value=-1)[...].tolist() == [[2**60 + 1], [-1]]
+
+
+def test_the_value_for_gaps_is_none_of_the_data():
+    array = bz.array(pd.Series([255, None, 254], dtype="UInt8"))
+    assert array[...].tolist() == [255, array.fill_value, 254] and array.fill_value < 254
+
+
+def test_gaps_among_integers_are_gaps_to_xarray(tmp_path):
+    dataset = xr.Dataset({"n": ("x", [1, 2, 3])})
+    dataset.to_zarr(tmp_path, encoding={"n": {"_FillValue": -9}}, consolidated=False)
+    bz.open_array(tmp_path / "n")[:] = np.ma.array([5, 6, 7], mask=[0, 1, 0])
+    same(xr.open_zarr(tmp_path, consolidated=False)["n"], [5, np.nan, 7])
+
+
+def test_netcdf_scalars_and_characters(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("x", 2), file.createDimension("letter", 3)
+        scalar = file.createVariable("s", "i2")
+        scalar.scale_factor = 0.25
+        scalar[...] = 1.25
+        words = file.createVariable("w", "S1", ("x", "letter"))
+        words._Encoding = "ascii"
+        words[:] = np.array(["ab", "cde"], "S3")
+        assert bz.array(scalar)[...] == 1.25
+        assert bz.array(words)[...].tolist() == ["ab", "cde"]
+
+
+@pytest.mark.parametrize("library", [bz, zarr])
+def test_a_stored_array_with_no_axes_as_a_source(library):
+    source = library.create_array({}, shape=(), dtype="f4", fill_value=7)
+    source[...] = 2
+    copy = bz.array(source)
+    assert (copy[...], copy.fill_value, bz.empty_like(source).fill_value) == (2, 7, 7)

@@ -152,3 +152,33 @@ def test_overwriting_in_a_zip_file_and_on_s3(tmp_path, direct):
             bz.create_array(store, data=da.from_array(old, (2, 4)) + 1, overwrite=True)
             same(bz.open_array(store)[...], RAMP + 1)
             assert not bz.verify(store).stray
+
+
+@pytest.mark.parametrize("file", ["y", "y/c/0"])
+def test_a_file_in_the_way_of_a_new_member_stays_and_so_does_the_old_group(tmp_path, file):
+    bz.save(tmp_path, x=RAMP)
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text("mine")
+    before = files_in(tmp_path)
+    with pytest.raises(FileExistsError):
+        bz.save(tmp_path, y=RAMP[0])
+    assert files_in(tmp_path) == before
+
+
+def test_an_array_below_a_plain_folder_is_not_replaced_with_the_group(tmp_path):
+    bz.save(tmp_path, x=RAMP)
+    zarr.create_array(tmp_path / "backup/y", data=RAMP)
+    with pytest.raises(bz.errors.ContainsArrayError):
+        bz.save(tmp_path, **{"backup/y": -RAMP})
+    same(bz.load(tmp_path / "backup/y"), RAMP)
+    same(bz.load(tmp_path)["x"], RAMP)
+
+
+def test_a_zip_file_stays_if_its_only_new_array_fails(tmp_path):
+    bz.save(tmp_path / "a.zip", x=RAMP)
+    with (
+        pytest.raises(OSError, match="tape"),
+        bz.storage.ZipStore(tmp_path / "a.zip", mode="w") as new,
+    ):
+        bz.create_array(new, name="y", data=Failing())
+    same(bz.load(tmp_path / "a.zip")["x"], RAMP)

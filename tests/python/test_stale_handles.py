@@ -48,6 +48,14 @@ def test_an_array_that_was_replaced(store, use):
     same(stale[...], RAMP)
 
 
+def test_resizing_does_not_cut_an_array_that_the_handle_has_never_seen(store):
+    stale = bz.create_array(store, shape=(1, 8), dtype="i4")
+    replace(store)
+    with pytest.raises(StoreError, match="replaced"):
+        stale.resize((2, 8))
+    same(bz.open_array(store)[...], RAMP)
+
+
 def test_a_replacement_that_is_stored_alike_is_read(store):
     stale = bz.create_array(store, data=RAMP, chunks=(2, 8))
     replace(store, -RAMP, attributes={"new": True})
@@ -132,3 +140,24 @@ def test_xarray_does_not_unpack_by_an_old_scale(tmp_path, zarr_format, pickled):
     write(0.25)
     with pytest.raises(StoreError, match="scale"):
         (pickle.loads(pickle.dumps(stale)) if pickled else stale)["t"].load()
+
+
+def test_the_pipeline_and_a_stream_notice_that_another_library_has_shrunk_the_array(tmp_path):
+    with zarr.config.set(PIPELINE):
+        stale = zarr.create_array(tmp_path, data=RAMP, chunks=(2, 8))
+    writer = bz.StreamWriter({"a": bz.open_array(tmp_path)}, threads=0)
+    writer.push("a", RAMP[0])
+    zarr.open_array(tmp_path).resize((1, 8))
+    for use in (USES["read"], lambda array: array.__setitem__(4, 7)):
+        with pytest.raises(StoreError, match="shrunk"):
+            use(stale)
+    with pytest.raises(StoreError, match="shrunk"), writer:
+        writer.push("a", RAMP[1])
+
+
+def test_a_group_that_was_replaced_by_one_of_another_format(tmp_path):
+    stale = bz.create_group(tmp_path, zarr_format=2)
+    zarr.create_group(tmp_path, overwrite=True)
+    for create in (lambda: stale.create_group("x"), lambda: stale.zeros(name="x", shape=1)):
+        with pytest.raises(StoreError, match="replaced"):
+            create()

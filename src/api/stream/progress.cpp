@@ -73,7 +73,6 @@ bool Progress::has_begun(std::int64_t lane) const {
 
 void Progress::begin(std::span<const std::int64_t> lanes) {
   const Turn turn(saver_);
-  if (!recorded_) check_not_shrunk();
   Counts counts;
   {
     const std::lock_guard lock(mutex_);
@@ -176,6 +175,7 @@ void Progress::grow() {
 void Progress::record(const Counts& counts) {
   const DurabilityScope durability(durable_);
   layout_.array().freshness().check();
+  check_not_shrunk(counts);
   std::string epoch;
   edit_progress(layout_.array(), [&](std::optional<ProgressRecord>& record) {
     if (epoch_ && (!record || record->epoch != epoch_)) throw_lost();
@@ -194,11 +194,13 @@ void Progress::record(const Counts& counts) {
   }
 }
 
-// Before there is a record, only the shape can tell.
-void Progress::check_not_shrunk() {
+// Other libraries shrink an array and leave its record as it is.
+void Progress::check_not_shrunk(const Counts& counts) {
+  Shape needed = layout_.array().metadata().shape;
+  std::int64_t& length = needed[layout_.axis()];
+  for (const auto& [lane, rows] : counts) length = std::max(length, rows);
   state_of(array_).reload();
-  if (!std::ranges::equal(array_.shape(), layout_.array().metadata().shape, std::greater_equal()))
-    throw_lost();
+  if (!std::ranges::equal(array_.shape(), needed, std::greater_equal())) throw_lost();
 }
 
 void Progress::throw_lost() {

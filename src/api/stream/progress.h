@@ -51,7 +51,7 @@ class Progress {
   void sync_folders();
   void grow();
   void record(const Counts& counts);
-  void check_not_shrunk();
+  void check_not_shrunk(const Counts& counts);
   [[noreturn]] void throw_lost();
 
   Array array_;

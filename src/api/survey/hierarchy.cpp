@@ -6,6 +6,7 @@
 #include "api/consolidation.h"
 #include "api/documents.h"
 #include "api/erasure.h"
+#include "api/other_formats.h"
 #include "format/array_document.h"
 #include "runtime/parallel.h"
 
@@ -47,7 +48,10 @@ void add_summarized(const Location& root, const Catalog& catalog, Hierarchy& hie
 
 Hierarchy survey_hierarchy(const Location& root) {
   std::optional<NodeDocuments> found = find_node(*root.store, root.path);
-  if (!found) require_node(nullptr, *root.store, root.path, {});
+  if (!found) {
+    refuse_other_format(*root.store, root.path);
+    require_node(nullptr, *root.store, root.path, {});
+  }
   const auto top = std::make_shared<NodeDocuments>(std::move(found).value());
   Hierarchy hierarchy;
   hierarchy.nodes.push_back({root.path, top});
