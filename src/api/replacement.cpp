@@ -23,6 +23,7 @@
 #include "runtime/parallel.h"
 #include "store/key.h"
 #include "store/local_store.h"
+#include "store/sync.h"
 
 namespace blazarr {
 namespace {
@@ -91,11 +92,9 @@ bool Exchange::is_owner() const {
 
 // Or a power cut could leave neither node.
 void Exchange::sync_chunks(const StagedKeys& staged) const {
-  constexpr int kWaitsForDisk = 16;
-  if (!local_context(*staging_.store)) return;
-  for_each_key(staged.chunks, kWaitsForDisk, [&](const std::string& key) {
-    sync_value(*staging_.store, join_path(staging_.path, key));
-  });
+  std::vector<std::string> keys = staged.chunks;
+  for (std::string& key : keys) key = join_path(staging_.path, key);
+  sync_files(*staging_.store, keys);
 }
 
 void Exchange::commit() {

@@ -310,26 +310,6 @@ FolderListing list_with_leftovers(Store& store, std::string_view folder) {
   return local != nullptr ? local->list_files(folder) : store.list_folder(folder);
 }
 
-void sync_value(const Store& store, std::string_view key) {
-  std::optional<FileContext> context = local_context(store);
-  if (!context) return;
-  context->key = key;
-  const KeyPath path(*context);
-  if (const File file = open_for_reading(path.context(), AT_FDCWD, path.path().c_str())) {
-    context->check("sync the file", context->call(&FileSystem::fsync, file.descriptor()));
-  }
-}
-
-void sync_everything(const Store& store, std::string_view folder) {
-  std::optional<FileContext> context = local_context(store);
-  if (!context) return;
-  context->key = folder;
-  const KeyPath path(*context);
-  if (const File file = open_folder(path.context(), path.path(), O_RDONLY)) {
-    context->check("sync the file system", context->call(&FileSystem::syncfs, file.descriptor()));
-  }
-}
-
 std::string temporary_folder() {
   const char* const folder = std::getenv("TMPDIR");
   return absolute_path(folder != nullptr && *folder != '\0' ? folder : "/tmp");

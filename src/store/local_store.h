@@ -16,11 +16,6 @@ std::optional<FileContext> local_context(const Store& store);
 // at work, or that was killed.
 FolderListing list_with_leftovers(Store& store, std::string_view folder);
 
-// These make a key's value, or all that has been written to the file system that has `folder`,
-// survive a power cut. They do nothing to a store that is not local.
-void sync_value(const Store& store, std::string_view key);
-void sync_everything(const Store& store, std::string_view folder);
-
 // `TMPDIR`, or else `/tmp`.
 std::string temporary_folder();
 // A new one, which no other user can look into.

@@ -406,3 +406,20 @@ def test_a_codec_that_runs_in_python(tmp_path):
 
 
 # The progress record
+
+
+def test_resuming_starts_anew_a_chunk_that_a_power_cut_left_empty(tmp_path):
+    array = bz.create_array(tmp_path, shape=(8,), chunks=(4,), dtype="i4")
+    with bz.StreamWriter({"x": array}) as writer:
+        for value in range(1, 5):
+            writer.push("x", value)
+    (tmp_path / "c/1").write_bytes(b"")
+    with bz.StreamWriter({"x": array}, resume=True) as writer:
+        writer.push("x", 5)
+    assert array[...].tolist() == [1, 2, 3, 4, 5, 0, 0, 0]
+    (tmp_path / "c/1").write_bytes(b"")  # now it had a row that is counted
+    with (
+        pytest.raises(bz.errors.CorruptChunkError),
+        bz.StreamWriter({"x": array}, resume=True) as w,
+    ):
+        w.push("x", 6)

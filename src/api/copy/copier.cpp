@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runtime/settings.h"
 #include "store/local_store.h"
+#include "store/sync.h"
 
 namespace blazarr {
 namespace {

@@ -8,6 +8,7 @@
 #include "kernel/copy.h"
 #include "runtime/durability.h"
 #include "runtime/parallel.h"
+#include "runtime/settings.h"
 
 namespace blazarr {
 namespace {
@@ -33,8 +34,8 @@ class Batch::Edit final : public ObjectEdit {
   };
 
   // `sources` are in order of slot.
-  Edit(std::span<const Source> sources, Coverage coverage)
-      : sources_(sources), coverage_(coverage) {}
+  Edit(std::span<const Source> sources, Coverage coverage, bool syncs)
+      : sources_(sources), coverage_(coverage), syncs_(syncs) {}
 
   std::vector<Target> targets() const override {
     std::vector<Target> targets;
@@ -46,7 +47,9 @@ class Batch::Edit final : public ObjectEdit {
   }
 
   Coverage coverage() const override { return coverage_; }
-  Transaction::Contents contents() const override { return Transaction::Contents::kCountedChunks; }
+  Transaction::Contents contents() const override {
+    return syncs_ ? Transaction::Contents::kCountedChunks : Transaction::Contents::kNewChunks;
+  }
 
   std::optional<ByteSpan> encode(std::int64_t number, OldChunk old,
                                  EncodeScratch& scratch) const override {
@@ -85,6 +88,7 @@ class Batch::Edit final : public ObjectEdit {
 
   std::span<const Source> sources_;
   Coverage coverage_;
+  bool syncs_;
 };
 
 Batch::Batch(const RowLayout& layout, const WriteOptions& options, std::int64_t lane, RowRange rows,
@@ -143,14 +147,19 @@ std::int64_t Batch::move_to(std::shared_ptr<Spool> spool) {
   return spooled_->size();
 }
 
-std::vector<std::string> Batch::merge(std::span<Batch* const> batches) {
+// A whole object of one lane is synced later, with many others. A power cut before that may leave
+// it cut short, but then none of its rows is counted, and the run that resumes can start it anew.
+auto Batch::merge(std::span<Batch* const> batches, const StreamOptions& options)
+    -> std::vector<Written> {
   const RowLayout& layout = batches.front()->layout_;
   const StoredArray& array = layout.array();
   // The batches of a band have the same objects, in the same order.
   const Plan plan = batches.front()->plan();
   std::vector<std::vector<Edit::Source>> sources(plan.object_count());
   std::int64_t rows = 0;
+  bool has_first_row = false;
   for (Batch* const batch : batches) {
+    has_first_row |= layout.band_around(batch->rows_.first).first == batch->rows_.first;
     batch->leave_device();
     rows += batch->rows_.count();
     if (batch->parts_.empty()) {
@@ -158,6 +167,8 @@ std::vector<std::string> Batch::merge(std::span<Batch* const> batches) {
     }
     for (const Part& part : batch->parts_) sources[part.object].push_back({batch, &part});
   }
+  const bool durable = options.durable.value_or(setting::durable());
+  std::vector<Written> written(plan.object_count());
   parallel_for(
       plan.object_count(), sharing_commits(array), [&](std::int64_t begin, std::int64_t end) {
         const DurabilityScope durability(false);  // each folder is synced once, for the record
@@ -166,15 +177,20 @@ std::vector<std::string> Batch::merge(std::span<Batch* const> batches) {
                             [](const Edit::Source& from) { return from.part->slot; });
           const Dims position = plan.object(i).position();
           const bool whole = layout.covers_object(rows, position);
-          commit(array, position, Edit(sources[i], whole ? Coverage::kWhole : Coverage::kPart));
+          const bool is_own = layout.has_one_lane(position);
+          written[i] = {.key = array.key(position), .is_synced = durable || !whole || !is_own};
+          const Edit edit(sources[i], whole ? Coverage::kWhole : Coverage::kPart,
+                          written[i].is_synced);
+          try {
+            commit(array, position, edit);
+          } catch (const CorruptChunkError&) {
+            if (!options.resume || !is_own || !has_first_row) throw;
+            array.store().erase(written[i].key);
+            commit(array, position, edit);
+          }
         }
       });
-  std::vector<std::string> keys;
-  keys.reserve(plan.object_count());
-  for (std::int64_t i = 0; i < plan.object_count(); ++i) {
-    keys.push_back(array.key(plan.object(i).position()));
-  }
-  return keys;
+  return written;
 }
 
 void Batch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> visit) const {

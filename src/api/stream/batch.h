@@ -42,9 +42,13 @@ class Batch {
   // Once it is merged. Closing a large spool takes time, so this is not left to the destructor.
   void leave_spool() { spooled_.reset(); }
 
-  // Commits batches of one band, in one commit for each object, and returns their keys. The files
-  // are synced, and their folders not yet.
-  static std::vector<std::string> merge(std::span<Batch* const> batches);
+  struct Written {
+    std::string key;
+    bool is_synced = false;
+  };
+
+  // Commits batches of one band, in one commit for each object. No folder is synced yet.
+  static std::vector<Written> merge(std::span<Batch* const> batches, const StreamOptions& options);
 
  private:
   class Edit;

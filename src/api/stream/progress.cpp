@@ -8,10 +8,10 @@
 #include "api/array_state.h"
 #include "api/resize.h"
 #include "runtime/durability.h"
-#include "runtime/parallel.h"
 #include "store/file.h"
 #include "store/key.h"
 #include "store/local_store.h"
+#include "store/sync.h"
 
 namespace blazarr {
 namespace {
@@ -89,14 +89,13 @@ void Progress::before_writing() {
   if (lost_ || !has_epoch(layout_.array(), epoch_.value_or(""))) throw_lost();
 }
 
-void Progress::add_keys(std::span<const std::string> keys) {
-  const std::size_t array_folder = layout_.array().path().size();
+void Progress::add_key(std::string_view key, bool is_synced) {
+  if (!local_context(layout_.array().store())) return;
   const std::lock_guard lock(mutex_);
-  for (std::string_view folder : keys) {
-    while (folder.size() > array_folder) {
-      folder = parent_of(folder);
-      if (!unsynced_folders_.emplace(folder).second) break;
-    }
+  if (!is_synced) unsynced_keys_.emplace(key);
+  for (std::string_view folder = key; folder.size() > layout_.array().path().size();) {
+    folder = parent_of(folder);
+    if (!unsynced_folders_.emplace(folder).second) break;
   }
 }
 
@@ -127,7 +126,7 @@ void Progress::save() {
       if (known.stored > known.committed) counts.emplace_back(lane, known.stored);
     }
   }
-  sync_folders();
+  sync();
   grow();
   if (!counts.empty()) record(counts);
 }
@@ -141,21 +140,18 @@ RowRange Progress::unsaved() const {
   return rows;
 }
 
-void Progress::sync_folders() {
-  constexpr int kSyncsAtOnce = 8;
+void Progress::sync() {
   std::unique_lock lock(mutex_);
-  auto taken = std::exchange(unsynced_folders_, {});
+  auto keys = std::exchange(unsynced_keys_, {});
+  auto folders = std::exchange(unsynced_folders_, {});
   lock.unlock();
-  Store& store = layout_.array().store();
-  const std::vector<std::string_view> folders(taken.begin(), taken.end());
-  const bool is_shared = local_context(store) && std::ssize(folders) > kSyncsAtOnce;
   try {
-    parallel_for(std::ssize(folders),
-                 {.calling_thread_only = !is_shared, .waits = is_shared ? kSyncsAtOnce : 0},
-                 [&](std::int64_t i, std::int64_t) { store.sync_folder(folders[i]); });
+    sync_files(layout_.array().store(), std::vector(keys.begin(), keys.end()),
+               std::vector(folders.begin(), folders.end()));
   } catch (...) {
     lock.lock();
-    unsynced_folders_.merge(taken);
+    unsynced_keys_.merge(keys);
+    unsynced_folders_.merge(folders);
     throw;
   }
 }

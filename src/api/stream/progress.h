@@ -28,8 +28,8 @@ class Progress {
 
   // Throws if the array has been shrunk or replaced since then.
   void before_writing();
-  // These have been committed. It comes before the `add` of their rows.
-  void add_keys(std::span<const std::string> keys);
+  // The key has been committed. It comes before the `add` of its rows.
+  void add_key(std::string_view key, bool is_synced);
   // The rows are in the store. They may come in any order.
   void add(std::int64_t lane, RowRange rows);
   // Grows the array if it should, and then records what has been added. The rows reach the disk
@@ -48,7 +48,7 @@ class Progress {
   };
   using Counts = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
-  void sync_folders();
+  void sync();
   void grow();
   void record(const Counts& counts);
   void check_not_shrunk(const Counts& counts);
@@ -61,7 +61,8 @@ class Progress {
   mutable std::mutex mutex_;
   std::vector<Lane> lanes_;
   std::int64_t needed_length_ = 0;
-  std::set<std::string, std::less<>> unsynced_folders_;
+  std::set<std::string> unsynced_keys_;
+  std::set<std::string> unsynced_folders_;
 
   // The thread that is changing the store, which alone changes the next two. The epoch is fixed
   // once there is a record.

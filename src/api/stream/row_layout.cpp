@@ -99,6 +99,13 @@ bool RowLayout::covers_object(std::int64_t rows, DimsView object) const {
   return checked_product(edges) == rows;
 }
 
+bool RowLayout::has_one_lane(DimsView object) const {
+  for (std::size_t axis = 0; axis < axis_; ++axis) {
+    if (layout_.objects[axis].edge(object[axis]) != 1) return false;
+  }
+  return true;
+}
+
 std::string RowLayout::in_lane(std::int64_t lane) const {
   return axis_ == 0 ? "" : " in lane " + format_shape(lane_position(lane, lane_shape()));
 }

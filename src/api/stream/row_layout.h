@@ -53,6 +53,7 @@ class RowLayout {
 
   // Whether that many rows of its band, over all lanes, leave nothing of an object uncovered.
   bool covers_object(std::int64_t rows, DimsView object) const;
+  bool has_one_lane(DimsView object) const;
   // For messages: " in lane (2,)", or nothing if there are no lanes.
   std::string in_lane(std::int64_t lane) const;
 

@@ -235,7 +235,9 @@ void Scheduler::merge(Lock& lock, Bands::iterator entry) {
         batches.reserve(deliveries.size());
         for (const Delivery& delivery : deliveries) batches.push_back(delivery.batch.get());
         destination.progress().before_writing();
-        destination.progress().add_keys(Batch::merge(batches));
+        for (const auto& [key, is_synced] : Batch::merge(batches, destination.options())) {
+          destination.progress().add_key(key, is_synced);
+        }
         for (Batch* batch : batches) {
           destination.progress().add(batch->lane(), batch->rows());
           batch->leave_spool();

@@ -183,29 +183,35 @@ TEST_P(PowerCut, InAChangeOfAttributes) {
 
 TEST_P(PowerCut, InAStream) {
   constexpr std::int64_t kDraws = 6;
-  const auto stream = [](const Array& array) {
+  const auto stream = [](const Array& array, std::int64_t flush_every) {
     StreamWriter writer({{"x", array}}, {.threads = 0, .grow = true, .resume = true});
     for (std::int64_t chain = 0; chain < 2; ++chain) {
       for (auto draw = writer.committed("x", {{"chain", chain}}); draw < kDraws; ++draw) {
         writer.push("x", row_of(chain, draw, 3), {{"chain", chain}});
-        if (draw % 3 == 0) writer.flush();
+        if (draw % flush_every == flush_every - 1) writer.flush();
       }
     }
     writer.close();
   };
   create_chains(folder, {2, 0, 3}, GetParam());
-  stream(watch());
+  stream(watch(), 5);
   after_each_cut([&](const auto& store) {
     const Array array = open_array(store, {.writable = true});
-    EXPECT_TRUE(holds(array, committed_rows(array).rows));
-    stream(array);
+    const std::vector<std::int64_t> counts = committed_rows(array).rows;
+    for (std::int64_t chain = 0; chain < 2; ++chain) {
+      for (std::int64_t draw = 0; draw < counts[chain]; ++draw) {
+        EXPECT_EQ(array.read<int>({chain, draw}), row_of(chain, draw, 3));
+      }
+    }
+    stream(array, 1);
     EXPECT_THAT(committed_rows(array).rows, ElementsAre(kDraws, kDraws));
     EXPECT_TRUE(holds(array, {kDraws, kDraws}));
   });
 }
 
 INSTANTIATE_TEST_SUITE_P(, PowerCut,
-                         testing::Values(Chunking{{2, 2, 3}}, Chunking{{1, 2, 3}, Shape{2, 4, 3}}));
+                         testing::Values(Chunking{{2, 2, 3}}, Chunking{{1, 2, 3}},
+                                         Chunking{{1, 2, 3}, Shape{2, 4, 3}}));
 
 }  // namespace
 }  // namespace blazarr

@@ -62,6 +62,9 @@ class SpyFileSystem final : public FileSystem {
   Result fsync(int /*file*/) override {
     return spy("fsync", [] { return 0; });  // no test can tell, and the disk is slow
   }
+  Result syncfs(int /*file*/) override {
+    return spy("syncfs", [] { return 0; });
+  }
   Result fstatfs(int /*file*/) override {
     return magic;  // not noted, since the answer is remembered for a while
   }
