@@ -67,7 +67,8 @@ class PowerCuts final : public FileSystem {
 
   Folders scan(bool as_synced) {
     Folders folders;
-    for (const fs::path path : fs::recursive_directory_iterator(root_)) {
+    for (const fs::directory_entry& found : fs::recursive_directory_iterator(root_)) {
+      const fs::path& path = found.path();
       if (path.native().find(".__lock") != std::string::npos) continue;
       std::shared_ptr<std::string>& entry = folders[path.parent_path()][path.filename()];
       if (fs::is_directory(path)) continue;
