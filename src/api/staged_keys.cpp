@@ -59,7 +59,7 @@ StagedKeys::StagedKeys(const Location& staging) {
       chunks.emplace_back(key);
     }
   });
-  for (auto& [path, keys] : documents) std::ranges::stable_sort(keys, {}, makes_node);
+  for (auto& [path, keys] : documents) std::ranges::sort(keys, {}, makes_node);
 }
 
 void check_room_for_members(const StagedKeys& staged, const Location& staging,
