@@ -36,17 +36,23 @@ void stream(const Array& array, std::optional<bool> durable = {}) {
   writer.close();
 }
 
+// For the thousands of rounds that would each wait for the disk.
+class NoSyncs final : public FileSystem {
+ public:
+  Result fsync(int /*file*/) override { return 0; }
+};
+
 class StreamFault : public FolderTest, public testing::WithParamInterface<Chunking> {
  protected:
   StreamFault() { configure({.threads = 1}); }
 
   Array fresh_array() {
-    create_chains(folder, {kChains, 0, kWidth}, GetParam());
+    create_chains(local_store(folder, false, sound), {kChains, 0, kWidth}, GetParam());
     return open_array(local_store(folder, false, system), {.writable = true});
   }
 
-  void expect_resumable(bool has_failed) const {
-    const Array array = open_array(folder, {.writable = true});
+  void expect_resumable(bool has_failed) {
+    const Array array = open_array(local_store(folder, false, sound), {.writable = true});
     const std::vector<std::int64_t> counts = committed_rows(array).rows;
     EXPECT_TRUE(holds(array, counts));
     if (has_failed) stream(array);
@@ -90,6 +96,7 @@ class StreamFault : public FolderTest, public testing::WithParamInterface<Chunki
   }
 
   SpyFileSystem system;
+  NoSyncs sound;
 };
 
 TEST_P(StreamFault, AnIoErrorAtEachCall) {

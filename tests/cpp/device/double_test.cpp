@@ -15,10 +15,11 @@ const int kUsesDouble = setenv("BLAZARR_CUDA_LIBRARY", BLAZARR_DOUBLE, 1);
 
 // As a kernel of the user's: the bytes arrive only when someone waits for the default stream.
 void queue_write(const View& to, std::string_view bytes) {
-  using Write = void(std::uintptr_t, void*, const void*, std::size_t);
+  using Write = void(std::uintptr_t, std::byte*, const std::byte*, std::size_t);
   auto* const write =
       reinterpret_cast<Write*>(dlsym(dlopen(BLAZARR_DOUBLE, RTLD_NOW), "double_write"));
-  write(device::kLegacyStream, to.data, bytes.data(), bytes.size());
+  write(device::kLegacyStream, static_cast<std::byte*>(to.data),
+        std::as_bytes(std::span(bytes)).data(), bytes.size());
 }
 
 TEST(DefaultStream, ItsWorkComesBeforeAWriteOrARead) {
