@@ -105,8 +105,8 @@ std::string path_of_file_url(std::string_view rest) {
   }
   // netCDF tells by this that the folder is Zarr.
   if (!is_there(expand_home(rest))) rest = rest.substr(0, rest.find("#mode="));
-  const std::string literal = expand_home(rest);
-  const std::string decoded = expand_home(remote::percent_decode(rest));
+  std::string literal = expand_home(rest);
+  std::string decoded = expand_home(remote::percent_decode(rest));
   // The part that exists tells whether a '%' belongs to the name.
   for (fs::path plain = decoded, raw = literal; plain != raw && !is_there(plain);
        plain = plain.parent_path(), raw = raw.parent_path()) {

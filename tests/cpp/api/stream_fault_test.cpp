@@ -16,6 +16,14 @@ using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
+// The time grows with the square of the calls, so a build with a sanitizer takes a sample of them.
+#ifdef __has_feature
+constexpr std::size_t kCallStep =
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ? 11 : 1;
+#else
+constexpr std::size_t kCallStep = 1;
+#endif
+
 constexpr std::int64_t kChains = 2;
 constexpr std::int64_t kDraws = 5;
 constexpr std::int64_t kWidth = 3;
@@ -80,7 +88,7 @@ class StreamFault : public FolderTest, public testing::WithParamInterface<Chunki
 
   // `inject` sets up the fault that comes after so many calls.
   void fail_in_turn(int code, const std::function<void(std::size_t)>& inject) {
-    for (std::size_t skipped = 0;; ++skipped) {
+    for (std::size_t skipped = 0;; skipped += kCallStep) {
       const Array array = fresh_array();
       inject(skipped);
       testing::internal::CaptureStderr();  // a writer that unwinds reports its failures there
