@@ -101,6 +101,11 @@ class Cluster : public FolderTest, public testing::WithParamInterface<FileSystem
 };
 
 TEST_P(Cluster, WritersThatAreKilledOrPausedLoseNothingAndBlockNobody) {
+#ifdef __has_feature
+  if (__has_feature(thread_sanitizer)) {
+    GTEST_SKIP() << "ThreadSanitizer does not support threads that start after such a fork";
+  }
+#endif
   create_array(folder, {.shape = {kWriters, 64},
                         .dtype = DataType::of<int>(),
                         .chunks = Shape{1, 32},
