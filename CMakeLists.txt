@@ -36,7 +36,7 @@ target_compile_options(blazarr_warnings INTERFACE
 
 # The engine with its internal headers, for the tests and the Python module.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/cuda/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/gpu/cuda/[^/]*$")
 add_library(blazarr_core STATIC ${sources})
 target_include_directories(blazarr_core PUBLIC include src)
 target_link_libraries(blazarr_core PUBLIC ${blazarr_dependencies} PRIVATE blazarr_warnings ${CMAKE_DL_LIBS})
@@ -58,7 +58,7 @@ if(BLAZARR_INSTALL OR BLAZARR_PYTHON)
   add_subdirectory(cli)
 endif()
 if(BLAZARR_CUDA)
-  add_subdirectory(src/cuda)
+  add_subdirectory(src/gpu/cuda)
 endif()
 if(BLAZARR_PYTHON)
   add_subdirectory(python)

@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "blazarr/text.h"
-#include "layouts.h"
+#include "chunk_advice.h"
 #include "output.h"
-#include "place.h"
-#include "trials.h"
-#include "words.h"
+#include "location.h"
+#include "measurements.h"
+#include "arguments.h"
 
 namespace blazarr::cli {
 namespace {

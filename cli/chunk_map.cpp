@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "array_facts.h"
+#include "array_description.h"
 #include "output.h"
 
 namespace blazarr::cli {

@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "output.h"
-#include "place.h"
+#include "location.h"
 #include "progress_bar.h"
-#include "words.h"
+#include "arguments.h"
 
 namespace blazarr::cli {
 namespace {

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include "blazarr/text.h"
-#include "place.h"
+#include "location.h"
 #include "progress_bar.h"
 #include "values.h"
-#include "words.h"
+#include "arguments.h"
 
 namespace blazarr::cli {
 namespace {

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <map>
 
-#include "array_facts.h"
+#include "array_description.h"
 #include "blazarr/text.h"
 #include "blazarr/verify.h"
 #include "chunk_map.h"
 #include "output.h"
-#include "place.h"
+#include "location.h"
 
 namespace blazarr::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "array_facts.h"
+#include "array_description.h"
 #include "blazarr/text.h"
 #include "output.h"
 

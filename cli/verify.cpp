@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "output.h"
-#include "place.h"
+#include "location.h"
 #include "progress_bar.h"
 
 namespace blazarr::cli {

@@ -2,7 +2,7 @@
 // `dtype` and `count` of the elements; the body is what the codec decodes.
 #include "body_mutator.h"
 #include "codec/registry.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr::fuzz {
 

@@ -37,7 +37,7 @@ pack_gpu_bundle() {
   cp -r build/pytest/{*/,*.py} $root/site/
   cp "${built[@]:0:2}" $root/bin/
   cp "${built[2]}" $root/lib/
-  cp build/cuda/src/cuda/libblazarr_cuda.so $backend
+  cp build/cuda/src/gpu/cuda/libblazarr_cuda.so $backend
   strip --strip-unneeded $root/bin/* $root/lib/*.so $backend
   .venv/bin/patchelf --set-rpath '$ORIGIN/../../lib/nvidia' $backend
   .venv/bin/patchelf --set-rpath '$ORIGIN' $root/lib/libblazarr_double.so

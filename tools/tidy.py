@@ -46,7 +46,7 @@ def inputs_of(source: Path) -> list[Path]:
 
 
 def build_of(source: Path) -> Path:
-    needs_cuda = source.is_relative_to("src/cuda") or source.parent == Path("tests/gpu")
+    needs_cuda = source.is_relative_to("src/gpu/cuda") or source.parent == Path("tests/gpu")
     return CUDA_BUILD if needs_cuda else BUILD
 
 

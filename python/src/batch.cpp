@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "api/prepared_read.h"
+#include "node/prepared_read.h"
 #include "base/text.h"
 #include "binding.h"
 #include "numpy_memory.h"

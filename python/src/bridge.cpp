@@ -10,7 +10,7 @@
 
 #include "base/bytes.h"
 #include "bridge_link.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "runtime/parallel.h"
 #include "runtime/semaphore.h"
 #include "store/buffered_transaction.h"

@@ -3,9 +3,9 @@
 #include <nanobind/stl/string_view.h>
 
 #include "base/arithmetic.h"
-#include "codec/compressors/nvcomp_container.h"
-#include "device/container.h"
-#include "device/library.h"
+#include "gpu/nvcomp_codecs.h"
+#include "gpu/container.h"
+#include "gpu/library.h"
 #include "device_memory.h"
 #include "numpy_api.h"
 

@@ -7,8 +7,8 @@
 #include <array>
 
 #include "base/arithmetic.h"
-#include "device/library.h"
-#include "device/transfer.h"
+#include "gpu/library.h"
+#include "gpu/transfer.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "binding.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 
 namespace blazarr::python {
 namespace {

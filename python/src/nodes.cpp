@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "api/array_state.h"
-#include "api/axis_names.h"
-#include "api/copy/xarray.h"
-#include "api/group_state.h"
+#include "node/array_state.h"
+#include "node/dimension_names.h"
+#include "tools/copy/xarray_metadata.h"
+#include "node/group_state.h"
 #include "binding.h"
 #include "blazarr/group.h"
 #include "format/array_document.h"

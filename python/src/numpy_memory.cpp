@@ -7,8 +7,8 @@
 #include <nanobind/stl/vector.h>
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "device/library.h"
-#include "device/transfer.h"
+#include "gpu/library.h"
+#include "gpu/transfer.h"
 #include "kernel/convert.h"
 #include "missing_values.h"
 #include "numpy_api.h"

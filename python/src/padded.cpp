@@ -3,7 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/padded/reader.h"
+#include "padded/reader.h"
 #include "binding.h"
 #include "exit_gate.h"
 #include "numpy_api.h"

@@ -6,11 +6,11 @@
 #include <map>
 #include <mutex>
 
-#include "api/array_state.h"
-#include "api/documents.h"
-#include "api/prepared_read.h"
+#include "node/array_state.h"
+#include "node/metadata_io.h"
+#include "node/prepared_read.h"
 #include "binding.h"
-#include "engine/read.h"
+#include "engine/read/read.h"
 #include "format/netcdf.h"
 #include "numpy_memory.h"
 #include "runtime/loop.h"

@@ -1,12 +1,12 @@
 // `_core.Replacement`, and what else Python needs to create a node that has values.
-#include "api/replacement.h"
+#include "node/overwrite/replacement.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/unique_ptr.h>
 
-#include "api/ancestors.h"
-#include "api/erasure.h"
+#include "node/ancestors.h"
+#include "node/erase.h"
 #include "binding.h"
 #include "store_handle.h"
 #include "text.h"

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "api/location.h"
+#include "node/location.h"
 #include "binding.h"
 #include "store/address.h"
 #include "store_handle.h"

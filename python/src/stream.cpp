@@ -4,7 +4,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/stream/writer.h"
+#include "stream/writer.h"
 #include "base/arithmetic.h"
 #include "binding.h"
 #include "missing_values.h"

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <thread>
 
-#include "runtime/fork.h"
+#include "os/fork.h"
 
 namespace blazarr::python {
 namespace {

@@ -5,7 +5,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/copy/copier.h"
+#include "tools/copy/copier.h"
 #include "binding.h"
 #include "exit_gate.h"
 #include "store_handle.h"

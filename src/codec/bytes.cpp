@@ -2,8 +2,8 @@
 
 #include "blazarr/errors.h"
 #include "codec/chain.h"
-#include "codec/settings.h"
-#include "codec/structural.h"
+#include "codec/codec_settings.h"
+#include "codec/structural_codecs.h"
 
 namespace blazarr {
 

@@ -12,7 +12,7 @@
 #include "codec/elements.h"
 #include "codec/filters/builtin.h"
 #include "codec/registry.h"
-#include "codec/structural.h"
+#include "codec/structural_codecs.h"
 #include "runtime/settings.h"
 
 namespace blazarr {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "blazarr/runtime.h"
-#include "device/format.h"
+#include "gpu/format.h"
 
 namespace blazarr {
 

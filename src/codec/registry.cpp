@@ -9,8 +9,8 @@
 #include "codec/compressors/builtin.h"
 #include "codec/filters/builtin.h"
 #include "codec/shard_index.h"
-#include "codec/structural.h"
-#include "runtime/fork.h"
+#include "codec/structural_codecs.h"
+#include "os/fork.h"
 
 namespace blazarr {
 namespace {

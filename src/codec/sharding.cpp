@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "codec/elements.h"
 #include "codec/shard_index.h"
-#include "codec/structural.h"
+#include "codec/structural_codecs.h"
 #include "kernel/copy.h"
 #include "runtime/parallel.h"
 

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "codec/chain.h"
-#include "codec/settings.h"
-#include "codec/structural.h"
+#include "codec/codec_settings.h"
+#include "codec/structural_codecs.h"
 #include "kernel/copy.h"
 
 namespace blazarr {

@@ -1,6 +1,6 @@
 #include "engine/same_decoding.h"
 
-#include "format/likeness.h"
+#include "format/same_layout.h"
 
 namespace blazarr {
 namespace {

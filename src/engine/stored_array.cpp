@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "engine/open_shards.h"
+#include "engine/read/shard_index_cache.h"
 #include "kernel/piece.h"
 
 namespace blazarr {

@@ -6,7 +6,7 @@
 
 #include "codec/chain.h"
 #include "runtime/parallel.h"
-#include "store/direct_file.h"
+#include "store/local/direct_file.h"
 
 namespace blazarr {
 

@@ -10,7 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "format/base64.h"
+#include "base/base64.h"
 #include "format/json_fields.h"
 #include "format/object_type.h"
 #include "kernel/narrow_float.h"

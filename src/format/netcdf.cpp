@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "format/base64.h"
+#include "base/base64.h"
 #include "format/data_type_json.h"
 
 namespace blazarr {

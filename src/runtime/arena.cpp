@@ -1,7 +1,7 @@
 #include "runtime/arena.h"
 
 #include "base/arithmetic.h"
-#include "runtime/pages.h"
+#include "os/memory.h"
 
 namespace blazarr {
 namespace {

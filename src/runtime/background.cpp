@@ -9,10 +9,10 @@
 
 #include "base/handles.h"
 #include "blazarr/errors.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "runtime/loop.h"
 #include "runtime/settings.h"
-#include "runtime/thread.h"
+#include "os/thread.h"
 
 namespace blazarr {
 

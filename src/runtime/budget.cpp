@@ -7,7 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/background.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "runtime/interrupts.h"
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "blazarr/runtime.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "runtime/interrupts.h"
 
 namespace blazarr {

@@ -7,7 +7,7 @@
 #include "blazarr/runtime.h"
 #include "runtime/settings.h"
 #include "runtime/trace.h"
-#include "runtime/waiters.h"
+#include "runtime/io_threads.h"
 
 namespace blazarr {
 namespace {

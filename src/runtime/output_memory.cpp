@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/budget.h"
-#include "runtime/fork.h"
-#include "runtime/pages.h"
+#include "os/fork.h"
+#include "os/memory.h"
 #include "runtime/scratch.h"
 
 namespace blazarr {

@@ -16,12 +16,12 @@
 #include <vector>
 
 #include "runtime/budget.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "runtime/loop.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "runtime/thread.h"
-#include "runtime/waiters.h"
+#include "os/thread.h"
+#include "runtime/io_threads.h"
 
 namespace blazarr {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
-#include "runtime/pages.h"
+#include "os/memory.h"
 #include "runtime/settings.h"
 
 namespace blazarr {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "blazarr/common.h"
-#include "runtime/per_thread.h"
+#include "os/per_thread.h"
 #include "runtime/trace.h"
 
 namespace blazarr {

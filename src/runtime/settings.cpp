@@ -14,7 +14,7 @@
 #include "blazarr/errors.h"
 #include "blazarr/runtime.h"
 #include "runtime/durability.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 
 namespace blazarr {
 namespace {

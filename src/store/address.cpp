@@ -8,11 +8,11 @@
 #include <array>
 
 #include "blazarr/errors.h"
-#include "store/file_kind.h"
+#include "store/local/file_kind.h"
 #include "store/key.h"
-#include "store/local_store.h"
-#include "store/remote/remote_store.h"
-#include "store/remote/words.h"
+#include "store/local/local_store.h"
+#include "store/http/remote_store.h"
+#include "base/ascii.h"
 
 namespace blazarr {
 namespace {

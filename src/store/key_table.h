@@ -13,7 +13,7 @@
 
 #include "base/hash.h"
 #include "blazarr/store.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "store/key.h"
 
 namespace blazarr {

@@ -24,7 +24,7 @@ target_compile_options(gpu_tests PRIVATE -O0)
 
 if(BLAZARR_CUDA)
   find_package(CUDAToolkit REQUIRED)
-  add_executable(cuda_tests nvcomp_test.cpp ${PROJECT_SOURCE_DIR}/src/cuda/batched.cpp)
+  add_executable(cuda_tests nvcomp_test.cpp ${PROJECT_SOURCE_DIR}/src/gpu/cuda/batched.cpp)
   target_link_libraries(cuda_tests PRIVATE blazarr_nvidia blazarr_warnings
     GTest::gtest_main ${CMAKE_DL_LIBS})
   target_compile_definitions(cuda_tests PRIVATE BLAZARR_BACKEND="$<TARGET_FILE:blazarr_cuda>")

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <nvcomp/nvcompManagerFactory.hpp>
 
-#include "cuda/batched.h"
+#include "gpu/cuda/batched.h"
 
 namespace blazarr::cuda {
 namespace {

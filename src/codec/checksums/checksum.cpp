@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "codec/device_stage.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "codec/checksums/checksum.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

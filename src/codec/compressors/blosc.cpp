@@ -8,7 +8,7 @@
 #include "codec/compressors/blosc_writer.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

@@ -7,7 +7,7 @@
 #include "blazarr/codec.h"
 #include "blazarr/runtime.h"
 #include "codec/registry.h"
-#include "device/format.h"
+#include "gpu/format.h"
 
 namespace blazarr {
 

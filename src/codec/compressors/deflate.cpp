@@ -11,7 +11,7 @@
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
 #include "codec/device_stage.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 

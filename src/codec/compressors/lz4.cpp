@@ -7,7 +7,7 @@
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/device_stage.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "kernel/lz4.h"
 
 namespace blazarr {

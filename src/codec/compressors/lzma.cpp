@@ -10,7 +10,7 @@
 #include "blazarr/errors.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

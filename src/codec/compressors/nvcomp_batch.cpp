@@ -12,7 +12,7 @@
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
 #include "codec/device_stage.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "runtime/scratch.h"
 
 namespace blazarr {

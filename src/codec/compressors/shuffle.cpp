@@ -9,7 +9,7 @@
 #include "blazarr/errors.h"
 #include "codec/compressors/builtin.h"
 #include "codec/device_stage.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

@@ -17,7 +17,7 @@
 #include "codec/compressors/zstd/dense_decoder.h"
 #include "codec/compressors/zstd/dense_encoder.h"
 #include "codec/device_stage.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 

@@ -3,7 +3,7 @@
 
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "kernel/convert.h"
 
 namespace blazarr {

@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "codec/filters/builtin.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "kernel/byte_swap.h"
 #include "kernel/convert.h"
 

@@ -5,7 +5,7 @@
 #include "codec/filters/element_filter.h"
 #include "codec/filters/scalar.h"
 #include "codec/filters/value_cast.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "format/data_type_json.h"
 
 namespace blazarr {

@@ -11,7 +11,7 @@
 #include "codec/chain.h"
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "format/fill_value.h"
 #include "format/json_fields.h"
 #include "kernel/convert.h"

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "blazarr/errors.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "format/data_type_json.h"
 #include "format/fill_value.h"
 #include "kernel/convert.h"

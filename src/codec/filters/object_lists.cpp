@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "codec/filters/builtin.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 #include "format/json_fields.h"
 #include "runtime/settings.h"
 

@@ -10,7 +10,7 @@
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
 #include "codec/filters/scalar.h"
-#include "codec/settings.h"
+#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

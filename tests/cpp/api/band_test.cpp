@@ -1,4 +1,4 @@
-#include "api/stream/band.h"
+#include "stream/band.h"
 
 #include "api/stream_support.h"
 #include "base/arithmetic.h"

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "blazarr/blazarr.h"
-#include "store/local_store.h"
+#include "store/local/local_store.h"
 #include "store/support.h"
 
 namespace blazarr {

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <numeric>
 
-#include "api/copy/blocks.h"
+#include "tools/copy/block_shape.h"
 #include "blazarr/blazarr.h"
 #include "scoped_settings.h"
 

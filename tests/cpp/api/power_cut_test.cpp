@@ -3,7 +3,7 @@
 #include <linux/magic.h>
 
 #include "api/stream_support.h"
-#include "store/local_store.h"
+#include "store/local/local_store.h"
 #include "store/support.h"
 
 namespace blazarr {

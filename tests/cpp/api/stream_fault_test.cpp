@@ -4,10 +4,10 @@
 #include <mutex>
 
 #include "api/stream_support.h"
-#include "store/local_store.h"
+#include "store/local/local_store.h"
 #include "store/spy_file_system.h"
 #include "store/support.h"
-#include "store/zip_store.h"
+#include "store/zip/zip_store.h"
 
 namespace blazarr {
 namespace {

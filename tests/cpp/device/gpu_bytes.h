@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "device/library.h"
-#include "device/transfer.h"
+#include "gpu/library.h"
+#include "gpu/transfer.h"
 
 namespace blazarr {
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "device/program.h"
+#include "gpu/kernel_launch.h"
 #include "kernel/copy.h"
 #include "kernel/shuffle.h"
 

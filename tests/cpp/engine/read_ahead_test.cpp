@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "blazarr/blazarr.h"
-#include "store/local_store.h"
+#include "store/local/local_store.h"
 #include "store/spy_file_system.h"
 #include "store/support.h"
 

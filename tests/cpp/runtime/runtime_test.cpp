@@ -13,7 +13,7 @@
 #include "blazarr/errors.h"
 #include "runtime/arena.h"
 #include "runtime/background.h"
-#include "runtime/fork.h"
+#include "os/fork.h"
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "store/local_store.h"
+#include "store/local/local_store.h"
 #include "store/spy_file_system.h"
 #include "store/support.h"
 

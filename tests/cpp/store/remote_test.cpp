@@ -2,9 +2,9 @@
 
 #include "blazarr/remote.h"
 
-#include "store/remote/bucket.h"
-#include "store/remote/digest.h"
-#include "store/remote/signature.h"
+#include "store/s3/bucket.h"
+#include "store/s3/digest.h"
+#include "store/s3/signature.h"
 #include "store/support.h"
 
 namespace blazarr::remote {

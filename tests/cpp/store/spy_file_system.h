@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "blazarr/errors.h"
-#include "store/file_system.h"
+#include "os/file_system.h"
 
 namespace blazarr {
 

@@ -2,8 +2,8 @@
 
 #include "store/spy_file_system.h"
 #include "store/support.h"
-#include "store/zip_format.h"
-#include "store/zip_store.h"
+#include "store/zip/zip_format.h"
+#include "store/zip/zip_store.h"
 
 namespace blazarr {
 namespace {

@@ -9,7 +9,7 @@
 #include <random>
 #include <string>
 
-#include "device/backend.h"
+#include "gpu/backend.h"
 
 namespace blazarr::gpu_double {
 

@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "blazarr/errors.h"
-#include "device/library.h"
+#include "gpu/library.h"
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);

@@ -1,0 +1,61 @@
+#include "location.h"
+
+#include <fmt/format.h>
+
+#include "blazarr/address.h"
+#include "blazarr/remote.h"
+
+namespace blazarr::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+RemoteOptions parse_options(const std::vector<std::string>& storage_options) {
+  RemoteOptions options;
+  for (const std::string_view option : storage_options) {
+    const std::size_t equals = option.find('=');
+    if (equals == std::string_view::npos) throw ArgumentError("a store's option is NAME=VALUE");
+    options.set(option.substr(0, equals), option.substr(equals + 1));
+  }
+  return options;
+}
+
+Location open_place(const std::string& address, const std::vector<std::string>& storage_options,
+                    bool read_only) {
+  if (address.empty()) throw ArgumentError("a store's path cannot be empty");
+  const RemoteOptions options = parse_options(storage_options);
+  const Address parsed = Address::parse(address);
+  if (!parsed.is_local()) return open_store(address, read_only, options);
+  std::error_code error;
+  if (read_only && fs::symlink_status(parsed.place, error).type() == fs::file_type::not_found) {
+    const bool is_zip = parsed.kind == Address::Kind::kZip;
+    throw NodeNotFoundError(
+        fmt::format("'{}': there is no such file or folder", is_zip ? parsed.place : address));
+  }
+  if (parsed.kind == Address::Kind::kZip && read_only) return {parsed.place, parsed.inside};
+  return {open_store(parsed.place, read_only), parsed.inside};
+}
+
+}  // namespace
+
+Location open_source(const Common& common) {
+  return open_place(common.store, common.storage_options, true);
+}
+
+Location open_target(const std::string& address, const std::vector<std::string>& storage_options) {
+  return open_place(address, storage_options, false);
+}
+
+std::string shown_name(const Common& common, const Store& store) {
+  return common.store.find("://") != std::string::npos ? store.name() : common.store;
+}
+
+Array open_one_array(const Common& common) {
+  const Location place = open_source(common);
+  const Node node = open(place, {.use_consolidated = false});
+  if (const Array* array = std::get_if<Array>(&node)) return *array;
+  throw ArgumentError(fmt::format("'{}' is a group: add the path of one of its arrays",
+                                  shown_name(common, *place.store)));
+}
+
+}  // namespace blazarr::cli

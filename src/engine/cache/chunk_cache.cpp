@@ -1,0 +1,188 @@
+#include "engine/cache/chunk_cache.h"
+
+#include <thread>
+
+#include "os/fork.h"
+#include "runtime/interrupts.h"
+#include "runtime/parallel.h"
+#include "runtime/trace.h"
+
+namespace blazarr {
+
+std::uint64_t Cache::State::bytes() const {
+  const LeafLock lock(this);
+  return room_.bytes();
+}
+
+template <class Unwanted>
+void Cache::State::forget_from(std::span<IndexPart> parts, const CacheKey& first,
+                               const Unwanted& unwanted) {
+  CacheRoom::Chunks unheld;
+  for (IndexPart& part : parts) {
+    const LeafLock lock(&part);
+    auto place = part.lower_bound(first);
+    for (; place != part.end() && unwanted(place->first); place = part.erase(place)) {
+      if (place->second->holders.unindex()) unheld.push_back(std::move(place->second));
+    }
+  }
+  for (const auto& chunk : unheld) free(*chunk);
+}
+
+void Cache::State::forget_object(const std::string& object,
+                                 std::optional<std::span<const std::int64_t>> slots) {
+  if (has_readers_) {
+    const LeafLock lock(this);
+    for (Reader& reader : readers_) {
+      if (object.starts_with(reader.folder)) reader.changed.insert(object);
+    }
+  }
+  CacheKey key = {.object = object};
+  if (!slots)
+    return forget_from(index_, key, [&](const CacheKey& k) { return k.object == object; });
+  for (const std::int64_t slot : *slots) {
+    key.slot = slot;
+    forget_from({&part_of(key), 1}, key, [&](const CacheKey& k) { return !(key < k); });
+  }
+}
+
+void Cache::State::forget_folder(const std::string& folder) {
+  {
+    const LeafLock lock(this);
+    for (Reader& reader : readers_) reader.all_changed |= reader.folder.starts_with(folder);
+  }
+  forget_from(index_, {.object = folder},
+              [&](const CacheKey& key) { return key.object.starts_with(folder); });
+}
+
+void Cache::State::clear() {
+  forget_folder("");
+  const LeafLock lock(this);
+  room_.release_if_unused();
+}
+
+// For a chunk that is pinned, or evicted. Another may have taken its key.
+void Cache::State::forget(CachedChunk& chunk) {
+  IndexPart& part = part_of(chunk.key);
+  const LeafLock lock(&part);
+  std::ignore = chunk.holders.unindex();
+  const auto place = part.find(chunk.key);
+  if (place != part.end() && place->second.get() == &chunk) part.erase(place);
+}
+
+void Cache::State::free(CachedChunk& chunk) {
+  const LeafLock lock(this);
+  room_.remove(chunk);
+}
+
+Cache::State::Pin::~Pin() {
+  if (chunk_ == nullptr) return;
+  State& cache = session_->cache_;
+  if (must_load()) cache.forget(*chunk_);
+  if (chunk_->holders.unpin() && chunk_->is_admitted) cache.free(*chunk_);
+}
+
+std::optional<MutableByteSpan> Cache::State::Pin::allocate(std::size_t size) {
+  if (!session_->is_watching_) return std::nullopt;
+  State& cache = session_->cache_;
+  const std::uint64_t scans = cache.scans_;
+  chunk_->used_in_scan = scans;
+  chunk_->deserves_protection = session_->admission_ == Admission::kPrefetch;
+  const auto scan = session_->admission_ == Admission::kScan ? std::optional(scans) : std::nullopt;
+  CacheRoom::Chunks evicted;
+  {
+    const LeafLock lock(&cache);
+    const Reader& reader = *session_->reader_;
+    chunk_->is_admitted = !reader.all_changed && !reader.changed.contains(chunk_->key.object) &&
+                          cache.room_.admit(chunk_, size, scan, evicted);
+  }
+  for (const auto& chunk : evicted) cache.forget(*chunk);
+  trace::count(trace::Counter::kCacheEvictions, evicted.size());
+  return chunk_->is_admitted ? std::optional(chunk_->block) : std::nullopt;
+}
+
+void Cache::State::Pin::publish(std::int64_t from) {
+  if (session_->admission_ != Admission::kScan) chunk_->used_from = from;
+  chunk_->is_ready = true;
+}
+
+void Cache::State::Pin::count_use(std::int64_t from) const {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  trace::count(trace::Counter::kCacheHits);
+  const Admission admission = session_->admission_;
+  const bool goes_on = chunk_->used_from.load(kRelaxed) < from;
+  chunk_->used_from.store(admission == Admission::kScan ? -1 : from, kRelaxed);
+  chunk_->used_in_scan.store(session_->cache_.scans_, kRelaxed);
+  chunk_->used_at.store(CachedChunk::Clock::now(), kRelaxed);
+  if (admission == Admission::kPrefetch || (admission == Admission::kOrdinary && !goes_on)) {
+    chunk_->deserves_protection.store(true, std::memory_order_release);
+  }
+}
+
+Cache::State::Session::Session(State& cache, const std::string& folder, Admission admission)
+    : cache_(cache), folder_(folder), admission_(admission) {
+  if (admission == Admission::kScan) ++cache_.scans_;
+}
+
+Cache::State::Session::~Session() {
+  if (!is_watching_) return;
+  const LeafLock lock(&cache_);
+  cache_.readers_.erase(reader_);
+  cache_.has_readers_ = !cache_.readers_.empty();
+}
+
+void Cache::State::Session::watch_changes() {
+  if (is_watching_) return;
+  const LeafLock lock(&cache_);
+  if (is_watching_) return;
+  reader_ = cache_.readers_.insert(cache_.readers_.end(), {.folder = folder_});
+  cache_.has_readers_ = true;
+  is_watching_ = true;
+}
+
+// Nothing if another thread is loading it.
+auto Cache::State::Session::look_up(const CacheKey& key, std::optional<std::uint64_t> version)
+    -> std::optional<Pin> {
+  IndexPart& part = cache_.part_of(key);
+  std::shared_ptr<CachedChunk> claimed;
+  std::shared_ptr<CachedChunk> replaced;
+  {
+    const LeafLock lock(&part);
+    const auto place = part.find(key);
+    if (place != part.end() && place->second->key.fingerprint == key.fingerprint) {
+      CachedChunk& chunk = *place->second;
+      const bool is_ready = chunk.is_ready;
+      const bool is_wanted = version.value_or(chunk.version) == chunk.version;
+      if (is_ready && is_wanted && chunk.holders.pin()) return Pin(*this, place->second);
+      // A load that a fork interrupted never ends in the child.
+      if (!is_ready && chunk.loader == fork_generation()) return std::nullopt;
+    }
+    if (!version) return std::nullopt;
+    claimed = std::make_shared<CachedChunk>();
+    claimed->key = key;
+    claimed->version = *version;
+    claimed->loader = fork_generation();
+    replaced = std::exchange(part[key], claimed);
+  }
+  if (replaced != nullptr && replaced->holders.unindex()) cache_.free(*replaced);
+  return Pin(*this, std::move(claimed));
+}
+
+auto Cache::State::Session::find(const CacheKey& key) -> std::optional<Pin> {
+  std::optional<Pin> pin = look_up(key, std::nullopt);
+  if (!pin) watch_changes();
+  return pin;
+}
+
+auto Cache::State::Session::find_or_claim(const CacheKey& key, std::uint64_t version)
+    -> std::optional<Pin> {
+  constexpr std::chrono::microseconds kLongestPause(1000);
+  for (std::chrono::microseconds pause(10);; pause = std::min(2 * pause, kLongestPause)) {
+    if (std::optional<Pin> pin = look_up(key, version)) return pin;
+    if (is_handling_interrupt()) return std::nullopt;
+    const trace::Span span(trace::Stage::kWait);
+    checkpoint();
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace blazarr

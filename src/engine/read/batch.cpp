@@ -1,0 +1,139 @@
+#include "engine/read/batch.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "base/arithmetic.h"
+#include "engine/read/batch_sink.h"
+#include "gpu/sink.h"
+#include "engine/read/read.h"
+#include "format/same_layout.h"
+#include "runtime/parallel.h"
+#include "runtime/settings.h"
+
+namespace blazarr {
+namespace {
+
+// The members that want something of one stored array.
+using Members = std::vector<const BatchMember*>;
+
+// Two handles of one place may have seen different arrays there.
+bool read_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
+  return a.shape == b.shape && stores_chunks_alike(a, b);
+}
+
+std::vector<Members> group_by_handle(std::span<const BatchMember> members, int device) {
+  std::vector<Members> groups;
+  std::unordered_map<const StoredArray*, std::size_t> places;
+  for (const BatchMember& member : members) {
+    if (member.plan.object_count() == 0 || member.device != device) continue;
+    const auto [place, is_new] = places.try_emplace(&member.array, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&member);
+  }
+  return groups;
+}
+
+std::vector<Members> group_by_array(std::vector<Members> handles) {
+  if (handles.size() < 2) return handles;
+  std::vector<Members> groups;
+  std::unordered_multimap<std::string_view, std::size_t> places;
+  for (Members& members : handles) {
+    checkpoint();
+    const StoredArray& array = members[0]->array;
+    const auto [begin, end] = places.equal_range(array.identity());
+    const auto same = std::find_if(begin, end, [&](const auto& place) {
+      return read_alike(groups[place.second][0]->array.metadata(), array.metadata());
+    });
+    if (same == end) {
+      places.emplace(array.identity(), groups.size());
+      groups.push_back(std::move(members));
+    } else {
+      std::ranges::copy(members, std::back_inserter(groups[same->second]));
+    }
+  }
+  return groups;
+}
+
+// One handle's cache may hold what is stale for another.
+bool have_one_cache(const Members& members) {
+  return std::ranges::all_of(
+      members, [&](const BatchMember* m) { return m->array.cache() == members[0]->array.cache(); });
+}
+
+// `route` is null for the host.
+void read_array(const Members& members, const DeviceRoute* route) {
+  const BatchMember& first = *members[0];
+  const CacheUse use = have_one_cache(members) ? CacheUse::kRead : CacheUse::kNone;
+  std::optional<BatchSink> joined;
+  if (members.size() > 1) joined.emplace(members);
+  const Plan& plan = joined ? joined->plan() : first.plan;
+  if (route != nullptr) {
+    return read(first.array, plan, DeviceSink(first, joined ? &*joined : nullptr, *route), use);
+  }
+  read(first.array, plan, joined ? static_cast<const ChunkSink&>(*joined) : first.scatter, use);
+}
+
+// They are all remote, or none is.
+void read_arrays(std::span<const Members> arrays, const DeviceRoute* route) {
+  if (arrays.size() == 1) return read_array(arrays[0], route);
+  ParallelOptions options;
+  for (const Members& members : arrays) {
+    const StoredArray& array = members[0]->array;
+    // Loops inside another take nothing from the budget for their own thread, so this one must.
+    // A remote read reserves its scratch memory with each request.
+    const std::uint64_t scratch = array.is_remote() ? 0 : most_scratch_bytes(members);
+    options.bytes_per_thread =
+        std::max(options.bytes_per_thread, saturating_add(scratch, 2 * array.index_bytes()));
+    options.waits = std::max(options.waits, array.store().concurrency());
+  }
+  parallel_for(std::ssize(arrays), options,
+               [&](std::int64_t i, std::int64_t) { read_array(arrays[i], route); });
+}
+
+void read_all(std::span<Members> arrays, const DeviceRoute* route) {
+  const std::span remote =
+      std::ranges::partition(arrays, [](const Members& m) { return !m[0]->array.is_remote(); });
+  const std::span local = std::span(arrays).first(arrays.size() - remote.size());
+  const std::span on_this_thread = std::ranges::partition(
+      local, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
+  read_arrays(local.first(local.size() - on_this_thread.size()), route);
+  read_arrays(remote, route);
+  for (const Members& array : on_this_thread) read_array(array, route);
+}
+
+void read_to_device(std::span<Members> arrays, int gpu, GpuDecode decode) {
+  DeviceChoice choice(device::Direction::kDecode, decode);
+  for (const Members& members : arrays) {
+    // What goes through a cache is decoded on the CPU.
+    if (!members[0]->array.cache() || !have_one_cache(members)) choice.count_read(members);
+  }
+  device::Uploader uploader(gpu);
+  const DeviceRoute route = {uploader, choice};
+  read_all(arrays, &route);
+  uploader.finish();
+}
+
+}  // namespace
+
+void read_members(std::span<const BatchMember> members) {
+  std::set<int> devices;
+  for (const BatchMember& member : members) devices.insert(member.device);
+  for (const int place : devices) {
+    std::vector<Members> arrays = group_by_array(group_by_handle(members, place));
+    if (place == kHost) {
+      read_all(arrays, nullptr);
+      continue;
+    }
+    try {
+      read_to_device(arrays, place, setting::gpu_decode());
+    } catch (const device::Refusal&) {
+      // The CPU either reads the chunk, or says which it is and what is wrong with it.
+      trace::count(trace::Counter::kGpuRefusals);
+      read_to_device(arrays, place, GpuDecode::kNever);
+    }
+  }
+}
+
+}  // namespace blazarr

@@ -1,0 +1,257 @@
+#include <algorithm>
+#include <cerrno>
+
+#include "base/arithmetic.h"
+#include "engine/read/reader.h"
+#include "engine/requests.h"
+#include "engine/stored_input.h"
+#include "runtime/budget.h"
+#include "runtime/settings.h"
+
+namespace blazarr {
+namespace {
+
+// Unlike a folder's, a server's new versions need not mean that any writer is getting on.
+void retry_on_change(FunctionRef<void()> read) {
+  constexpr int kMostAttempts = 50;
+  int attempts = 0;
+  retry_on_conflict([&] {
+    if (++attempts > kMostAttempts) {
+      throw StoreError(EIO, "it changes whenever it is read, or the server's ETags are not steady");
+    }
+    read();
+    return true;
+  });
+}
+
+constexpr BatchLimits kOneRequest = {.gap = UINT64_MAX / 2};
+
+class RemoteReader : Reader {
+ public:
+  using Reader::Reader;
+
+  void run() const {
+    const bool cached = source_.has_cache();
+    const std::vector<Miss> misses = cached ? serve_cached_objects() : std::vector<Miss>();
+    const std::int64_t count = cached ? std::ssize(misses) : plan_.object_count();
+    const std::int64_t looks = count > 0 && source_.check().always_looks() ? 1 : 0;
+    ParallelOptions options = waiting();
+    options.bytes_per_thread = 2 * array_.index_bytes();
+    parallel_for(looks + count, options, [&](std::int64_t i, std::int64_t) {
+      if (i < looks) return source_.check().check_once();
+      read_object(cached ? misses[i - looks] : Miss{.object = i - looks});
+    });
+  }
+
+ private:
+  using Cached = ChunkSource::Cached;
+
+  // An object that the cache could not serve.
+  struct Miss {
+    std::int64_t object = 0;
+    Cached cached = Cached::kNothing;
+  };
+
+  ParallelOptions waiting() const {
+    return {.calling_thread_only = array_.chain().needs_calling_thread(),
+            .waits = array_.store().concurrency()};
+  }
+
+  // Room for bytes on their way, and for decoding them.
+  Reservation reserve_transfer(std::uint64_t bytes) const {
+    return Reservation::wait_for_transfer(saturating_add(bytes, scratch_bytes_));
+  }
+
+  // Whether chunks are too large to fetch whole, and the sink can fetch just what it needs.
+  bool sink_fetches() const {
+    const std::uint64_t size = array_.chain().decoded_format().max_size;
+    return array_.chain().is_uncompressed() && size > kRemoteRequestBytes &&
+           scratch_bytes_ < size && !source_.has_cache();
+  }
+
+  // On the CPU pool, so that a read which the cache answers wakes no waiter.
+  std::vector<Miss> serve_cached_objects() const {
+    std::vector<Miss> misses(plan_.object_count());
+    parallel_for(std::ssize(misses), sharing_objects(), [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        const Plan::Object object = plan_.object(i);
+        const std::string key = array_.key(object.position());
+        const auto serve = [&] { return source_.serve_if_all_cached(object, key, sharing(1)); };
+        misses[i] = {.object = i, .cached = array_.at_key(key, serve)};
+      }
+    });
+    std::erase_if(misses, [](const Miss& miss) { return miss.cached == Cached::kServed; });
+    return misses;
+  }
+
+  void read_object(Miss miss) const {
+    const trace::Span span(trace::Stage::kFetch);
+    const Plan::Object object = plan_.object(miss.object);
+    const std::string key = array_.key(object.position());
+    array_.at_key(key, [&] {
+      // Another read may have loaded it while this one waited for a thread.
+      if (source_.serve_if_all_cached(object, key, sharing(1)) == Cached::kServed) return;
+      if (!array_.is_sharded()) return read_plain_chunk({object, 0, key});
+      if (miss.cached == Cached::kNothing && try_whole_shard(object, key)) return;
+      if (try_kept_shard(object, key)) return;
+      retry_on_change([&] {
+        const std::shared_ptr open = open_shard(array_, object.position(), key);
+        const Shard shard = begin_shard(object, key, open.get());
+        read_by_index(shard, serve_cached(shard));
+      });
+    });
+  }
+
+  void read_plain_chunk(const PieceAddress& address) const {
+    const bool whole = !sink_fetches();
+    const Reservation transfer =
+        whole ? reserve_transfer(array_.chain().usual_stored_size()) : Reservation();
+    retry_on_change([&] {
+      const std::shared_ptr snapshot =
+          whole ? array_.store().open_for(address.key, whole_chunk(array_.chain()))
+                : array_.store().open(address.key);
+      if (snapshot == nullptr) {
+        serve_absent_object(address);
+      } else {
+        source_.check().saw(*snapshot, address.key);
+        StoredInput input(*snapshot);
+        read_chunk(address, input);
+      }
+    });
+  }
+
+  void read_chunk(const PieceAddress& address, StoredInput& input) const {
+    if (sink_fetches()) return source_.serve_stored(address, &input);
+    fetch_ahead(array_.chain(), input);
+    const CpuTurn turn;
+    source_.serve_stored(address, &input);
+  }
+
+  // One request instead of two or more, if all of the shard is wanted and the budget holds it.
+  bool try_whole_shard(const Plan::Object& object, const std::string& key) const {
+    std::optional<ShardFormat> own;
+    const ShardFormat& format = array_.shard_format(object.position(), own);
+    if (object.coverage() == Coverage::kPart && object.piece_count() < format.slot_count()) {
+      return false;
+    }
+    const std::uint64_t most = saturating_add(
+        saturating_multiply(array_.chain().usual_stored_size(), object.piece_count()),
+        format.index_size());
+    if (most > setting::memory() / 2) return false;
+
+    const Reservation transfer = reserve_transfer(most);
+    const std::shared_ptr snapshot =
+        array_.store().open_for(key, {.part = FirstRead::Part::kWhole, .size = most});
+    if (snapshot == nullptr) {
+      trace::count(trace::Counter::kRequests);
+      const Shard absent = begin_shard(object, key, nullptr);
+      read_by_index(absent, serve_cached(absent));
+      return true;
+    }
+    if (!snapshot->in_memory()) return false;
+    StoredInput whole(*snapshot);
+    const ByteRange place = format.index_range(whole.size());
+    MemoryInput index(whole.all().subspan(place.offset, place.size));
+    const OpenShard open = {snapshot,
+                            std::make_shared<ShardIndex>(format.decode_index(index, whole.size()))};
+    const Shard shard = begin_shard(object, key, &open);
+    std::vector<WantedChunk> wanted = serve_cached(shard);
+    locate(shard, wanted);
+    for (const ChunkBatch& batch : merge_into_batches(wanted, {.gap = whole.size()})) {
+      if (batch.range) {
+        decode(shard, batch.chunks, whole.all(), 0);
+      } else {
+        read_batch(shard, batch);
+      }
+    }
+    return true;
+  }
+
+  // Where it can, it lets the request for a chunk tell whether the index is still current.
+  bool try_kept_shard(const Plan::Object& object, const std::string& key) const {
+    const std::shared_ptr kept = kept_shard(array_, key);
+    if (kept == nullptr || kept->snapshot == nullptr) return false;
+    const Shard shard = begin_shard(object, key, kept.get());
+    std::vector<WantedChunk> wanted = serve_cached(shard);
+    const bool on_trust = kept->snapshot->reads_only_while_current() &&
+                          std::ranges::any_of(wanted, [&](const WantedChunk& chunk) {
+                            return !kept->index->is_empty(object.slot(chunk.piece));
+                          });
+    if (!on_trust && !kept->snapshot->is_current()) return false;
+    try {
+      read_by_index(shard, std::move(wanted));
+      return true;
+    } catch (const VersionGone&) {
+      trace::count(trace::Counter::kConflicts);
+      return false;
+    }
+  }
+
+  // An index that no request has confirmed may seem damaged only because it is stale.
+  void read_by_index(const Shard& shard, std::vector<WantedChunk> wanted) const {
+    if (wanted.empty()) return;
+    try {
+      read_chunks(shard, wanted);
+    } catch (const CorruptChunkError&) {
+      if (shard.open == nullptr) throw;
+      const Snapshot& snapshot = *shard.open->snapshot;
+      if (snapshot.reads_only_while_current() && !snapshot.is_current()) throw VersionGone();
+      throw;
+    }
+  }
+
+  // In a store without versions, the index stands for one. That of chunks which all have one size,
+  // as uncompressed ones do, is the same in every version, so only one request is sure to get one.
+  static bool hides_changes(const Shard& shard, std::span<const WantedChunk> wanted) {
+    if (shard.open == nullptr || shard.open->snapshot->version() != 0 ||
+        !shard.open->snapshot->reads_only_while_current()) {
+      return false;
+    }
+    std::optional<std::uint64_t> size;
+    return std::ranges::all_of(wanted, [&](const WantedChunk& chunk) {
+      if (chunk.range && !size) size = chunk.range->size;
+      return !chunk.range || chunk.range->size == size;
+    });
+  }
+
+  void read_chunks(const Shard& shard, std::span<WantedChunk> wanted) const {
+    locate(shard, wanted);
+    const BatchLimits usual = {.bytes = std::min(kRemoteRequestBytes, setting::memory() / 4),
+                               .gap = kRemoteGapBytes};
+    const std::vector<ChunkBatch> batches =
+        merge_into_batches(wanted, hides_changes(shard, wanted) ? kOneRequest : usual);
+    // An index that was taken on trust says nothing of absent chunks until a request has passed.
+    const bool some_absent = !batches.back().range;
+    parallel_for(std::ssize(batches) - (some_absent ? 1 : 0), waiting(),
+                 [&](std::int64_t i, std::int64_t) { read_batch(shard, batches[i]); });
+    if (some_absent) read_batch(shard, batches.back());
+  }
+
+  void read_batch(const Shard& shard, const ChunkBatch& batch) const {
+    // These stay with the waiter: a request may check that the array is still there.
+    if (!batch.range) return serve_fetched(shard, batch.chunks, {}, 0);
+    const bool alone = batch.chunks.size() == 1;
+    const Reservation transfer =
+        alone && sink_fetches() ? Reservation() : reserve_transfer(batch.range->size);
+    StoredInput stored(*shard.open->snapshot, *batch.range);
+    if (alone) return read_chunk(shard.address(batch.chunks[0].piece), stored);
+    decode(shard, batch.chunks, stored.all(), batch.range->offset);
+  }
+
+  void decode(const Shard& shard, std::span<const WantedChunk> chunks, ByteSpan bytes,
+              std::uint64_t offset) const {
+    const CpuTurn turn;
+    parallel_for(std::ssize(chunks), sharing(1), [&](std::int64_t begin, std::int64_t end) {
+      serve_fetched(shard, chunks.subspan(begin, end - begin), bytes, offset);
+    });
+  }
+};
+
+}  // namespace
+
+void read_remote(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+                 const ChunkSource& source) {
+  RemoteReader(array, plan, sink, source).run();
+}
+
+}  // namespace blazarr

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "blazarr/array.h"
+#include "engine/read/chunk_sink.h"
+#include "engine/stored_array.h"
+
+namespace blazarr {
+
+// Puts each piece into the user's memory, with as little decoding and copying as it takes.
+class Scatter final : public ChunkSink {
+ public:
+  // `options.strings` is given exactly if the elements vary in size.
+  Scatter(const StoredArray& array, std::byte* out, const ReadOptions& options)
+      : array_(array), out_(out), options_(options) {}
+
+  std::byte* out() const { return out_; }
+  const ReadOptions& options() const { return options_; }
+
+  void take_decoded(const Placement& placement, const std::byte* chunk) const override;
+  void take_encoded(const Placement& placement, const CodecChain& chain,
+                    CodecInput& encoded) const override;
+  bool fetches_in_place() const override;
+  std::uint64_t scratch_bytes(const CodecChain& chain, const Plan& plan) const override;
+
+ private:
+  void check_zero_copy(const Piece& piece) const;
+  void read_uncompressed(const CodecChain& chain, CodecInput& encoded, const Piece& piece) const;
+  void decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const;
+  void copy(const Piece& piece, const std::byte* chunk) const;
+
+  const StoredArray& array_;
+  std::byte* out_;
+  ReadOptions options_;
+};
+
+}  // namespace blazarr

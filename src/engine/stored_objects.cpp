@@ -1,0 +1,94 @@
+#include "engine/stored_objects.h"
+
+#include "engine/cache/invalidation.h"
+#include "engine/write/commit.h"
+#include "engine/read/shard_index_cache.h"
+#include "engine/write/write.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+// Writes the fill value over an object, from index `from` of one axis on.
+void clear_from(const StoredArray& array, DimsView object, std::size_t cut_axis,
+                std::int64_t from) {
+  const Layout& layout = array.layout();
+  ResolvedSelection part;
+  for (std::size_t axis = 0; axis < object.size(); ++axis) {
+    const AxisGrid& grid = layout.objects[axis];
+    const std::int64_t start = axis == cut_axis ? from : grid.start(object[axis]);
+    const std::int64_t count = grid.start(object[axis] + 1) - start;
+    part.ranges.push_back({.axis = axis, .start = start, .count = count});
+  }
+  write_unchecked(array, Plan(layout, part, {}),
+                  {.data = array.fill().element().data(), .is_one_element = true}, {});
+}
+
+// The objects to erase, and the axes on which others must be cut, for a new shape.
+class Cut {
+ public:
+  Cut(const Layout& layout, const Shape& shape) : layout_(layout), shape_(shape) {}
+
+  bool excludes(DimsView object) const {
+    for (std::size_t axis = 0; axis < object.size(); ++axis) {
+      if (object[axis] >= layout_.objects[axis].count(shape_[axis])) return true;
+    }
+    return false;
+  }
+
+  bool crosses(DimsView object, std::size_t axis) const {
+    return shape_[axis] < layout_.shape[axis] &&
+           shape_[axis] < layout_.objects[axis].start(object[axis] + 1);
+  }
+
+  bool affects(DimsView object) const {
+    bool affected = excludes(object);
+    for (std::size_t axis = 0; !affected && axis < object.size(); ++axis) {
+      affected = crosses(object, axis);
+    }
+    return affected;
+  }
+
+ private:
+  const Layout& layout_;
+  const Shape& shape_;
+};
+
+}  // namespace
+
+void for_each_stored_object(const StoredArray& array, FunctionRef<void(DimsView)> visit) {
+  const ArrayMetadata& metadata = array.metadata();
+  array.store().list(array.path(), [&](std::string_view key) {
+    checkpoint();
+    if (const auto position = metadata.keys.parse(key, metadata.shape.size())) visit(*position);
+  });
+}
+
+void erase_outside(const StoredArray& array, const Shape& shape) {
+  const Cut cut(array.layout(), shape);
+  const std::size_t rank = shape.size();
+  if (rank == 0) return;
+  std::vector<std::int64_t> positions;
+  for_each_stored_object(array, [&](DimsView object) {
+    if (cut.affects(object)) positions.insert(positions.end(), object.begin(), object.end());
+  });
+  const auto count = static_cast<std::int64_t>(positions.size() / rank);
+  parallel_for(count, sharing_commits(array), [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      checkpoint();
+      const DimsView object(&positions[i * rank], rank);
+      if (cut.excludes(object)) {
+        const std::string key = array.key(object);
+        const ObjectChange change(array, key);
+        array.store().erase(key, Transaction::Contents::kNewChunks);
+        if (array.is_sharded()) forget_shard(array, key);
+        continue;
+      }
+      for (std::size_t axis = 0; axis < rank; ++axis) {
+        if (cut.crosses(object, axis)) clear_from(array, object, axis, shape[axis]);
+      }
+    }
+  });
+}
+
+}  // namespace blazarr

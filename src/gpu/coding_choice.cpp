@@ -1,0 +1,88 @@
+#include "gpu/coding_choice.h"
+
+#include <set>
+
+#include "runtime/parallel.h"
+#include "runtime/settings.h"
+
+namespace blazarr {
+namespace {
+
+// Not measured: bench/gpu.py finds the crossover. nvCOMP's authors ask for hundreds of chunks or
+// more to fill a GPU, and one that is not full may still beat the CPU.
+constexpr std::uint64_t kLeastChunks = 64;
+// In chunk sizes, about what one takes of the budget. Three of them are zstd's scratch memory.
+constexpr std::uint64_t kWorkingMemory = 4;
+
+}  // namespace
+
+void DeviceChoice::count_read(std::span<const BatchMember* const> members) {
+  const StoredArray& array = members[0]->array;
+  const std::optional format = counted_format(array);
+  if (!format) return;
+  const Layout& layout = array.layout();
+  std::set<Shape> seen;
+  for (const BatchMember* member : members) {
+    for (std::int64_t number = 0; number < member->plan.object_count(); ++number) {
+      checkpoint();
+      const Plan::Object object = member->plan.object(number);
+      for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
+        const Dims chunk = object.chunk(piece);
+        if (members.size() > 1 && !seen.emplace(chunk.begin(), chunk.end()).second) continue;
+        std::uint64_t size = layout.item_size;
+        for (std::size_t axis = 0; axis < chunk.size(); ++axis) {
+          size *= layout.chunks[axis].edge(chunk[axis]);
+        }
+        ++counts_[{*format, size}];
+      }
+    }
+  }
+}
+
+void DeviceChoice::count_write(const StoredArray& array, const Plan& plan) {
+  const std::optional format = counted_format(array);
+  if (!format) return;
+  const std::uint64_t size = array.chain().decoded_format().max_size;
+  std::uint64_t& count = counts_[{*format, size}];
+  Placement placement;
+  for (std::int64_t number = 0; number < plan.object_count() && count < kLeastChunks; ++number) {
+    checkpoint();
+    const Plan::Object object = plan.object(number);
+    for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
+      object.place(piece, placement);
+      if (is_whole_chunk(array, object, piece, placement)) ++count;
+    }
+  }
+}
+
+std::optional<DeviceChain> DeviceChoice::split(const CodecChain& chain) const {
+  const std::optional split = DeviceChain::of(chain, direction_, setting_);
+  if (!split || !needs_many(*split)) return split;
+  const std::uint64_t size = chain.decoded_format().max_size;
+  const auto counted = counts_.find({*split->format, size});
+  const bool has_many = counted != counts_.end() && counted->second >= kLeastChunks;
+  const bool many_fit = setting::gpu_memory() / kWorkingMemory / kLeastChunks >= size;
+  return has_many && many_fit ? split : std::nullopt;
+}
+
+std::optional<device::Format> DeviceChoice::counted_format(const StoredArray& array) const {
+  const DataType& dtype = array.metadata().dtype;
+  if (dtype != dtype.with_byte_order(std::endian::native)) return std::nullopt;
+  const std::optional split = DeviceChain::of(array.chain(), direction_, setting_);
+  return split && needs_many(*split) ? split->format : std::nullopt;
+}
+
+// A shuffle alone is parallel within a chunk, and no CPU can code a container.
+bool DeviceChoice::needs_many(const DeviceChain& split) const {
+  return setting_ == GpuDecode::kChecked && split.format && !device::is_container(*split.format);
+}
+
+bool is_whole_chunk(const StoredArray& array, const Plan::Object& object, std::int64_t piece,
+                    const Placement& placement) {
+  std::optional<CodecChain> own;
+  return std::cmp_equal(placement.piece.bytes(), array.chain().decoded_format().max_size) &&
+         object.coverage(piece, placement) == Coverage::kWhole &&
+         &array.chain(placement.shape, own) == &array.chain();
+}
+
+}  // namespace blazarr

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <map>
+
+#include "gpu/backend.h"
+
+namespace nvcomp {
+struct nvcompManagerBase;  // NOLINT(readability-identifier-naming)
+}
+
+namespace blazarr::cuda {
+
+// nvCOMP's managers of one stream, each made on first use. The calls are those of `device::Stream`,
+// for when the stream's device is current.
+class Managers {
+ public:
+  explicit Managers(cudaStream_t stream) : stream_(stream) {}
+
+  std::size_t capacity(device::Format format, std::size_t size);
+  std::size_t encode(device::Format format, const std::byte* from, std::size_t size, std::byte* to);
+  std::optional<std::size_t> content(device::Format format, const std::byte* from,
+                                     std::size_t size);
+  bool decode(device::Format format, const std::byte* from, std::byte* to, std::size_t size);
+
+  void clear() { managers_.clear(); }
+
+ private:
+  // For content of `size` bytes.
+  nvcomp::nvcompManagerBase& manager(device::Format format, std::size_t size);
+  // Runs `work` once the stream has finished, and finishes it again. False if nvCOMP refused the
+  // data, which is a failure unless `may_refuse`.
+  template <class Work>
+  bool attempt(bool may_refuse, const Work& work);
+
+  cudaStream_t stream_;
+  std::map<std::pair<device::Format, bool>, std::shared_ptr<nvcomp::nvcompManagerBase>> managers_;
+};
+
+}  // namespace blazarr::cuda

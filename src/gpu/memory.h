@@ -1,0 +1,63 @@
+// Device and pinned memory, and the budget for it. Allocating either stalls a GPU, so both are kept
+// for reuse.
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+
+#include "blazarr/common.h"
+#include "gpu/backend.h"
+
+namespace blazarr::device {
+
+struct FreeBlock {
+  int device = 0;
+  Memory memory = {};
+  std::size_t size = 0;
+  std::uint64_t generation = 0;
+
+  void operator()(std::byte* block) const;
+};
+using Block = std::unique_ptr<std::byte, FreeBlock>;
+
+// Uninitialized. No work may be using it when it is dropped. Throws `std::bad_alloc`.
+Block take_block(int device, Memory memory, std::size_t size);
+
+void free_idle_blocks();
+
+inline std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+// The most device memory that one batch of chunks takes, and the most of it that is staged.
+std::size_t batch_bytes();
+std::size_t staging_bytes();
+
+// One call's part of a device's budget. A call that holds nothing is never refused, so that no call
+// waits for another. Thread-safe.
+class Allowance {
+ public:
+  struct Return {
+    std::size_t bytes = 0;
+
+    void operator()(Allowance* allowance) const { allowance->give_back(bytes); }
+  };
+  using Grant = std::unique_ptr<Allowance, Return>;
+
+  explicit Allowance(int device) : device_(device) {}
+
+  // Null if the budget has no room.
+  Grant try_take(std::size_t bytes);
+  Grant take(std::size_t bytes);
+
+ private:
+  void give_back(std::size_t bytes);
+
+  int device_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  int grants_ = 0;
+};
+
+}  // namespace blazarr::device

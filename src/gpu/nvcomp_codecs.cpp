@@ -1,0 +1,100 @@
+// KvikIO's six `nvcomp_` codecs. A chunk is a container of one of nvCOMP's managers, so even values
+// on the host go through a GPU.
+#include "gpu/nvcomp_codecs.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/arithmetic.h"
+#include "blazarr/errors.h"
+#include "codec/compressors/builtin.h"
+#include "codec/device_stage.h"
+#include "codec/codec_settings.h"
+#include "gpu/container.h"
+#include "gpu/library.h"
+
+namespace blazarr {
+namespace {
+
+using device::Direction;
+using device::Format;
+
+// In the order of the formats.
+constexpr std::array<std::string_view, 6> kIds = {"nvcomp_ANS",      "nvcomp_Bitcomp",
+                                                  "nvcomp_Cascaded", "nvcomp_Gdeflate",
+                                                  "nvcomp_LZ4",      "nvcomp_Snappy"};
+constexpr auto kFirstFormat = static_cast<std::size_t>(Format::kAnsContainer);
+
+class NvcompContainer final : public Codec, public DeviceCompressor {
+ public:
+  NvcompContainer(const CodecContext& context, Format format)
+      : format_(format),
+        max_size_(context.decoded.max_size),
+        device_(
+            static_cast<int>(CodecSettings(context).integer("device_ordinal", 0, INT32_MAX, 0))) {}
+
+  // nvCOMP's own bounds are a little over twice the size, and asking for them takes a GPU.
+  ChunkFormat encoded_format() const override {
+    return ChunkFormat::at_most(saturating_add(saturating_multiply(max_size_, 3), kMiB));
+  }
+
+  Json configuration() const override { return Json::object({{"device_ordinal", device_}}); }
+
+  ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    return code(Direction::kEncode, decoded, out);
+  }
+
+  ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
+    return code(Direction::kDecode, encoded.all(), out);
+  }
+
+  std::optional<Format> device_format(Direction /*direction*/,
+                                      GpuDecode /*choice*/) const override {
+    return format_;
+  }
+
+  std::optional<ByteSpan> device_input(ByteSpan encoded, std::uint64_t /*size*/,
+                                       GpuDecode /*choice*/) const override {
+    return encoded;
+  }
+
+ private:
+  ByteSpan code(Direction direction, ByteSpan input, CodecOutput& out) const {
+    const device::CodedContainer coded(usable_device(), format_, direction, {input.data()},
+                                       input.size(), max_size_);
+    const MutableByteSpan room = out.reserve(coded.size());
+    coded.copy_to({room.data()});
+    return room;
+  }
+
+  // The ordinal is that of the machine that wrote the array, which may have had more GPUs.
+  int usable_device() const {
+    try {
+      return device_ < device::backend().device_count() ? device_ : 0;
+    } catch (const UnsupportedError& error) {
+      throw UnsupportedError(fmt::format("the codec {} runs only on a GPU, and {}",
+                                         kIds.at(static_cast<std::size_t>(format_) - kFirstFormat),
+                                         error.cause()));
+    }
+  }
+
+  Format format_;
+  std::uint64_t max_size_;
+  int device_;
+};
+
+}  // namespace
+
+Format container_format(std::string_view id) {
+  const auto* const found = std::ranges::find(kIds, id);
+  if (found == kIds.end()) throw ArgumentError(fmt::format("'{}' is not a codec of nvCOMP", id));
+  return static_cast<Format>(kFirstFormat + (found - kIds.begin()));
+}
+
+std::unique_ptr<Codec> make_nvcomp_container(const CodecContext& context, Format format) {
+  return std::make_unique<NvcompContainer>(context, format);
+}
+
+}  // namespace blazarr

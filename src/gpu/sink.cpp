@@ -1,0 +1,162 @@
+#include "gpu/sink.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "base/bytes.h"
+#include "gpu/split_chain.h"
+#include "gpu/transfer.h"
+#include "engine/read/decode.h"
+#include "engine/stored_input.h"
+
+namespace blazarr {
+
+using device::Side;
+
+DeviceSink::DeviceSink(const BatchMember& first, const BatchSink* joined, const DeviceRoute& route)
+    : first_(first),
+      joined_(joined),
+      array_(first.array),
+      uploader_(route.uploader),
+      choice_(route.choice),
+      swap_(array_.metadata().dtype, array_.metadata().dtype.with_byte_order(std::endian::native)),
+      fill_(array_.fill().element().size()) {
+  swap_.apply(array_.fill().element(), fill_.data());
+}
+
+void DeviceSink::take_decoded(const Placement& placement, const std::byte* chunk) const {
+  begin(placement);
+  if (chunk != nullptr) return upload_decoded(placement, chunk);
+  for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
+    check_may_be_absent(member.scatter.options().missing);
+    device::Upload fill = {.fill = fill_};
+    fill.deliver(piece, Side::kPacked, member.scatter.out());
+    uploader_.add(std::move(fill), 0, [](MutableByteSpan none) { return none; });
+  });
+}
+
+void DeviceSink::take_encoded(const Placement& placement, const CodecChain& chain,
+                              CodecInput& encoded) const {
+  const bool is_shared = begin(placement) > 1;
+  if (decode_on_device(placement, chain, encoded)) return;
+  // Each part of a piece would decode the chunk again, unless it is uncompressed.
+  bool is_cut = false;
+  for_each_piece(placement, [&](const BatchMember&, const Piece& piece) {
+    is_cut |= piece.bytes() + device::table_bytes(piece) > device::staging_bytes();
+  });
+  const bool is_large = chain.decoded_format().max_size > device::staging_bytes();
+  if (chain.is_uncompressed() ? is_shared && !is_large : is_shared || is_cut) {
+    ChainScratch scratch;
+    return upload_decoded(placement, decode_whole(chain, encoded, scratch).data());
+  }
+  for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
+    const std::optional<Piece> rest = read_directly(piece, member.scatter.out(), chain, encoded);
+    if (!rest) return;
+    upload(*rest, member.scatter.out(), [&](const Scatter& scatter, const Placement& packed) {
+      scatter.take_encoded(packed, chain, encoded);
+    });
+  });
+}
+
+void DeviceSink::for_each_piece(const Placement& placement,
+                                FunctionRef<void(const BatchMember&, const Piece&)> visit) const {
+  if (joined_ != nullptr) return joined_->for_each_piece(placement, visit);
+  visit(first_, placement.piece);
+}
+
+int DeviceSink::begin(const Placement& placement) const {
+  int count = 0;
+  for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
+    if (count++ > 0) return;
+    std::int64_t first = piece.user_offset;
+    for (const PieceAxis& axis : piece.axes) first += axis.in_user(0);
+    uploader_.begin_piece(member.scatter.out() + first);
+  });
+  return count;
+}
+
+bool DeviceSink::decode_on_device(const Placement& placement, const CodecChain& chain,
+                                  CodecInput& encoded) const {
+  constexpr auto kDecode = device::Direction::kDecode;
+  const std::optional split = choice_.split(chain);
+  const std::size_t size = chain.decoded_format().max_size;
+  if (!split || !swap_.changes_nothing() || encoded.size() > device::staging_bytes()) return false;
+  device::Upload chunk = {
+      .format = split->format, .shuffle_width = split->shuffle_width, .chunk_size = size};
+  if (split->format) {
+    const auto needs = device::coding_needs(uploader_.device(), *split->format, kDecode, 1, size);
+    if (!needs) return false;
+    chunk.scratch = needs->scratch;
+  }
+  for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
+    chunk.deliver(piece, Side::kChunk, member.scatter.out());
+  });
+  if (chunk.device_bytes(encoded.size()) > device::batch_bytes()) return false;
+
+  const auto stage = [&](MutableByteSpan room) -> std::optional<ByteSpan> {
+    MemoryInput stored(encoded.fetch(0, room));
+    ChainScratch scratch;
+    std::optional input = chain.decode_down_to(split->first_host_stage, stored, scratch);
+    if (split->format) input = split->compressor->device_input(*input, size, choice_.setting());
+    if (!input || input->empty() || (!split->format && input->size() != size)) return std::nullopt;
+    if (input->data() != room.data()) std::memmove(room.data(), input->data(), input->size());
+    return room.first(input->size());
+  };
+  if (!uploader_.add(std::move(chunk), encoded.size(), stage)) return false;
+  trace::count(trace::Counter::kChunksDecoded);
+  trace::count(trace::Counter::kBytesDecoded, size);
+  return true;
+}
+
+std::optional<Piece> DeviceSink::read_directly(const Piece& piece, std::byte* out,
+                                               const CodecChain& chain,
+                                               const CodecInput& encoded) const {
+  if (!piece.is_contiguous() || !swap_.changes_nothing() || !stores_chunks_as_they_are(chain) ||
+      encoded.size() != chain.decoded_format().max_size) {
+    return piece;
+  }
+  const auto* const stored = dynamic_cast<const StoredInput*>(&encoded);
+  const std::optional file = stored != nullptr ? stored->place_in_file() : std::nullopt;
+  if (!file) return piece;
+  const std::int64_t unit = std::lcm<std::int64_t>(device::kDirectAlignment, piece.item_size);
+  const std::int64_t size = piece.run / unit * unit;
+  const trace::Span span(trace::Stage::kFetch);
+  if (!device::transfer_directly(uploader_.device(), {.descriptor = file->descriptor,
+                                                      .offset = file->offset + piece.chunk_offset,
+                                                      .memory = out + piece.user_offset,
+                                                      .size = static_cast<std::size_t>(size)})) {
+    return piece;
+  }
+  trace::count(trace::Counter::kRequests);
+  trace::count(trace::Counter::kBytesRead, size);
+  Piece rest = piece;
+  rest.chunk_offset += size;
+  rest.user_offset += size;
+  rest.run -= size;
+  return rest.run > 0 ? std::optional(rest) : std::nullopt;
+}
+
+void DeviceSink::upload_decoded(const Placement& placement, const std::byte* chunk) const {
+  for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
+    upload(piece, member.scatter.out(), [&](const Scatter& scatter, const Placement& packed) {
+      scatter.take_decoded(packed, chunk);
+    });
+  });
+}
+
+void DeviceSink::upload(const Piece& piece, std::byte* out, Unpack unpack) const {
+  device::for_each_part(piece, device::staging_bytes(), [&](const Piece& part) {
+    device::Upload elements;
+    elements.deliver(part, Side::kPacked, out);
+    std::vector<std::vector<std::int64_t>> lists;
+    Placement packed;
+    packed.piece = device::with_packed_user(part, lists);
+    uploader_.add(std::move(elements), part.bytes(), [&](MutableByteSpan room) {
+      unpack(Scatter(array_, room.data(), {}), packed);
+      if (!swap_.changes_nothing()) swap_.apply(room, room.data());
+      return room;
+    });
+  });
+}
+
+}  // namespace blazarr

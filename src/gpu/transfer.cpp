@@ -1,0 +1,180 @@
+#include "gpu/transfer.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <map>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "blazarr/errors.h"
+#include "gpu/library.h"
+#include "gpu/kernel_launch.h"
+#include "gpu/uploader.h"
+#include "runtime/buffer.h"
+#include "runtime/parallel.h"
+
+namespace blazarr::device {
+namespace {
+
+Piece bytes_piece(std::size_t size) {
+  Piece piece = Piece::element(1);
+  piece.run = static_cast<std::int64_t>(size);
+  return piece;
+}
+
+// Parts that are gathered on the device, and come to the host in one copy.
+class DownloadBatch {
+ public:
+  DownloadBatch(int device, const std::byte* user) : device_(device), user_(user) {}
+
+  void add(const Piece& piece, std::byte* to) {
+    const std::size_t size = round_up(piece.bytes(), kWidestWord);
+    if (size_ + tables_ + size + table_bytes(piece) > staging_bytes()) flush();
+    parts_.push_back({Nest(piece, Side::kUser, Side::kPacked), size_, to});
+    size_ += size;
+    tables_ += table_bytes(piece);
+  }
+
+  void flush() {
+    if (parts_.empty()) return;
+    checkpoint();
+    const trace::Span span(trace::Stage::kCopy);
+    trace::count(trace::Counter::kBytesFromGpu, size_);
+    Queue queue(device_);
+    std::byte* const packed = queue.take(Memory::kDevice, size_);
+    Program gathering;
+    for (const Part& part : parts_) gathering.copy(part.nest, user_, packed + part.offset);
+    gathering.launch(queue);
+    const ByteSpan pinned = queue.download(packed, size_);
+    queue.stream().finish();
+    for (const Part& part : parts_)
+      copy_bytes(pinned.subspan(part.offset, part.nest.bytes()), part.to);
+    parts_.clear();
+    size_ = tables_ = 0;
+  }
+
+ private:
+  struct Part {
+    Nest nest;
+    std::size_t offset;
+    std::byte* to;
+  };
+
+  int device_;
+  const std::byte* user_;
+  std::vector<Part> parts_;
+  std::size_t size_ = 0;
+  std::size_t tables_ = 0;
+};
+
+void upload(ByteSpan from, Placed<std::byte> to) {
+  Uploader uploader(to.device);
+  for_each_part(bytes_piece(from.size()), staging_bytes(), [&](const Piece& part) {
+    Upload bytes;
+    bytes.deliver(part, Side::kPacked, to.data);
+    uploader.add(std::move(bytes), part.run, [&](MutableByteSpan room) {
+      copy_bytes(from.subspan(part.chunk_offset, part.run), room.data());
+      return room;
+    });
+  });
+  uploader.finish();
+}
+
+void run(int device, const Program& program) {
+  Queue queue(device);
+  program.launch(queue);
+  queue.stream().finish();
+}
+
+// The piece's chunk side has no gaps.
+void copy_piece(const Piece& piece, Placed<const std::byte> from, Placed<std::byte> to) {
+  const auto size = static_cast<std::size_t>(piece.bytes());
+  if (from.device == kHost) return upload({from.data, size}, to);
+  if (from.device == to.device) {
+    const Nest nest(piece, Side::kUser, Side::kChunk);
+    Program program;
+    program.copy(nest, from.data, to.data);
+    return run(to.device, program);
+  }
+  const Buffer<std::byte> between(to.device == kHost ? 0 : size);
+  const Download whole = {&piece, to.device == kHost ? to.data : between.data()};
+  download(from.device, from.data, {&whole, 1});
+  if (to.device != kHost) upload(between.span(), to);
+}
+
+}  // namespace
+
+void download(int device, const std::byte* user, std::span<const Download> downloads) {
+  DownloadBatch batch(device, user);
+  for (Download next : downloads) {
+    for_each_part(*next.piece, staging_bytes(), [&](const Piece& part) {
+      batch.add(part, next.to);
+      next.to += part.bytes();
+    });
+  }
+  batch.flush();
+}
+
+void copy(const ConstView& from, Placed<std::byte> to) {
+  const std::size_t item_size = from.dtype.size();
+  if (product(from.shape) * item_size == 0) return;
+  const Dims dense = dense_strides(from.shape, static_cast<std::int64_t>(item_size));
+  const DimsView strides = from.strides.empty() ? DimsView(dense) : from.strides;
+  copy_piece(box_piece(from.shape, dense, strides, item_size),
+             {static_cast<const std::byte*>(from.data), from.device}, to);
+}
+
+void copy(Placed<const std::byte> from, Placed<std::byte> to, std::size_t size) {
+  if (size > 0) copy_piece(bytes_piece(size), from, to);
+}
+
+void copy_each(std::span<const Copy> copies, std::size_t size) {
+  if (copies.empty() || size == 0) return;
+  const Nest nest(bytes_piece(size), Side::kUser, Side::kChunk);
+  std::map<int, Program> programs;
+  for (const auto& [from, to] : copies) {
+    if (from.device == to.device) {
+      programs[to.device].copy(nest, from.data, to.data);
+    } else {
+      copy(from, to, size);
+    }
+  }
+  for (const auto& [device, program] : programs) run(device, program);
+}
+
+void fill(int device, MutableByteSpan memory, ByteSpan element) {
+  if (memory.empty()) return;
+  const Nest nest(bytes_piece(memory.size()), Side::kPacked, Side::kUser);
+  Program program;
+  program.fill(nest, element, memory.data());
+  run(device, program);
+}
+
+bool is_filled_with(int device, ByteSpan memory, ByteSpan element) {
+  constexpr std::byte kSame{0};
+  Queue queue(device);
+  std::byte* const differs = queue.send({&kSame, 1});
+  Program program;
+  program.compare(memory.data(), memory.size(), element, differs);
+  program.launch(queue);
+  const ByteSpan answer = queue.download(differs, 1);
+  queue.stream().finish();
+  return answer[0] == kSame;
+}
+
+bool transfer_directly(int device, const DirectTransfer& direct) {
+  if (direct.size < backend().least_direct_size() || direct.offset % kDirectAlignment != 0) {
+    return false;
+  }
+  const std::optional<std::size_t> moved = backend().transfer(device, direct);
+  if (!moved) return false;
+  if (*moved != direct.size) {
+    throw StoreError(EIO, fmt::format("cuFile {} only {} of {} bytes",
+                                      direct.writes_file ? "wrote" : "read", *moved, direct.size));
+  }
+  trace::count(trace::Counter::kBytesByCufile, direct.size);
+  return true;
+}
+
+}  // namespace blazarr::device

@@ -1,0 +1,156 @@
+// A GPU works on many chunks at once, and a commit asks for one at a time. So the objects are taken
+// in groups, and the first thread to ask for a chunk fetches the wave that it is in.
+#include "gpu/write.h"
+
+#include <deque>
+
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "gpu/loop_nest.h"
+#include "gpu/source.h"
+#include "engine/write/planned_edit.h"
+#include "runtime/durability.h"
+
+namespace blazarr {
+namespace {
+
+using Fetched = DeviceSource::Fetched;
+
+// The pieces of some objects, in the order in which commits ask for them. Thread-safe.
+class Waves {
+ public:
+  Waves(DeviceSource& source, const std::deque<Plan::Object>& objects) : source_(source) {
+    for (const Plan::Object& object : objects) {
+      std::vector<std::pair<std::int64_t, std::int64_t>> by_slot;
+      by_slot.reserve(object.piece_count());
+      for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
+        by_slot.emplace_back(object.slot(piece), piece);
+      }
+      std::ranges::sort(by_slot);
+      std::vector<std::size_t>& places = places_.emplace_back(by_slot.size());
+      for (const auto& [slot, piece] : by_slot) {
+        places[piece] = entries_.size();
+        entries_.push_back({.wanted = {&object, piece}});
+      }
+    }
+  }
+
+  // The host holds a piece only until it is taken. After a conflict, it is fetched again.
+  Fetched take(std::size_t object, std::int64_t piece) {
+    const std::lock_guard lock(mutex_);
+    const std::size_t place = places_[object][piece];
+    Entry& entry = entries_[place];
+    if (!entry.fetched) fetch_around(place);
+    entry.was_taken = true;
+    return std::move(*std::exchange(entry.fetched, nullptr));
+  }
+
+ private:
+  struct Entry {
+    DeviceSource::Wanted wanted;
+    std::unique_ptr<Fetched> fetched = {};
+    bool was_taken = false;
+  };
+
+  void fetch_around(std::size_t place) {
+    const Entry& asked = entries_[place];
+    const std::size_t size = source_.wave_size();
+    const std::size_t first = place / size * size;
+    std::vector<Entry*> missing;
+    std::vector<DeviceSource::Wanted> wave;
+    for (Entry& entry :
+         std::span(entries_).subspan(first, std::min(size, entries_.size() - first))) {
+      const bool is_retried =
+          asked.was_taken && entry.wanted.object == asked.wanted.object && &entry >= &asked;
+      if (entry.fetched || (entry.was_taken && !is_retried)) continue;
+      missing.push_back(&entry);
+      wave.push_back(entry.wanted);
+    }
+    std::vector<Fetched> results = source_.fetch(wave);
+    for (std::size_t i = 0; i < missing.size(); ++i) {
+      missing[i]->fetched = std::make_unique<Fetched>(std::move(results[i]));
+    }
+  }
+
+  DeviceSource& source_;
+  std::mutex mutex_;
+  std::vector<Entry> entries_;
+  // By object and piece.
+  std::vector<std::vector<std::size_t>> places_;
+};
+
+class DeviceEdit final : public PlannedEdit {
+ public:
+  DeviceEdit(const StoredArray& array, const Plan::Object& object, const WriteOptions& options,
+             const DeviceSource& source, FunctionRef<Fetched(std::int64_t)> fetch)
+      : PlannedEdit(array, object, {}, options), source_(source), fetch_(fetch) {}
+
+  std::optional<ByteSpan> encode(std::int64_t number, OldChunk old,
+                                 EncodeScratch& scratch) const override {
+    const Fetched fetched = fetch_(number);
+    if (fetched.form == Fetched::Form::kLeftOut) return std::nullopt;
+    const ByteSpan bytes = fetched.bytes.span();
+    const std::optional<ByteSpan> encoded =
+        fetched.form == Fetched::Form::kCompressed
+            ? source_.finish(bytes, scratch.encoding)
+            : encode_elements(number, bytes.data(), old, scratch);
+    if (!encoded || encoded->data() != bytes.data()) return encoded;
+    // No codec has copied it, and it must outlast this call.
+    const MutableByteSpan kept = scratch.elements.reserve(encoded->size());
+    copy_bytes(*encoded, kept.data());
+    return kept;
+  }
+
+  bool append_directly(Transaction& transaction) const override {
+    return source_.append_directly(object(), transaction);
+  }
+
+ private:
+  std::optional<ByteSpan> encode_elements(std::int64_t number, const std::byte* packed,
+                                          OldChunk old, EncodeScratch& scratch) const {
+    Placement placement;
+    object().place(number, placement);
+    const Coverage covered = object().coverage(number, placement);
+    std::vector<std::vector<std::int64_t>> lists;
+    placement.piece = device::with_packed_user(placement.piece, lists);
+    return build(placement, covered, packed, old, scratch);
+  }
+
+  const DeviceSource& source_;
+  FunctionRef<Fetched(std::int64_t)> fetch_;
+};
+
+}  // namespace
+
+void commit_from_device(const StoredArray& array, const Plan& plan, WriteSource values,
+                        const WriteOptions& options) {
+  DeviceSource source(array, plan, values, options);
+  const std::int64_t count = plan.object_count();
+  const std::int64_t group =
+      std::max<std::int64_t>(source.wave_size() / ceil_divide(plan.piece_count(), count), 1);
+  const std::optional<bool> durable = DurabilityScope::current();
+  ParallelOptions groups = sharing_commits(array);
+  groups.max_grain = 1;
+  groups.bytes_per_thread = saturating_add(
+      groups.bytes_per_thread, saturating_multiply(std::min(source.wave_size(), plan.piece_count()),
+                                                   array.chain().decoded_format().max_size));
+  parallel_for(ceil_divide(count, group), groups, [&](std::int64_t number, std::int64_t) {
+    std::deque<Plan::Object> objects;
+    for (std::int64_t i = number * group; i < std::min((number + 1) * group, count); ++i) {
+      objects.push_back(plan.object(i));
+    }
+    Waves waves(source, objects);
+    parallel_for(std::ssize(objects), sharing_commits(array),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   const DurabilityScope durability(durable);
+                   for (std::int64_t i = begin; i < end; ++i) {
+                     checkpoint();
+                     const auto fetch = [&](std::int64_t piece) { return waves.take(i, piece); };
+                     commit(array, objects[i].position(),
+                            DeviceEdit(array, objects[i], options, source, fetch));
+                   }
+                 });
+  });
+}
+
+}  // namespace blazarr

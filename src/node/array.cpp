@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <atomic>
+
+#include "node/array_state.h"
+#include "node/metadata_io.h"
+#include "base/arithmetic.h"
+#include "engine/stored_objects.h"
+#include "format/array_document.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+Shape only_shape(const ChunkGrid& grid, const StoredArray& array) {
+  if (is_regular(grid)) return max_edges(grid);
+  throw UnsupportedError("the grid is rectilinear, so no one shape describes it",
+                         array.store().name(), array.path());
+}
+
+// Adds up `weight` over the stored objects that lie within the array's shape.
+std::int64_t sum_over_stored(const StoredArray& array, FunctionRef<std::int64_t(DimsView)> weight) {
+  const ArrayMetadata& metadata = array.metadata();
+  std::uint64_t sum = 0;
+  for_each_stored_object(array, [&](DimsView position) {
+    for (std::size_t axis = 0; axis < position.size(); ++axis) {
+      if (position[axis] >= metadata.grid[axis].count(metadata.shape[axis])) return;
+    }
+    sum = saturating_add(sum, weight(position));
+  });
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(sum, INT64_MAX));
+}
+
+}  // namespace
+
+Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
+    : documents(std::move(node)),
+      array(handle.location().store, handle.path(), parse_array_metadata(*documents),
+            handle.cache(),
+            {.origin = documents->origin ? documents->origin : std::make_shared<DocumentOrigin>(),
+             .is_listed = handle.summary_check()}) {}
+
+Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
+    : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}
+
+auto Array::State::bind(std::shared_ptr<const NodeDocuments> documents) const
+    -> std::shared_ptr<const Loaded> {
+  const std::string key = join_path(path(), document_key(documents->zarr_format, NodeKind::kArray));
+  return located(store(), key,
+                 [&] { return std::make_shared<Loaded>(*this, std::move(documents)); });
+}
+
+std::shared_ptr<const StoredArray> Array::State::stored() const {
+  std::shared_ptr<const Loaded> loaded = latest_.get();
+  const StoredArray* array = &loaded->array;
+  return {std::move(loaded), array};
+}
+
+std::int64_t Array::State::count_stored() const {
+  return sum_over_stored(*stored(), [](DimsView) { return std::int64_t{1}; });
+}
+
+void Array::State::reload() {
+  latest_.reload([&] {
+    return bind(std::make_shared<NodeDocuments>(
+        reload_node(store(), path(), documents()->zarr_format, NodeKind::kArray)));
+  });
+}
+
+Shape Array::shape() const { return state_->stored()->metadata().shape; }
+
+DataType Array::dtype() const { return state_->stored()->metadata().dtype; }
+
+Shape Array::chunks() const {
+  const auto array = state_->stored();
+  return only_shape(array->layout().chunks, *array);
+}
+
+std::optional<Shape> Array::shards() const {
+  const auto array = state_->stored();
+  if (!array->is_sharded()) return {};
+  return only_shape(array->layout().objects, *array);
+}
+
+std::vector<Shape> Array::write_chunk_sizes() const {
+  const auto array = state_->stored();
+  const ArrayMetadata& metadata = array->metadata();
+  std::vector<Shape> sizes(metadata.shape.size());
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    const AxisGrid& grid = metadata.grid[axis];
+    const std::int64_t length = metadata.shape[axis];
+    sizes[axis].resize(grid.count(length));
+    for (std::int64_t chunk = 0; chunk < std::ssize(sizes[axis]); ++chunk) {
+      sizes[axis][chunk] = std::min(grid.edge(chunk), length - grid.start(chunk));
+    }
+  }
+  return sizes;
+}
+
+std::optional<std::string> Array::fill_value() const {
+  return state_->stored()->metadata().fill_value;
+}
+
+std::vector<std::optional<std::string>> Array::dimension_names() const {
+  return state_->stored()->metadata().dimension_names;
+}
+
+int Array::zarr_format() const { return state_->documents()->zarr_format; }
+
+Json Array::metadata() const { return state_->documents()->document; }
+
+Json Array::attributes() const {
+  return located(*store(), path(), [&] { return state_->documents()->attributes(); });
+}
+
+const std::shared_ptr<Store>& Array::store() const { return state_->location().store; }
+
+const std::string& Array::path() const { return state_->path(); }
+
+bool Array::read_only() const { return state_->read_only(); }
+
+std::int64_t Array::nchunks_initialized() const {
+  const auto array = state_->stored();
+  const Layout& layout = array->layout();
+  return sum_over_stored(*array, [&](DimsView object) {
+    std::int64_t chunks = 1;
+    for (std::size_t axis = 0; array->is_sharded() && axis < object.size(); ++axis) {
+      chunks *= layout.objects[axis].edge(object[axis]) / layout.chunks[axis].max_edge();
+    }
+    return chunks;
+  });
+}
+
+std::uint64_t Array::nbytes_stored() const {
+  std::vector<std::string> keys;
+  store()->list(path(), [&](std::string_view key) { keys.push_back(join_path(path(), key)); });
+  std::atomic<std::uint64_t> total = 0;
+  const auto add = [&](std::size_t, const Snapshot* value) {
+    if (value != nullptr) total += value->size();
+  };
+  parallel_for(std::ssize(keys), {.max_grain = 256, .waits = store()->concurrency()},
+               [&](std::int64_t begin, std::int64_t end) {
+                 store()->open_each(std::span(keys).subspan(begin, end - begin), add);
+               });
+  return total;
+}
+
+void Array::update_attributes(const std::function<void(Json&)>& edit) const {
+  state_->store_attributes(zarr_format(), NodeKind::kArray, edit);
+  state_->reload();
+}
+
+Array Array::with_cache(Cache cache) const {
+  return Array(std::make_shared<State>(state_->with_cache(std::move(cache)), state_->documents()));
+}
+
+const std::optional<Cache>& Array::cache() const { return state_->cache(); }
+
+void Array::refresh() const {
+  state_->forget_cached();
+  state_->reload();
+}
+
+}  // namespace blazarr

@@ -1,0 +1,41 @@
+// What the copies of an `Array` handle share.
+#pragma once
+
+#include <memory>
+
+#include "node/latest.h"
+#include "node/node_handle.h"
+#include "blazarr/array.h"
+#include "engine/stored_array.h"
+#include "format/node_documents.h"
+
+namespace blazarr {
+
+class Array::State : public NodeHandle {
+ public:
+  // Throws if the array cannot be read.
+  State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents);
+
+  // The array as this handle last saw it. Called once per read or write.
+  std::shared_ptr<const StoredArray> stored() const;
+  std::shared_ptr<const NodeDocuments> documents() const { return latest_.get()->documents; }
+
+  // How many of the array's chunks, or of its shards if there are any, are in the store.
+  std::int64_t count_stored() const;
+
+  void reload();
+
+ private:
+  struct Loaded {
+    Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node);
+
+    std::shared_ptr<const NodeDocuments> documents;
+    StoredArray array;
+  };
+
+  std::shared_ptr<const Loaded> bind(std::shared_ptr<const NodeDocuments> documents) const;
+
+  Latest<Loaded> latest_;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,24 @@
+#include "node/consolidated_watch.h"
+
+#include "node/consolidation.h"
+#include "node/metadata_io.h"
+
+namespace blazarr {
+
+bool SummaryWatch::lists(Store& store, std::string_view path) {
+  if (const auto seen = latest_.get(); !seen->version || !seen->version->is_current()) {
+    latest_.reload([&] {
+      // The version first: a change during the load then causes another.
+      auto next = std::make_shared<Seen>();
+      next->version = store.open(summary_key(group_, zarr_format_));
+      if (std::optional<NodeDocuments> group = find_node(store, group_, zarr_format_)) {
+        next->summary = load_summary(store, group_, *group);
+      }
+      return next;
+    });
+  }
+  const auto seen = latest_.get();
+  return seen->summary && seen->summary->find(path);
+}
+
+}  // namespace blazarr

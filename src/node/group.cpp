@@ -1,0 +1,274 @@
+#include "node/array_state.h"
+#include "node/consolidation.h"
+#include "node/metadata_io.h"
+#include "node/erase.h"
+#include "node/group_state.h"
+#include "node/other_formats.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+Location member_location(const Group& group, std::string_view name) {
+  Location location(group.store(), name);
+  if (location.path.empty()) {
+    throw ArgumentError("a member's name cannot be empty", group.store()->name(), group.path());
+  }
+  location.path = join_path(group.path(), location.path);
+  return location;
+}
+
+Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKind> kind) {
+  require_node(found.documents.get(), group.store(), found.path, kind);
+  Location location(group.location().store);
+  location.path = std::move(found.path);
+  const auto summary = group.summary_in_use();
+  NodeHandle handle(std::move(location), !group.read_only(), group.cache(),
+                    summary ? summary->watch() : nullptr);
+  if (found.documents->kind == NodeKind::kArray) {
+    return make_handle<Array>(std::move(handle), std::move(found.documents));
+  }
+  return make_handle<Group>(std::move(handle),
+                            Group::State::Loaded{.documents = std::move(found.documents),
+                                                 .summary = group.loaded()->summary});
+}
+
+Node open_member(const Group& group, std::string_view name, std::optional<NodeKind> kind) {
+  const std::string path = join_path(group.path(), Location(group.store(), name).path);
+  if (path == group.path()) require_node(nullptr, *group.store(), path, kind);
+  return open_found(state_of(group), {path, state_of(group).catalog()->find(path)}, kind);
+}
+
+// A v2 group has three documents. Where each costs a request, a reader of its summary needs one.
+std::optional<Group> open_from_v2_summary(const Location& location, const OpenOptions& options) {
+  NodeHandle handle(location, options.writable);
+  if (location.store->concurrency() == 0 || !handle.read_only() ||
+      options.use_consolidated == false) {
+    return std::nullopt;
+  }
+  std::optional<SummarizedGroup> found = load_from_v2_summary(*location.store, location.path);
+  if (!found) return std::nullopt;
+  Group::State::Loaded loaded = {
+      .documents = std::make_shared<NodeDocuments>(std::move(found->documents)),
+      .summary = std::move(found->summary)};
+  return make_handle<Group>(std::move(handle), std::move(loaded), options.use_consolidated);
+}
+
+Node open_node(const Location& location, const OpenOptions& options, std::optional<NodeKind> kind) {
+  check_format_option(options.zarr_format);
+  Store& store = *location.store;
+  std::optional<NodeDocuments> found;
+  if (options.zarr_format != 2) found = find_node(store, location.path, 3);
+  if (!found && options.zarr_format != 3) {
+    if (kind != NodeKind::kArray) {
+      if (std::optional<Group> group = open_from_v2_summary(location, options)) return *group;
+    }
+    found = find_node(store, location.path, 2);
+  }
+  if (!found) refuse_other_format(store, location.path);
+  require_node(found ? &*found : nullptr, store, location.path, kind);
+  NodeDocuments& node = *found;
+  NodeHandle handle(location, options.writable);
+  if (node.kind == NodeKind::kArray) {
+    return make_handle<Array>(std::move(handle), std::make_shared<NodeDocuments>(std::move(node)));
+  }
+  return make_handle<Group>(std::move(handle), std::move(node), options.use_consolidated);
+}
+
+template <class Options>
+Options for_member_of(const Group& group, Options options) {
+  state_of(group).require_writable();
+  if (!options.zarr_format) options.zarr_format = state_of(group).format_for_members();
+  return options;
+}
+
+template <class Handle>
+Handle with_cache_of(const Group& group, const Handle& member) {
+  const std::optional<Cache>& cache = group.cache();
+  return cache ? member.with_cache(*cache) : member;
+}
+
+// In v3's form, for either format.
+Json describe_summary(const SummaryCatalog& summary, std::string_view group) {
+  NamedNodes nodes;
+  for (const auto& [path, node] : summary.descendants(group, {})) {
+    Json& document = (nodes[relative_path(path, group)] = *node).document;
+    if (document.if_object() == nullptr) document = Json::object();
+    if (node->zarr_format == 2) document.set("attributes", node->attributes());
+  }
+  Json described = empty_summary(3);
+  add_to_summary(described, 3, std::move(nodes));
+  return described;
+}
+
+}  // namespace
+
+Group::State::State(NodeHandle handle, NodeDocuments documents,
+                    std::optional<bool> use_consolidated)
+    : NodeHandle(std::move(handle)),
+      use_consolidated_(use_consolidated),
+      latest_(with_summary(std::move(documents))) {}
+
+Group::State::State(NodeHandle handle, Loaded loaded, std::optional<bool> use_consolidated)
+    : NodeHandle(std::move(handle)),
+      use_consolidated_(use_consolidated),
+      latest_(checked(std::move(loaded))) {}
+
+Group::State::State(NodeHandle handle, const State& other)
+    : NodeHandle(std::move(handle)),
+      use_consolidated_(other.use_consolidated_),
+      latest_(other.loaded()) {}
+
+auto Group::State::checked(Loaded loaded) const -> std::shared_ptr<const Loaded> {
+  const NodeDocuments& node = *loaded.documents;
+  located(store(), join_path(path(), document_key(node.zarr_format, NodeKind::kGroup)),
+          [&] { check_group_document(node.document, node.zarr_format); });
+  return std::make_shared<Loaded>(std::move(loaded));
+}
+
+auto Group::State::with_summary(NodeDocuments documents) const -> std::shared_ptr<const Loaded> {
+  auto summary = use_consolidated_ == false ? nullptr : load_summary(store(), path(), documents);
+  if (use_consolidated_ == true && !summary) {
+    throw ArgumentError(
+        "Consolidated metadata requested with 'use_consolidated=True' but not found",
+        store().name(), path());
+  }
+  documents.document.erase(kSummaryField);
+  return checked({.documents = std::make_shared<NodeDocuments>(std::move(documents)),
+                  .summary = std::move(summary)});
+}
+
+std::shared_ptr<const SummaryCatalog> Group::State::summary_in_use() const {
+  return read_only() ? loaded()->summary : nullptr;
+}
+
+std::shared_ptr<const Catalog> Group::State::catalog() const {
+  if (auto summary = summary_in_use()) return summary;
+  return std::make_shared<StoreCatalog>(store(), loaded()->documents->zarr_format);
+}
+
+int Group::State::format_for_members() const {
+  const int own = loaded()->documents->zarr_format;
+  const auto has_group_of = [&](int zarr_format) {
+    return store().open(join_path(path(), document_key(zarr_format, NodeKind::kGroup))) != nullptr;
+  };
+  if (has_group_of(own) || !has_group_of(own == 2 ? 3 : 2)) return own;
+  throw StoreError(ESTALE, "the group has been replaced by one of another format; open it again",
+                   store().name(), path());
+}
+
+void Group::State::reload() {
+  latest_.reload([&] {
+    return with_summary(
+        reload_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup));
+  });
+}
+
+int Group::zarr_format() const { return state_->loaded()->documents->zarr_format; }
+
+Json Group::metadata() const {
+  const auto loaded = state_->loaded();
+  Json document = loaded->documents->document;
+  if (loaded->summary) document.set(kSummaryField, describe_summary(*loaded->summary, path()));
+  return document;
+}
+
+Json Group::attributes() const {
+  return located(*store(), path(), [&] { return state_->loaded()->documents->attributes(); });
+}
+
+const std::shared_ptr<Store>& Group::store() const { return state_->location().store; }
+
+const std::string& Group::path() const { return state_->path(); }
+
+bool Group::read_only() const { return state_->read_only(); }
+
+std::optional<NodeKind> Group::kind_of(std::string_view name) const {
+  const std::string relative = Location(store(), name).path;
+  const auto node =
+      relative.empty() ? nullptr : state_->catalog()->find(join_path(path(), relative));
+  return node ? std::optional(node->kind) : std::nullopt;
+}
+
+Node Group::open(std::string_view name) const { return open_member(*this, name, {}); }
+
+Array Group::open_array(std::string_view name) const {
+  return std::get<Array>(open_member(*this, name, NodeKind::kArray));
+}
+
+Group Group::open_group(std::string_view name) const {
+  return std::get<Group>(open_member(*this, name, NodeKind::kGroup));
+}
+
+// Documents are read in parallel, but codecs are bound here: a resolver may need the calling
+// thread.
+std::vector<Member> Group::members(std::optional<int> max_depth) const {
+  std::vector<Member> members;
+  for (FoundNode& found : state_->catalog()->descendants(path(), max_depth)) {
+    checkpoint();
+    Member& member = members.emplace_back();
+    member.name = relative_path(found.path, path());
+    member.kind = found.documents->kind;
+    try {
+      member.node = open_found(*state_, std::move(found), {});
+    } catch (const Error&) {
+      member.error = std::current_exception();
+    }
+  }
+  return members;
+}
+
+Array Group::create_array(std::string_view name, const ArrayOptions& options) const {
+  return with_cache_of(
+      *this, blazarr::create_array(member_location(*this, name), for_member_of(*this, options)));
+}
+
+Group Group::create_group(std::string_view name, const GroupOptions& options) const {
+  return with_cache_of(
+      *this, blazarr::create_group(member_location(*this, name), for_member_of(*this, options)));
+}
+
+void Group::erase(std::string_view name) const {
+  state_->require_writable();
+  const std::string member = member_location(*this, name).path;
+  if (!FolderContents(*store(), member).is_zarr()) require_node(nullptr, *store(), member, {});
+  erase_node(*store(), member);
+}
+
+void Group::update_attributes(const std::function<void(Json&)>& edit) const {
+  state_->store_attributes(zarr_format(), NodeKind::kGroup, edit);
+  state_->reload();
+}
+
+Group Group::with_cache(Cache cache) const {
+  return Group(std::make_shared<State>(state_->with_cache(std::move(cache)), *state_));
+}
+
+const std::optional<Cache>& Group::cache() const { return state_->cache(); }
+
+void Group::refresh() const {
+  state_->forget_cached();
+  state_->reload();
+}
+
+Node open(const Location& location, const OpenOptions& options) {
+  return open_node(location, options, {});
+}
+
+Array open_array(const Location& location, const OpenOptions& options) {
+  return std::get<Array>(open_node(location, options, NodeKind::kArray));
+}
+
+Group open_group(const Location& location, const OpenOptions& options) {
+  return std::get<Group>(open_node(location, options, NodeKind::kGroup));
+}
+
+Group consolidate_metadata(const Location& location, std::optional<int> zarr_format) {
+  const Group group = open_group(
+      location, {.writable = true, .zarr_format = zarr_format, .use_consolidated = false});
+  state_of(group).require_writable();
+  store_summary(*location.store, location.path, group.zarr_format());
+  return open_group(location, {.writable = true, .zarr_format = group.zarr_format()});
+}
+
+}  // namespace blazarr

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "os/fork.h"
+
+namespace blazarr {
+
+// What a handle last loaded from its store. Thread-safe.
+template <class T>
+class Latest {
+ public:
+  explicit Latest(std::shared_ptr<const T> value) : value_(std::move(value)) {}
+
+  std::shared_ptr<const T> get() const {
+    const LeafLock lock(this);
+    return value_;
+  }
+
+  // Of loads that overlap, the one that began last is kept, so a thread sees its own changes.
+  template <class Load>
+  void reload(const Load& load) {
+    const std::uint64_t ticket = ++loads_begun_;
+    std::shared_ptr<const T> loaded = load();  // outlives the lock: it takes the old value
+    const LeafLock lock(this);
+    if (ticket < kept_ticket_) return;
+    kept_ticket_ = ticket;
+    value_.swap(loaded);
+  }
+
+ private:
+  std::shared_ptr<const T> value_;
+  std::atomic<std::uint64_t> loads_begun_ = 0;
+  std::uint64_t kept_ticket_ = 0;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,54 @@
+#include "node/location.h"
+
+#include "node/metadata_io.h"
+#include "store/address.h"
+#include "store/key.h"
+
+namespace blazarr {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string normalize_path(std::string_view path, const Store& store) {
+  std::string normal;
+  for (const char c : path) {
+    if (c != '/' || (!normal.empty() && normal.back() != '/')) normal += c;
+  }
+  if (normal.ends_with('/')) normal.pop_back();
+  check_folder(normal, store.name());
+  return normal;
+}
+
+Location place_in(const fs::path& file, std::string_view at) {
+  const Address address = Address::parse(file.native());
+  const bool is_zip = address.kind == Address::Kind::kZip;
+  Location place(open_store(address, /*read_only=*/is_zip), join_path(address.inside, at));
+  return is_zip ? inside_top_folder(std::move(place)) : place;
+}
+
+bool is_empty(Store& store, std::string_view folder) {
+  const FolderListing listing = store.list_folder(folder);
+  return listing.keys.empty() && listing.folders.empty();
+}
+
+}  // namespace
+
+Location::Location(std::shared_ptr<Store> in, std::string_view at) : store(std::move(in)) {
+  if (!store) throw ArgumentError("the store is null");
+  if (!at.empty()) path = normalize_path(at, *store);
+}
+
+Location::Location(const fs::path& file, std::string_view at) : Location(place_in(file, at)) {}
+
+Location inside_top_folder(Location place) {
+  Store& store = *place.store;
+  FolderListing top = store.list_folder("");
+  std::erase(top.folders, "__MACOSX");
+  if (!top.keys.empty() || top.folders.size() != 1) return place;
+  if (!place.path.empty() && !is_empty(store, place.path)) return place;
+  std::string inside = join_path(top.folders[0], place.path);
+  if (!is_empty(store, inside)) place.path = std::move(inside);
+  return place;
+}
+
+}  // namespace blazarr

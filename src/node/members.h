@@ -1,0 +1,72 @@
+// Finds the nodes below a group.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "node/consolidated_watch.h"
+#include "blazarr/store.h"
+#include "format/consolidated.h"
+
+namespace blazarr {
+
+struct FoundNode {
+  // From the store's root.
+  std::string path;
+  std::shared_ptr<const NodeDocuments> documents;
+};
+
+// Where a group learns of the nodes below it. Paths are from the store's root.
+class Catalog {
+ public:
+  virtual ~Catalog() = default;
+
+  // Null if there is no such node.
+  virtual std::shared_ptr<const NodeDocuments> find(std::string_view path) const = 0;
+  virtual std::vector<FoundNode> children(std::string_view path) const = 0;
+  // Whether `path` is a link to a folder above itself. That is listed, but not entered.
+  virtual bool leads_back(std::string_view /*path*/) const { return false; }
+
+  // Sorted by path. `max_depth` is how many levels of subgroups to enter; all, if absent.
+  std::vector<FoundNode> descendants(std::string_view path, std::optional<int> max_depth) const;
+};
+
+// Reads each node's own documents, in parallel.
+class StoreCatalog final : public Catalog {
+ public:
+  // `zarr_format` is tried first.
+  StoreCatalog(Store& store, int zarr_format) : store_(store), zarr_format_(zarr_format) {}
+
+  std::shared_ptr<const NodeDocuments> find(std::string_view path) const override;
+  std::vector<FoundNode> children(std::string_view path) const override;
+  bool leads_back(std::string_view path) const override;
+
+ private:
+  Store& store_;
+  int zarr_format_;
+};
+
+// Answers from the summary of the group at `root`.
+class SummaryCatalog final : public Catalog {
+ public:
+  // Throws `MetadataError` for a name that is not a plain path.
+  SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes);
+
+  const std::shared_ptr<SummaryWatch>& watch() const { return watch_; }
+
+  std::shared_ptr<const NodeDocuments> find(std::string_view path) const override;
+  std::vector<FoundNode> children(std::string_view path) const override;
+
+ private:
+  // By the parent's path, and then the node's.
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<const NodeDocuments>> nodes_;
+  std::shared_ptr<SummaryWatch> watch_;
+};
+
+// The path of a node from a group that is above it, or is itself.
+std::string relative_path(std::string_view path, std::string_view group);
+
+}  // namespace blazarr

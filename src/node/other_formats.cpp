@@ -1,0 +1,98 @@
+#include "node/other_formats.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "node/metadata_io.h"
+#include "node/erase.h"
+#include "store/local/file_kind.h"
+#include "store/key.h"
+#include "store/local/local_store.h"
+
+namespace blazarr {
+namespace {
+
+std::string_view describe(FileKind kind) {
+  switch (kind) {
+    case FileKind::kZip:
+      return "a zip file that holds no Zarr";
+    case FileKind::kHdf5:
+      return "an HDF5 or NetCDF-4 file, not Zarr";
+    case FileKind::kNetcdf:
+      return "a NetCDF file, not Zarr";
+    case FileKind::kNpy:
+      return "a NumPy file, not Zarr: `copy` converts it";
+    case FileKind::kTiff:
+      return "a TIFF file, not Zarr";
+    case FileKind::kKerchunk:
+      return "kerchunk's JSON of references: pass a store object of zarr-python that follows them";
+    default:
+      return "a file, and not a folder or a zip file";
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> describe_file(const Store& store, std::string_view path) {
+  if (!local_context(store)) return std::nullopt;
+  const std::string whole = join_path(store.name(), path);
+  for (std::string_view part = whole; !part.empty(); part = parent_of(part)) {
+    std::error_code ignored;
+    if (!std::filesystem::exists(part, ignored)) continue;
+    const FileKind kind = kind_of_file(std::string(part));
+    if (kind == FileKind::kNone) break;
+    const bool is_document = is_reserved_name(part.substr(part.rfind('/') + 1));
+    return fmt::format("'{}' is {}", part,
+                       is_document ? "a metadata document: name its folder" : describe(kind));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> describe_folder(const FolderListing& listing) {
+  const auto has = [](const std::vector<std::string>& names, std::string_view name) {
+    return std::ranges::find(names, name) != names.end();
+  };
+  if (has(listing.folders, "snapshots") &&
+      (has(listing.folders, "refs") || has(listing.keys, "repo")) &&
+      std::ranges::none_of(listing.keys, is_reserved_name)) {
+    return "this is an Icechunk repository: open it with the icechunk package, and pass a "
+           "session's store";
+  }
+  return std::nullopt;
+}
+
+namespace {
+
+std::optional<std::string> describe_other_format(Store& store, std::string_view path) {
+  if (local_context(store)) {
+    std::optional<std::string> file = describe_file(store, path);
+    if (file) return file;
+    // Listing a large folder would take long.
+    std::error_code ignored;
+    const bool may_be = std::filesystem::is_directory(
+        join_path(join_path(store.name(), path), "snapshots"), ignored);
+    return may_be ? describe_folder(store.list_folder(path)) : std::nullopt;
+  }
+  if (store.concurrency() == 0) return std::nullopt;
+  const std::string name = join_path(store.name(), path);
+  const std::string_view suffix = std::string_view(name).substr(name.rfind('.') + 1);
+  if (suffix == "zip" || suffix == "ozx") return "a zip file on a server cannot be opened";
+  if (suffix == "icechunk") return "by its name, this is an Icechunk repository";
+  if (suffix == "json")
+    return fmt::format("by its name, this is {}", describe(FileKind::kKerchunk));
+  if (suffix == "nc" || suffix == "nc4" || suffix == "h5" || suffix == "hdf5") {
+    return fmt::format("by its name, this is {}", describe(FileKind::kHdf5));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void refuse_other_format(Store& store, std::string_view path) {
+  if (const std::optional<std::string> other = describe_other_format(store, path)) {
+    throw NodeNotFoundError(*other, store.name(), path);
+  }
+}
+
+}  // namespace blazarr

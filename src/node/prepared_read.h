@@ -1,0 +1,58 @@
+// A region, and the checks and planning that come before it is read, alone or in a batch.
+#pragma once
+
+#include <optional>
+
+#include "base/function_ref.h"
+#include "blazarr/array.h"
+#include "engine/read/batch.h"
+
+namespace blazarr {
+
+struct Region::State {
+  // Throws `IndexError`.
+  State(const Array& handle, const Selection& wanted);
+
+  std::shared_ptr<const StoredArray> array;
+  ResolvedSelection selection;
+  bool read_only;
+};
+
+// Errors that name no chunk name the array.
+template <class Work>
+auto at_array(const StoredArray& array, const Work& work) {
+  return array.at_key(array.path(), work);
+}
+
+// Whether the view has the array's type in another byte order. Throws if it has another type.
+bool differs_in_byte_order(const DataType& view, const DataType& array);
+
+template <class Void>
+Shape strides_of(const BasicView<Void>& view);
+
+// Calls `visit` with the offset and size of each run of a strided box's elements, in C order.
+void for_each_row(DimsView shape, DimsView strides, std::int64_t item_size, std::int64_t offset,
+                  FunctionRef<void(std::int64_t, std::size_t)> visit);
+
+// A read that is checked and planned, and no longer needs the selection. One that is wanted `now`
+// needs no plan if it is of points that are all cached.
+class PreparedRead {
+ public:
+  PreparedRead(const Region::State& region, const View& out, const ReadOptions& options, bool now);
+
+  void run() const;
+
+  // `run` in two steps: what the engine has left to do, and what follows that.
+  void add_to(std::vector<BatchMember>& batch) const;
+  void finish() const;
+
+ private:
+  std::shared_ptr<const StoredArray> array_;
+  std::byte* data_;
+  int device_;
+  ReadOptions options_;
+  std::optional<Plan> plan_;
+  std::optional<View> to_swap_;
+};
+
+}  // namespace blazarr

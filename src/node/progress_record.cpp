@@ -1,0 +1,160 @@
+#include "node/progress_record.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "node/metadata_io.h"
+#include "stream/row_layout.h"
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "engine/stored_input.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::int64_t kVersion = 1;
+constexpr std::uint64_t kMaxRecordSize = 256 * kMiB;
+constexpr FirstRead kWholeRecord = {.part = FirstRead::Part::kWhole, .size = kMaxRecordSize};
+
+std::string new_epoch() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+[[noreturn]] void throw_invalid(std::string_view field) {
+  throw MetadataError(fmt::format("the progress record has no valid '{}'", field));
+}
+
+std::int64_t as_count(const Json* value, std::string_view field) {
+  const std::optional<std::int64_t> count = value != nullptr ? value->to_int() : std::nullopt;
+  if (!count || *count < 0) throw_invalid(field);
+  return *count;
+}
+
+ProgressRecord from_json(const Json& document, std::size_t rank) {
+  const std::int64_t version = as_count(document.find("version"), "version");
+  if (version != kVersion) {
+    throw UnsupportedError(fmt::format("the progress record has version {}", version));
+  }
+  ProgressRecord record;
+  record.axis = as_count(document.find("axis"), "axis");
+  if (record.axis >= rank) throw_invalid("axis");
+  const Json* epoch = document.find("epoch");
+  if (epoch == nullptr || epoch->if_string() == nullptr) throw_invalid("epoch");
+  record.epoch = *epoch->if_string();
+  const Json* lanes = document.find("lanes");
+  if (lanes == nullptr || lanes->if_array() == nullptr) throw_invalid("lanes");
+  for (const Json& lane : *lanes->if_array()) {
+    const Json::Array* numbers = lane.if_array();
+    if (numbers == nullptr || numbers->size() != record.axis + 1) throw_invalid("lanes");
+    Shape position;
+    for (const Json& index : std::span(*numbers).first(record.axis)) {
+      position.push_back(as_count(&index, "lanes"));
+    }
+    record.rows[std::move(position)] = as_count(&numbers->back(), "lanes");
+  }
+  return record;
+}
+
+Json to_json(const ProgressRecord& record) {
+  Json::Array lanes;
+  for (const auto& [position, rows] : record.rows) {
+    Json::Array numbers(position.begin(), position.end());
+    numbers.emplace_back(rows);
+    lanes.push_back(Json::array(std::move(numbers)));
+  }
+  Json document =
+      Json::object({{"version", kVersion}, {"epoch", record.epoch}, {"axis", record.axis}});
+  document.set("lanes", Json::array(std::move(lanes)));
+  return document;
+}
+
+std::optional<ProgressRecord> parse(const Snapshot* stored, const StoredArray& array,
+                                    IfDamaged if_damaged) {
+  if (stored == nullptr) return std::nullopt;
+  try {
+    if (stored->size() > kMaxRecordSize) throw MetadataError("the progress record is too large");
+    StoredInput input(*stored);
+    return from_json(Json::parse(text_of(input.all())), array.metadata().shape.size());
+  } catch (const MetadataError&) {
+    if (if_damaged == IfDamaged::kThrow) throw;
+    return std::nullopt;
+  }
+}
+
+// Calls `attempt` with the record's key until no other writer comes between.
+void at_record(const StoredArray& array, FunctionRef<bool(const std::string&)> attempt) {
+  const std::string key = join_path(array.path(), kProgressKey);
+  array.at_key(key, [&] { retry_on_conflict([&] { return attempt(key); }); });
+}
+
+}  // namespace
+
+ProgressRecord ProgressRecord::start(std::size_t axis) {
+  return {.epoch = new_epoch(), .axis = axis, .rows = {}};
+}
+
+std::vector<std::int64_t> ProgressRecord::counts_within(const Shape& shape) const {
+  const DimsView lane_shape = DimsView(shape).first(axis);
+  std::vector<std::int64_t> counts(count_lanes(lane_shape));
+  for (const auto& [position, count] : rows) {
+    if (const auto lane = lane_number(position, lane_shape)) {
+      counts[*lane] = std::min(count, shape[axis]);
+    }
+  }
+  return counts;
+}
+
+std::optional<ProgressRecord> read_progress(const StoredArray& array, IfDamaged if_damaged) {
+  std::optional<ProgressRecord> record;
+  at_record(array, [&](const std::string& key) {
+    record = parse(array.store().open_for(key, kWholeRecord).get(), array, if_damaged);
+    return true;
+  });
+  return record;
+}
+
+bool has_epoch(const StoredArray& array, const std::string& epoch) {
+  // How `to_json` begins every record.
+  std::string start = Json::object({{"version", kVersion}, {"epoch", epoch}}).dump();
+  start.pop_back();
+  bool found = false;
+  at_record(array, [&](const std::string& key) {
+    const std::shared_ptr<const Snapshot> stored =
+        array.store().open_for(key, {.size = start.size()});
+    if (stored == nullptr || stored->size() < start.size()) return true;
+    found = text_of(StoredInput(*stored, {.size = start.size()}).all()) == start;
+    if (found) return true;
+    const std::optional record = parse(stored.get(), array, IfDamaged::kIgnore);
+    found = record && record->epoch == epoch;
+    return true;
+  });
+  return found;
+}
+
+void edit_progress(const StoredArray& array,
+                   FunctionRef<void(std::optional<ProgressRecord>&)> edit) {
+  at_record(array, [&](const std::string& key) {
+    const std::unique_ptr<Transaction> transaction = array.store().begin(key);
+    std::optional record =
+        parse(transaction->current_for(kWholeRecord).get(), array, IfDamaged::kIgnore);
+    edit(record);
+    if (!record) return transaction->commit_erase();
+    transaction->append(bytes_of(to_json(*record).dump()));
+    return transaction->commit();
+  });
+}
+
+void cut_progress(const StoredArray& array, const Shape& shape) {
+  if (!read_progress(array, IfDamaged::kIgnore)) return;
+  edit_progress(array, [&](std::optional<ProgressRecord>& record) {
+    if (!record) return;
+    record->epoch = new_epoch();
+    std::erase_if(record->rows, [&](const auto& lane) { return !lane_number(lane.first, shape); });
+    for (auto& [position, count] : record->rows) count = std::min(count, shape[record->axis]);
+  });
+  array.store().sync_folder(array.path());
+}
+
+}  // namespace blazarr

@@ -1,0 +1,143 @@
+#include "padded/prefetcher.h"
+
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "runtime/budget.h"
+#include "os/fork.h"
+
+namespace blazarr {
+namespace {
+
+// What all readers of a process have ahead of their callers.
+struct Ahead {
+  std::atomic<std::uint64_t> bytes = 0;
+  std::atomic<int> running = 0;
+  std::atomic<bool> exiting = false;
+};
+
+// Adds to a counter while it lives.
+template <class T>
+class Counted {
+ public:
+  Counted(std::atomic<T>& counter, T amount) : counter_(counter), amount_(amount) {
+    counter_ += amount_;
+  }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+  ~Counted() { counter_ -= amount_; }
+
+ private:
+  std::atomic<T>& counter_;
+  T amount_;
+};
+
+// Shared by a job and its thread. Its bytes are not a `Reservation`: other reads wait for those to
+// end, and an item may never be asked for.
+struct Slot {
+  explicit Slot(std::uint64_t bytes) : held(per_process<Ahead>().bytes, bytes) {}
+
+  Counted<std::uint64_t> held;
+  // By the thread when it begins, or before that by a caller who would rather not wait for it.
+  std::atomic<bool> claimed = false;
+  std::optional<PaddedItem> item;
+};
+
+}  // namespace
+
+class Prefetcher::Job {
+ public:
+  // Null if the budget has no room.
+  static std::unique_ptr<Job> start(const std::shared_ptr<const PaddedItems>& items,
+                                    std::int64_t index) {
+    const std::uint64_t room = unreserved_bytes() / 2;
+    if (items->padded_bytes() > room) return nullptr;
+    auto slot = std::make_shared<Slot>(items->padded_bytes());
+    if (per_process<Ahead>().bytes > room) return nullptr;
+    [[maybe_unused]] static const int kRegistered = std::atexit(finish_prefetching);
+    Future future = starter_for(items->source())([items, index, slot] {
+      auto& ahead = per_process<Ahead>();
+      const Counted running(ahead.running, 1);
+      if (!ahead.exiting && !slot->claimed.exchange(true)) slot->item = items->read(index);
+    });
+    return std::make_unique<Job>(std::move(slot), std::move(future));
+  }
+
+  Job(std::shared_ptr<Slot> slot, Future future)
+      : slot_(std::move(slot)), future_(std::move(future)) {}
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() { future_.cancel(); }
+
+  // A forked child has the job, but not its thread.
+  bool is_inherited() const { return generation_ != fork_generation(); }
+
+  // Nothing if the reading has not begun.
+  std::optional<PaddedItem> take() {
+    if (!slot_->claimed.exchange(true)) return std::nullopt;
+    future_.get();
+    return std::move(slot_->item);
+  }
+
+ private:
+  std::shared_ptr<Slot> slot_;
+  Future future_;
+  std::uint64_t generation_ = fork_generation();
+};
+
+Prefetcher::Prefetcher(std::shared_ptr<const PaddedItems> items, int depth)
+    : items_(std::move(items)), depth_(depth) {}
+
+Prefetcher::~Prefetcher() = default;
+
+PaddedItem Prefetcher::read(std::int64_t index) {
+  if (depth_ == 0) return items_->read(index);
+  const std::int64_t step = step_after(index);
+  Jobs before = take_all();
+  std::erase_if(before, [](const auto& job) { return job.second->is_inherited(); });
+  Jobs::node_type own = before.extract(index);
+  std::vector<std::int64_t> coming;
+  Jobs wanted;
+  for (std::int64_t next = index + step;
+       step != 0 && std::ssize(coming) < depth_ && next >= 0 && next < items_->source().count();
+       next += step) {
+    coming.push_back(next);
+    wanted.insert(before.extract(next));
+  }
+  before.clear();
+  for (const std::int64_t next : coming) {
+    if (wanted.contains(next)) continue;
+    std::unique_ptr job = Job::start(items_, next);
+    if (!job) break;
+    wanted[next] = std::move(job);
+  }
+  {
+    const LeafLock lock(this);
+    jobs_.swap(wanted);
+  }
+  std::optional<PaddedItem> item = own ? own.mapped()->take() : std::nullopt;
+  return item ? std::move(*item) : items_->read(index);
+}
+
+void Prefetcher::forget() { take_all(); }
+
+Prefetcher::Jobs Prefetcher::take_all() {
+  const LeafLock lock(this);
+  return std::exchange(jobs_, {});
+}
+
+std::int64_t Prefetcher::step_after(std::int64_t index) {
+  const LeafLock lock(this);
+  const std::int64_t step = last_index_ < 0 ? 1 : index - last_index_;
+  last_index_ = index;
+  return std::exchange(last_step_, step) == step || step == 1 ? step : 0;
+}
+
+void finish_prefetching() {
+  auto& ahead = per_process<Ahead>();
+  ahead.exiting = true;
+  while (ahead.running > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+}  // namespace blazarr

@@ -1,0 +1,97 @@
+#include "padded/reader.h"
+
+#include "base/handles.h"
+#include "os/fork.h"
+#include "runtime/settings.h"
+
+namespace blazarr {
+
+class PaddedReader::State {
+ public:
+  State(std::shared_ptr<const PaddedItems> items, int prefetch)
+      : items_(std::move(items)),
+        prefetcher_(items_, prefetch),
+        alone_(items_->source().is_foreign() && prefetch == 0) {}
+
+  const PaddedItems& items() const { return *items_; }
+  Prefetcher& prefetcher() { return prefetcher_; }
+  int batch_helpers() const { return alone_ ? 0 : setting::threads() - 1; }
+
+  // Only what a caller was given is recorded, so the record does not depend on prefetching.
+  void record(std::int64_t index, std::exception_ptr failure) {
+    if (!failure) return;
+    const LeafLock lock(&failed_reads_);
+    std::swap(failed_reads_[index], failure);
+  }
+
+  Failures failed_reads() const {
+    const LeafLock lock(&failed_reads_);
+    return failed_reads_;
+  }
+
+  void forget_failed_reads() {
+    Failures dropped;
+    const LeafLock lock(&failed_reads_);
+    dropped.swap(failed_reads_);
+  }
+
+ private:
+  std::shared_ptr<const PaddedItems> items_;
+  Prefetcher prefetcher_;
+  bool alone_;
+  Failures failed_reads_;
+};
+
+PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, Survey survey,
+                                const PaddedOptions& options) {
+  return make_handle<PaddedReader>(
+      std::make_shared<PaddedItems>(std::move(source), std::move(survey), options),
+      options.prefetch);
+}
+
+PaddedReader::PaddedReader(std::vector<PaddedInput> items, const PaddedOptions& options) {
+  const std::shared_ptr source = zarr_source(std::move(items), options.fields);
+  *this = make_padded_reader(source, take_survey(*source, options), options);
+}
+
+std::int64_t PaddedReader::count() const { return state_->items().source().count(); }
+
+const std::vector<Structure>& PaddedReader::out_structure() const {
+  return state_->items().survey().fields;
+}
+
+std::uint64_t PaddedReader::total_nbytes() const { return state_->items().survey().total_bytes; }
+
+PaddedItem PaddedReader::read(std::int64_t index) const {
+  index = checked_index(index, count());
+  PaddedItem item = state_->prefetcher().read(index);
+  state_->record(index, item.outcome.failure);
+  return item;
+}
+
+PaddedBatch PaddedReader::read_batch(std::span<const std::int64_t> indices) const {
+  std::vector<std::int64_t> checked;
+  checked.reserve(indices.size());
+  for (const std::int64_t index : indices) checked.push_back(checked_index(index, count()));
+  PaddedBatch batch = state_->items().read(checked, state_->batch_helpers());
+  for (std::size_t i = 0; i < checked.size(); ++i) {
+    state_->record(checked[i], batch.outcomes[i].failure);
+  }
+  return batch;
+}
+
+PaddedItem PaddedReader::read_filler() const { return state_->items().filler(); }
+
+Failures PaddedReader::failures() const {
+  Failures all = state_->failed_reads();
+  const Failures& known = state_->items().survey().known_failures;
+  all.insert(known.begin(), known.end());
+  return all;
+}
+
+void PaddedReader::reset_failures() const {
+  state_->prefetcher().forget();
+  state_->forget_failed_reads();
+}
+
+}  // namespace blazarr

@@ -1,0 +1,101 @@
+#include "node/array_state.h"
+#include "padded/item_source.h"
+#include "blazarr/batch.h"
+
+namespace blazarr {
+namespace {
+
+Node open_input(const PaddedInput& input) {
+  return std::visit(
+      []<class Where>(const Where& where) -> Node {
+        if constexpr (std::is_same_v<Where, Array> || std::is_same_v<Where, Group>) {
+          return where;
+        } else {
+          return open(Location(where));
+        }
+      },
+      input.where);
+}
+
+Array field_of(const Node& item, std::int64_t index, const std::string& name) {
+  const Array* const array = std::get_if<Array>(&item);
+  if (array == nullptr && name.empty()) throw MisfitError(index, "", "is a group, not an array");
+  if (array != nullptr && !name.empty()) throw MisfitError(index, "", "is an array, not a group");
+  return array != nullptr ? *array : std::get<Group>(item).open_array(name);
+}
+
+Structure structure_of(std::string name, const Array& array) {
+  return {.name = std::move(name), .shape = array.shape(), .dtype = array.dtype()};
+}
+
+std::vector<Structure> arrays_in(const Group& group) {
+  std::vector<Structure> arrays;
+  for (const Member& member : group.members()) {
+    if (member.kind != NodeKind::kArray) continue;
+    if (!member.node) std::rethrow_exception(member.error);
+    arrays.push_back(structure_of(member.name, std::get<Array>(*member.node)));
+  }
+  if (arrays.empty()) {
+    throw NodeNotFoundError("the group has no arrays", group.store()->name(), group.path());
+  }
+  return arrays;
+}
+
+// An open handle knows the shape that its array had, which may not be what there is to load.
+void reload_shape(const Array& array) {
+  try {
+    state_of(array).reload();
+  } catch (const NodeNotFoundError&) {
+    state_of(array).stored()->freshness().check();  // it may be known only to a summary
+  }
+}
+
+class ZarrSource final : public ItemSource {
+ public:
+  ZarrSource(std::vector<PaddedInput> items, std::vector<std::string> fields)
+      : items_(std::move(items)), fields_(std::move(fields)) {}
+
+  std::int64_t count() const override { return std::ssize(items_); }
+  bool is_foreign() const override { return false; }
+
+  std::vector<Structure> probe(std::int64_t index) const override {
+    const Node item = open_input(items_[index]);
+    if (fields_.empty()) {
+      const Array* const array = std::get_if<Array>(&item);
+      return array != nullptr ? std::vector{structure_of("", *array)}
+                              : arrays_in(std::get<Group>(item));
+    }
+    std::vector<Structure> found;
+    found.reserve(fields_.size());
+    for (const std::string& name : fields_) {
+      found.push_back(structure_of(name, field_of(item, index, name)));
+    }
+    return found;
+  }
+
+  void load(std::int64_t index, std::span<const Structure> fields, Place place) const override {
+    const Node item = open_input(items_[index]);
+    if (const auto* handle = std::get_if<Array>(&items_[index].where)) reload_shape(*handle);
+    std::vector<BatchRead> reads;
+    for (const Structure& field : fields) {
+      const Array array = field_of(item, index, field.name);
+      reads.push_back({.array = array,
+                       .out = place(reads.size(), array.dtype(), array.shape()),
+                       .missing = items_[index].missing});
+    }
+    read_batch(reads);
+  }
+
+ private:
+  std::vector<PaddedInput> items_;
+  std::vector<std::string> fields_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ItemSource> zarr_source(std::vector<PaddedInput> items,
+                                              std::vector<std::string> fields) {
+  return std::make_shared<ZarrSource>(std::move(items), std::move(fields));
+}
+
+}  // namespace blazarr

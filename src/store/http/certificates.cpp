@@ -1,0 +1,96 @@
+#include "store/http/certificates.h"
+
+#include <curl/curl.h>
+#include <fmt/format.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+#include "blazarr/errors.h"
+#include "os/fork.h"
+#include "base/ascii.h"
+
+namespace blazarr::remote {
+namespace {
+
+// Debian, Fedora, older Red Hat, SUSE, Alpine.
+constexpr std::array kSystemFiles = {
+    "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+    "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+
+const char* or_null(const std::string& path) { return path.empty() ? nullptr : path.c_str(); }
+
+// Parsing a system's certificates takes tens of milliseconds, which libcurl would spend on each of
+// dozens of connections.
+class LoadedCertificates {
+ public:
+  X509_STORE* of(const Trust& trust) {
+    const std::lock_guard lock(mutex_);
+    X509_STORE*& loaded = stores_[{trust.file, trust.folder}];
+    if (loaded == nullptr) loaded = load(trust);
+    return loaded;
+  }
+
+ private:
+  static X509_STORE* load(const Trust& trust) {
+    X509_STORE* store = X509_STORE_new();
+    if (store == nullptr) throw std::bad_alloc();
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+    if (X509_STORE_load_locations(store, or_null(trust.file), or_null(trust.folder)) == 1) {
+      return store;
+    }
+    X509_STORE_free(store);
+    ERR_clear_error();
+    throw StoreError(EINVAL, fmt::format("cannot load the certificates to trust from '{}'",
+                                         first_given({trust.file, trust.folder})));
+  }
+
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, X509_STORE*> stores_;
+};
+
+bool curl_uses_our_openssl() {
+  const char* library = curl_version_info(CURLVERSION_NOW)->ssl_version;
+  return library != nullptr &&
+         std::string_view(library).starts_with(fmt::format("OpenSSL/{}.", OPENSSL_VERSION_MAJOR));
+}
+
+CURLcode verify_with(CURL* /*curl*/, void* context, void* store) {
+  const bool done = SSL_CTX_set1_verify_cert_store(static_cast<SSL_CTX*>(context), store) == 1;
+  return done ? CURLE_OK : CURLE_SSL_CACERT_BADFILE;
+}
+
+}  // namespace
+
+Trust find_trust(std::string_view chosen) {
+  std::error_code ignored;
+  if (!chosen.empty()) {
+    const std::string path = std::filesystem::absolute(chosen, ignored);
+    return std::filesystem::is_directory(path, ignored) ? Trust{.folder = path}
+                                                        : Trust{.file = path};
+  }
+  Trust trust = {.file = first_given({environment("SSL_CERT_FILE"), environment("CURL_CA_BUNDLE"),
+                                      environment("REQUESTS_CA_BUNDLE")}),
+                 .folder = environment("SSL_CERT_DIR")};
+  if (!trust.file.empty() || !trust.folder.empty()) return trust;
+  for (const char* file : kSystemFiles) {
+    if (std::filesystem::exists(file, ignored)) return {.file = file};
+  }
+  return {.folder = "/etc/ssl/certs"};
+}
+
+void apply_trust(void* curl, const Trust& trust) {
+  static const bool kCanShare = curl_uses_our_openssl();
+  curl_easy_setopt(curl, CURLOPT_CAINFO, kCanShare ? nullptr : or_null(trust.file));
+  curl_easy_setopt(curl, CURLOPT_CAPATH, kCanShare ? nullptr : or_null(trust.folder));
+  if (!kCanShare) return;
+  curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, &verify_with);
+  curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, per_process<LoadedCertificates>().of(trust));
+}
+
+}  // namespace blazarr::remote

@@ -1,0 +1,213 @@
+#include "store/http/client.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <thread>
+
+#include "blazarr/errors.h"
+#include "runtime/parallel.h"
+#include "runtime/trace.h"
+#include "store/http/request_limit.h"
+#include "base/ascii.h"
+#include "store/s3/xml.h"
+
+namespace blazarr::remote {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr int kMaxConcurrency = 1024;
+constexpr int kMaxRedirects = 10;
+// A region, credentials and a checksum.
+constexpr int kMaxAdaptations = 3;
+constexpr Seconds kFirstDelay{0.1};
+constexpr Seconds kLongestDelay{20};
+constexpr Seconds kLongestRetryAfter{60};
+constexpr Seconds kCleanupTimeout{3};
+
+Seconds checked_timeout(Seconds timeout, std::string_view name) {
+  constexpr Seconds kForever{1e6};
+  if (timeout.count() > 0) return std::min(timeout, kForever);
+  throw ArgumentError(fmt::format("the storage option `{}` must be above 0", name));
+}
+
+bool is_redirect(const Response& response) {
+  const int status = response.status;
+  return ((status >= 301 && status <= 303) || status == 307 || status == 308) &&
+         !response.header("location").empty();
+}
+
+bool is_throttled(const Response& response) {
+  return response.status == 429 || response.error_code == "SlowDown";
+}
+
+bool may_pass(const Response& response) {
+  return is_throttled(response) || response.status == 408 ||
+         response.error_code == "RequestTimeout" ||
+         (response.status / 100 == 5 && response.status != 501);
+}
+
+bool is_denied(const Response& response) {
+  return response.status == 403 &&
+         (response.error_code.empty() || response.error_code == "AccessDenied");
+}
+
+// S3 sends its status before it has joined parts or made a copy, and a failure in the body.
+int status_of_late_failure(std::string_view code) {
+  if (code == "PreconditionFailed") return 412;
+  if (code == "ConditionalRequestConflict") return 409;
+  return code.starts_with("NoSuch") ? 404 : 500;
+}
+
+void read_outcome(const Call& call, Response& response) {
+  if (response.ok() && call.result.empty() && response.text.empty()) return;
+  const Xml xml(response.text);
+  if (xml.root() == "Error") {
+    if (const std::string code = xml.text("Code"); is_word(code, ".")) response.error_code = code;
+    response.error_message = xml.text("Message");
+    if (response.ok()) response.status = status_of_late_failure(response.error_code);
+  } else if (response.ok() && !call.result.empty() && xml.root() != call.result) {
+    throw PassingFailure(EIO, fmt::format("the response is not the {} of S3", call.result));
+  }
+}
+
+Seconds retry_after(const Response& response) {
+  const std::string_view text = response.header("retry-after");
+  if (const auto seconds = parse_number<double>(text)) return Seconds(*seconds > 0 ? *seconds : 0);
+  const auto date = parse_http_date(text);
+  return date ? Seconds(*date - std::chrono::system_clock::now()) : Seconds();
+}
+
+// Doubles with each retry. Chance takes up to half off, to part requests that failed together.
+void back_off(int retry, Seconds at_least) {
+  const auto start = std::chrono::steady_clock::now();
+  const double share = 0.5 + static_cast<double>(start.time_since_epoch().count() % 997) / 1994;
+  const Seconds delay = std::min(kFirstDelay * (1U << std::min(retry, 16)), kLongestDelay) * share;
+  const auto end = start + std::max(delay, std::min(at_least, kLongestRetryAfter));
+  for (; std::chrono::steady_clock::now() < end; checkpoint()) {
+    std::this_thread::sleep_for(kCheckpointInterval);
+  }
+}
+
+}  // namespace
+
+Service::Service(std::string name, const RemoteOptions& options)
+    : name_(std::move(name)),
+      headers_(user_headers(options.headers)),
+      transfer_{.trust = find_trust(options.verify),
+                .connect_timeout = checked_timeout(options.connect_timeout, "connect_timeout"),
+                .read_timeout = checked_timeout(options.read_timeout, "read_timeout")},
+      concurrency_(std::make_shared<int>(options.concurrency)),
+      retries_(options.retries),
+      forbidden_is_missing_(options.forbidden_is_missing) {
+  if (concurrency() < 1 || concurrency() > kMaxConcurrency) {
+    throw ArgumentError(
+        fmt::format("the storage option `concurrency` must be from 1 to {}", kMaxConcurrency));
+  }
+  if (retries_ < 0) throw ArgumentError("the storage option `retries` cannot be negative");
+}
+
+Service::Service(std::string name, const Service& other)
+    : name_(std::move(name)),
+      headers_(other.headers_),
+      transfer_(other.transfer_),
+      concurrency_(other.concurrency_),
+      retries_(other.retries_),
+      forbidden_is_missing_(other.forbidden_is_missing_) {}
+
+Response Service::send(const Call& call) {
+  int sends = 0;  // of those that the server may have acted on
+  for (int retry = 0;; ++retry) {
+    PassingFailure failure(EIO, "");
+    Seconds wait{};
+    try {
+      Response response = try_once(call, sends);
+      response.is_repeat = sends > 1;
+      if (!may_pass(response)) return response;
+      if (is_throttled(response)) --sends;
+      failure.cause = explain(response);
+      wait = retry_after(response);
+    } catch (const PassingFailure& passing) {
+      failure = passing;
+    } catch (Error& error) {
+      error.locate(name_, call.key);
+      throw;
+    }
+    if (retry >= (call.is_cleanup ? 2 : retries_)) {
+      throw StoreError(failure.code,
+                       fmt::format("{} failed after {} {}: {}", call.method, retry + 1,
+                                   retry == 0 ? "try" : "tries", failure.cause),
+                       name_, call.key);
+    }
+    trace::count(trace::Counter::kRetries);
+    if (!call.is_cleanup) back_off(retry, wait);
+  }
+}
+
+Response Service::try_once(const Call& call, int& sends) {
+  std::optional<RequestSlot> slot;
+  if (!call.is_cleanup) slot.emplace(concurrency_.get(), concurrency());
+  Request request;
+  Response response;
+  for (int adaptations = 0;; ++adaptations, --sends) {
+    request = {.method = std::string(call.method), .headers = call.headers, .body = call.body};
+    request.headers.insert(headers_.begin(), headers_.end());
+    address(call, request);
+    response = exchange(call, request, sends);
+    if (response.ok() || adaptations == kMaxAdaptations || !adapt(request, response)) break;
+  }
+  for (int redirects = 0; call.method == "GET" && is_redirect(response); ++redirects) {
+    std::optional<Url> next = parse_url(response.header("location"), &request.url);
+    if (redirects == kMaxRedirects) throw StoreError(ELOOP, "there are too many redirects");
+    if (!next) throw StoreError(EIO, "a redirect leads to no http:// or https:// address");
+    if (next->scheme == "http" && request.url.scheme == "https") {
+      throw StoreError(EIO, "a redirect leads from https:// to http://");
+    }
+    if (next->origin() != request.url.origin()) request.headers = call.headers;
+    request.url = *std::move(next);
+    response = exchange(call, request, sends);
+  }
+  return response;
+}
+
+Response Service::exchange(const Call& call, const Request& request, int& sends) const {
+  TransferOptions options = transfer_;
+  if (call.is_cleanup) {
+    options.connect_timeout = std::min(options.connect_timeout, kCleanupTimeout);
+    options.read_timeout = std::min(options.read_timeout, kCleanupTimeout);
+    options.is_cancellable = false;
+  }
+  Response response = transfer(request, call.receiver, options, sends);
+  read_outcome(call, response);
+  return response;
+}
+
+Response Service::send_to(std::string_view action, const Call& call) {
+  Response response = send(call);
+  if (!response.ok()) fail_to(action, call.key, response);
+  return response;
+}
+
+bool Service::is_missing(const Response& response) const {
+  if (response.status == 404) return response.error_code != "NoSuchBucket";
+  return forbidden_is_missing_ && is_denied(response);
+}
+
+std::string Service::explain(const Response& response) const {
+  return fmt::format("the server answered {}{}{}", response.status,
+                     response.error_code.empty() ? "" : " ", response.error_code);
+}
+
+void Service::fail_to(std::string_view action, std::string_view key,
+                      const Response& response) const {
+  std::string cause = fmt::format("cannot {}: {}", action, explain(response));
+  if (action == "read" && is_denied(response)) {
+    cause += ". If it says that of absent keys, set the storage option `forbidden_is_missing`";
+  }
+  int code = response.status == 404 ? ENOENT : EIO;
+  if (response.status == 401 || response.status == 403) code = EACCES;
+  throw StoreError(code, std::move(cause), name_, key);
+}
+
+}  // namespace blazarr::remote

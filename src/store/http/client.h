@@ -1,0 +1,96 @@
+// The server behind a store: retries, redirects, the limit on requests, and what a status means.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "blazarr/remote.h"
+#include "store/http/retry_limit.h"
+#include "store/http/transfer.h"
+
+namespace blazarr::remote {
+
+// A request, in a store's terms.
+struct Call {
+  std::string_view method = "GET";
+  std::string_view key = {};
+  // Whether it goes to the bucket. The key then only names it in errors.
+  bool is_for_bucket = false;
+  // Not encoded.
+  std::map<std::string, std::string> query = {};
+  // These follow a redirect to any host.
+  Headers headers = {};
+  Body body = {};
+  Receiver* receiver = nullptr;
+  // If given, a success counts only if its body is XML with this root.
+  std::string_view result = {};
+  // For tidying up after a failure or a cancellation: it is brief, and cannot be cancelled.
+  bool is_cleanup = false;
+};
+
+// Thread-safe.
+class Service {
+ public:
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  virtual ~Service() = default;
+
+  // It holds no secret.
+  const std::string& name() const { return name_; }
+  int concurrency() const { return *concurrency_; }
+
+  // The same for services that reach the same data. It ends in `/` and holds no secret.
+  virtual std::string identity() const = 0;
+
+  // The first response that another try would not change. Throws `StoreError` if there is none.
+  Response send(const Call& call);
+
+  // Whether the response says that the key has no value.
+  bool is_missing(const Response& response) const;
+
+  // Throws `StoreError`, with the cause "cannot <action>: <what the server said>".
+  [[noreturn]] void fail_to(std::string_view action, std::string_view key,
+                            const Response& response) const;
+
+  // `send`, which then fails unless the response is a success.
+  Response send_to(std::string_view action, const Call& call);
+
+  Stalemates reads, writes;
+
+  // How the server takes the ETag in the If-Match of a read. It is unknown until one has passed.
+  enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };
+  std::atomic<EtagForm> etag_form = EtagForm::kUnknown;
+
+ protected:
+  // Throws `ArgumentError`.
+  Service(std::string name, const RemoteOptions& options);
+
+  // Has the options of `other`, and shares its limit on requests.
+  Service(std::string name, const Service& other);
+
+  // Completes a request with its address and credentials, anew for each try.
+  virtual void address(const Call& call, Request& request) = 0;
+
+  // Learns from a refusal, and says whether the request should now be sent again.
+  virtual bool adapt(const Request& /*request*/, const Response& /*refusal*/) { return false; }
+
+  // What the server said, and any advice. It holds no secret.
+  virtual std::string explain(const Response& response) const;
+
+ private:
+  Response try_once(const Call& call, int& sends);
+  Response exchange(const Call& call, const Request& request, int& sends) const;
+
+  std::string name_;
+  Headers headers_;
+  TransferOptions transfer_;
+  // Services that point to the same number share that many requests.
+  std::shared_ptr<const int> concurrency_;
+  int retries_;
+  bool forbidden_is_missing_;
+};
+
+}  // namespace blazarr::remote

@@ -1,0 +1,83 @@
+// HTTP requests and responses.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "blazarr/common.h"
+#include "store/http/url.h"
+
+namespace blazarr::remote {
+
+// By name, in lower case.
+using Headers = std::map<std::string, std::string, std::less<>>;
+
+// Throws `ArgumentError` for what could add a line to a request. It never repeats the value.
+void check_header(std::string_view name, std::string_view value);
+
+// A user's headers. Throws `ArgumentError`, also for those that only the store may set.
+Headers user_headers(const std::map<std::string, std::string>& given);
+
+// An ETag without the quotes around it, as some servers want it in If-Match.
+std::string_view unquoted(std::string_view etag);
+
+// What a request sends. It is read again for each try.
+struct Body {
+  std::uint64_t size = 0;
+  std::function<void(std::uint64_t offset, MutableByteSpan into)> read = {};
+
+  // Borrows `text`.
+  static Body of(std::string_view text);
+};
+
+struct Request {
+  std::string method = {};
+  Url url = {};
+  Headers headers = {};
+  Body body = {};
+};
+
+struct Response {
+  int status = 0;
+  Headers headers = {};
+  // The body, unless a `Receiver` took it. That of a failure is cut short.
+  std::string text = {};
+  // From the body of a failure in S3's form.
+  std::string error_code = {};
+  std::string error_message = {};
+  // Whether an earlier try of the request may have had its effect.
+  bool is_repeat = false;
+
+  bool ok() const { return status / 100 == 2; }
+  // Empty if it is absent.
+  std::string_view header(std::string_view name) const;
+  std::optional<std::uint64_t> content_length() const;
+};
+
+// A failure that another try may not have.
+struct PassingFailure : std::exception {
+  PassingFailure(int error_number, std::string what_happened)
+      : code(error_number), cause(std::move(what_happened)) {}
+
+  int code;
+  std::string cause;
+};
+
+// Takes the body of a successful response while it arrives. Each try starts with `begin`. Any
+// method may throw `PassingFailure`.
+class Receiver {
+ public:
+  virtual ~Receiver() = default;
+
+  // These return whether more of the body is wanted.
+  virtual bool begin(const Response& head) = 0;
+  virtual bool take(ByteSpan bytes) = 0;
+
+  // The body has ended, and more was wanted.
+  virtual void end() = 0;
+};
+
+}  // namespace blazarr::remote

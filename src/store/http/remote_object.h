@@ -1,0 +1,55 @@
+// One version of an object on a server. Opening it is one GET, which also fetches the `FirstRead`.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "blazarr/store.h"
+#include "store/http/download.h"
+#include "store/http/client.h"
+
+namespace blazarr::remote {
+
+// The header in which S3 keeps the names of an object's last writes: see lineage.h.
+inline constexpr std::string_view kLineageHeader = "x-amz-meta-blazarr-writes";
+
+class Object final : public Snapshot {
+ public:
+  // Null if the key has no value.
+  static std::shared_ptr<const Object> open(const std::shared_ptr<Service>& service,
+                                            std::string_view key, FirstRead first);
+
+  Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
+         FirstDownload download, Stalemates::Time asked_at);
+
+  const ObjectVersion& validators() const { return version_; }
+  const std::string& lineage() const { return lineage_; }
+
+  std::uint64_t size() const override { return version_.size; }
+  bool read(std::span<const ReadRequest> requests) const override;
+  std::optional<ByteSpan> in_memory() const override;
+  bool is_current() const override;
+  bool reads_only_while_current() const override;
+  std::uint64_t version() const override;
+  std::optional<Times> times() const override;
+
+ private:
+  bool copy_if_held(const ReadRequest& request) const;
+  bool fetch(ReadRequest request) const;
+  Response send_if_current(Call call) const;
+  bool fetch_whole_for(const ReadRequest& request) const;
+
+  std::shared_ptr<Service> service_;
+  std::string key_;
+  ObjectVersion version_;
+  std::string lineage_;
+  // The response's Date, and by how much the server may have looked at the key earlier.
+  std::string date_;
+  std::chrono::seconds age_;
+  ByteRange held_;
+  Buffer<std::byte> bytes_;
+  std::unique_ptr<const SpooledValue> spooled_;
+  Stalemates::Time opened_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace blazarr::remote

@@ -1,0 +1,50 @@
+#include "store/http/request_limit.h"
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "os/fork.h"
+#include "runtime/interrupts.h"
+#include "runtime/parallel.h"
+
+namespace blazarr::remote {
+
+struct RequestSlot::Table {
+  struct Slots {
+    int taken = 0;
+    int waiting = 0;
+    std::condition_variable freed;
+  };
+
+  std::mutex mutex;
+  // Only of the owners that are busy.
+  std::map<const void*, Slots> slots;
+};
+
+RequestSlot::RequestSlot(const void* owner, int limit)
+    : table_(per_process<Table>()), owner_(owner) {
+  for (;; checkpoint()) {
+    std::unique_lock lock(table_.mutex);
+    Table::Slots& slots = table_.slots[owner];
+    ++slots.waiting;
+    // The call that a signal handler interrupted may hold the last one.
+    const bool is_free = slots.freed.wait_for(
+        lock, kCheckpointInterval, [&] { return slots.taken < limit || is_handling_interrupt(); });
+    --slots.waiting;
+    if (!is_free) continue;
+    ++slots.taken;
+    return;
+  }
+}
+
+RequestSlot::~RequestSlot() {
+  if (&table_ != &per_process<Table>()) return;
+  const std::lock_guard lock(table_.mutex);
+  const auto found = table_.slots.find(owner_);
+  Table::Slots& slots = found->second;
+  slots.freed.notify_one();
+  if (--slots.taken == 0 && slots.waiting == 0) table_.slots.erase(found);
+}
+
+}  // namespace blazarr::remote

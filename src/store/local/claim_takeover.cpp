@@ -1,0 +1,110 @@
+#include "store/local/claim_takeover.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <random>
+
+#include "store/local/heartbeat.h"
+#include "store/local/writer_wait.h"
+#include "store/local/work_files.h"
+
+namespace blazarr {
+namespace {
+
+using Result = FileSystem::Result;
+
+constexpr std::chrono::milliseconds kLookInterval{50};
+// A claim is empty only for a moment before its file is made, and after that is committed.
+constexpr std::chrono::milliseconds kEmptyTimeout{250};
+
+// A killed job leaves many claims, and it is enough to wait for one: a claim that was last touched
+// when an abandoned one was has been quiet for as long.
+constinit std::atomic<std::chrono::system_clock::time_point> latest_abandoned;
+
+std::string machine_prefix(FileSystem& system) {
+  return fmt::format("{:016x}-", system.machine_id());
+}
+
+bool has_ended(FileSystem& system, std::string_view owner) {
+  const std::string prefix = machine_prefix(system);
+  if (!owner.starts_with(prefix)) return false;
+  pid_t process = 0;
+  std::from_chars(owner.data() + prefix.size(), owner.data() + owner.size(), process);
+  return process > 0 && kill(process, 0) < 0 && errno == ESRCH;
+}
+
+}  // namespace
+
+std::string new_owner_name(FileSystem& system) {
+  std::random_device random;
+  return fmt::format("{}{}-{:08x}{:08x}", machine_prefix(system), getpid(), random(), random());
+}
+
+bool ClaimWatch::clear_if_abandoned() {
+  const Clock::time_point now = context_.system->now();
+  if (now < next_look_) return false;
+  next_look_ = now + kLookInterval;
+  std::optional<Sight> sight = look();
+  if (sight != seen_) changed_at_ = now;
+  seen_ = std::move(sight);
+  return seen_ && is_abandoned(*seen_, now - changed_at_) && clear(*seen_);
+}
+
+// A network file system asks its server for an `open`, and may answer a `stat` from its cache.
+auto ClaimWatch::look() const -> std::optional<Sight> {
+  const Result opened = open_to_write(context_, folder_, O_RDONLY | O_DIRECTORY);
+  if (is_gone(opened)) return std::nullopt;
+  const bool is_readable = opened != -EACCES;
+  const File folder(context_, is_readable ? context_.check("open '" + folder_ + "'", opened) : -1);
+  FileStatus status;
+  const Result result = is_readable ? context_.call(&FileSystem::fstat, folder.descriptor(), status)
+                                    : context_.call(&FileSystem::fstatat, AT_FDCWD, folder_.c_str(),
+                                                    status, AT_SYMLINK_NOFOLLOW);
+  if (is_gone(result)) return std::nullopt;
+  context_.check("examine '" + folder_ + "'", result);
+  Sight sight = {
+      .inode = status.st_ino, .touched = to_time_point(status.st_mtim), .is_readable = is_readable};
+  if (is_readable) sight.entries = read_folder(context_, folder_, Links::kKeep);
+  return sight;
+}
+
+// Only our own clock measures time. Those of other machines may be far off.
+bool ClaimWatch::is_abandoned(const Sight& sight, Clock::duration quiet) const {
+  const auto is_dead = [&](const FolderEntry& entry) {
+    return has_ended(*context_.system, entry.name);
+  };
+  if (!sight.entries.empty() && std::ranges::all_of(sight.entries, is_dead)) return true;
+  if (sight.is_readable && sight.entries.empty()) return quiet >= kEmptyTimeout;
+  if (quiet >= kWriterTimeout) {
+    latest_abandoned = sight.touched;
+    return true;
+  }
+  return quiet > Clock::duration::zero() &&
+         std::chrono::abs(sight.touched - latest_abandoned.load()) <= 2 * kHeartbeatInterval;
+}
+
+bool ClaimWatch::clear(const Sight& sight) const {
+  Result result = sight.is_readable ? 0 : -EACCES;
+  for (const FolderEntry& entry : sight.entries) {
+    const std::string path = folder_ + '/' + entry.name;
+    if (entry.is_folder) context_.call(&FileSystem::unlink, (path + "/file").c_str());
+    result =
+        context_.call(entry.is_folder ? &FileSystem::rmdir : &FileSystem::unlink, path.c_str());
+    if (result != 0) break;
+  }
+  // An `rmdir` fails on NFS while a paused process on this machine has the owner's file open.
+  if (result == 0) return context_.call(&FileSystem::rmdir, folder_.c_str()) == -ENOTEMPTY;
+  if (result == -EACCES || result == -EPERM) {
+    // It is another user's. Moving it aside also leaves that owner nothing to rename.
+    result = context_.call(&FileSystem::rename, folder_.c_str(), temporary_path(folder_).c_str());
+  }
+  if (!is_gone(result) && result != -ENOTEMPTY) context_.check("remove '" + folder_ + "'", result);
+  return false;
+}
+
+}  // namespace blazarr

@@ -1,0 +1,164 @@
+#include "store/local/file_snapshot.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/hash.h"
+#include "store/contract.h"
+#include "store/local/folder.h"
+#include "store/key.h"
+#include "store/local/work_files.h"
+
+namespace blazarr {
+namespace {
+
+using Result = FileSystem::Result;
+using std::chrono::system_clock;
+
+// How far the clocks of a cluster are taken to differ at most.
+constexpr std::chrono::seconds kClockSkew{60};
+
+Result try_open(const FileContext& context, int folder, const char* path, int extra_flags) {
+  // O_NONBLOCK keeps a pipe from blocking. A regular file gives EAGAIN only while a file server
+  // is giving up its lease on it.
+  const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | extra_flags;
+  for (Backoff backoff;; backoff.wait()) {
+    const Result result = context.call(&FileSystem::open, folder, path, flags, 0);
+    if (result != -EAGAIN) return result;
+  }
+}
+
+// Empty if the system says that the file is absent.
+File open_if_found(const FileContext& context, int folder, const char* path) {
+  // Links are followed in a second try, so that ENOENT from the first proves the name absent.
+  Result result = try_open(context, folder, path, O_NOFOLLOW);
+  if (result == -ELOOP) {
+    result = try_open(context, folder, path, 0);
+    if (result == -ENOENT) refuse_dangling_link(context, KeyPath(context).path());
+  }
+  return result == -ENOENT ? File() : File(context, context.check("open the file", result));
+}
+
+// For a path that was not found. Whether another look might find it, once this has returned.
+bool doubts_absence(const FileContext& context, const std::string& path) {
+  if (refuse_dangling_link(context, std::string(parent_of(path))).is_coherent()) return false;
+  refresh_absent_names(context, path);
+  // NFS replaces a file that a reader on the writer's machine has open in two steps.
+  constexpr std::chrono::milliseconds kBetweenSteps{50};
+  FileStatus claim;
+  if (context.call(&FileSystem::fstatat, AT_FDCWD, with_suffix(path, kClaimSuffix).c_str(), claim,
+                   AT_SYMLINK_NOFOLLOW) == 0) {
+    std::this_thread::sleep_for(kBetweenSteps);
+    refresh_absent_names(context, path);
+  }
+  return true;
+}
+
+std::uint64_t version_of(const FileStatus& status) {
+  const auto count = [](const timespec& time) -> std::uint64_t {
+    return to_time_point(time).time_since_epoch().count();
+  };
+  return hash_of({status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+                  count(status.st_mtim), count(status.st_ctim)});
+}
+
+}  // namespace
+
+KeyPath::KeyPath(const FileContext& context) : context_(context) {
+  path_.reserve(context.store.size() + 1 + context.key.size());
+  path_.append(context.store);
+  if (!context.key.empty()) path_.append(1, '/').append(context.key);
+  const std::string_view path = path_;
+  context_.store = path.substr(0, context.store.size());
+  context_.key = path.substr(path.size() - context.key.size());
+}
+
+File open_for_reading(const FileContext& context, int folder, const char* path) {
+  // A file server may drop the file between the lookup and the open, time after time.
+  constexpr int kMostTries = 100;
+  for (int tries = 1;; ++tries) {
+    try {
+      File file = open_if_found(context, folder, path);
+      if (file || folder != AT_FDCWD || !doubts_absence(context, path)) return file;
+      return open_if_found(context, folder, path);
+    } catch (const StoreError& error) {
+      if (error.code() != ESTALE || tries == kMostTries) throw;
+    }
+  }
+}
+
+std::optional<FileStatus> cached_status_of(const KeyPath& key) {
+  FileStatus status;
+  const Result result = key.context().call(&FileSystem::fstatat, AT_FDCWD, key.path().c_str(),
+                                           status, AT_SYMLINK_NOFOLLOW);
+  if (is_gone(result)) return std::nullopt;
+  key.context().check("examine the path", result);
+  return status;
+}
+
+std::optional<FileStatus> status_of(const KeyPath& key) {
+  const std::optional<FileStatus> status = cached_status_of(key);
+  return status || !doubts_absence(key.context(), key.path()) ? status : cached_status_of(key);
+}
+
+// An inode's number is used again, and file times move in ticks of some milliseconds or of seconds.
+std::uint64_t settled_version(const FileStatus& status, Mount mount) {
+  const std::chrono::milliseconds tick(status.st_ctim.tv_nsec == 0 ? 2000 : 20);
+  const auto age = system_clock::now() - to_time_point(status.st_ctim);
+  return age > (mount.is_local() ? tick : kClockSkew) ? version_of(status) : 0;
+}
+
+FileSnapshot::FileSnapshot(const FileContext& context, File file)
+    : file_(std::move(file)), status_(file_.status()), mount_(file_.mount(status_)) {
+  require_regular_file(context, status_, "the file");
+}
+
+auto FileSnapshot::times() const -> std::optional<Times> {
+  if (mount_.is_local()) return std::nullopt;
+  return Times{.written = to_time_point(status_.st_ctim),
+               .opened = system_clock::now() - kClockSkew};
+}
+
+bool FileSnapshot::read(std::span<const ReadRequest> requests) const {
+  return std::ranges::all_of(requests, [&](const ReadRequest& request) {
+    check_within(request, size());
+    return file_.read(request.offset, request.into);
+  });
+}
+
+std::shared_ptr<const KeptFile> KeptFile::open(const FileContext& context) {
+  return open_by(context, open_for_reading);
+}
+
+std::shared_ptr<KeptFile> KeptFile::open_under_claim(const FileContext& context) {
+  return open_by(context, open_if_found);
+}
+
+std::shared_ptr<KeptFile> KeptFile::open_by(const FileContext& context, Open open) {
+  auto kept = std::make_shared<KeptFile>(context);
+  const FileContext& own = kept->key_.context();
+  File file = open(own, AT_FDCWD, kept->key_.path().c_str());
+  if (!file) return nullptr;
+  const FileSnapshot& opened = kept->file_.emplace(own, std::move(file));
+  kept->size_ = opened.size();
+  kept->version_ = settled_version(opened.status(), opened.mount());
+  if (kept->version_ == 0) kept->version_ = unique_number();
+  return kept;
+}
+
+// The open descriptor keeps its inode number from being reused. The size and times notice other
+// programs, which may write in place.
+bool KeptFile::is_current() const {
+  if (!file_) return false;
+  const FileContext& context = key_.context();
+  const FileStatus& then = file_->status();
+  FileStatus now;
+  if (context.call(&FileSystem::fstat, descriptor(), now) != 0 || now.st_nlink == 0) return false;
+  if (!file_->mount().is_coherent()) refresh_name(context, key_.path());
+  return context.call(&FileSystem::fstatat, AT_FDCWD, key_.path().c_str(), now, 0) == 0 &&
+         version_of(now) == version_of(then);
+}
+
+}  // namespace blazarr

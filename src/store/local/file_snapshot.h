@@ -1,0 +1,100 @@
+// Reading takes no lock. Writers replace files and never change them, so an open descriptor is a
+// snapshot.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "blazarr/store.h"
+#include "store/local/direct_file.h"
+#include "store/local/file.h"
+
+namespace blazarr {
+
+// The absolute path of a key, with a context that stays valid as long as this does.
+class KeyPath {
+ public:
+  // The context's store is the path of the folder that its key is relative to.
+  explicit KeyPath(const FileContext& context);
+  KeyPath(const KeyPath&) = delete;
+  KeyPath& operator=(const KeyPath&) = delete;
+
+  const std::string& path() const { return path_; }
+  const FileContext& context() const { return context_; }
+
+ private:
+  std::string path_;
+  FileContext context_;
+};
+
+// Opens the file at `path`, which is absolute if `folder` is `AT_FDCWD`, and else a name in a
+// folder of a coherent file system. Empty only if the file is surely absent.
+File open_for_reading(const FileContext& context, int folder, const char* path);
+
+// Of the path itself, if it is a link. Nothing if it is surely absent.
+std::optional<FileStatus> status_of(const KeyPath& key);
+// The same, but a file server's client may answer from its cache.
+std::optional<FileStatus> cached_status_of(const KeyPath& key);
+
+// As `Snapshot::version`, or 0 if the file is so new that its successor could look the same.
+std::uint64_t settled_version(const FileStatus& status, Mount mount);
+
+// For use within one call. Its context must outlive it.
+class FileSnapshot final : public Snapshot, public ReadsFile {
+ public:
+  FileSnapshot(const FileContext& context, File file);
+
+  const FileStatus& status() const { return status_; }
+  Mount mount() const { return mount_; }
+
+  std::uint64_t size() const override { return status_.st_size; }
+  std::optional<Times> times() const override;
+  bool read(std::span<const ReadRequest> requests) const override;
+  int descriptor() const override { return file_.descriptor(); }
+  void expect(ByteRange range) const override { file_.expect(range); }
+
+ private:
+  File file_;
+  FileStatus status_;
+  Mount mount_;
+};
+
+// A snapshot that may be kept, and may outlive its store.
+class KeptFile final : public Snapshot, public ReadsFile {
+ public:
+  // Null if the key is absent.
+  static std::shared_ptr<const KeptFile> open(const FileContext& context);
+
+  // For the holder of the key's claim, which has just refreshed its name.
+  static std::shared_ptr<KeptFile> open_under_claim(const FileContext& context);
+
+  explicit KeptFile(const FileContext& context) : key_(context) {}
+
+  // Reads then find that this version can no longer be had. Not thread-safe.
+  void close() { file_.reset(); }
+
+  mode_t permissions() const { return file().status().st_mode & 0777U; }
+  std::uint64_t size() const override { return size_; }
+  bool read(std::span<const ReadRequest> requests) const override {
+    return file_ && file_->read(requests);
+  }
+  bool is_current() const override;
+  bool may_be_kept() const override { return file_ && file_->mount().is_coherent(); }
+  std::uint64_t version() const override { return version_; }
+  std::optional<Times> times() const override { return file().times(); }
+  int descriptor() const override { return file().descriptor(); }
+  void expect(ByteRange range) const override { file().expect(range); }
+
+ private:
+  using Open = File (*)(const FileContext&, int, const char*);
+
+  static std::shared_ptr<KeptFile> open_by(const FileContext& context, Open open);
+  const FileSnapshot& file() const { return *file_; }
+
+  KeyPath key_;
+  std::optional<FileSnapshot> file_;
+  std::uint64_t size_ = 0;
+  std::uint64_t version_ = 0;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <string>
+
+#include "os/fork.h"
+
+namespace blazarr {
+
+inline constexpr std::chrono::seconds kHeartbeatInterval{1};
+
+// While it lives, a thread keeps setting the times of a path, which shows writers on other machines
+// that this process is alive.
+class Heartbeat {
+ public:
+  explicit Heartbeat(std::string path);
+  Heartbeat(const Heartbeat&) = delete;
+  Heartbeat& operator=(const Heartbeat&) = delete;
+  ~Heartbeat();
+
+ private:
+  std::uint64_t generation_ = fork_generation();
+  std::list<std::string>::iterator place_;
+};
+
+}  // namespace blazarr

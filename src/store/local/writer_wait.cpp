@@ -1,0 +1,21 @@
+#include "store/local/writer_wait.h"
+
+#include "runtime/interrupts.h"
+
+namespace blazarr {
+
+void WaitForWriter::pause() {
+  // Long enough for any other writer, and the only way to tell them from the interrupted call.
+  constexpr std::chrono::seconds kWaitInHandler(5);
+  if (!start_) start_ = context_.system->now();
+  if (is_handling_interrupt() && waited() > kWaitInHandler) {
+    context_.fail(EDEADLK, "a signal handler cannot write what the call it interrupted is writing");
+  }
+  backoff_.wait();
+}
+
+std::chrono::nanoseconds WaitForWriter::waited() const {
+  return start_ ? context_.system->now() - *start_ : std::chrono::nanoseconds(0);
+}
+
+}  // namespace blazarr

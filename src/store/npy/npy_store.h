@@ -1,0 +1,49 @@
+// A `.npy` file as a store that holds one array of format 2, whose uncompressed chunks are runs of
+// the file. So a copy reads and writes it as it does any array.
+#pragma once
+
+#include "store/npy/npy_header.h"
+#include "blazarr/group.h"
+#include "store/local/file_snapshot.h"
+
+namespace blazarr {
+
+// The path, if `location` is that of a local `.npy` file, which need not exist.
+std::optional<std::string> npy_path(const Location& location);
+
+class NpyStore final : public Store {
+ public:
+  // For reading. Throws `NodeNotFoundError` if there is no such file.
+  explicit NpyStore(const std::string& path);
+  // For writing a file that `create_file` makes. Chunks change in place, and not atomically.
+  NpyStore(const std::string& path, const DataType& dtype, const Shape& shape);
+
+  // The `.zarray`.
+  Json document() const;
+  // With its header, and all elements zero.
+  void create_file() const;
+  // Gives the finished file another name, in the same file system.
+  void publish(const std::string& path) const;
+
+  std::string name() const override { return path_.path(); }
+  bool read_only() const override { return file_ != nullptr; }
+  std::shared_ptr<const Snapshot> open(std::string_view key) override;
+  std::unique_ptr<Transaction> begin(std::string_view key) override;
+  FolderListing list_folder(std::string_view folder) override;
+
+ private:
+  class Chunk;
+  class Change;
+
+  void choose_chunks();
+  // Within the file. It is shorter than a chunk at the array's edge.
+  std::optional<ByteRange> range_of(std::string_view key) const;
+  File open_file(int flags) const;
+
+  KeyPath path_;
+  std::shared_ptr<const Snapshot> file_;
+  NpyHeader header_;
+  Shape chunks_;
+};
+
+}  // namespace blazarr

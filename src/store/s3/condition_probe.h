@@ -1,0 +1,48 @@
+// Finds out what a server does with the conditions of writes, on an empty object of its own.
+//
+// A condition counts as kept only if a write is refused when it is false. For If-Match, the write
+// must also be accepted when it is true: a server that wants its ETags unquoted refuses every
+// quoted one. A fault must show twice, since another process may erase the object meanwhile.
+//
+// The object is in the store's folder, or beside the key that is to be written if the credentials
+// reach only there. It has a random name, and is deleted with all its versions. A first DELETE
+// tells whether that will be allowed. If not, every process uses the one name `.blazarr-probe`, so
+// that no more than one object stays behind.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "store/s3/bucket.h"
+
+namespace blazarr::remote {
+
+// The requests that can have a condition. A server may treat each differently.
+enum class WriteRequest : std::uint8_t { kPut, kCompleteUpload, kDelete };
+
+enum class Support : std::uint8_t {
+  kKept,
+  kKeptIfUnquoted,
+  kIgnored,
+  // Refused even when it is true, or answered with NotImplemented.
+  kRefused,
+};
+
+inline bool is_kept(Support support) {
+  return support == Support::kKept || support == Support::kKeptIfUnquoted;
+}
+
+struct ConditionSupport {
+  Support if_match = Support::kKept;
+  Support if_none_match = Support::kKept;
+  // Whether If-Match was seen to fail for a key that is gone. Only PUT is tested for it.
+  bool notices_deletion = false;
+};
+
+// Throws `StoreError`, which names `key`, if the server's answers tell nothing.
+ConditionSupport probe_conditions(Bucket& bucket, WriteRequest request, std::string_view key);
+
+// Whether `key` is the object of a probe, which listings leave out.
+bool is_probe_key(std::string_view key);
+
+}  // namespace blazarr::remote

@@ -1,0 +1,136 @@
+#include "store/s3/conditions.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <map>
+#include <thread>
+
+#include "blazarr/errors.h"
+#include "os/fork.h"
+#include "runtime/interrupts.h"
+#include "runtime/parallel.h"
+
+namespace blazarr::remote {
+namespace {
+
+constexpr std::string_view kWayOut =
+    "Writers that share a chunk, a shard or metadata could undo each other's changes. If none do, "
+    "set the storage option `unsafe_writes`";
+
+struct Finding {
+  std::optional<ConditionSupport> support;
+  // Whether some credentials were not allowed to probe.
+  bool was_denied = false;
+  // The fork generation of the process in which a thread is probing.
+  std::optional<std::uint64_t> probing;
+};
+
+// Not `per_process`, so that a child inherits it. It is never destroyed, since threads may still
+// write while the process exits.
+constinit std::map<std::pair<std::string, WriteRequest>, Finding>* findings = nullptr;
+
+// Calls `use` with the finding, under its lock.
+template <class Use>
+auto with_finding(const Bucket& bucket, WriteRequest request, const Use& use) {
+  std::pair key(bucket.bucket_identity(), request);
+  const LeafLock lock(static_cast<const void*>(&findings));
+  if (findings == nullptr) findings = new std::remove_pointer_t<decltype(findings)>();
+  return use((*findings)[std::move(key)]);
+}
+
+// Waits until it is known, or returns nothing once it is this thread's turn to probe.
+std::optional<ConditionSupport> await_finding(const Bucket& bucket, WriteRequest request) {
+  for (;; checkpoint()) {
+    std::optional<ConditionSupport> support;
+    const bool is_over = with_finding(bucket, request, [&](Finding& finding) {
+      support = finding.support;
+      // The conditions are then sent in the hope that they are kept.
+      if (!support && finding.was_denied && bucket.allows_unsafe_writes()) support.emplace();
+      if (support) return true;
+      // The call that a signal handler interrupted may be the one that probes.
+      if (finding.probing == fork_generation() && !is_handling_interrupt()) return false;
+      finding.probing = fork_generation();
+      return true;
+    });
+    if (is_over) return support;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+ConditionSupport probe_and_tell(Bucket& bucket, WriteRequest request, std::string_view key) {
+  try {
+    const ConditionSupport support = probe_conditions(bucket, request, key);
+    with_finding(bucket, request, [&](Finding& finding) { finding.support = support; });
+    return support;
+  } catch (...) {
+    with_finding(bucket, request, [](Finding& finding) { finding.probing.reset(); });
+    throw;
+  }
+}
+
+ConditionSupport find_support(Bucket& bucket, WriteRequest request, std::string_view key) {
+  if (bucket.is_on_aws()) return {};
+  if (const auto known = await_finding(bucket, request)) return *known;
+  try {
+    return probe_and_tell(bucket, request, key);
+  } catch (const StoreError& error) {
+    if (error.code() != EACCES) throw;
+    with_finding(bucket, request, [](Finding& finding) { finding.was_denied = true; });
+    if (bucket.allows_unsafe_writes()) return {};
+    throw StoreError(
+        EACCES, error.cause() + ". The storage option `unsafe_writes` goes on without that test",
+        bucket.name(), key);
+  }
+}
+
+// Throws unless the condition is kept or the risk is accepted, and says which of the two it is.
+bool check_kept(const Bucket& bucket, WriteRequest request, std::string_view key,
+                std::string_view header, Support support) {
+  if (is_kept(support)) return true;
+  if (bucket.allows_unsafe_writes()) return false;
+  std::string_view where = request == WriteRequest::kPut ? "an upload" : "a delete";
+  if (request == WriteRequest::kCompleteUpload) {
+    where = "an upload in parts, which a larger `part_size` avoids";
+  }
+  throw StoreError(ENOTSUP,
+                   fmt::format("the server {} {} on {}. {}",
+                               support == Support::kIgnored ? "ignores" : "does not support",
+                               header, where, kWayOut),
+                   bucket.name(), key);
+}
+
+}  // namespace
+
+Headers condition_headers(Bucket& bucket, WriteRequest request, std::string_view key,
+                          const Object* base) {
+  if (base != nullptr && !base->validators().has_strong_etag()) {
+    if (bucket.allows_unsafe_writes()) return {};
+    throw StoreError(EIO, fmt::format("the server gives no ETag. {}", kWayOut), bucket.name(), key);
+  }
+  const ConditionSupport support = find_support(bucket, request, key);
+  if (base == nullptr) {
+    if (!check_kept(bucket, request, key, "If-None-Match", support.if_none_match)) return {};
+    return {{"if-none-match", "*"}};
+  }
+  if (!check_kept(bucket, request, key, "If-Match", support.if_match)) return {};
+  const std::string_view etag = base->validators().etag;
+  return {{"if-match", std::string(support.if_match == Support::kKept ? etag : unquoted(etag))}};
+}
+
+void check_conditions(Bucket& bucket, std::string_view key) {
+  const ConditionSupport support = find_support(bucket, WriteRequest::kPut, key);
+  check_kept(bucket, WriteRequest::kPut, key, "If-None-Match", support.if_none_match);
+  check_kept(bucket, WriteRequest::kPut, key, "If-Match", support.if_match);
+}
+
+bool may_undo_deletion(const Bucket& bucket) {
+  if (bucket.is_on_aws() || bucket.allows_unsafe_writes()) return false;
+  return with_finding(bucket, WriteRequest::kPut, [](const Finding& finding) {
+    // Where If-Match is not kept, no write relies on it.
+    return !finding.support ||
+           (is_kept(finding.support->if_match) && !finding.support->notices_deletion);
+  });
+}
+
+}  // namespace blazarr::remote

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "blazarr/store.h"
+#include "store/s3/bucket.h"
+
+namespace blazarr::remote {
+
+std::unique_ptr<Transaction> s3_transaction(std::shared_ptr<Bucket> bucket, std::string_view key);
+
+}  // namespace blazarr::remote

@@ -1,0 +1,46 @@
+#include "store/s3/write_history.h"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "store/s3/digest.h"
+#include "base/ascii.h"
+
+namespace blazarr::remote {
+namespace {
+
+constexpr std::string_view kNothing = "new";
+// About 1 KB of the 2 KB that S3 allows for metadata.
+constexpr int kMaxNames = 64;
+
+std::string history_of(const Object* object) {
+  if (object == nullptr) return std::string(kNothing);
+  if (is_word(object->lineage(), ".")) return object->lineage();
+  return hex(sha256(object->validators().etag).substr(0, 8));
+}
+
+}  // namespace
+
+Lineage::Lineage(const Object* base) {
+  std::random_device random;
+  text_ = name_ = fmt::format("{:08x}{:08x}", random(), random());
+  const std::string history = history_of(base);
+  std::string_view names = history;
+  base_name_ = names.substr(0, names.find('.'));
+  for (int count = 1; count < kMaxNames && !names.empty(); ++count) {
+    text_ += fmt::format(".{:.16}", take_until(names, '.'));
+  }
+}
+
+std::optional<bool> Lineage::led_to(const Object* latest) const {
+  const std::string history = history_of(latest);
+  for (std::string_view names = history; !names.empty();) {
+    const std::string_view name = take_until(names, '.');
+    if (name == name_) return true;
+    if (name == base_name_ || name == kNothing) return false;
+  }
+  return std::nullopt;
+}
+
+}  // namespace blazarr::remote

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "store/local/new_file.h"
+#include "store/zip/zip_entry.h"
+
+namespace blazarr {
+
+// Writes a whole zip file with a member for each entry. Members of other files are copied as they
+// are, CRC included, so damage stays noticeable. New ones are stored: chunks have their own codecs.
+void write_zip(const ZipTable::Map& entries, NewFile& file);
+
+}  // namespace blazarr

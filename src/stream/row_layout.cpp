@@ -1,0 +1,131 @@
+#include "stream/row_layout.h"
+
+#include <fmt/format.h>
+
+#include "base/arithmetic.h"
+#include "base/text.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::int64_t kMaxLanes = std::int64_t{1} << 20U;
+
+RowRange cell_around(const AxisGrid& grid, std::int64_t row) {
+  const std::int64_t cell = grid.chunk_of(row);
+  return {.first = grid.start(cell), .end = grid.start(cell) + grid.edge(cell)};
+}
+
+}  // namespace
+
+std::optional<std::size_t> find_axis(const DimensionNames& names, std::string_view name) {
+  const auto found = std::ranges::find(names, std::optional(name));
+  if (found == names.end()) return std::nullopt;
+  return found - names.begin();
+}
+
+std::size_t row_axis(const DimensionNames& names, const std::optional<std::string>& along) {
+  if (along) {
+    if (const std::optional<std::size_t> axis = find_axis(names, *along)) return *axis;
+    throw ArgumentError(fmt::format("the array has no dimension '{}' for rows", *along));
+  }
+  const std::size_t axis = find_axis(names, "chain") == 0U ? 1 : 0;
+  if (axis >= names.size()) throw ArgumentError("the array has no axis for rows");
+  return axis;
+}
+
+std::int64_t count_lanes(DimsView lane_shape) {
+  if (product(lane_shape) <= kMaxLanes) return product(lane_shape);
+  throw LimitError(fmt::format("lanes of shape {} are over the limit of {} lanes",
+                               format_shape(lane_shape), kMaxLanes));
+}
+
+Shape lane_position(std::int64_t lane, DimsView lane_shape) {
+  Shape position(lane_shape.size());
+  for (std::size_t axis = position.size(); axis-- > 0; lane /= lane_shape[axis]) {
+    position[axis] = lane % lane_shape[axis];
+  }
+  return position;
+}
+
+std::optional<std::int64_t> lane_number(DimsView position, DimsView lane_shape) {
+  std::int64_t lane = 0;
+  for (std::size_t axis = 0; axis < position.size(); ++axis) {
+    if (position[axis] < 0 || position[axis] >= lane_shape[axis]) return std::nullopt;
+    lane = lane * lane_shape[axis] + position[axis];
+  }
+  return lane;
+}
+
+RowLayout::RowLayout(std::shared_ptr<const StoredArray> array, std::size_t axis)
+    : array_(std::move(array)),
+      axis_(axis),
+      layout_(array_->layout()),
+      lane_count_(count_lanes(lane_shape())),
+      row_bytes_(product(row_shape()) * layout_.item_size) {
+  layout_.shape[axis] = kEndless;
+}
+
+RowRange RowLayout::chunk_around(std::int64_t row) const {
+  return cell_around(layout_.chunks[axis_], row);
+}
+
+RowRange RowLayout::band_around(std::int64_t row) const {
+  return cell_around(layout_.objects[axis_], row);
+}
+
+std::int64_t RowLayout::most_lanes_in_chunk() const {
+  std::int64_t lanes = 1;
+  for (std::size_t axis = 0; axis < axis_; ++axis) {
+    lanes *= std::min(layout_.chunks[axis].max_edge(), layout_.shape[axis]);
+  }
+  return lanes;
+}
+
+std::int64_t RowLayout::team_leader(std::int64_t lane) const {
+  Shape position = lane_position(lane, lane_shape());
+  for (std::size_t axis = 0; axis < axis_; ++axis) {
+    position[axis] = cell_around(layout_.objects[axis], position[axis]).first;
+  }
+  return lane_number(position, lane_shape()).value();
+}
+
+bool RowLayout::covers_object(std::int64_t rows, DimsView object) const {
+  Dims edges;
+  for (std::size_t axis = 0; axis < object.size(); ++axis) {
+    const AxisGrid& grid = layout_.objects[axis];
+    if (grid.start(object[axis] + 1) > layout_.shape[axis]) return false;
+    if (axis <= axis_) edges.push_back(grid.edge(object[axis]));
+  }
+  return checked_product(edges) == rows;
+}
+
+bool RowLayout::has_one_lane(DimsView object) const {
+  for (std::size_t axis = 0; axis < axis_; ++axis) {
+    if (layout_.objects[axis].edge(object[axis]) != 1) return false;
+  }
+  return true;
+}
+
+std::string RowLayout::in_lane(std::int64_t lane) const {
+  return axis_ == 0 ? "" : " in lane " + format_shape(lane_position(lane, lane_shape()));
+}
+
+Plan RowLayout::plan(std::int64_t lane, RowRange rows) const {
+  ResolvedSelection selection;
+  selection.shape.assign(layout_.shape.begin() + std::ssize(lane_shape()), layout_.shape.end());
+  selection.shape[0] = rows.count();
+  selection.ranges.reserve(layout_.shape.size());
+  for (const std::int64_t index : lane_position(lane, lane_shape())) {
+    selection.ranges.push_back({.axis = selection.ranges.size(), .start = index});
+  }
+  for (std::size_t i = 0; i < selection.shape.size(); ++i) {
+    selection.ranges.push_back({.axis = axis_ + i,
+                                .start = i == 0 ? rows.first : 0,
+                                .count = selection.shape[i],
+                                .result_axis = i});
+  }
+  return {layout_, selection,
+          dense_strides(selection.shape, static_cast<std::int64_t>(layout_.item_size))};
+}
+
+}  // namespace blazarr

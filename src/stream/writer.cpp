@@ -1,0 +1,207 @@
+#include "stream/writer.h"
+
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <ranges>
+
+#include "node/array_state.h"
+#include "node/metadata_io.h"
+#include "stream/arguments.h"
+#include "stream/buffer_sizes.h"
+#include "base/text.h"
+#include "gpu/library.h"
+#include "runtime/durability.h"
+
+namespace blazarr {
+namespace {
+
+template <class Work>
+auto at_member(const StreamMember& member, const Work& work) {
+  return located(*member.array.store(), member.array.path(), work);
+}
+
+// Nothing if the member can take no rows, as one that is only there for `write` need not.
+std::optional<std::size_t> find_row_axis(StreamMember& member, const StreamOptions& options) {
+  try {
+    return at_member(member, [&] {
+      if (member.array.dtype().has_variable_size()) {
+        throw UnsupportedError("elements of variable size can be written, but not pushed");
+      }
+      const std::size_t axis = row_axis(member.names, options.along);
+      count_lanes(DimsView(member.array.shape()).first(axis));
+      return axis;
+    });
+  } catch (const Error&) {
+    member.refusal = std::current_exception();
+    return std::nullopt;
+  }
+}
+
+std::shared_ptr<Destination> open_destination(const std::string& name, const StreamMember& member,
+                                              std::size_t axis, StreamOptions options) {
+  options.write = member.write;
+  return at_member(
+      member, [&] { return std::make_shared<Destination>(name, member.array, axis, options); });
+}
+
+ArrayStream& stream_of(const StreamMember& member) {
+  if (!member.stream) std::rethrow_exception(member.refusal);
+  return *member.stream;
+}
+
+}  // namespace
+
+StreamWriter::State::State(StreamMembers members, const StreamOptions& options)
+    : durable_(options.durable), parts_(std::make_unique<Parts>()) {
+  if (options.buffer_device.value_or(kHost) != kHost) device::check_device(*options.buffer_device);
+  parts_->members = std::move(members);
+  std::vector<std::shared_ptr<Destination>> destinations;
+  std::vector<StreamMember*> streamed;
+  bool along_exists = !options.along;
+  for (auto& [name, member] : parts_->members) {
+    state_of(member.array).require_writable();
+    member.array.refresh();
+    member.names = names_of_axes(member.array);
+    along_exists = along_exists || find_axis(member.names, *options.along);
+    const std::optional<std::size_t> axis = find_row_axis(member, options);
+    if (!axis) continue;
+    destinations.push_back(open_destination(name, member, *axis, options));
+    streamed.push_back(&member);
+  }
+  if (!along_exists) {
+    throw ArgumentError(fmt::format("no array has a dimension '{}'", *options.along));
+  }
+  const StreamSizes sizes = size_stream(destinations, options);
+  parts_->scheduler = std::make_shared<Scheduler>(destinations, sizes.limits);
+  for (std::size_t i = 0; i < streamed.size(); ++i) {
+    streamed[i]->stream =
+        std::make_unique<ArrayStream>(streamed[i]->array, *destinations[i], scheduler(),
+                                      sizes.buffer_rows[i], options.buffer_device);
+  }
+}
+
+StreamWriter::State::~State() {
+  if (is_inherited()) {
+    std::ignore = parts_.release();
+    return;
+  }
+  try {
+    close();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "blazarr: a stream writer was dropped, and could not be closed: %s\n",
+                 error.what());
+  }
+  scheduler().stop();
+}
+
+const StreamMember& StreamWriter::State::member(std::string_view name) const {
+  const auto found = members().find(name);
+  if (found != members().end()) return found->second;
+  constexpr std::size_t kMostListed = 10;
+  std::string listed;
+  for (const std::string& other : members() | std::views::keys | std::views::take(kMostListed)) {
+    listed += fmt::format(" '{}'", other);
+  }
+  throw ArgumentError(fmt::format("the stream writer has no array '{}'; it has:{}{}", name, listed,
+                                  members().size() > kMostListed ? " and more" : ""));
+}
+
+void StreamWriter::State::push(std::string_view name, const ConstView& rows,
+                               const NamedIndex& index) {
+  check_open();
+  scheduler().throw_failures();
+  const StreamMember& target = member(name);
+  ArrayStream& stream = stream_of(target);
+  try {
+    const RowAddress address = address_rows(stream.layout(), target.names, index);
+    if (rows.shape != address.shape) {
+      throw ArgumentError(fmt::format("the values pushed to '{}' have shape {}, and must have {}",
+                                      name, format_shape(rows.shape), format_shape(address.shape)));
+    }
+    const DenseValues dense(rows, stream.layout().array().metadata().dtype);
+    stream.push(address.lanes, address.row, dense.place());
+  } catch (const StreamError&) {
+    throw;
+  } catch (Error& error) {
+    error.locate(target.array.store()->name(), target.array.path());
+    throw;
+  }
+  if (scheduler().has_threads()) return;
+  scheduler().work_here();
+  scheduler().throw_failures();
+}
+
+void StreamWriter::State::write(std::string_view name, const ConstView& values,
+                                const NamedIndex& index) {
+  check_open();
+  scheduler().throw_failures();
+  const StreamMember& target = member(name);
+  const Selection selection =
+      at_member(target, [&] { return select_by_name(target.names, index); });
+  const DurabilityScope durability(durable_);
+  target.array.select(selection).write(values, target.write);
+}
+
+void StreamWriter::State::flush(bool full_only) {
+  check_open();
+  for (const auto& [name, member] : members()) {
+    if (member.stream && !full_only) member.stream->flush();
+  }
+  if (!scheduler().has_threads()) return wait();
+  scheduler().hurry();
+  scheduler().throw_failures();
+}
+
+void StreamWriter::State::wait() {
+  check_process();
+  if (closed_) return;
+  scheduler().hurry();
+  scheduler().wait_for_hurried();
+  scheduler().throw_failures();
+}
+
+// If it is interrupted, closing again goes on from there.
+void StreamWriter::State::close() {
+  check_process();
+  if (closed_) return;
+  closing_ = true;
+  for (const auto& [name, member] : members()) {
+    if (member.stream) member.stream->close();
+  }
+  scheduler().hurry();
+  scheduler().wait_for_hurried();
+  scheduler().stop();
+  scheduler().wait_for_threads();
+  closed_ = true;
+  scheduler().throw_unseen_failures();
+}
+
+std::int64_t StreamWriter::State::committed(std::string_view name, const NamedIndex& index) {
+  check_process();
+  scheduler().throw_failures();
+  const StreamMember& target = member(name);
+  const ArrayStream& stream = stream_of(target);
+  return at_member(target, [&] {
+    const RowAddress address = address_rows(stream.layout(), target.names, index);
+    if (address.row || address.lanes.empty()) {
+      throw ArgumentError("committed takes at least one lane, and no row");
+    }
+    std::int64_t least = RowLayout::kEndless;
+    for (const std::int64_t lane : address.lanes) least = std::min(least, stream.committed(lane));
+    return least;
+  });
+}
+
+void StreamWriter::State::check_process() const {
+  if (!is_inherited()) return;
+  throw ArgumentError(
+      "this stream writer belongs to the process that forked this one: make a new one here");
+}
+
+void StreamWriter::State::check_open() const {
+  check_process();
+  if (closing_) throw_writer_closed();
+}
+
+}  // namespace blazarr

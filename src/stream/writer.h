@@ -1,0 +1,59 @@
+// What a `StreamWriter` is. The Python module uses it directly, for its fast path.
+#pragma once
+
+#include "stream/array_stream.h"
+#include "os/fork.h"
+
+namespace blazarr {
+
+// An array of a writer, whether or not it has rows.
+struct StreamMember {
+  Array array;
+  WriteOptions write = {};
+  DimensionNames names = {};
+  // Null if it can take no rows. `refusal` then says why.
+  std::unique_ptr<ArrayStream> stream = {};
+  std::exception_ptr refusal = {};
+};
+
+using StreamMembers = std::map<std::string, StreamMember, std::less<>>;
+
+class StreamWriter::State {
+ public:
+  // Of each member, only the array and how to write it are given.
+  State(StreamMembers members, const StreamOptions& options);
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State();
+
+  bool is_inherited() const { return generation_ != fork_generation(); }
+  const StreamMembers& members() const { return parts_->members; }
+  // Throws `ArgumentError` for an unknown name.
+  const StreamMember& member(std::string_view name) const;
+
+  void push(std::string_view name, const ConstView& rows, const NamedIndex& index);
+  void write(std::string_view name, const ConstView& values, const NamedIndex& index);
+  void flush(bool full_only);
+  void wait();
+  void close();
+  std::int64_t committed(std::string_view name, const NamedIndex& index);
+
+ private:
+  // What a forked child must leave as it is, since its locks may be held.
+  struct Parts {
+    std::shared_ptr<Scheduler> scheduler;
+    StreamMembers members;
+  };
+
+  Scheduler& scheduler() const { return *parts_->scheduler; }
+  void check_process() const;
+  void check_open() const;
+
+  std::uint64_t generation_ = fork_generation();
+  std::optional<bool> durable_;
+  std::unique_ptr<Parts> parts_;
+  std::atomic<bool> closing_ = false;
+  std::atomic<bool> closed_ = false;
+};
+
+}  // namespace blazarr

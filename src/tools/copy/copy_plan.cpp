@@ -1,0 +1,202 @@
+#include "tools/copy/copy_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tools/copy/overlap.h"
+#include "node/metadata_io.h"
+#include "node/node_handle.h"
+#include "base/arithmetic.h"
+#include "format/array_document.h"
+
+namespace blazarr {
+namespace {
+
+Location as_zarr(const Location& source) {
+  const std::optional<std::string> file = npy_path(source);
+  return file ? Location(std::make_shared<NpyStore>(*file)) : source;
+}
+
+void add_node(std::string_view name, const NodeDocuments& documents, Fingerprint& print) {
+  print.add(name);
+  print.add(documents.document.dump());
+  print.add(documents.v2_attributes.dump());
+}
+
+// Chunks that are there and cannot be found would be absent from the copy, with no trace.
+void check_readable(const StoredArray& array, const Holdings& holdings) {
+  if (!holdings.faults().empty()) std::rethrow_exception(holdings.faults().front());
+  if (const std::optional<std::string> key = holdings.find_misnamed()) {
+    throw MetadataError(
+        "this chunk has another separator or prefix than the metadata says, so a copy would lose "
+        "it: correct one of the two",
+        array.store().name(), join_path(array.path(), *key));
+  }
+}
+
+}  // namespace
+
+void Phase::add(const Step& step) {
+  tasks.add(step.tasks());
+  task_bytes = std::max(task_bytes, step.task_bytes());
+  thread_bytes = std::max(thread_bytes, step.thread_bytes());
+  needs_calling_thread |= step.needs_calling_thread();
+}
+
+CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
+                   const CopyOptions& options, std::uint64_t memory)
+    : source_(as_zarr(source)),
+      hierarchy_(survey_hierarchy(source_)),
+      record_{.source = address_of(*source_.store, source_.path),
+              .contents = {},
+              .plan = {},
+              .memory = memory} {
+  open_arrays();
+  if (destination.is_npy()) {
+    describe_npy(destination, options);
+  } else {
+    // A group does not show members of another format.
+    const std::optional<int> around = check_ancestry(target, options.zarr_format).zarr_format;
+    describe_nodes(destination.home(), options.zarr_format ? options.zarr_format : around, options);
+  }
+  list_arrays();
+
+  Fingerprint contents;
+  contents.add(record_.source);
+  for (const SurveyedNode& node : hierarchy_.nodes) add_node(node.path, *node.documents, contents);
+  for (const Entry& array : arrays_) contents.add(array.contents);
+  record_.contents = contents.text();
+
+  Fingerprint plan;
+  for (const TargetNode& node : nodes_) add_node("", node.documents, plan);
+  plan_steps(destination.home(), plan);
+  record_.plan = plan.text();
+}
+
+void CopyPlan::open_arrays() {
+  for (std::size_t i = 0; i < hierarchy_.nodes.size(); ++i) {
+    checkpoint();
+    const SurveyedNode& node = hierarchy_.nodes[i];
+    const NodeDocuments& documents = *node.documents;
+    if (documents.error) std::rethrow_exception(documents.error);
+    located(*source_.store, node.path, [&] {
+      documents.attributes();
+      if (documents.kind == NodeKind::kGroup) {
+        return check_group_document(documents.document, documents.zarr_format);
+      }
+      const auto array = bind_array(source_, node);
+      arrays_.push_back({i, {array, nullptr}, dimensions_of(documents, array->metadata())});
+    });
+  }
+  // A scalar has no names to tell by, so it is xarray's if it has a mask or any other array is.
+  const bool any_named =
+      std::ranges::any_of(arrays_, [](const Entry& array) { return array.dimensions.has_value(); });
+  for (Entry& array : arrays_) {
+    const ArrayMetadata& metadata = array.source.source->metadata();
+    if (metadata.shape.empty() && metadata.zarr_format == 3 &&
+        (any_named || source_of(array).documents.attributes().find("_FillValue") != nullptr)) {
+      array.dimensions.emplace();
+    }
+  }
+}
+
+SourceArray CopyPlan::source_of(const Entry& array) const {
+  return {*array.source.source, *hierarchy_.nodes[array.node].documents, array.dimensions};
+}
+
+void CopyPlan::describe_npy(CopyTarget& destination, const CopyOptions& options) {
+  if (hierarchy_.nodes.front().documents->kind != NodeKind::kArray) {
+    throw ArgumentError("a .npy file holds one array, and this is a group", source_.store->name(),
+                        source_.path);
+  }
+  if (options.chunks || options.shards || options.filters || options.compressors ||
+      options.zarr_format) {
+    throw ArgumentError("a .npy file has no chunks, shards, codecs or Zarr format to choose");
+  }
+  Entry& array = arrays_.front();
+  const ArrayMetadata& metadata = array.source.source->metadata();
+  const std::shared_ptr<NpyStore> file = destination.bind_npy(metadata.dtype, metadata.shape);
+  nodes_.push_back({"", {.zarr_format = 2, .document = file->document()}});
+  array.target = std::make_shared<StoredArray>(file, "", parse_array_metadata(file->document(), 2));
+}
+
+void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_format,
+                              const CopyOptions& options) {
+  std::vector<Axes> axes;
+  axes.reserve(arrays_.size());
+  for (const Entry& array : arrays_) axes.push_back(source_of(array).axes());
+  if (options.chunks) check_edges(*options.chunks, "chunks", axes);
+  if (options.shards) check_edges(*options.shards, "shards", axes);
+  const bool foreign = dynamic_cast<NpyStore*>(source_.store.get()) != nullptr;
+
+  auto array = arrays_.begin();
+  for (const SurveyedNode& node : hierarchy_.nodes) {
+    checkpoint();
+    const NodeDocuments& documents = *node.documents;
+    const int format = zarr_format.value_or(foreign ? 3 : documents.zarr_format);
+    const std::string path = join_path(home.path, relative_path(node.path, source_.path));
+    if (documents.kind == NodeKind::kGroup) {
+      const bool same = format == documents.zarr_format;
+      nodes_.push_back({path, same ? documents : new_group(format, documents.attributes())});
+      continue;
+    }
+    located(*home.store, path, [&] {
+      array->recipe = make_recipe(source_of(*array), options, format, foreign);
+      array->target = std::make_shared<StoredArray>(
+          home.store, path, parse_array_metadata(array->recipe.documents.document, format));
+    });
+    nodes_.push_back({path, std::move(array->recipe.documents)});
+    ++array;
+  }
+}
+
+void CopyPlan::list_arrays() {
+  parallel_for(std::ssize(arrays_), {.waits = source_.store->concurrency()},
+               [&](std::int64_t i, std::int64_t) {
+                 Presence& source = arrays_[i].source;
+                 source.holdings = std::make_shared<Holdings>(*source.source);
+                 check_readable(*source.source, *source.holdings);
+                 arrays_[i].contents = fingerprint_contents(*source.source, *source.holdings);
+               });
+}
+
+// Arrays whose tasks are small share the first phase, so that many of them are copied side by side.
+void CopyPlan::plan_steps(const Location& home, Fingerprint& print) {
+  phases_.emplace_back();
+  for (const Entry& array : arrays_) {
+    const std::string scratch = join_path(home.path, fmt::format(".blazarr-copy-{}-", array.node));
+    std::vector<Step> route = plan_route(
+        {array.source, array.target, array.recipe, record_.memory, {home.store, scratch}});
+    for (std::size_t i = 0; i < route.size(); ++i) {
+      const Step& step = steps_.emplace_back(std::move(route[i]));
+      const bool shares =
+          route.size() == 1 && !step.needs_calling_thread() &&
+          saturating_add(step.task_bytes(), step.thread_bytes()) <= record_.memory / 32;
+      Phase& phase = shares ? phases_.front() : phases_.emplace_back();
+      phase.add(step);
+      if (i > 0) phase.reads = step.from().path();
+      if (i + 1 < route.size()) phase.writes = step.to().path();
+      print.add(step.description() + (shares ? " shared" : ""));
+    }
+  }
+  for (std::size_t i = 1; i < phases_.size(); ++i) phases_[i].first = phases_[i - 1].end();
+}
+
+std::uint64_t CopyPlan::bytes_before(std::int64_t task) const {
+  std::uint64_t bytes = 0;
+  for (const Phase& phase : phases_) {
+    if (phase.first > task) break;
+    bytes =
+        saturating_add(bytes, phase.tasks.bytes_before(std::min(task, phase.end()) - phase.first));
+  }
+  return bytes;
+}
+
+void CopyPlan::check_apart_from(const Location& target) const {
+  const OverlapGuard guard(target);
+  for (const SurveyedNode& node : hierarchy_.nodes) guard.check_node(*source_.store, node.path);
+  for (const Entry& array : arrays_) guard.check_keys(*array.source.source, *array.source.holdings);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,75 @@
+// All that a copy will do, worked out before it writes anything. Given the same source, options and
+// memory, every process arrives at the same tasks, whatever its number of threads.
+#pragma once
+
+#include <deque>
+
+#include "tools/copy/fingerprint.h"
+#include "tools/copy/rechunk_steps.h"
+#include "tools/copy/unfinished_copy.h"
+#include "tools/scan/hierarchy.h"
+
+namespace blazarr {
+
+// Tasks that may run in any order, once the phases before them are done.
+struct Phase {
+  // The number of its first task in the whole copy.
+  std::int64_t first = 0;
+  TaskList tasks = {};
+  std::uint64_t task_bytes = 0;
+  std::uint64_t thread_bytes = 0;
+  bool needs_calling_thread = false;
+  // The paths of the scratch arrays that it reads and writes, if any.
+  std::optional<std::string> reads = {};
+  std::optional<std::string> writes = {};
+
+  std::int64_t end() const { return first + tasks.count(); }
+  void add(const Step& step);
+};
+
+class CopyPlan {
+ public:
+  // The copy is made at `destination`, and ends at `target`.
+  CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
+           const CopyOptions& options, std::uint64_t memory);
+  CopyPlan(const CopyPlan&) = delete;
+  CopyPlan& operator=(const CopyPlan&) = delete;
+
+  std::span<const TargetNode> nodes() const { return nodes_; }
+  std::span<const Phase> phases() const { return phases_; }
+  bool has_summary() const { return hierarchy_.summary || hierarchy_.summary_error; }
+  // Of a copy that has not begun.
+  const CopyRecord& record() const { return record_; }
+  std::uint64_t bytes_before(std::int64_t task) const;
+
+  // Throws `ArgumentError` if the target overlaps the source.
+  void check_apart_from(const Location& target) const;
+
+ private:
+  struct Entry {
+    std::size_t node = 0;
+    Presence source;
+    std::optional<DimensionNames> dimensions;
+    std::shared_ptr<const StoredArray> target = {};
+    Recipe recipe = {};
+    std::string contents = {};
+  };
+
+  void open_arrays();
+  void describe_npy(CopyTarget& destination, const CopyOptions& options);
+  void describe_nodes(const Location& home, std::optional<int> zarr_format,
+                      const CopyOptions& options);
+  void list_arrays();
+  void plan_steps(const Location& home, Fingerprint& print);
+  SourceArray source_of(const Entry& array) const;
+
+  Location source_;
+  Hierarchy hierarchy_;
+  CopyRecord record_;
+  std::vector<Entry> arrays_;
+  std::vector<TargetNode> nodes_;
+  std::deque<Step> steps_;
+  std::vector<Phase> phases_;
+};
+
+}  // namespace blazarr

@@ -1,0 +1,97 @@
+#include "tools/copy/overlap.h"
+
+#include <deque>
+
+#include "node/metadata_io.h"
+#include "runtime/parallel.h"
+#include "store/key.h"
+#include "store/local/local_store.h"
+
+namespace blazarr {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Of a folder, zip file or `.npy` file, whichever kind of store reads it.
+std::optional<fs::path> file_path(const Store& store, std::string_view path) {
+  constexpr std::string_view kFileUrl = "file://";
+  std::string name = store.name();
+  if (name.starts_with(kFileUrl)) name.erase(0, kFileUrl.size());
+  if (!name.starts_with('/')) return {};
+  return join_path(name, path);
+}
+
+bool is_nested(std::string_view a, std::string_view b) {
+  return a.starts_with(b) || b.starts_with(a);
+}
+
+}  // namespace
+
+std::string address_of(const Store& store, std::string_view path) {
+  if (const std::optional<fs::path> file = file_path(store, path)) {
+    std::error_code error;
+    const fs::path real = fs::weakly_canonical(*file, error);
+    return (error ? *file : real) / "";
+  }
+  std::string name = store.name();
+  if (!name.ends_with('/')) name += '/';
+  return name + folder_prefix(path);
+}
+
+OverlapGuard::OverlapGuard(const Location& target)
+    : target_(target),
+      address_(address_of(*target.store, target.path)),
+      identity_(target.store->identity(target.path)) {}
+
+void OverlapGuard::check_node(const Store& store, std::string_view path) const {
+  const std::optional<fs::path> file = file_path(store, path);
+  if ((file && is_nested(address_of(store, path), address_)) ||
+      is_nested(store.identity(path), identity_)) {
+    refuse(join_path(store.name(), path));
+  }
+  if (file) check_links(*file);
+}
+
+void OverlapGuard::check_keys(const StoredArray& array, const Holdings& holdings) const {
+  std::error_code ignored;
+  if (!local_context(array.store()) || !fs::exists(address_, ignored)) return;
+  const fs::path root = array.store().name();
+  for (const std::string& key : holdings.others()) check_links(root / array.path() / key);
+  parallel_for(
+      holdings.stored_count(), {.max_grain = 256}, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t i = begin; i < end; ++i) {
+          check_links(root / array.key(cell_position(holdings.stored(i), holdings.counts())));
+        }
+      });
+}
+
+// Resolves the path a part at a time: erasing a link on the way would cut the source off too.
+void OverlapGuard::check_links(const fs::path& file) const {
+  constexpr int kMostLinks = 40;
+  const auto check = [&](const fs::path& place) {
+    if ((place / "").native().starts_with(address_)) refuse(file.native());
+  };
+  fs::path at;
+  std::deque<fs::path> left(file.begin(), file.end());
+  for (int links = 0; !left.empty() && links < kMostLinks;) {
+    const fs::path next = (at / left.front()).lexically_normal();
+    left.pop_front();
+    std::error_code is_no_link;
+    const fs::path link = fs::read_symlink(next, is_no_link);
+    if (is_no_link) {
+      at = next;
+      continue;
+    }
+    check(next);
+    left.insert(left.begin(), link.begin(), link.end());
+    ++links;
+  }
+  check(at);
+}
+
+void OverlapGuard::refuse(std::string_view source) const {
+  throw ArgumentError("the target overlaps its source, '" + std::string(source) + "'",
+                      target_.store->name(), target_.path);
+}
+
+}  // namespace blazarr

@@ -1,0 +1,32 @@
+// Keeps a copy from writing into its source, or erasing it.
+#pragma once
+
+#include "tools/scan/hierarchy.h"
+#include "tools/scan/stored_chunks.h"
+
+namespace blazarr {
+
+// A name for a place that is the same in every process, as far as the store has one. It ends in
+// `/`.
+std::string address_of(const Store& store, std::string_view path);
+
+// The checks throw `ArgumentError`.
+class OverlapGuard {
+ public:
+  explicit OverlapGuard(const Location& target);
+
+  // Refuses a node that the target is in, that is in the target, or that a link there leads to.
+  void check_node(const Store& store, std::string_view path) const;
+  // Also refuses chunks and documents that are links into the target, as `cp -rs` makes them.
+  void check_keys(const StoredArray& array, const Holdings& holdings) const;
+
+ private:
+  void check_links(const std::filesystem::path& file) const;
+  [[noreturn]] void refuse(std::string_view source) const;
+
+  Location target_;
+  std::string address_;
+  std::string identity_;
+};
+
+}  // namespace blazarr

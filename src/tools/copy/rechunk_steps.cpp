@@ -1,0 +1,173 @@
+#include "tools/copy/rechunk_steps.h"
+
+#include <algorithm>
+
+#include "tools/copy/block_shape.h"
+#include "tools/copy/target_codecs.h"
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "kernel/byte_swap.h"
+
+namespace blazarr {
+namespace {
+
+using ArrayPointer = std::shared_ptr<const StoredArray>;
+
+// A second pass costs about as much as decoding the source twice more.
+constexpr double kMostRepeats = 3;
+
+const std::string& fill_of(const StoredArray& array) {
+  return array.chain().decoded_format().fill_value;
+}
+
+// Whether an absent chunk reads the same in both. They may differ in byte order.
+bool fills_agree(const StoredArray& a, const StoredArray& b) {
+  std::string fill = fill_of(a);
+  if (const ByteSwap swap(a.metadata().dtype, b.metadata().dtype); !swap.changes_nothing()) {
+    swap.apply(bytes_of(fill), std::as_writable_bytes(std::span(fill)).data());
+  }
+  return fill == fill_of(b);
+}
+
+// The least that is worth fetching. Of an uncompressed local chunk, that is a part.
+Shape grain_of(const StoredArray& array) {
+  constexpr std::uint64_t kWorthARead = 64 * kKiB;
+  Shape grain = max_edges(array.layout().chunks);
+  if (!array.chain().is_uncompressed() || array.is_remote()) return grain;
+  for (const std::size_t axis : array.layout().axis_order) {
+    if (product(grain) / grain[axis] * element_bytes(array) < kWorthARead) break;
+    grain[axis] = 1;
+  }
+  return grain;
+}
+
+// Blosc's LZ4 costs little more than the writes that it saves, but cannot hold 2 GiB.
+std::vector<CodecSpec> scratch_codecs(const DataType& dtype, const Shape& chunks) {
+  if (dtype.has_variable_size()) {
+    return {{.name = dtype.kind() == DataType::Kind::kString ? "vlen-utf8" : "vlen-bytes"},
+            {"zstd", Json::object({{"level", 1}, {"checksum", true}})}};
+  }
+  const CodecSpec blosc = {"blosc", Json::object({{"cname", "lz4"}, {"shuffle", "shuffle"}})};
+  if (product(chunks) * dtype.size() > kGiB) return {{.name = "bytes"}, {.name = "crc32c"}};
+  return {{.name = "bytes"}, blosc, {.name = "crc32c"}};
+}
+
+class Router {
+ public:
+  explicit Router(const RouteRequest& request)
+      : request_(request),
+        source_(request.source),
+        target_(request.target),
+        shape_(target_->layout().shape),
+        from_(request.source.source),
+        fills_agree_(fills_agree(*from_, *target_)) {}
+
+  std::vector<Step> run() {
+    if (product(shape_) == 0) return {};
+    const Recipe& recipe = request_.recipe;
+    const Holdings& holdings = *request_.source.holdings;
+    const bool none_absent = holdings.listed() && holdings.is_dense() && !from_->is_sharded();
+    if (recipe.same_chunks && (fills_agree_ || none_absent)) {
+      add(recipe.same_objects ? Step::Moves::kObjects : Step::Moves::kChunks, target_,
+          one_object());
+      return std::move(steps_);
+    }
+    source_.look_into_shards();
+    const bool staged = target_->is_sharded() && !fits(max_edges(target_->layout().objects));
+    const Shape unit = max_edges(staged ? target_->layout().chunks : target_->layout().objects);
+    if (const BlockShape direct = block_of(unit, grain_of(*from_)); direct.repeats > kMostRepeats) {
+      go_halfway(direct, unit);
+    }
+    const BlockShape block = block_of(unit, grain_of(*from_));
+    const bool checked = recipe.kept_filters && may_change_values(*target_);
+    const Step::Moves moves = checked ? Step::Moves::kCheckedValues : Step::Moves::kValues;
+    if (staged) {
+      add(moves, staging_array(block), one_object());
+      add(Step::Moves::kChunks, target_, one_object());
+    } else {
+      add(moves, target_, block.units);
+    }
+    return std::move(steps_);
+  }
+
+ private:
+  Dims one_object() const { return Dims(shape_.size(), 1); }
+
+  // Half of the memory is left for the codecs.
+  std::uint64_t max_elements() const { return request_.memory / 2 / element_bytes(*target_); }
+
+  bool fits(Shape edges) const {
+    std::ranges::transform(edges, shape_, edges.begin(), std::ranges::min);
+    return static_cast<std::uint64_t>(product(edges)) <= max_elements();
+  }
+
+  BlockShape block_of(const Shape& unit, const Shape& other) const {
+    return choose_block({shape_, unit, other, max_elements()});
+  }
+
+  void go_halfway(const BlockShape& read, const Shape& unit) {
+    const BlockShape written = block_of(grain_of(*from_), unit);
+    const Halfway halfway = choose_halfway(shape_, written.edges, read.edges, element_bytes(*from_),
+                                           std::clamp(request_.memory / 64, 64 * kKiB, 2 * kMiB));
+    const DataType dtype = from_->metadata().dtype;
+    add(Step::Moves::kValues,
+        scratch_array(*from_, halfway.shards, halfway.chunks,
+                      scratch_codecs(dtype, halfway.chunks)),
+        one_object());
+  }
+
+  ArrayPointer staging_array(const BlockShape& block) {
+    const Layout& layout = target_->layout();
+    const Dims counts = cell_counts(layout.chunks, shape_);
+    Dims blocks = counts;
+    std::ranges::transform(counts, block.units, blocks.begin(), ceil_divide<std::int64_t>);
+    // Several blocks to a shard, so that there are few files.
+    const Dims joined = slab_within(blocks, max_elements() / 4 / product(block.edges));
+    const Shape chunks = max_edges(layout.chunks);
+    Shape shards = chunks;
+    for (std::size_t axis = 0; axis < shards.size(); ++axis) {
+      shards[axis] *= std::min(block.units[axis] * joined[axis], counts[axis]);
+    }
+    return scratch_array(*target_, shards, chunks, chunk_codecs(target_->metadata()));
+  }
+
+  // It has the type and the fill value of `like`.
+  ArrayPointer scratch_array(const StoredArray& like, const Shape& shards, const Shape& chunks,
+                             std::vector<CodecSpec> codecs) const {
+    const Sharding sharding = {.chunk_shape = chunks,
+                               .codecs = std::move(codecs),
+                               .index_codecs = {{.name = "bytes"}, {.name = "crc32c"}}};
+    ArrayMetadata metadata = {.shape = shape_,
+                              .dtype = like.metadata().dtype,
+                              .grid = regular_grid(shards),
+                              .keys = {.separator = '.'},
+                              .fill_value = fill_of(like),
+                              .codecs = {{std::string(kShardingCodec), sharding.to_json()}},
+                              .dimension_names = {}};
+    return std::make_shared<StoredArray>(request_.scratch.store,
+                                         request_.scratch.path + std::to_string(steps_.size()),
+                                         std::move(metadata));
+  }
+
+  void add(Step::Moves moves, const ArrayPointer& to, DimsView block) {
+    const bool sparse = source_.is_dense() || fills_agree(*source_.source, *to);
+    steps_.emplace_back(moves, from_, to, block, sparse ? std::optional(source_) : std::nullopt,
+                        request_.memory);
+    from_ = to;
+  }
+
+  const RouteRequest& request_;
+  Presence source_;
+  ArrayPointer target_;
+  const Shape& shape_;
+  // What the next step reads.
+  ArrayPointer from_;
+  bool fills_agree_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+std::vector<Step> plan_route(const RouteRequest& request) { return Router(request).run(); }
+
+}  // namespace blazarr

@@ -1,0 +1,83 @@
+#include "tools/copy/source_chunks.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "base/arithmetic.h"
+#include "engine/read/shard_index_cache.h"
+#include "engine/stored_input.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+constexpr std::uint64_t kLargeShard = 64 * kMiB;
+constexpr std::size_t kMostChunks = 1 << 20;
+
+// Their numbers in a grid of `counts`.
+std::vector<std::int64_t> chunks_in(const StoredArray& array, DimsView object, DimsView counts) {
+  const Layout& layout = array.layout();
+  const std::string key = array.key(object);
+  std::shared_ptr<const OpenShard> shard;
+  array.at_key(key, [&] {
+    retry_on_conflict([&] {
+      shard = open_shard(array, object, key);
+      return true;
+    });
+  });
+  if (!shard) return {};
+  Dims first(object.size());
+  Dims slots(object.size());
+  for (std::size_t axis = 0; axis < object.size(); ++axis) {
+    const std::int64_t edge = layout.chunks[axis].max_edge();
+    first[axis] = layout.objects[axis].start(object[axis]) / edge;
+    slots[axis] = layout.objects[axis].start(object[axis] + 1) / edge - first[axis];
+  }
+  std::vector<std::int64_t> numbers;
+  for (std::int64_t slot = 0; slot < shard->index->slot_count(); ++slot) {
+    if (shard->index->is_empty(slot)) continue;
+    Dims position = cell_position(slot, slots);
+    std::ranges::transform(position, first, position.begin(), std::plus());
+    if (std::ranges::equal(position, counts, std::less())) {
+      numbers.push_back(cell_number(position, counts));
+    }
+  }
+  return numbers;
+}
+
+}  // namespace
+
+bool Presence::has_any(const Box& elements) const {
+  const Layout& layout = source->layout();
+  if (!chunks) return holdings->has_any(cells_of(elements, layout.objects));
+  return any_within(*chunks, cell_counts(layout.chunks, layout.shape),
+                    cells_of(elements, layout.chunks));
+}
+
+void Presence::look_into_shards() {
+  const Layout& layout = source->layout();
+  if (!source->is_sharded() || !holdings->listed() ||
+      saturating_multiply(product(max_edges(layout.objects)), layout.item_size) < kLargeShard) {
+    return;
+  }
+  const Dims counts = cell_counts(layout.chunks, layout.shape);
+  std::mutex mutex;
+  std::vector<std::int64_t> all;
+  std::atomic<bool> too_many = false;
+  parallel_for(
+      holdings->stored_count(),
+      {.bytes_per_thread = 2 * source->index_bytes(), .waits = source->store().concurrency()},
+      [&](std::int64_t i, std::int64_t) {
+        if (too_many) return;
+        const Dims object = cell_position(holdings->stored(i), holdings->counts());
+        const std::vector<std::int64_t> found = chunks_in(*source, object, counts);
+        const std::lock_guard lock(mutex);
+        all.insert(all.end(), found.begin(), found.end());
+        too_many = all.size() > kMostChunks;
+      });
+  if (too_many || std::ssize(all) == product(counts)) return;
+  std::ranges::sort(all);
+  chunks = std::make_shared<std::vector<std::int64_t>>(std::move(all));
+}
+
+}  // namespace blazarr

@@ -1,0 +1,117 @@
+#include "tools/copy/target_chunks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "node/create/new_array.h"
+#include "plan/box.h"
+#include "base/arithmetic.h"
+#include "base/text.h"
+
+namespace blazarr {
+namespace {
+
+bool has_name(const Axes& axes, const std::string& name) {
+  return std::ranges::find(axes.names, std::optional(name)) != axes.names.end();
+}
+
+bool fits(const std::optional<Edges>& edges, const Axes& axes) {
+  if (!edges) return false;
+  if (!edges->names.empty()) {
+    return std::ranges::any_of(edges->names,
+                               [&](const auto& name) { return has_name(axes, name); });
+  }
+  return edges->every_axis || edges->lengths.empty() || edges->lengths.size() == axes.rank;
+}
+
+std::optional<std::int64_t> length_for(const Edges& edges, const Axes& axes, std::size_t axis) {
+  if (edges.names.empty()) return edges.lengths[edges.every_axis ? 0 : axis];
+  for (std::size_t i = 0; i < edges.names.size(); ++i) {
+    if (axes.names[axis] == edges.names[i]) return edges.lengths[i];
+  }
+  return {};
+}
+
+// `result` has the lengths that stay. A whole axis is rounded up to a multiple of `unit`.
+Shape apply(const Edges& edges, const Axes& axes, const Shape& shape, const Shape& unit,
+            Shape result) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::optional<std::int64_t> length = length_for(edges, axes, axis);
+    if (!length) continue;
+    const std::int64_t whole = std::max<std::int64_t>(ceil_divide(shape[axis], unit[axis]), 1);
+    result[axis] = length == Edges::kWholeAxis ? whole * unit[axis] : *length;
+  }
+  return result;
+}
+
+// The old shards if they hold whole chunks, and else others of about their size.
+Shape shards_like(const Shape& old, const Shape& chunks, const Shape& shape) {
+  if (std::ranges::equal(old, chunks, [](auto shard, auto chunk) { return shard % chunk == 0; })) {
+    return old;
+  }
+  const std::int64_t room = product(old) / checked_product(chunks).value_or(INT64_MAX);
+  const Dims counts = slab_within(cell_counts(regular_grid(chunks), shape), room);
+  Shape shards = chunks;
+  std::ranges::transform(shards, counts, shards.begin(), std::multiplies());
+  return shards;
+}
+
+}  // namespace
+
+void check_edges(const Edges& edges, std::string_view option, std::span<const Axes> arrays) {
+  const std::size_t expected = edges.every_axis ? 1 : edges.names.size();
+  if ((expected != 0 && edges.lengths.size() != expected) ||
+      (edges.every_axis && !edges.names.empty())) {
+    throw ArgumentError(fmt::format("{}: give one length for each name, or one for all", option));
+  }
+  for (const std::int64_t length : edges.lengths) {
+    if (length > 0 || length == Edges::kWholeAxis) continue;
+    throw ArgumentError(
+        fmt::format("{}: a length is positive, or -1 for the whole axis, not {}", option, length));
+  }
+  for (const std::string& name : edges.names) {
+    if (std::ranges::any_of(arrays, [&](const Axes& axes) { return has_name(axes, name); }))
+      continue;
+    throw ArgumentError(fmt::format("{}: no array has a dimension named '{}'", option, name));
+  }
+  if (edges.lengths.empty() ||
+      std::ranges::any_of(arrays, [&](const Axes& axes) { return fits(edges, axes); })) {
+    return;
+  }
+  throw ArgumentError(fmt::format(
+      "{}: {} has {} lengths, and {}", option, format_shape(edges.lengths), edges.lengths.size(),
+      arrays.size() == 1 ? fmt::format("the array has {} axes", arrays[0].rank)
+                         : "no array has that many axes"));
+}
+
+void choose_grid(const StoredArray& source, const Json& document, const Axes& axes,
+                 const CopyOptions& options, int zarr_format, ArrayOptions& target) {
+  const Layout& layout = source.layout();
+  const Shape& shape = layout.shape;
+  const bool rechunk = fits(options.chunks, axes);
+  const bool reshard = fits(options.shards, axes);
+  const bool sharded = reshard ? !options.shards->lengths.empty() && axes.rank > 0
+                               : source.is_sharded() && zarr_format == 3;
+  Shape chunks = max_edges(layout.chunks);
+  if (!is_regular(layout.objects) && zarr_format == 3 && !rechunk &&
+      (!reshard || (!sharded && !source.is_sharded()))) {
+    target.chunk_grid = *document.find("chunk_grid");
+    if (sharded) target.chunks = chunks;
+    return;
+  }
+  if (rechunk && options.chunks->lengths.empty()) {
+    chunks = guess_chunks(shape, layout.item_size, sharded ? kMiB : 64 * kMiB);
+  } else if (rechunk) {
+    chunks = apply(*options.chunks, axes, shape, Shape(axes.rank, 1), chunks);
+  }
+  target.chunks = chunks;
+  if (!sharded) return;
+  target.shards =
+      source.is_sharded() ? shards_like(max_edges(layout.objects), chunks, shape) : chunks;
+  if (reshard) target.shards = apply(*options.shards, axes, shape, chunks, *target.shards);
+  // Guessed chunks must divide the shards, which creation sees to.
+  if (reshard && rechunk && options.chunks->lengths.empty()) target.chunks.reset();
+}
+
+}  // namespace blazarr

@@ -1,0 +1,190 @@
+#include "tools/copy/target_metadata.h"
+
+#include <algorithm>
+
+#include "tools/copy/target_codecs.h"
+#include "node/create/create_node.h"
+#include "node/create/new_array.h"
+#include "format/array_document.h"
+#include "format/dialects.h"
+#include "format/fill_value.h"
+#include "format/object_type.h"
+
+namespace blazarr {
+namespace {
+
+std::optional<Json> document_if_valid(const ArrayOptions& options, int zarr_format) {
+  try {
+    return new_array_document(options, zarr_format);
+  } catch (const MetadataError&) {
+    return {};
+  } catch (const UnsupportedError&) {
+    return {};
+  }
+}
+
+bool has_same_grid(const ChunkGrid& a, const ChunkGrid& b, const ArrayOptions& target) {
+  return !target.chunk_grid.is_null() ||
+         (is_regular(a) && is_regular(b) && max_edges(a) == max_edges(b));
+}
+
+Json codecs_in(const Json& document, int zarr_format) {
+  return codec_list_to_json(chunk_codecs(parse_array_metadata(document, zarr_format)));
+}
+
+// Elements of variable size are moved as they are, and a filter can change what they mean.
+void check_same_elements(const DataType& from, const DataType& to) {
+  const auto is_text = [](const DataType& type) {
+    return type.kind() == DataType::Kind::kString ||
+           object_codec_of(type) == ObjectCodec::kCategorize;
+  };
+  const std::optional<ObjectCodec> codec = object_codec_of(from);
+  const bool is_same =
+      codec == object_codec_of(to) &&
+      (codec != ObjectCodec::kArray || array_item_type(from) == array_item_type(to));
+  if (is_same || (is_text(from) && is_text(to))) return;
+  throw UnsupportedError("a copy cannot turn " + from.name() + " into " + to.name());
+}
+
+class RecipeMaker {
+ public:
+  RecipeMaker(const SourceArray& source, const CopyOptions& options, int zarr_format)
+      : source_(source),
+        metadata_(source.array.metadata()),
+        document_(source.documents.document),
+        options_(options),
+        format_(zarr_format),
+        target_{.shape = metadata_.shape, .attributes = source.documents.attributes()} {}
+
+  Recipe from_foreign() {
+    CopyOptions options = options_;
+    if (!options.chunks) options.chunks.emplace();
+    choose_grid(source_.array, document_, source_.axes(), options, format_, target_);
+    target_.dtype = metadata_.dtype.with_byte_order(std::endian::native);
+    apply_codec_options();
+    return {.documents = node(new_array_document(target_, format_))};
+  }
+
+  Recipe from_zarr() {
+    choose_grid(source_.array, document_, source_.axes(), options_, format_, target_);
+    if (changes_nothing()) {
+      return {.documents = standard_documents(),
+              .same_chunks = true,
+              .same_objects = true,
+              .kept_filters = true};
+    }
+    take_metadata();
+    const bool same_encoding = take_encoding(source_.array, format_, target_);
+    const std::optional<Json> kept = document_if_valid(target_, format_);
+    if (!kept) drop_codecs_that_do_not_fit();
+    apply_codec_options();
+    const Json document = new_array_document(target_, format_);
+
+    const Layout& from = source_.array.layout();
+    const StoredArray made(nullptr, "", parse_array_metadata(document, format_));
+    check_same_elements(metadata_.dtype, made.metadata().dtype);
+    Recipe recipe = {.documents = node(document), .kept_filters = !options_.filters};
+    recipe.same_chunks = same_encoding && kept && !may_add_checksums() &&
+                         codecs_in(*kept, format_) == codecs_in(document, format_) &&
+                         has_same_grid(from.chunks, made.layout().chunks, target_);
+    recipe.same_objects = recipe.same_chunks && !source_.array.is_sharded() && !made.is_sharded();
+    return recipe;
+  }
+
+ private:
+  bool changes_nothing() const {
+    if (format_ != metadata_.zarr_format || options_.filters || options_.compressors) return false;
+    if (!target_.chunk_grid.is_null()) return true;
+    const Layout& layout = source_.array.layout();
+    return is_regular(layout.objects) && target_.chunks == max_edges(layout.chunks) &&
+           target_.shards.has_value() == source_.array.is_sharded() &&
+           (!target_.shards || target_.shards == max_edges(layout.objects));
+  }
+
+  // Null stays null only in format 2, which allows it.
+  Json fill_value() const {
+    if (!metadata_.fill_value && format_ == 2) return {};
+    return element_to_json(source_.array.chain().decoded_format().fill_value, metadata_.dtype,
+                           format_);
+  }
+
+  // The source's, respelled so that every reader takes the copy to mean the same.
+  NodeDocuments standard_documents() const {
+    NodeDocuments documents = source_.documents;
+    Json& document = documents.document;
+    standardize(document, format_, metadata_.has_netcdf_attribute);
+    // Empty text is the one fill value of strings on which netCDF and the others agree.
+    const Json* stored = document.find("fill_value");
+    if (stored == nullptr || (*stored != Json("") && *stored != fill_value())) {
+      document.set("fill_value", fill_value());
+    }
+    return documents;
+  }
+
+  void take_metadata() {
+    target_.fill_value = fill_value();
+    if (format_ != metadata_.zarr_format) {
+      if (source_.dimensions) translate_for_xarray(metadata_, *source_.dimensions, target_);
+      return;
+    }
+    target_.chunk_key_encoding = key_encoding_to_json(metadata_.keys);
+    target_.dimension_names = metadata_.dimension_names;
+    if (source_.array.is_sharded()) {
+      target_.index_first =
+          Sharding::parse(metadata_.codecs[0].configuration, metadata_.grid).index_first;
+    }
+  }
+
+  // The values come through any codecs, so one that the new format or shape has no room for goes.
+  void drop_codecs_that_do_not_fit() {
+    ArrayOptions plain = target_;
+    plain.filters.clear();
+    plain.serializer = {};
+    if (!document_if_valid(plain, format_)) plain.compressors.reset();
+    target_ = std::move(plain);
+  }
+
+  void apply_codec_options() {
+    if (options_.filters) {
+      target_.filters = *options_.filters;
+      target_.serializer = {};
+    }
+    if (options_.compressors) target_.compressors = options_.compressors;
+  }
+
+  // Format 2 does not say whether zstd has checksums, so asking for zstd there always encodes.
+  bool may_add_checksums() const {
+    return format_ == 2 && options_.compressors &&
+           std::ranges::any_of(*options_.compressors, [&](const Json& codec) {
+             return translate_codec(codec, 2, metadata_.dtype).name == "numcodecs.zstd";
+           });
+  }
+
+  // Fields that this library does not interpret stay, if the format does.
+  NodeDocuments node(const Json& document) const {
+    Json merged = format_ == metadata_.zarr_format ? document_ : Json::object();
+    for (const auto& [name, value] : *document.if_object()) merged.set(name, value);
+    return new_node(format_, NodeKind::kArray, std::move(merged), target_.attributes);
+  }
+
+  const SourceArray& source_;
+  const ArrayMetadata& metadata_;
+  const Json& document_;
+  const CopyOptions& options_;
+  int format_;
+  ArrayOptions target_;
+};
+
+}  // namespace
+
+Axes SourceArray::axes() const {
+  return {.rank = array.layout().shape.size(), .names = dimensions.value_or(DimensionNames())};
+}
+
+Recipe make_recipe(const SourceArray& source, const CopyOptions& options, int zarr_format,
+                   bool foreign) {
+  RecipeMaker maker(source, options, zarr_format);
+  return foreign ? maker.from_foreign() : maker.from_zarr();
+}
+
+}  // namespace blazarr

@@ -1,0 +1,216 @@
+#include "tools/copy/unfinished_copy.h"
+
+#include <cerrno>
+
+#include "node/consolidation.h"
+#include "node/metadata_io.h"
+#include "node/erase.h"
+#include "node/members.h"
+#include "base/text.h"
+#include "engine/cache/invalidation.h"
+#include "format/json_fields.h"
+#include "runtime/parallel.h"
+#include "store/local/local_store.h"
+
+namespace blazarr {
+namespace {
+
+// Named like a chunk, so that overwriting an unfinished copy erases it.
+constexpr std::string_view kNpyKey = "0";
+
+Json to_json(const CopyRecord& record) {
+  return Json::object({{"must_understand", true},
+                       {"source", printable(record.source)},
+                       {"contents", record.contents},
+                       {"plan", record.plan},
+                       {"memory", record.memory},
+                       {"run", record.run},
+                       {"prepared", record.prepared},
+                       {"joined", record.joined},
+                       {"done", record.done},
+                       {"synced", record.synced},
+                       {"boot", record.boot}});
+}
+
+// Nothing for the placeholder of a member, and for any other document.
+std::optional<CopyRecord> record_in(const Json& document) {
+  const Json* json = document.find(kUnfinishedCopyField);
+  if (json == nullptr || json->find("plan") == nullptr) return {};
+  const auto text = [&](std::string_view name) {
+    return as_string(required_field(*json, name), name);
+  };
+  const auto size = [&](std::string_view name) {
+    return as_size(required_field(*json, name), name, 0);
+  };
+  const auto flag = [&](std::string_view name) {
+    return required_field(*json, name) == Json(true);
+  };
+  return CopyRecord{.source = text("source"),
+                    .contents = text("contents"),
+                    .plan = text("plan"),
+                    .memory = static_cast<std::uint64_t>(size("memory")),
+                    .run = text("run"),
+                    .prepared = flag("prepared"),
+                    .joined = flag("joined"),
+                    .done = size("done"),
+                    .synced = json->find("synced") != nullptr ? size("synced") : 0,
+                    .boot = json->find("boot") != nullptr ? text("boot") : ""};
+}
+
+NodeDocuments placeholder(NodeKind kind, Json field = Json::object({{"must_understand", true}})) {
+  return {.kind = kind,
+          .document = Json::object({{"zarr_format", 3},
+                                    {"node_type", kind == NodeKind::kArray ? "array" : "group"},
+                                    {std::string(kUnfinishedCopyField), std::move(field)}})};
+}
+
+bool is_placeholder(const std::optional<NodeDocuments>& node) {
+  return node && node->document.find(kUnfinishedCopyField) != nullptr;
+}
+
+// `cp a.zarr backups/` makes a place inside the folder. Here the folder would become the copy, with
+// those stores as members, and overwriting it would then erase them.
+void refuse_folder_of_stores(Store& store, std::string_view path) {
+  if (find_node(store, path)) return;
+  for (const FoundNode& child : StoreCatalog(store, 3).children(path)) {
+    // A folder that cannot be read, such as `lost+found`.
+    if (child.documents->document.is_null()) continue;
+    throw StoreError(EEXIST,
+                     "the folder holds other Zarr data, such as '" +
+                         relative_path(child.path, path) + "': name a new place inside it",
+                     store.name(), path);
+  }
+}
+
+}  // namespace
+
+CopyTarget::CopyTarget(const Location& target)
+    : npy_path_(npy_path(target)),
+      home_(npy_path_ ? Location(local_store(*npy_path_ + ".partial", target.store->read_only()))
+                      : target) {}
+
+std::shared_ptr<NpyStore> CopyTarget::bind_npy(const DataType& dtype, const Shape& shape) {
+  return npy_ = std::make_shared<NpyStore>(join_path(store().name(), kNpyKey), dtype, shape);
+}
+
+std::optional<CopyRecord> CopyTarget::read_record() const {
+  const std::optional<NodeDocuments> root = find_node(store(), home_.path, 3);
+  if (!root) return {};
+  try {
+    // A store that fails must not pass for one with nothing to resume.
+    if (root->error) std::rethrow_exception(root->error);
+  } catch (const MetadataError&) {
+    return located(store(), home_.path, [&] { return record_in(root->document); });
+  }
+  return {};
+}
+
+void CopyTarget::edit_record(std::string_view run, FunctionRef<void(CopyRecord&)> edit) const {
+  edit_document(store(), join_path(home_.path, kV3Key), [&](Json& document) {
+    std::optional<CopyRecord> record = record_in(document);
+    if (!record || (!run.empty() && record->run != run)) {
+      throw StoreError(EBUSY, "the copy was erased, or another has taken its place");
+    }
+    const Json before = to_json(*record);
+    edit(*record);
+    document.set(kUnfinishedCopyField, to_json(*record));
+    return to_json(*record) != before;
+  });
+}
+
+void CopyTarget::check_no_file() const {
+  std::error_code ignored;
+  if (npy_path_ && std::filesystem::exists(std::filesystem::symlink_status(*npy_path_, ignored))) {
+    throw NodeExistsError(NodeKind::kArray, "the file exists already", *npy_path_, "");
+  }
+}
+
+void CopyTarget::start(std::span<const TargetNode> nodes, const CopyRecord& record,
+                       bool overwrite) const {
+  if (!overwrite) check_no_file();
+  refuse_folder_of_stores(store(), home_.path);
+  const NodeDocuments& root = nodes.front().documents;
+  if (!overwrite && is_placeholder(find_node(store(), home_.path, 3))) {
+    throw NodeExistsError(root.kind,
+                          "a copy that has not finished is there: resume or overwrite it",
+                          store().name(), home_.path);
+  }
+  place_node(home_, check_ancestry(home_, {}), root.zarr_format,
+             placeholder(root.kind, to_json(record)), overwrite);
+}
+
+void CopyTarget::prepare(std::span<const TargetNode> nodes) const {
+  if (npy_) npy_->create_file();
+  for_each_member(nodes, [&](const TargetNode& node) {
+    if (is_placeholder(find_node(store(), node.path, 3))) return;
+    place_node({home_.store, node.path}, {}, 3, placeholder(node.documents.kind), false);
+  });
+}
+
+void CopyTarget::check_prepared(std::span<const TargetNode> nodes) const {
+  for_each_member(nodes, [&](const TargetNode& node) { check_exists(node.path); });
+}
+
+void CopyTarget::publish(std::span<const TargetNode> nodes, std::string_view run,
+                         bool summarize) const {
+  edit_record(run, [](CopyRecord&) {});
+  if (npy_) {
+    npy_->publish(npy_path_.value_or(""));
+    store().erase(kV3Key);
+    std::error_code not_empty;
+    std::filesystem::remove(store().name(), not_empty);
+    return;
+  }
+  const FolderChange change(store(), home_.path);
+  check_prepared(nodes);
+  for_each_member(nodes, [&](const TargetNode& node) { publish_node(node); });
+  publish_node(nodes.front());
+  const NodeDocuments& root = nodes.front().documents;
+  if (summarize) store_summary(store(), home_.path, root.zarr_format);
+  if (root.kind == NodeKind::kGroup) {
+    add_tree_to_summaries(store(), home_.path, root.zarr_format);
+  } else {
+    update_summaries(store(), home_.path, root.zarr_format);
+  }
+}
+
+void CopyTarget::create_scratch(std::string_view path) const {
+  store().put(join_path(path, kV3Key), document_text(placeholder(NodeKind::kArray).document));
+}
+
+void CopyTarget::erase_scratch(std::string_view path) const {
+  // A file system makes the removal of a large file that was just written wait for the disk.
+  constexpr int kWaitsForDisk = 16;
+  if (local_context(store())) {
+    const std::vector<std::string> keys = store().list_folder(path).keys;
+    parallel_for(std::ssize(keys), {.waits = kWaitsForDisk}, [&](std::int64_t i, std::int64_t) {
+      store().erase(join_path(path, keys[i]), Transaction::Contents::kNewChunks);
+    });
+  }
+  store().erase_folder(path);
+}
+
+void CopyTarget::check_exists(std::string_view path) const {
+  if (find_node(store(), path)) return;
+  throw StoreError(ENOENT, "part of the unfinished copy was erased, so it must be overwritten",
+                   store().name(), path);
+}
+
+void CopyTarget::publish_node(const TargetNode& node) const {
+  const NodeDocuments& documents = node.documents;
+  const auto put = [&](std::string_view key, const Json& document) {
+    store().put(join_path(node.path, key), document_text(document));
+  };
+  if (documents.zarr_format == 3) return put(kV3Key, documents.document);
+  put(kV2AttributesKey, documents.attributes());
+  put(document_key(2, documents.kind), documents.document);
+  store().erase(join_path(node.path, kV3Key));
+}
+
+void CopyTarget::for_each_member(std::span<const TargetNode> nodes,
+                                 FunctionRef<void(const TargetNode&)> visit) const {
+  parallel_for(std::ssize(nodes) - 1, {.waits = store().concurrency()},
+               [&](std::int64_t i, std::int64_t) { visit(nodes[i + 1]); });
+}
+
+}  // namespace blazarr

@@ -1,0 +1,138 @@
+#include "tools/copy/xarray_metadata.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/bytes.h"
+#include "base/base64.h"
+#include "format/fill_value.h"
+
+namespace blazarr {
+namespace {
+
+using enum DataType::Kind;
+
+constexpr std::string_view kDimensions = "_ARRAY_DIMENSIONS";
+constexpr std::string_view kMask = "_FillValue";
+
+// NCZarr's names are paths, and have moved between its versions.
+const Json* nczarr_dimensions(const NodeDocuments& documents) {
+  for (const Json* place : {&documents.document, &documents.v2_attributes}) {
+    for (const std::string_view field : {"_NCZARR_ARRAY", "_nczarr_array"}) {
+      const Json* array = place->find(field);
+      if (array == nullptr) continue;
+      const Json* names = array->find("dimrefs");
+      return names != nullptr ? names : array->find("dimension_references");
+    }
+  }
+  return nullptr;
+}
+
+bool is_hidden_in_v2(const Json::Member& attribute) {
+  std::string start = attribute.first.substr(0, 3);
+  for (char& c : start) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return start == "_nc" || attribute.first == kDimensions;
+}
+
+Json packed_double(const Json& number) {
+  const std::string* name = number.if_string();
+  const double value =
+      (name != nullptr ? Json(Json::Number{*name}) : number).to_double().value_or(0);
+  return to_base64(text_of(std::as_bytes(std::span(&value, 1))));
+}
+
+Json unpacked_double(const Json& mask) {
+  const auto bytes = mask.if_string() != nullptr ? from_base64(*mask.if_string()) : std::nullopt;
+  if (!bytes || bytes->size() != sizeof(double)) return mask;
+  return load_le<double>(bytes_of(*bytes).data());
+}
+
+// Applies `change` to a float, or to both parts of a complex number.
+Json for_floats(Json value, const DataType& dtype, Json (*change)(const Json&)) {
+  if (dtype.kind() == kFloat) return change(value);
+  if (dtype.kind() == kComplex && value.if_array() != nullptr) {
+    for (Json& part : *value.if_array()) part = change(part);
+  }
+  return value;
+}
+
+// xarray fails on a `_FillValue` of any other type.
+bool can_be_masked_in_v3(const DataType& dtype) {
+  constexpr std::array kKinds = {kBool,    kInt,        kUint,       kFloat,
+                                 kComplex, kFixedBytes, kFixedUtf32, kString};
+  return std::ranges::find(kKinds, dtype.kind()) != kKinds.end();
+}
+
+std::optional<std::string> mask_attribute(const Json& attributes, const DataType& dtype) {
+  const Json* mask = attributes.find(kMask);
+  if (mask == nullptr || mask->is_null()) return {};
+  try {
+    return element_from_json(for_floats(*mask, dtype, unpacked_double), dtype);
+  } catch (const MetadataError&) {
+    return {};  // No element equals it, so it masks nothing, and stays an attribute.
+  }
+}
+
+bool is_masked_anyway(std::string_view element, const DataType& dtype) {
+  if (dtype.kind() == kDatetime || dtype.kind() == kTimedelta) {
+    return element == default_element(dtype);
+  }
+  return dtype.kind() == kFloat && element_to_json(element, dtype, 2) == Json("NaN");
+}
+
+void to_v3(const ArrayMetadata& source, const DimensionNames& dimensions, ArrayOptions& target) {
+  target.dimension_names = dimensions;
+  std::erase_if(*target.attributes.if_object(), is_hidden_in_v2);
+  const DataType& dtype = source.dtype;
+  const auto mask =
+      source.fill_value ? source.fill_value : mask_attribute(target.attributes, dtype);
+  if (!mask || !can_be_masked_in_v3(dtype)) return;
+  const int spelling = dtype.kind() == kFixedBytes ? 3 : 2;
+  target.attributes.set(kMask,
+                        for_floats(element_to_json(*mask, dtype, spelling), dtype, packed_double));
+}
+
+void to_v2(const ArrayMetadata& source, const DimensionNames& dimensions, ArrayOptions& target) {
+  Json::Array names;
+  for (const auto& name : dimensions) names.push_back(name ? Json(*name) : Json());
+  target.attributes.set(kDimensions, Json::array(std::move(names)));
+  if (const auto mask = mask_attribute(target.attributes, source.dtype)) {
+    target.fill_value = element_to_json(*mask, source.dtype);
+    target.attributes.erase(kMask);
+  } else if (!is_masked_anyway(source.fill_value.value_or(""), source.dtype)) {
+    target.fill_value = Json();
+  }
+}
+
+}  // namespace
+
+std::optional<DimensionNames> dimensions_of(const NodeDocuments& documents,
+                                            const ArrayMetadata& metadata) {
+  if (metadata.zarr_format == 3) {
+    if (metadata.dimension_names.empty()) return {};
+    return metadata.dimension_names;
+  }
+  const Json* own = documents.v2_attributes.find(kDimensions);
+  const Json* list = own != nullptr ? own : nczarr_dimensions(documents);
+  if (own != nullptr && own->if_string() != nullptr && metadata.shape.size() == 1) {
+    return DimensionNames{*own->if_string()};
+  }
+  if (list == nullptr || list->if_array() == nullptr) return {};
+  DimensionNames names;
+  for (const Json& item : *list->if_array()) {
+    const std::string* name = item.if_string();
+    if (name == nullptr && !item.is_null()) return {};
+    names.emplace_back();
+    if (name != nullptr) names.back() = own != nullptr ? *name : name->substr(name->rfind('/') + 1);
+  }
+  if (names.size() != metadata.shape.size()) return {};
+  return names;
+}
+
+void translate_for_xarray(const ArrayMetadata& source, const DimensionNames& dimensions,
+                          ArrayOptions& target) {
+  (source.zarr_format == 2 ? to_v3 : to_v2)(source, dimensions, target);
+}
+
+}  // namespace blazarr

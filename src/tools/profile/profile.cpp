@@ -1,0 +1,117 @@
+#include "blazarr/profile.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "tools/profile/advice.h"
+#include "base/text.h"
+#include "blazarr/errors.h"
+#include "blazarr/json.h"
+
+namespace blazarr {
+namespace {
+
+constexpr auto kCounterNames = std::to_array<std::string_view>(
+    {"reads",           "writes",         "requests",        "bytes_read",   "bytes_written",
+     "bytes_rewritten", "bytes_returned", "bytes_decoded",   "bytes_copied", "chunks_decoded",
+     "chunks_encoded",  "chunks_merged",  "chunks_missing",  "cache_hits",   "cache_misses",
+     "cache_evictions", "cache_refusals", "conflicts",       "retries",      "fallbacks",
+     "bytes_to_gpu",    "bytes_from_gpu", "bytes_by_cufile", "gpu_decoded",  "gpu_encoded",
+     "gpu_refusals"});
+static_assert(kCounterNames.size() == static_cast<std::size_t>(trace::Counter::kCount));
+
+constexpr auto kStageNames =
+    std::to_array<std::string_view>({"read", "write", "plan", "fetch", "decode", "copy",
+                                     "interpolate", "encode", "commit", "wait"});
+static_assert(kStageNames.size() == static_cast<std::size_t>(trace::Stage::kCount));
+
+double seconds(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// Chrome's trace event format, whose times are in microseconds.
+void write_events(const trace::ThreadLog& log, bool first, std::ostream& out) {
+  const std::string thread = fmt::format(R"("pid":{},"tid":{})", getpid(), log.thread_id);
+  out << fmt::format(R"({}{{"name":"thread_name","ph":"M",{},"args":{{"name":{}}}}})",
+                     first ? "" : ",\n", thread, Json(printable(log.thread_name)).dump());
+  for (const trace::Event& event : log.events) {
+    out << fmt::format(
+        ",\n"
+        R"({{"name":"{}","cat":"blazarr","ph":"X",{},"ts":{:.3f},"dur":{:.3f}}})",
+        kStageNames.at(static_cast<std::size_t>(event.stage)), thread,
+        1e6 * seconds(event.start_nanoseconds), 1e6 * seconds(event.nanoseconds));
+  }
+}
+
+}  // namespace
+
+struct Profile::State : trace::Recording {};
+
+Profile::Profile() : state_(std::make_unique<State>()) {}
+Profile::Profile(Profile&&) noexcept = default;
+Profile& Profile::operator=(Profile&&) noexcept = default;
+Profile::~Profile() = default;
+
+void Profile::stop() { state_->stop(); }
+
+std::map<std::string, std::uint64_t> Profile::stats() const {
+  const trace::Totals totals = state_->totals();
+  std::map<std::string, std::uint64_t> stats = {{"peak_bytes", state_->peak_bytes()}};
+  for (std::size_t i = 0; i < kCounterNames.size(); ++i) {
+    stats.emplace(kCounterNames.at(i), totals.counters.at(i));
+  }
+  return stats;
+}
+
+std::map<std::string, double> Profile::stage_seconds() const {
+  const trace::Totals totals = state_->totals();
+  std::map<std::string, double> stages;
+  for (std::size_t i = 0; i < kStageNames.size(); ++i) {
+    stages.emplace(kStageNames.at(i), seconds(totals.nanoseconds.at(i)));
+  }
+  return stages;
+}
+
+double Profile::wall_seconds() const { return seconds(state_->wall_nanoseconds()); }
+
+std::vector<std::string> Profile::advice() const { return advise(state_->totals()); }
+
+std::string Profile::report() const {
+  std::string text = fmt::format("Profile of {:.3f} ms\n", 1e3 * wall_seconds());
+  for (const auto& [name, value] : stats()) {
+    if (value == 0) continue;
+    const bool is_size = name.find("bytes") != std::string::npos;
+    text +=
+        fmt::format("  {:<16}{:>12}\n", name, is_size ? format_size(value) : std::to_string(value));
+  }
+  std::multimap<double, std::string, std::greater<>> longest_first;
+  double total = 0;
+  for (const auto& [name, time] : stage_seconds()) {
+    if (time > 0) longest_first.emplace(time, name);
+    total += time;
+  }
+  if (total > 0) text += "Time by stage, summed over threads\n";
+  for (const auto& [time, name] : longest_first) {
+    text += fmt::format("  {:<16}{:>9.3f} ms {:>4.0f}%\n", name, 1e3 * time, 100 * time / total);
+  }
+  const std::vector<std::string> findings = advice();
+  if (!findings.empty()) text += "Advice\n";
+  for (const std::string& finding : findings) text += fmt::format("  - {}\n", finding);
+  return text;
+}
+
+void Profile::save(const std::filesystem::path& file) const {
+  std::ofstream out(file);
+  out << R"({"displayTimeUnit":"ms","traceEvents":[)" << '\n';
+  bool first = true;
+  for (const trace::ThreadLog& log : state_->logs())
+    write_events(log, std::exchange(first, false), out);
+  out << "\n]}\n";
+  if (out) out.close();
+  if (out) return;
+  const int code = errno;
+  throw StoreError(code, "cannot write the trace: " + std::generic_category().message(code), "",
+                   file.native());
+}
+
+}  // namespace blazarr

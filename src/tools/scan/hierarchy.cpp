@@ -1,0 +1,99 @@
+#include "tools/scan/hierarchy.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "node/consolidation.h"
+#include "node/metadata_io.h"
+#include "node/erase.h"
+#include "node/other_formats.h"
+#include "format/array_document.h"
+#include "runtime/parallel.h"
+
+namespace blazarr {
+namespace {
+
+void read_summary(const Location& root, NodeDocuments& group, Hierarchy& hierarchy) {
+  try {
+    hierarchy.summary = load_summary(*root.store, root.path, group);
+  } catch (const MetadataError&) {
+    hierarchy.summary_error = std::current_exception();
+  }
+  group.document.erase(kSummaryField);
+}
+
+void add_summarized(const Location& root, const Catalog& catalog, Hierarchy& hierarchy) {
+  std::vector<SurveyedNode> more;
+  for (FoundNode& found : hierarchy.summary->descendants(root.path, {})) {
+    if (std::ranges::binary_search(hierarchy.nodes, found.path, {}, &SurveyedNode::path)) continue;
+    more.push_back({std::move(found.path), std::move(found.documents), true});
+  }
+  parallel_for(std::ssize(more), {.waits = root.store->concurrency()},
+               [&](std::int64_t i, std::int64_t) {
+                 SurveyedNode& node = more[i];
+                 if (auto own = catalog.find(node.path)) {
+                   node.documents = std::move(own);
+                   node.only_in_summary = false;
+                 } else if (hierarchy.listed && !holds_keys(*root.store, node.path)) {
+                   node.documents = nullptr;
+                 }
+               });
+  for (SurveyedNode& node : more) {
+    if (node.documents) hierarchy.nodes.push_back(std::move(node));
+  }
+  std::ranges::sort(hierarchy.nodes, {}, &SurveyedNode::path);
+}
+
+}  // namespace
+
+Hierarchy survey_hierarchy(const Location& root) {
+  std::optional<NodeDocuments> found = find_node(*root.store, root.path);
+  if (!found) {
+    refuse_other_format(*root.store, root.path);
+    require_node(nullptr, *root.store, root.path, {});
+  }
+  const auto top = std::make_shared<NodeDocuments>(std::move(found).value());
+  Hierarchy hierarchy;
+  hierarchy.nodes.push_back({root.path, top});
+  if (top->error || top->kind == NodeKind::kArray) return hierarchy;
+
+  read_summary(root, *top, hierarchy);
+  const StoreCatalog catalog(*root.store, top->zarr_format);
+  const std::exception_ptr refusal = unless_unlistable([&] {
+    for (FoundNode& node : catalog.descendants(root.path, {})) {
+      hierarchy.nodes.push_back({std::move(node.path), std::move(node.documents)});
+    }
+  });
+  hierarchy.listed = !refusal;
+  if (hierarchy.summary) {
+    add_summarized(root, catalog, hierarchy);
+  } else if (refusal) {
+    std::rethrow_exception(hierarchy.summary_error ? hierarchy.summary_error : refusal);
+  }
+  return hierarchy;
+}
+
+std::shared_ptr<const StoredArray> bind_array(const Location& root, const SurveyedNode& node) {
+  const int zarr_format = node.documents->zarr_format;
+  const std::string key = join_path(node.path, document_key(zarr_format, NodeKind::kArray));
+  return located(*root.store, key, [&] {
+    return std::make_shared<StoredArray>(
+        root.store, node.path, parse_array_metadata(*node.documents), std::nullopt,
+        Freshness::Source{.origin = node.documents->origin,
+                          .is_listed = [listed = node.only_in_summary] { return listed; }});
+  });
+}
+
+std::exception_ptr unless_unlistable(FunctionRef<void()> list) {
+  try {
+    list();
+    return nullptr;
+  } catch (const UnsupportedError&) {
+    return std::current_exception();
+  } catch (const StoreError& error) {
+    if (error.code() != ENOTSUP) throw;
+    return std::current_exception();
+  }
+}
+
+}  // namespace blazarr

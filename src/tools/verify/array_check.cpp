@@ -1,0 +1,159 @@
+#include "tools/verify/array_check.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tools/verify/checks.h"
+#include "base/arithmetic.h"
+#include "base/bytes.h"
+#include "engine/read/decode.h"
+#include "engine/read/read.h"
+
+namespace blazarr {
+namespace {
+
+std::string_view bare_name(const CodecSpec& codec) {
+  const std::string_view name = codec.name;
+  return name.starts_with(kNumcodecsPrefix) ? name.substr(kNumcodecsPrefix.size()) : name;
+}
+
+bool always_has_checksum(const CodecSpec& codec) {
+  constexpr auto kChecked = std::to_array<std::string_view>(
+      {"adler32", "bz2", "crc32", "crc32c", "fletcher32", "gzip", "jenkins_lookup3", "zlib"});
+  const auto setting = [&](std::string_view name, const Json& fallback) {
+    const Json* value = codec.configuration.find(name);
+    return value != nullptr ? *value : fallback;
+  };
+  const std::string_view name = bare_name(codec);
+  if (name == "lzma") return setting("format", 1) == Json(1) && setting("check", -1) != Json(0);
+  if (name == "zstd") return setting("checksum", false) == Json(true);
+  return std::ranges::find(kChecked, name) != kChecked.end();
+}
+
+bool starts_with_checked_zstd_frame(ByteSpan chunk) {
+  constexpr std::uint32_t kMagic = 0xFD2FB528;
+  constexpr std::byte kChecksumFlag{4};
+  return chunk.size() > sizeof(kMagic) && load_le<std::uint32_t>(chunk.data()) == kMagic &&
+         (chunk[sizeof(kMagic)] & kChecksumFlag) == kChecksumFlag;
+}
+
+}  // namespace
+
+class ArrayCheck::Sink final : public ChunkSink {
+ public:
+  Sink(ArrayCheck& check, const Plan::Object& object)
+      : check_(check), absent_(object.piece_count()), chunks_(bounds_of(object)) {}
+
+  void take_decoded(const Placement& placement, const std::byte* chunk) const override {
+    absent_[chunks_.number_of(placement.position)] = chunk == nullptr;
+  }
+
+  void take_encoded(const Placement& placement, const CodecChain& chain,
+                    CodecInput& encoded) const override {
+    absent_[chunks_.number_of(placement.position)] = false;
+    ChainScratch scratch;
+    decode_whole(chain, encoded, scratch);
+    if (check_.checksums_ == Checksums::kAll || check_.lacks_checksum_) return;
+    std::array<std::byte, 5> start = {};
+    if (check_.checksums_ == Checksums::kNone || encoded.size() < start.size() ||
+        !starts_with_checked_zstd_frame(encoded.fetch(0, start))) {
+      check_.lacks_checksum_ = true;
+    }
+  }
+
+  std::int64_t absent_count() const { return std::ranges::count(absent_, 1); }
+
+ private:
+  static Box bounds_of(const Plan::Object& object) {
+    return {.begin = object.chunk(0), .end = box_at(object.chunk(object.piece_count() - 1)).end};
+  }
+
+  ArrayCheck& check_;
+  // By chunk, since each comes again if a writer replaces the object meanwhile.
+  mutable std::vector<std::uint8_t> absent_;
+  Box chunks_;
+};
+
+ArrayCheck::ArrayCheck(std::shared_ptr<const StoredArray> array, const VerifyOptions& options,
+                       Findings& findings)
+    : array_(std::move(array)),
+      require_all_(options.require_all),
+      findings_(findings),
+      checksums_(checksums_of(array_->metadata().codecs, array_->metadata().grid)) {}
+
+// Format 2 does not say whether zstd's frames have checksums, so each is looked at.
+auto ArrayCheck::checksums_of(const std::vector<CodecSpec>& codecs, const ChunkGrid& grid)
+    -> Checksums {
+  if (codecs.empty()) return Checksums::kNone;
+  if (bare_name(codecs.back()) == "zstd" &&
+      std::none_of(codecs.begin(), codecs.end() - 1, always_has_checksum)) {
+    return Checksums::kInZstdFrames;
+  }
+  if (std::ranges::any_of(codecs, always_has_checksum)) return Checksums::kAll;
+  if (codecs.size() > 1 || codecs[0].name != kShardingCodec) return Checksums::kNone;
+  const Sharding sharding = Sharding::parse(codecs[0].configuration, grid);
+  return checksums_of(sharding.codecs, regular_grid(sharding.chunk_shape));
+}
+
+void ArrayCheck::list() {
+  findings_.attempt(array_->path(), [&] {
+    const Holdings& holdings = holdings_.emplace(*array_);
+    if (!holdings.listed()) findings_.edit([](VerifyReport& report) { report.listed = false; });
+    find_strays(*array_, holdings, findings_);
+    for (const std::exception_ptr& fault : holdings.faults()) {
+      findings_.attempt(array_->path(), [&] { std::rethrow_exception(fault); });
+    }
+  });
+}
+
+TaskGroup ArrayCheck::decoding() {
+  if (!holdings_) return {};
+  const Layout& layout = array_->layout();
+  const std::int64_t count = holdings_->stored_count();
+  const std::uint64_t object_bytes = product(max_edges(layout.objects)) * layout.item_size;
+  return {.count = count,
+          .bytes = std::min(saturating_multiply(count, object_bytes),
+                            product(layout.shape) * layout.item_size),
+          .run = [this](std::int64_t i) { decode(holdings_->stored(i)); }};
+}
+
+void ArrayCheck::decode(std::int64_t number) {
+  const Layout& layout = array_->layout();
+  const Dims position = cell_position(number, holdings_->counts());
+  const Plan plan = plan_box(layout, elements_of(box_at(position), layout.objects, layout.shape));
+  const Sink sink(*this, plan.object(0));
+  const std::string key = array_->key(position);
+  if (!findings_.attempt(key, [&] { read(*array_, plan, sink, CacheUse::kNone); })) {
+    present_ += plan.piece_count();
+    return;
+  }
+  const std::int64_t absent = sink.absent_count();
+  decoded_ += plan.piece_count() - absent;
+  present_ += plan.piece_count() - absent;
+  if (absent == plan.piece_count() || (absent > 0 && require_all_)) findings_.add_missing(key);
+}
+
+void ArrayCheck::list_missing() const {
+  std::int64_t number = 0;
+  for (std::int64_t i = 0; i <= holdings_->stored_count(); ++i, ++number) {
+    const bool is_last = i == holdings_->stored_count();
+    const std::int64_t next = is_last ? product(holdings_->counts()) : holdings_->stored(i);
+    for (; number < next; ++number) {
+      if (!findings_.add_missing(array_->key(cell_position(number, holdings_->counts())))) return;
+    }
+  }
+}
+
+void ArrayCheck::finish() {
+  if (!holdings_) return;
+  if (!holdings_->is_dense()) list_missing();
+  const Layout& layout = array_->layout();
+  const std::int64_t missing = product(cell_counts(layout.chunks, layout.shape)) - present_;
+  findings_.edit([&](VerifyReport& report) {
+    report.chunks_decoded += decoded_;
+    report.chunks_missing = checked_add(report.chunks_missing, missing).value_or(INT64_MAX);
+    if (lacks_checksum_) report.without_checksums.push_back(array_->path());
+  });
+}
+
+}  // namespace blazarr

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "node/consolidation.h"
+#include "node/metadata_io.h"
+#include "tools/verify/checks.h"
+#include "base/text.h"
+#include "format/array_document.h"
+#include "format/same_layout.h"
+#include "store/key.h"
+
+namespace blazarr {
+namespace {
+
+// A library that consolidates writes each document in its own words, so meanings are compared.
+std::optional<std::string> array_difference(const NodeDocuments& stored,
+                                            const NodeDocuments& summarized) {
+  if (stored.document == summarized.document) return {};
+  ArrayMetadata real = parse_array_metadata(stored);
+  ArrayMetadata listed = parse_array_metadata(summarized);
+  if (real.shape != listed.shape) {
+    return "the summary has the shape " + format_shape(listed.shape) + ", and the array " +
+           format_shape(real.shape);
+  }
+  if (real.dimension_names != listed.dimension_names) return "the dimension names differ";
+  if (stores_chunks_alike(real, listed)) return {};
+  real.codecs = complete_codecs(real);
+  listed.codecs = complete_codecs(listed);
+  if (stores_chunks_alike(real, listed)) return {};
+  return "the type, chunks, codecs or fill value differ";
+}
+
+std::optional<std::string> difference(const NodeDocuments& stored,
+                                      const NodeDocuments& summarized) {
+  if (stored.kind != summarized.kind || stored.zarr_format != summarized.zarr_format) {
+    return "the summary has another kind of node there";
+  }
+  try {
+    if (stored.kind == NodeKind::kArray) {
+      if (auto found = array_difference(stored, summarized)) return found;
+    }
+    if (stored.attributes() == summarized.attributes()) return {};
+    return "the attributes differ";
+  } catch (const Error& error) {
+    return "the documents differ, and one cannot be read: " + error.cause();
+  }
+}
+
+// The nodes below a group are a run of the sorted list.
+std::span<const SurveyedNode> nodes_below(const Hierarchy& hierarchy, std::string_view group) {
+  const std::string prefix = folder_prefix(group);
+  const auto begin = std::ranges::upper_bound(hierarchy.nodes, prefix, {}, &SurveyedNode::path);
+  return {begin, std::partition_point(begin, hierarchy.nodes.end(), [&](const SurveyedNode& node) {
+            return node.path.starts_with(prefix);
+          })};
+}
+
+class SummaryCheck {
+ public:
+  SummaryCheck(const Hierarchy& hierarchy, const SurveyedNode& group, Findings& findings)
+      : hierarchy_(hierarchy), group_(group), findings_(findings) {}
+
+  void run(Store& store) const {
+    const bool is_root = &group_ == &hierarchy_.nodes.front();
+    if (is_root && hierarchy_.summary_error) std::rethrow_exception(hierarchy_.summary_error);
+    if (is_root && !hierarchy_.summary) return;
+    if (group_.documents->zarr_format == 2) {
+      // Such a summary also has the group's own attributes.
+      if (const std::optional<SummarizedGroup> found = load_from_v2_summary(store, group_.path)) {
+        compare(group_, found->documents);
+        return compare_members(*found->summary);
+      }
+    }
+    if (is_root) return compare_members(*hierarchy_.summary);
+    std::optional<NodeDocuments> own = find_node(store, group_.path, group_.documents->zarr_format);
+    if (const auto summary = own ? load_summary(store, group_.path, *own) : nullptr) {
+      compare_members(*summary);
+    }
+  }
+
+ private:
+  void add(const std::string& path, const std::string& reason) const {
+    findings_.edit([&](VerifyReport& report) { report.stale.push_back({path, reason}); });
+  }
+
+  void compare(const SurveyedNode& node, const NodeDocuments& summarized) const {
+    if (const auto reason = difference(*node.documents, summarized)) add(node.path, *reason);
+  }
+
+  void compare_members(const SummaryCatalog& summary) const {
+    for (const SurveyedNode& node : nodes_below(hierarchy_, group_.path)) {
+      if (node.documents->error) continue;
+      if (const auto summarized = summary.find(node.path)) {
+        compare(node, *summarized);
+      } else if (node.documents->zarr_format == group_.documents->zarr_format) {
+        add(node.path, "not in the summary");
+      }
+    }
+    for (const FoundNode& node : summary.descendants(group_.path, {})) {
+      if (!std::ranges::binary_search(hierarchy_.nodes, node.path, {}, &SurveyedNode::path)) {
+        add(node.path, "in the summary, and not in the store");
+      }
+    }
+  }
+
+  const Hierarchy& hierarchy_;
+  const SurveyedNode& group_;
+  Findings& findings_;
+};
+
+}  // namespace
+
+void check_summary(Store& store, const Hierarchy& hierarchy, const SurveyedNode& group,
+                   Findings& findings) {
+  // A link to a group above is not entered, so the hierarchy has nothing below it.
+  if (&group != &hierarchy.nodes.front() &&
+      StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) {
+    return;
+  }
+  findings.attempt(summary_key(group.path, group.documents->zarr_format),
+                   [&] { SummaryCheck(hierarchy, group, findings).run(store); });
+}
+
+}  // namespace blazarr
