@@ -4,7 +4,7 @@ file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
 
 add_library(blazarr_fuzz_harness OBJECT harness.cpp)
 target_link_libraries(blazarr_fuzz_harness PUBLIC blazarr_core blazarr_warnings)
-target_include_directories(blazarr_fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests/cpp)
+target_include_directories(blazarr_fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 
 add_custom_target(fuzzers)
 foreach(source IN LISTS fuzzers)

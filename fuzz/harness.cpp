@@ -6,7 +6,7 @@
 
 #include "base/bytes.h"
 #include "codec/chain.h"
-#include "exact_output.h"
+#include "support/exact_output.h"
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t max_size);

@@ -5,7 +5,7 @@
 #include "codec/compressors/zstd/dense_encoder.h"
 #include "codec/compressors/zstd/match_finder.h"
 #include "codec/compressors/zstd/processor.h"
-#include "exact_output.h"
+#include "support/exact_output.h"
 #include "harness.h"
 
 namespace blazarr::fuzz {

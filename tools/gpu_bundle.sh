@@ -26,11 +26,11 @@ add_libraries() {
 # Takes the bundle's file, and the wheel to put in it.
 pack_gpu_bundle() {
   local bundle=$1 root=build/gpu-check/blazarr-gpu-check nvidia=build/nvidia/nvidia
-  local built=(build/release/tests/gpu/{gpu_tests,gpu_bench,libblazarr_double.so})
+  local built=(build/release/tests/gpu/{gpu_check,gpu_bench,libblazarr_double.so})
   local backend=$root/site/blazarr/libblazarr_cuda.so
   need_in_folder build/pytest "$(python_group test | grep '^pytest=')" --no-compile
   rm -rf $root "$bundle"
-  mkdir -p $root/{bench,bin,lib/nvidia,sanitizer,site,tests/{gpu,python}}
+  mkdir -p $root/{bench,bin,lib/nvidia,sanitizer,site,tests/{gpu,plan,support}}
 
   .venv/bin/python -m zipfile --extract "$2" $root/site
   rm -r $root/site/blazarr-*.data # the command-line program
@@ -46,7 +46,7 @@ pack_gpu_bundle() {
   cp $nvidia/cu13/lib/lib{Interceptor,TreeLauncher,sanitizer-public}* $nvidia/cu13/bin/* $root/sanitizer/
 
   cp -r tests/gpu/{*.py,stand_ins} $root/tests/gpu/
-  cp tests/python/{random_arrays,test_selections}.py $root/tests/python/
+  cp --parents tests/{support/random_arrays,plan/test_selections}.py $root/
   cp bench/gpu.py $root/bench/
   cp tools/gpu_check.sh $root/check.sh
   cp tools/gpu_probe.py $root/probe.py

@@ -111,7 +111,7 @@ native() {
 native_tests() {
   worst=0
   for suite in $suites; do
-    native "$root/bin/gpu_tests" --gtest_filter="$suite*" || worst=$?
+    native "$root/bin/gpu_check" --gtest_filter="$suite*" || worst=$?
   done
   return $worst
 }
@@ -181,7 +181,7 @@ allow 10
 } >"$out/machine.log" 2>&1
 
 allow 30
-native "$root/bin/gpu_tests" --gtest_list_tests >"$scratch/output" 2>&1
+native "$root/bin/gpu_check" --gtest_list_tests >"$scratch/output" 2>&1
 status=$?
 if [ $status != 0 ]; then
   cat "$scratch/output" >>"$out/machine.log"
@@ -192,7 +192,7 @@ suites=
 while IFS= read -r line; do
   case $line in [!\ ]*.) suites="$suites $line" ;; esac
 done <"$scratch/output"
-[ -n "$suites" ] || { not_run "Every step" "gpu_tests lists no tests" && finish 1; }
+[ -n "$suites" ] || { not_run "Every step" "gpu_check lists no tests" && finish 1; }
 
 step "Native tests" native-tests 80 native_tests
 step "Native benchmark" native-bench 80 native "$root/bin/gpu_bench" ${double:+2}
@@ -215,7 +215,7 @@ if [ -n "$double" ]; then
 fi
 set -- "$sanitizer" --error-exitcode=9 --report-api-errors=no
 step "Native tests under compute-sanitizer" sanitizer 100 \
-  native "$@" "$root/bin/gpu_tests" --gtest_brief=1 --gtest_filter='-Large.*:DevicePath.*'
+  native "$@" "$root/bin/gpu_check" --gtest_brief=1 --gtest_filter='-Large.*:DevicePath.*'
 [ -z "$python" ] || step "Python tests under compute-sanitizer" sanitizer 190 \
   python_tests "$@" "$python" -m pytest -m sanitized
 finish $failed

@@ -21,7 +21,7 @@ from pathlib import Path
 BUILD, CUDA_BUILD = Path("build/release"), Path("build/cuda")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "blazarr" / "tidy"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
-INCLUDE_FOLDERS = (Path("include"), Path("src"), Path("tests/cpp"))
+INCLUDE_FOLDERS = (Path("include"), Path("src"), Path("tests"))
 
 
 def output_of(*command: str) -> str:

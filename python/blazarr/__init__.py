@@ -3,17 +3,17 @@
 import importlib as _importlib
 import typing as _typing
 
-from . import codecs, config, cuda, dtype, errors, storage
-from ._array import Array
-from ._batch import read_batch
-from ._cache import Cache
-from ._copy import copy
-from ._core import __version__
-from ._create import create_array, from_array
-from ._future import Future
-from ._group import Group
-from ._hierarchy import consolidate_metadata, create_hierarchy, load, save, save_array, save_group
-from ._open import (
+from blazarr import codecs, config, cuda, dtype, errors, storage
+from blazarr._node.array import Array
+from blazarr._io.batch import read_batch
+from blazarr._io.cache import Cache
+from blazarr._tools.copy import copy
+from blazarr._core import __version__
+from blazarr._create.array import create_array, from_array
+from blazarr._io.future import Future
+from blazarr._node.group import Group
+from blazarr._node.hierarchy import consolidate_metadata, create_hierarchy, load, save, save_array, save_group
+from blazarr._node.opening import (
     create_group,
     group,
     open,
@@ -22,11 +22,11 @@ from ._open import (
     open_group,
     open_like,
 )
-from ._padded import PaddedReader
-from ._padded_tree import Structure
-from ._profile import Profile, profile
-from ._settings import configure
-from ._shortcuts import (
+from blazarr._padded.reader import PaddedReader
+from blazarr._padded.tree import Structure
+from blazarr._profiling.profile import Profile, profile
+from blazarr._settings import configure
+from blazarr._create.shortcuts import (
     array,
     create,
     empty,
@@ -38,8 +38,8 @@ from ._shortcuts import (
     zeros,
     zeros_like,
 )
-from ._stream import StreamWriter, committed_rows
-from ._verify import VerifyReport, verify
+from blazarr._stream import StreamWriter, committed_rows
+from blazarr._tools.verify import VerifyReport, verify
 
 __all__ = [
     "Array",
@@ -93,10 +93,10 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from . import dask as dask
-    from . import jax as jax
-    from . import profiling
-    from . import torch as torch
+    from blazarr import dask as dask
+    from blazarr import jax as jax
+    from blazarr import profiling
+    from blazarr import torch as torch
 else:
 
     def __getattr__(name: str) -> object:

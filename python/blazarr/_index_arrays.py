@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._dtype import NDArray
+from blazarr._create.data_type import NDArray
 
 
 def as_slice(indices: NDArray) -> slice | None:

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from . import _core
-from ._arguments import optional_flag, optional_integer, optional_text
+from blazarr import _core
+from blazarr._arguments import optional_flag, optional_integer, optional_text
 
 
 def _size(size: int | str | None) -> int | None:

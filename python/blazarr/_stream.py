@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NoReturn, Self, TypeAlias
 
-from . import _core
-from ._arguments import optional_flag, optional_integer, optional_text, text
-from ._array import Array, require_array
-from ._device import device_number
-from ._dtype import NDArray
-from ._group import Group
-from ._settings import _size
-from .errors import ReadOnlyError
+from blazarr import _core
+from blazarr._arguments import optional_flag, optional_integer, optional_text, text
+from blazarr._node.array import Array, require_array
+from blazarr._gpu.arrays import device_number
+from blazarr._create.data_type import NDArray
+from blazarr._node.group import Group
+from blazarr._settings import _size
+from blazarr.errors import ReadOnlyError
 
 
 class StreamWriter(_core.StreamWriter):

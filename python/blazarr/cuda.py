@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from . import _core, _open
-from ._array import Array
-from ._device import device_number, target_like, target_on
-from ._location import AccessMode, StoreLike
-from ._nvcomp import ANS, LZ4, Bitcomp, Cascaded, Gdeflate, Snappy
+from blazarr import _core
+from blazarr._node import opening
+from blazarr._node.array import Array
+from blazarr._gpu.arrays import device_number, target_like, target_on
+from blazarr._storage.location import AccessMode, StoreLike
+from blazarr._gpu.nvcomp import ANS, LZ4, Bitcomp, Cascaded, Gdeflate, Snappy
 
 __all__ = [
     "ANS",
@@ -56,4 +57,4 @@ def open_cupy_array(
         raise ValueError(f"meta_array is not on the device {device!r}")
     if not {"compressors", "codecs"} & options.keys():
         options["compressor"] = compressor
-    return _open.open_array(store, mode=mode, **options)._giving(target)
+    return opening.open_array(store, mode=mode, **options)._giving(target)

@@ -10,12 +10,12 @@ from typing import Any
 import dask.array
 import numpy as np
 
-from . import _core
-from ._array import Array, require_array
-from ._grid import is_word
-from ._metadata import Shape
-from ._process_local import is_process_local
-from .errors import ReadOnlyError
+from blazarr import _core
+from blazarr._node.array import Array, require_array
+from blazarr._create.chunks import is_word
+from blazarr._node.metadata import Shape
+from blazarr._storage.process_local import is_process_local
+from blazarr.errors import ReadOnlyError
 
 __all__ = ["from_array", "store"]
 __dir__ = __all__.copy  # so that imports are not offered

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from . import _dtype
+from blazarr._create import data_type
 
 __all__ = [
     "Bool",
@@ -46,7 +46,7 @@ class ZDType:
     def __init__(self, *, endianness: _Endianness = "little") -> None:
         self._native = _ordered(self._code, endianness)
 
-    def to_native_dtype(self) -> _dtype.DType:
+    def to_native_dtype(self) -> data_type.DType:
         return self._native
 
     def __eq__(self, other: object) -> bool:
@@ -59,7 +59,7 @@ class ZDType:
         return f"{type(self).__name__}({self._native})"
 
 
-def _ordered(code: str, endianness: _Endianness) -> _dtype.DType:
+def _ordered(code: str, endianness: _Endianness) -> data_type.DType:
     if endianness not in ("little", "big"):
         raise ValueError(f"endianness must be 'little' or 'big', not {endianness!r}")
     dtype = np.dtype(code)
@@ -80,7 +80,7 @@ class _Sized(ZDType):
 
 class Struct(ZDType):
     def __init__(self, *, fields: Iterable[tuple[str, Any]]) -> None:
-        self._native = np.dtype([(name, _dtype.parse_dtype(dtype)) for name, dtype in fields])
+        self._native = np.dtype([(name, data_type.parse_dtype(dtype)) for name, dtype in fields])
 
 
 Structured = Struct

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 from jax.experimental import io_callback
 
-from ._dtype import DType, NDArray
-from ._padded import PaddedReader
+from blazarr._create.data_type import DType, NDArray
+from blazarr._padded.reader import PaddedReader
 
 __all__ = ["read", "read_filler"]
 __dir__ = __all__.copy  # so that imports are not offered

@@ -1,9 +1,9 @@
 """Where arrays and groups live."""
 
-from ._location import StoreLike
-from ._remote import FsspecStore, RemoteStore
-from ._stores import LocalStore, MemoryStore, Store, StorePath
-from ._zip import ZipStore
+from blazarr._storage.location import StoreLike
+from blazarr._storage.remote import FsspecStore, RemoteStore
+from blazarr._storage.base import LocalStore, MemoryStore, Store, StorePath
+from blazarr._storage.zip import ZipStore
 
 __all__ = [
     "FsspecStore",

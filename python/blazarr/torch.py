@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ._dtype import NDArray
-from ._padded import PaddedReader
+from blazarr._create.data_type import NDArray
+from blazarr._padded.reader import PaddedReader
 
 __all__ = ["Dataset"]
 __dir__ = __all__.copy  # so that imports are not offered

@@ -6,13 +6,13 @@ from typing import Any
 import xarray
 from xarray.backends import AbstractDataStore, BackendEntrypoint, StoreBackendEntrypoint
 
-from ._array import Array
-from ._cache import CacheLike
-from ._group import Group
-from ._metadata import ZarrFormat
-from ._open import open_group
-from ._xarray_variables import as_variable, without_nczarr
-from .errors import GroupNotFoundError
+from blazarr._node.array import Array
+from blazarr._io.cache import CacheLike
+from blazarr._node.group import Group
+from blazarr._node.metadata import ZarrFormat
+from blazarr._node.opening import open_group
+from blazarr._xarray.variables import as_variable, without_nczarr
+from blazarr.errors import GroupNotFoundError
 
 __all__ = ["Backend"]
 __dir__ = __all__.copy  # so that imports are not offered

@@ -24,7 +24,7 @@ def _refusing(cause: Exception) -> type:
 
 
 try:
-    from ._zarr_pipeline import Pipeline
+    from blazarr._pipeline.pipeline import Pipeline
 except Exception as error:
     if not TYPE_CHECKING:
         Pipeline = _refusing(error)

@@ -1,4 +1,4 @@
-// The engine's end of a `blazarr._bridge_requests.Requests`. Its methods are called without the
+// The engine's end of a `blazarr._storage.zarr_requests.Requests`. Its methods are called without the
 // GIL.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Codecs that the engine lacks and numcodecs has. The other half is blazarr/_foreign.py.
+// Codecs that the engine lacks and numcodecs has. The other half is blazarr/codecs/_foreign.py.
 //
 // Nothing here owns a Python object beyond one call, so a codec can be dropped on any thread.
 #include <nanobind/stl/optional.h>
@@ -20,13 +20,13 @@
 namespace blazarr::python {
 namespace {
 
-// Runs `work` on blazarr._foreign. What a codec raises becomes a `Failure`.
+// Runs `work` on blazarr.codecs._foreign. What a codec raises becomes a `Failure`.
 template <class Failure, class Work>
 auto in_python(std::string_view name, const Work& work) {
   const InterpreterPass pass;
   const nb::gil_scoped_acquire gil;
   try {
-    return work(nb::module_::import_("blazarr._foreign"));
+    return work(nb::module_::import_("blazarr.codecs._foreign"));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError)) throw;
     const std::string cause = nb::cast<Name>(nb::repr(error.value())).text;

@@ -1,4 +1,4 @@
-// What `blazarr.cuda` and `blazarr._device` call.
+// What `blazarr.cuda` and `blazarr._gpu.arrays` call.
 #include <fmt/format.h>
 #include <nanobind/stl/string_view.h>
 

@@ -102,7 +102,7 @@ std::optional<DeviceArray> borrow_device_array(nb::handle object, Use use) {
     return std::nullopt;
   }
   const nb::object given =
-      nb::module_::import_("blazarr._device").attr("export")(object, use == Use::kWrite);
+      nb::module_::import_("blazarr._gpu.arrays").attr("export")(object, use == Use::kWrite);
   if (given.is_none()) return std::nullopt;
   const Exported exported = nb::isinstance<nb::capsule>(given)
                                 ? from_dlpack(nb::borrow<nb::capsule>(given))

@@ -1,4 +1,4 @@
-// Other libraries' arrays on a GPU. The other half is blazarr/_device.py.
+// Other libraries' arrays on a GPU. The other half is blazarr/_gpu/arrays.py.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ enum class Use : std::uint8_t { kRead, kWrite };
 // Nothing unless `object` is on a GPU. Returns once the work that was queued for it has finished.
 std::optional<DeviceArray> borrow_device_array(nb::handle object, Use use);
 
-// A new array of the kind that a `blazarr._device.Target` makes, with the values of `from`.
+// A new array of the kind that a `blazarr._gpu.arrays.Target` makes, with the values of `from`.
 nb::object copy_to_target(const ConstView& from, nb::handle target);
 
 }  // namespace blazarr::python

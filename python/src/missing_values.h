@@ -1,5 +1,5 @@
 // Elements that values lack: masked ones, and pandas' missing strings. They are stored as the fill
-// value. The other half is blazarr/_missing.py.
+// value. The other half is blazarr/_io/missing_values.py.
 #pragma once
 
 #include "binding.h"

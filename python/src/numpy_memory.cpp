@@ -39,10 +39,10 @@ T* element(nb::handle array, std::size_t i) {
                               i * PyArray_ITEMSIZE(as_array(array)));
 }
 
-// A function of blazarr._objects makes it. Null unless the elements are objects.
+// A function of blazarr._io.objects makes it. Null unless the elements are objects.
 nb::object object_converter(const char* maker, const DataType& dtype) {
   if (dtype.kind() != DataType::Kind::kObject) return {};
-  return nb::module_::import_("blazarr._objects").attr(maker)(dtype.object_codec().dump().c_str());
+  return nb::module_::import_("blazarr._io.objects").attr(maker)(dtype.object_codec().dump().c_str());
 }
 
 nb::object from_strings(std::span<const std::string_view> strings, const View& view) {

@@ -1,4 +1,4 @@
-// `_core.PaddedReader`. Trees, logging and Python's pads are in `blazarr._padded`.
+// `_core.PaddedReader`. Trees, logging and Python's pads are in `blazarr._padded.reader`.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -41,7 +41,7 @@ nb::object array_over(const View& view) {
                                       view.data, NPY_ARRAY_WRITEABLE, nullptr));
 }
 
-// Calls a `blazarr._padded_loader.Loader`, whose methods return the fields, or else why they
+// Calls a `blazarr._padded.loader.Loader`, whose methods return the fields, or else why they
 // failed. The reference is weak, since the garbage collector could not see a cycle through it.
 class LoaderSource final : public ItemSource {
  public:

@@ -1,4 +1,4 @@
-// Stores on a network. The other half is blazarr/_remote.py.
+// Stores on a network. The other half is blazarr/_storage/remote.py.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -34,7 +34,7 @@ S3Credentials ask(nb::handle source) {
   try {
     const auto [key, secret, token, expiry] =
         nb::cast<std::tuple<std::string, std::string, std::string, std::optional<std::time_t>>>(
-            nb::module_::import_("blazarr._remote").attr("ask_for_credentials")(source));
+            nb::module_::import_("blazarr._storage.remote").attr("ask_for_credentials")(source));
     S3Credentials credentials = {.key = key, .secret = secret, .token = token};
     if (expiry) credentials.expiry = std::chrono::system_clock::from_time_t(*expiry);
     return credentials;

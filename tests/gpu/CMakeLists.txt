@@ -5,22 +5,21 @@ target_include_directories(blazarr_double PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(blazarr_double PRIVATE blazarr_warnings
   blazarr_libdeflate_dev blazarr_liblz4_dev blazarr_libsnappy_dev blazarr_libzstd_dev)
 
-add_dependencies(device_tests blazarr_double)
-set_source_files_properties(../cpp/device/double_test.cpp TARGET_DIRECTORY device_tests
+add_dependencies(gpu_tests blazarr_double)
+set_source_files_properties(double_test.cpp TARGET_DIRECTORY gpu_tests
   PROPERTIES COMPILE_DEFINITIONS BLAZARR_DOUBLE="$<TARGET_FILE:blazarr_double>")
 
 # The programs in the bundle of `./dev gpu-check`. They load whichever back end they are given.
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-add_executable(gpu_tests EXCLUDE_FROM_ALL ${sources} ../cpp/device/path_test.cpp)
+add_executable(gpu_check EXCLUDE_FROM_ALL ${sources} path_test.cpp)
 add_executable(gpu_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/gpu.cpp)
-foreach(program gpu_tests gpu_bench)
-  target_include_directories(${program} PRIVATE ../cpp)
+foreach(program gpu_check gpu_bench)
+  target_include_directories(${program} PRIVATE ..)
   target_link_libraries(${program} PRIVATE blazarr_core blazarr_warnings)
 endforeach()
-find_package(GTest REQUIRED)
-target_link_libraries(gpu_tests PRIVATE GTest::gtest)
+target_link_libraries(gpu_check PRIVATE GTest::gtest)
 # Test code is slow to optimize and gains little from it.
-target_compile_options(gpu_tests PRIVATE -O0)
+target_compile_options(gpu_check PRIVATE -O0)
 
 if(BLAZARR_CUDA)
   find_package(CUDAToolkit REQUIRED)

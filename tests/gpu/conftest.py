@@ -21,7 +21,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sanitized: also runs under compute-sanitizer")
-    sys.path.append(str(HERE.parent / "python"))
+    sys.path += [str(HERE.parent / folder) for folder in ("plan", "support")]
     if library := config.getoption("double"):
         os.environ["BLAZARR_CUDA_LIBRARY"] = os.path.abspath(library)
         sys.path.insert(0, str(HERE / "stand_ins"))

@@ -21,7 +21,8 @@ from zarr.buffer import cpu
 from zarr.core.array_spec import ArraySpec
 
 import blazarr as bz
-from blazarr import _zarr_array, _zarr_pipeline
+from blazarr._pipeline import array as _zarr_array
+from blazarr._pipeline import pipeline as _zarr_pipeline
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::zarr.errors.ZarrUserWarning", "ignore::zarr.errors.UnstableSpecificationWarning"
@@ -421,7 +422,7 @@ def test_a_cancelled_write_does_not_go_on():
 def test_local_reads_that_wait_for_memory_let_another_store_go_on(tmp_path, length):
     script = f"""
 import asyncio, sys, numpy as np, zarr, blazarr
-from blazarr import _zarr_pipeline
+from blazarr._pipeline import pipeline as _zarr_pipeline
 zarr.config.set({OURS})
 _zarr_pipeline._QUICK_STREAK = 0
 async def main():

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from .._codec import Codec, codecs_to_json
-from .._dtype import parse_dtype
-from . import numcodecs
+from blazarr.codecs._base import Codec, codecs_to_json
+from blazarr._create.data_type import parse_dtype
+from blazarr.codecs import numcodecs
 
 __all__ = [
     "BloscCname",

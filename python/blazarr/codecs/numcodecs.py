@@ -1,6 +1,6 @@
 """The codecs of numcodecs, for either format. Each takes the keywords that it takes there."""
 
-from .._codec import Numcodec
+from blazarr.codecs._base import Numcodec
 
 __all__ = [
     "BZ2",

@@ -1,5 +1,5 @@
 """What `create_hierarchy` takes to describe a group."""
 
-from .._metadata import GroupMetadata
+from blazarr._node.metadata import GroupMetadata
 
 __all__ = ["GroupMetadata"]

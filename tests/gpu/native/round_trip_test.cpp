@@ -7,9 +7,9 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/blazarr.h"
-#include "device/gpu_bytes.h"
-#include "sample_bytes.h"
-#include "scoped_settings.h"
+#include "gpu/gpu_bytes.h"
+#include "support/sample_bytes.h"
+#include "support/scoped_settings.h"
 
 namespace blazarr {
 namespace {

@@ -1,0 +1,1 @@
+"""Arrays on a GPU. `blazarr.cuda` has the public names."""

@@ -1,0 +1,161 @@
+"""Functions that store, load or summarize a whole array or hierarchy in one call."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from blazarr import _core
+from blazarr._arguments import optional_integer
+from blazarr._node.array import Array
+from blazarr._create.with_data import build, format_at
+from blazarr._create.array import create_array, options_like
+from blazarr._create.data_type import NDArray
+from blazarr._node.group import Group
+from blazarr._storage.location import AccessMode, StoreLike, finishing, locate, locate_node, open_as
+from blazarr._node.metadata import ArrayMetadata, GroupMetadata, ZarrFormat
+from blazarr._node.opening import create_group, open, open_group
+from blazarr._create.shortcuts import array
+from blazarr._storage.base import MemoryStore, StorePath
+
+
+def _require_array(name: str, value: object) -> None:
+    if not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        raise TypeError(f"{name} must be an array, not {type(value).__name__}")
+
+
+def save_array(
+    store: StoreLike,
+    arr: Any,
+    *,
+    path: str | None = None,
+    mode: AccessMode = "a",
+    storage_options: dict[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Stores one array. It takes the options of `create`."""
+    _require_array("arr", arr)
+    place = locate(store, path, mode, storage_options)
+    with finishing(store, place):
+        array(arr, store=place, mode=mode, **options)
+
+
+def save_group(
+    store: StoreLike,
+    *args: Any,
+    zarr_format: ZarrFormat | None = None,
+    path: str | None = None,
+    storage_options: dict[str, Any] | None = None,
+    **arrays: Any,
+) -> None:
+    """Stores arrays as a group, in place of the node that is there. Unnamed ones are `arr_0`..."""
+    arrays = {f"arr_{i}": value for i, value in enumerate(args)} | arrays
+    if not arrays:
+        raise ValueError("there is no array to save")
+    place = locate(store, path, "w", storage_options)
+    for name, value in arrays.items():
+        _require_array(name, value)
+    chosen: Any = format_at(place, zarr_format)
+
+    def create(at: StorePath) -> Group:
+        return create_group(at, zarr_format=chosen, overwrite=True)
+
+    def fill(group: Group) -> None:
+        for name, value in arrays.items():
+            group[name] = value
+
+    with finishing(store, place):
+        build(place, "group", True, create, fill)
+
+
+def save(
+    store: StoreLike,
+    *args: Any,
+    zarr_format: ZarrFormat | None = None,
+    path: str | None = None,
+    storage_options: dict[str, Any] | None = None,
+    **arrays: Any,
+) -> None:
+    """`save_array` for one unnamed array, and otherwise `save_group`."""
+    write: Any = save_array if len(args) == 1 and not arrays else save_group
+    write(
+        store, *args, zarr_format=zarr_format, path=path, storage_options=storage_options, **arrays
+    )
+
+
+def _values(node: Array | Group) -> NDArray | dict[str, Any]:
+    if isinstance(node, Array):
+        return node.__array__()
+    return {name: _values(member) for name, member in node.members()}
+
+
+def load(
+    store: StoreLike,
+    path: str | None = None,
+    zarr_format: ZarrFormat | None = None,
+    *,
+    storage_options: dict[str, Any] | None = None,
+) -> Any:
+    """Reads a whole array, or a whole group as a dict."""
+    place = locate_node(store, path, "r", storage_options)
+    return _values(open(place, mode="r", zarr_format=zarr_format))
+
+
+def consolidate_metadata(
+    store: StoreLike,
+    path: str | None = None,
+    zarr_format: ZarrFormat | None = None,
+    *,
+    storage_options: dict[str, Any] | None = None,
+) -> Group:
+    """Stores a summary of the metadata below a group, so that all of it opens with one read."""
+    place = locate_node(store, path, "r+", storage_options)
+    with finishing(store, place):
+        open_as(
+            "group",
+            _core.consolidate_metadata,
+            place.store._native,
+            place.path,
+            optional_integer("zarr_format", zarr_format),
+        )
+    return open_group(
+        store,
+        mode="r+",
+        path=path,
+        zarr_format=zarr_format,
+        use_consolidated=True,
+        storage_options=storage_options,
+    )
+
+
+def create_hierarchy(
+    *,
+    store: StoreLike,
+    nodes: Mapping[str, GroupMetadata | ArrayMetadata],
+    overwrite: bool = False,
+) -> Iterator[tuple[str, Array | Group]]:
+    """Creates a node for each path and the groups above them, and gives all of these by path."""
+    root = locate(store, None, "a")
+    if overwrite:  # a node that cannot be made must show before another is erased
+        _create_nodes(StorePath(MemoryStore()), nodes, overwrite)
+    return _create_nodes(root, nodes, overwrite)
+
+
+def _create_nodes(
+    root: StorePath, nodes: Mapping[str, GroupMetadata | ArrayMetadata], overwrite: bool
+) -> Iterator[tuple[str, Array | Group]]:
+    wanted = {StorePath(root.store, path).path: metadata for path, metadata in nodes.items()}
+    made: dict[str, Array | Group] = {}
+    for path, metadata in sorted(wanted.items(), key=lambda node: node[0]):
+        common: dict[str, Any] = {"attributes": metadata.attributes, "overwrite": overwrite}
+        if isinstance(metadata, ArrayMetadata):
+            common |= options_like(metadata, None)
+            made[path] = create_array(
+                root / path, shape=metadata.shape, dtype=metadata.dtype, **common
+            )
+        else:
+            common["zarr_format"] = metadata.zarr_format
+            made[path] = create_group(root / path, **common)
+    for path in wanted:
+        parent = path
+        while parent and (parent := parent.rpartition("/")[0]) not in made:
+            made[parent] = open_group(root / parent, mode="r+")
+    return iter(sorted(made.items(), key=lambda node: node[0]))

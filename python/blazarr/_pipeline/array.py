@@ -1,0 +1,209 @@
+"""An array that zarr-python has opened, as the engine reads and writes it."""
+
+import contextlib
+import errno
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from blazarr import _core, _json, errors
+from blazarr._create.data_type import NDArray
+from blazarr._storage.base import StorePath
+from blazarr._pipeline.selection import (
+    DeclinedError,
+    Edges,
+    Grid,
+    Item,
+    OutgrownError,
+    Positions,
+    Selection,
+    whole_selection,
+)
+from blazarr._pipeline.store import ZarrStore
+
+T = TypeVar("T")
+
+# What an array may change in its document, and still be the same array.
+_MAY_CHANGE = dict.fromkeys(["shape", "dimension_names", "chunk_grid", "chunks"])
+
+
+def _document(metadata: Any) -> dict[str, Any]:
+    with contextlib.ExitStack() as stack:
+        if metadata.dtype.to_native_dtype().kind not in "biufc":  # nothing is stored here
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore", FutureWarning)  # that the type has no specification
+        document: dict[str, Any] = metadata.to_dict()
+    return {key: value for key, value in document.items() if key != "attributes"}
+
+
+def _edges(metadata: Any) -> Edges:
+    if metadata.zarr_format == 2:
+        edges: Edges = metadata.chunks
+    else:
+        grid = metadata.chunk_grid
+        edges = grid.chunk_shapes if hasattr(grid, "chunk_shapes") else grid.chunk_shape
+    return edges
+
+
+def _is_resized(old: Any, new: Any) -> bool:
+    """Whether both are the metadata of one array, at most resized."""
+    first, second = (_document(metadata) | _MAY_CHANGE for metadata in (old, new))
+    if _json.dumps(first) != _json.dumps(second) or len(old.shape) != len(new.shape):
+        return False
+    return all(
+        a == b if isinstance(a, int) or isinstance(b, int) else a == b[: len(a)]
+        for a, b in zip(_edges(old), _edges(new), strict=True)
+    )
+
+
+def _codecs(metadata: Any) -> Iterator[Any]:
+    def with_inner(codecs: Iterable[Any]) -> Iterator[Any]:
+        for codec in codecs:
+            yield codec
+            yield from with_inner(getattr(codec, "codecs", ()))
+            yield from with_inner(getattr(codec, "index_codecs", ()))
+
+    if metadata.zarr_format == 3:
+        return with_inner(metadata.codecs)
+    return filter(None, [*(metadata.filters or ()), metadata.compressor])
+
+
+def _is_standard(part: object) -> bool:
+    """Whether a codec or a type does what its name says, and so can be replaced by the engine's."""
+    return type(part).__module__.partition(".")[0] in ("zarr", "numcodecs")
+
+
+@contextlib.contextmanager
+def _declining_what_cannot_be_opened() -> Iterator[None]:
+    try:
+        yield
+    except (errors.MetadataValidationError, errors.UnsupportedError, errors.LimitError) as error:
+        raise DeclinedError from error
+    except FileNotFoundError as error:  # zarr-python does without the array's document
+        raise DeclinedError from error
+
+
+class ZarrArray:
+    """Its methods wait for the store. After a `DeclinedError`, the whole call is to be redone."""
+
+    def __init__(self, metadata: Any, store: ZarrStore, path: str) -> None:
+        parts = [metadata.dtype, *_codecs(metadata)]
+        if metadata.zarr_format == 3:
+            parts.append(metadata.chunk_key_encoding)
+        if not all(map(_is_standard, parts)):
+            raise DeclinedError
+        self._metadata = metadata
+        self._store = store
+        self._path = path
+        self._folder = f"{path}/" if path else ""
+        self._dtype = metadata.dtype.to_native_dtype()
+        # The engine stores a shard's chunks in C order. That may stand in for the default.
+        self._may_write = not any(
+            getattr(part, "subchunk_write_order", None) == "colexicographic" for part in parts
+        )
+        first_key = metadata.encode_chunk_key((0,) * len(metadata.shape))
+        self._position_start = len(self._folder) + max(first_key.find("0"), 0)
+        self._separator = "/" if "/" in first_key else "."
+        try:
+            self._bind(_json.dumps(_document(metadata)), _edges(metadata))
+        except (TypeError, ValueError) as error:
+            raise DeclinedError from error
+
+    def _bind(self, document: str, edges: Edges) -> None:
+        zarr_format = self._metadata.zarr_format
+        writable = not self._store.adopted.read_only
+        native = _core.bind_array(self._store.native, self._path, writable, zarr_format, document)
+        self._known = native, Grid(edges)
+
+    def _reload(self) -> None:
+        """Goes by the stored document from now on: zarr-python does not tell of a `resize`."""
+        store, zarr_format = self._store.native, self._metadata.zarr_format
+        document = _core.open_array(store, self._path, False, zarr_format, False).metadata()
+        try:
+            stored = type(self._metadata).from_dict(_json.loads(document))
+        except (TypeError, ValueError) as error:
+            raise DeclinedError from error
+        if not _is_resized(self._metadata, stored):
+            place = StorePath(self._store.adopted, self._path)
+            message = f"{place} has been replaced by a different array; open it again"
+            raise errors._store_error(errno.ESTALE, message)
+        self._bind(document, _edges(stored))
+
+    def _run(self, attempt: Callable[[], T]) -> T:
+        with _declining_what_cannot_be_opened():
+            try:
+                return attempt()
+            except errors.StoreError as error:
+                if error.errno != errno.ESTALE:
+                    raise
+                self._reload()  # zarr-python may only have completed the codecs' settings
+                return attempt()
+
+    def _positions(self, items: Sequence[Item]) -> Positions:
+        rank, start = len(self._metadata.shape), self._position_start
+        if not rank:
+            return []
+        keys = self._separator.join([item[0].path[start:] for item in items])
+        try:
+            numbers = list(map(int, keys.split(self._separator)))
+        except ValueError as error:
+            raise DeclinedError from error
+        if len(numbers) != rank * len(items):
+            raise DeclinedError
+        return [numbers[axis::rank] for axis in range(rank)]
+
+    def _select(
+        self, items: Sequence[Item], positions: Positions, drop_axes: Sequence[int]
+    ) -> tuple[_core.Array, Selection]:
+        def as_known() -> tuple[_core.Array, Selection]:
+            native, grid = self._known
+            return native, whole_selection(items, positions, drop_axes, grid, native.shape)
+
+        try:
+            return as_known()
+        except OutgrownError:
+            self._reload()
+        try:
+            return as_known()
+        except OutgrownError:
+            message = f"{StorePath(self._store.adopted, self._path)} has shrunk; open it again"
+            raise errors._store_error(errno.ESTALE, message) from None
+
+    def read(
+        self, items: Sequence[Item], drop_axes: Sequence[int], out: NDArray, is_hasty: bool = False
+    ) -> list[int]:
+        """Returns the numbers of the items for which no chunk is stored.
+
+        A read that `is_hasty` raises `CancelledError` after about 50 ms.
+        """
+        positions = self._positions(items)
+
+        def attempt() -> set[tuple[int, ...]]:
+            native, (key, mode, shape) = self._select(items, positions, drop_axes)
+            if out.shape != shape or out.dtype.names != self._dtype.names:
+                raise DeclinedError
+            target = out if out.dtype == native.dtype else np.empty(shape, native.dtype)
+            absent = set(map(tuple, _core.read_noting_absent(native, key, mode, target, is_hasty)))
+            if target is not out:
+                out[...] = target
+            return absent
+
+        absent = self._run(attempt)
+        if not absent or not positions:
+            return [0] * len(absent)
+        return [i for i, position in enumerate(zip(*positions, strict=True)) if position in absent]
+
+    def write(self, items: Sequence[Item], drop_axes: Sequence[int], values: NDArray) -> None:
+        if not self._may_write:
+            raise DeclinedError
+        keep_empty = items[0][1].config.write_empty_chunks
+
+        def attempt() -> None:
+            native, (key, mode, shape) = self._select(items, self._positions(items), drop_axes)
+            if values.shape not in (shape, ()):  # zarr-python has its own rules for these
+                raise DeclinedError
+            native.write(key, values, mode, keep_empty)
+
+        self._run(attempt)

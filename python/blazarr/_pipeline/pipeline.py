@@ -1,0 +1,187 @@
+"""The pipeline itself, which builds on private names of zarr-python."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+import zarr.storage
+from zarr.core.array import create_codec_pipeline
+from zarr.core.buffer import cpu
+from zarr.core.codec_pipeline import BatchedCodecPipeline
+
+from blazarr import _core
+from blazarr._create.data_type import NDArray
+from blazarr._storage.base import absolute
+from blazarr._pipeline.array import ZarrArray
+from blazarr._pipeline.selection import DeclinedError, Item
+from blazarr._pipeline.store import ZarrStore
+
+_T = TypeVar("_T")
+
+_PRESENT = {"status": "present"}
+_MISSING = {"status": "missing"}
+_MOST_WAITING_CALLS = 64
+# Changing threads costs more than a quick read does. So small local reads run on the event loop
+# once several in a row have been quick, and until one is not, as on a file server.
+_SMALL_READ_ELEMENTS = 1 << 14
+_QUICK_SECONDS = 500e-6
+_QUICK_STREAK = 8
+
+
+@functools.cache
+def _threads(is_local: bool) -> ThreadPoolExecutor:
+    """Not the loop's own, which a store's coroutines need to finish what any call may wait for."""
+    return ThreadPoolExecutor(None if is_local else _MOST_WAITING_CALLS, "blazarr-pipeline")
+
+
+os.register_at_fork(after_in_child=_threads.cache_clear)
+
+
+async def _on_thread(is_local: bool, work: Callable[[], _T]) -> _T:
+    cancellation = _core.Cancellation()
+    job: Future[_T] = _threads(is_local).submit(cancellation.run, work)
+    try:
+        return await asyncio.wrap_future(job)
+    except asyncio.CancelledError:
+        # A write that went on could land on top of a later one.
+        cancellation.cancel()
+        with contextlib.suppress(Exception):
+            await asyncio.wrap_future(job)
+        raise
+
+
+async def _statuses(items: Sequence[Item], absent: list[int]) -> tuple[dict[str, str], ...]:
+    if absent and not getattr(items[0][1].config, "read_missing_chunks", True):
+        # For zarr-python, a shard that lacks the wanted chunks is not missing.
+        stored = await asyncio.gather(*(items[i][0].exists() for i in absent))
+        absent = [i for i, is_stored in zip(absent, stored, strict=True) if not is_stored]
+    statuses = [_PRESENT] * len(items)
+    for i in absent:
+        statuses[i] = _MISSING
+    return tuple(statuses)
+
+
+def _in_host_memory(buffer: Any, items: Sequence[Item]) -> NDArray:
+    memory = buffer.as_ndarray_like()
+    if not isinstance(memory, np.ndarray) or items[0][1].prototype != cpu.buffer_prototype:
+        raise DeclinedError
+    return memory
+
+
+class _Found(NamedTuple):
+    store: Any
+    route: tuple[object, ...]
+    array: ZarrArray | None
+
+
+class _Engine:
+    """Finds the array that a batch is of. A pipeline is told its metadata, but not its path."""
+
+    def __init__(self, metadata: Any) -> None:
+        self._metadata = metadata
+        self._last: _Found | None = None
+        self._quick_reads = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Engine, (self._metadata,)
+
+    @functools.cached_property
+    def _key_parts(self) -> int:
+        first_key: str = self._metadata.encode_chunk_key((0,) * len(self._metadata.shape))
+        return first_key.count("/") + 1
+
+    def _bind(self, store: Any, path: str, loop: asyncio.AbstractEventLoop) -> ZarrArray | None:
+        try:
+            return ZarrArray(self._metadata, ZarrStore(store, loop), path)
+        except DeclinedError:
+            return None
+
+    def _find(self, items: Sequence[Item]) -> tuple[ZarrArray, bool]:
+        """The array, and whether it is in a folder that the engine reaches itself."""
+        chunk = items[0][0]
+        if type(chunk) is not zarr.storage.StorePath:
+            raise DeclinedError
+        store, path = chunk.store, "/".join(chunk.path.split("/")[: -self._key_parts])
+        loop, is_local = asyncio.get_running_loop(), type(store) is zarr.storage.LocalStore
+        # A local store can be moved, and its root may be relative. `_last` keeps the id unique.
+        route = id(store), path, absolute(store.root) if is_local else loop
+        last = self._last
+        if last is None or last.route != route:
+            last = self._last = _Found(store, route, self._bind(store, path, loop))
+        if last.array is None:
+            raise DeclinedError
+        return last.array, is_local
+
+    async def read(self, items: Sequence[Item], drop_axes: Sequence[int], out: Any) -> list[int]:
+        """Returns the numbers of the items for which no chunk is stored."""
+        memory = _in_host_memory(out, items)
+        array, is_local = self._find(items)
+        is_small = is_local and len(items) == 1 and memory.size <= _SMALL_READ_ELEMENTS
+        if not is_small:
+            return await _on_thread(is_local, lambda: array.read(items, drop_axes, memory))
+
+        def timed(is_hasty: bool = False) -> list[int]:
+            start = time.perf_counter()
+            absent = array.read(items, drop_axes, memory, is_hasty)
+            is_quick = time.perf_counter() - start < _QUICK_SECONDS
+            self._quick_reads = self._quick_reads + 1 if is_quick else 0
+            return absent
+
+        if self._quick_reads >= _QUICK_STREAK:
+            try:
+                return timed(is_hasty=True)
+            except CancelledError:  # it may wait for memory that only this loop can set free
+                self._quick_reads = 0
+        return await _on_thread(True, timed)
+
+    async def write(self, items: Sequence[Item], drop_axes: Sequence[int], value: Any) -> None:
+        memory = _in_host_memory(value, items)
+        array, is_local = self._find(items)
+        await _on_thread(is_local, lambda: array.write(items, drop_axes, memory))
+
+
+class Pipeline(BatchedCodecPipeline):  # type: ignore[misc]
+    """What the engine cannot do is left to zarr-python's own, and a profile counts `fallbacks`."""
+
+    __module__ = "blazarr.zarr_pipeline"  # by which zarr-python knows it
+
+    # None in a pipeline for the inside of a shard, which only a fallback uses.
+    _engine: _Engine | None = None
+
+    @classmethod
+    def from_array_metadata_and_store(cls, array_metadata: Any, store: Any) -> Self:
+        own = create_codec_pipeline(array_metadata)
+        pipeline = cls(
+            own.array_array_codecs, own.array_bytes_codec, own.bytes_bytes_codecs, own.batch_size
+        )
+        object.__setattr__(pipeline, "_engine", _Engine(array_metadata))
+        return pipeline
+
+    async def read(
+        self, batch_info: Iterable[Item], out: Any, drop_axes: tuple[int, ...] = ()
+    ) -> Any:
+        items = list(batch_info)
+        if self._engine and items:
+            try:
+                return await _statuses(items, await self._engine.read(items, drop_axes, out))
+            except DeclinedError:
+                _core.count_fallback()
+        return await super().read(items, out, drop_axes)
+
+    async def write(
+        self, batch_info: Iterable[Item], value: Any, drop_axes: tuple[int, ...] = ()
+    ) -> None:
+        items = list(batch_info)
+        # zarr-python has its own error for a store that is read-only.
+        if self._engine and items and not getattr(items[0][0], "read_only", False):
+            try:
+                return await self._engine.write(items, drop_axes, value)
+            except DeclinedError:
+                _core.count_fallback()
+        await super().write(items, value, drop_axes)

@@ -1,0 +1,1 @@
+"""Measuring time and memory. `blazarr.profiling` is where these are public."""

@@ -1,0 +1,1 @@
+"""The stores. `blazarr.storage` is where they are public."""

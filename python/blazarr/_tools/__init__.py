@@ -1,0 +1,1 @@
+"""Jobs on a whole store: copying and verifying."""

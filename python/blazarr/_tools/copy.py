@@ -1,0 +1,151 @@
+"""Copying arrays and hierarchies, here or on a Dask cluster."""
+
+import functools
+import itertools
+import pickle
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from blazarr import _core, _json
+from blazarr._arguments import integer, text
+from blazarr.codecs._base import codecs_to_json
+from blazarr._create.chunks import is_word
+from blazarr._storage.location import StoreLike, finishing, locate
+from blazarr._node.metadata import ZarrFormat
+from blazarr._storage.process_local import is_process_local
+from blazarr._storage.remote import REMOTE_KINDS, kind_of_url
+from blazarr._settings import _size
+from blazarr._storage.base import StorePath
+from blazarr._tools.verify import Progress, Stored, check_progress, locate_source
+
+_Edges: TypeAlias = tuple[list[int], list[str], bool]
+
+
+class _Request(NamedTuple):
+    """All that a worker must know to arrive at the same tasks."""
+
+    source: StorePath
+    target: StorePath
+    chunks: _Edges | None
+    shards: _Edges | None
+    filters: str | None
+    compressors: str | None
+    zarr_format: int | None
+
+    def native(self) -> _core.Copy:
+        source, target = self.source, self.target
+        return _core.Copy(
+            source.store._native, source.path, target.store._native, target.path, *self[2:]
+        )
+
+
+def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
+    """`nothing` is the word for guessed chunks, or None for no shards."""
+    if is_word(edges, "keep"):
+        return None
+    if edges is None or isinstance(edges, str):
+        if edges != nothing:
+            raise ValueError(f"{option} must be 'keep', {nothing!r} or lengths, not {edges!r}")
+        return [], [], False
+    if not isinstance(edges, Iterable):
+        return [integer(option, edges, 64)], [], True
+    names = [text("a dimension", name) for name in edges] if isinstance(edges, Mapping) else []
+    given = edges.values() if isinstance(edges, Mapping) else edges
+    lengths = [-1 if length is None else integer(option, length, 64) for length in given]
+    return (lengths, names, False) if lengths else None
+
+
+def _codecs(codecs: Any) -> str | None:
+    return None if is_word(codecs, "keep") else _json.dumps(codecs_to_json(codecs))
+
+
+def _is_url(store: object) -> bool:
+    return kind_of_url(store) in REMOTE_KINDS
+
+
+@functools.lru_cache(maxsize=1)
+def _joined(request: bytes, run: str) -> _core.CopyHelper:
+    """A worker lists the source once for each run."""
+    unpickled: _Request = pickle.loads(request)
+    return unpickled.native().join()
+
+
+def _help(request: bytes, run: str, begin: int, end: int) -> None:
+    _joined(request, run).help(run, begin, end)
+
+
+class _Cluster:
+    def __init__(self, client: Any, request: _Request) -> None:
+        if is_process_local(request.target.store):
+            raise ValueError(f"workers cannot write to {request.target.store}: leave out `client`")
+        self._client = client
+        self._request = pickle.dumps(request)
+        self.threads = max(sum(client.nthreads().values()), 1)
+
+    def run(self, run: str, begin: int, end: int) -> None:
+        # Several parts for each thread, so that a slow worker does not hold up the rest.
+        parts = min(end - begin, 4 * self.threads)
+        cuts = [begin + (end - begin) * part // parts for part in range(parts + 1)]
+        futures = [
+            self._client.submit(_help, self._request, run, first, stop, pure=False)
+            for first, stop in itertools.pairwise(cuts)
+        ]
+        try:
+            self._client.gather(futures)
+        finally:
+            self._client.cancel(futures)
+
+
+def copy(
+    source: Stored,
+    target: StoreLike,
+    *,
+    chunks: Any = "keep",
+    shards: Any = "keep",
+    filters: Any = "keep",
+    compressors: Any = "keep",
+    zarr_format: ZarrFormat | Literal["keep"] = "keep",
+    overwrite: bool = False,
+    memory: int | str | None = None,
+    resume: bool = False,
+    progress: Progress | None = None,
+    client: Any = None,
+    storage_options: dict[str, Any] | None = None,
+) -> None:
+    """Copies an array, or a group with all that is below it. It cannot be opened until it is whole.
+
+    Args:
+        source: A store, an open array or group, or the path of a `.npy` file.
+        target: A store, or the path of a `.npy` file.
+        chunks: A length for each axis, one for all, a dict by dimension name, or "auto". -1 is a
+            whole axis. In a group, the arrays that this does not fit keep theirs.
+        shards: As `chunks`, or None for no shards.
+        filters: Codecs, or None.
+        compressors: Codecs, or None.
+        zarr_format: 2 or 3. Dimension names and masks keep their meaning for xarray.
+        overwrite: Erase the array or group that is at the target.
+        memory: For data in flight, such as "2GiB". With `client`, for each worker thread.
+        resume: Continue an unfinished copy of the same source with the same options, if any.
+        progress: Called on this thread with the decoded bytes that are done, and their total.
+        client: A `dask.distributed.Client`, whose workers then do the work.
+        storage_options: Settings for whichever of `source` and `target` are URLs.
+    """
+    check_progress(progress)
+    if target is None:
+        raise TypeError("a copy needs a target")
+    if not is_word(zarr_format, "keep") and zarr_format not in (2, 3):
+        raise ValueError(f"zarr_format must be 2, 3 or 'keep', not {zarr_format!r}")
+    for_target = _is_url(target) or not _is_url(source)
+    request = _Request(
+        locate_source(source, None, storage_options if _is_url(source) else None),
+        locate(target, None, "a", storage_options if for_target else None),
+        _edges(chunks, "chunks", "auto"),
+        _edges(shards, "shards", None),
+        _codecs(filters),
+        _codecs(compressors),
+        None if zarr_format == "keep" else integer("zarr_format", zarr_format),
+    )
+    cluster = None if client is None else _Cluster(client, request)
+    spread = (cluster.threads, cluster.run) if cluster else (1, None)
+    with finishing(target, request.target):
+        request.native().run(bool(overwrite), bool(resume), _size(memory), progress, *spread)

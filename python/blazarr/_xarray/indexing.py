@@ -1,0 +1,166 @@
+"""Carries xarray's lazy selections to the engine."""
+
+import asyncio
+import errno
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from blazarr import errors
+from blazarr._node.array import Array, array_at
+from blazarr._create.data_type import NDArray
+from blazarr._index_arrays import as_slice, without_repeats
+from blazarr._node.metadata import ArrayMetadata
+
+_DECODING_ATTRIBUTES = (
+    "scale_factor",
+    "add_offset",
+    "_FillValue",
+    "missing_value",
+    "_Unsigned",
+    "units",
+    "calendar",
+)
+
+
+def _as_arrays(key: Sequence[Any], shape: Sequence[int]) -> list[NDArray]:
+    """A vectorized key as arrays of one rank. Its slices' axes come last, as xarray defines."""
+    slices = [axis for axis, part in enumerate(key) if isinstance(part, slice)]
+    rank = max((part.ndim for part in key if not isinstance(part, slice)), default=0)
+    arrays = []
+    for axis, (part, length) in enumerate(zip(key, shape, strict=True)):
+        if isinstance(part, slice):
+            lengths = [1] * (rank + len(slices))
+            lengths[rank + slices.index(axis)] = -1
+            arrays.append(np.arange(*part.indices(length)).reshape(lengths))
+        else:
+            arrays.append(np.asarray(part)[(..., *[None] * len(slices))])
+    return arrays
+
+
+def _read_points(array: Array, arrays: list[NDArray]) -> NDArray:
+    """`array[arrays]`, with slices where they will do: those are copied, not gathered."""
+    shape = np.broadcast_shapes(*(part.shape for part in arrays))
+    if not shape or 0 in shape:
+        return np.asarray(array[(*arrays, ...)])
+    arrays = list(map(without_repeats, arrays))
+    varying = [[axis for axis, n in enumerate(part.shape) if n > 1] for part in arrays]
+    key: list[Any] = list(arrays)
+    sliced: list[int] = []  # axes of the result
+    for i, axes in enumerate(varying):
+        is_alone = len(axes) == 1 and sum(axes[0] in others for others in varying) == 1
+        found = as_slice(arrays[i].ravel()) if is_alone else None
+        if found and max(arrays[i].flat[0], arrays[i].flat[-1]) < array.shape[i]:
+            key[i] = found
+            sliced += axes
+    gathered = [i for i, part in enumerate(key) if not isinstance(part, slice)]
+    for i in gathered:
+        key[i] = key[i].squeeze(tuple(sliced))
+    values = np.asarray(array[tuple(key)])
+
+    # NumPy leaves the gathered axes where their arrays stood, or first if those stood apart.
+    rest = [axis for axis in range(len(shape)) if axis not in sliced]
+    at = gathered[0] if gathered and gathered[-1] - gathered[0] < len(gathered) else 0
+    if not gathered:
+        values = values[(None,) * len(rest)]
+    values = values.transpose(np.argsort(sliced[:at] + rest + sliced[at:]))
+    return values if values.shape == shape else np.broadcast_to(values, shape).copy()
+
+
+def _meaning(metadata: ArrayMetadata) -> str:
+    """All that decides which values xarray makes of the stored ones."""
+    attributes = {name: metadata.attributes.get(name) for name in _DECODING_ATTRIBUTES}
+    if " since " not in str(attributes["units"]):
+        del attributes["units"]
+    return repr((metadata.dtype, metadata.fill_value, attributes))
+
+
+class StoredValues(BackendArray):  # type: ignore[misc]
+    """An array as xarray's back ends present one."""
+
+    __slots__ = ("_array", "_meaning", "_revision", "dtype", "shape")
+
+    def __init__(self, array: Array, metadata: ArrayMetadata) -> None:
+        self._array = array
+        self._meaning = _meaning(metadata)
+        self._revision: int | None = array._native.revision
+        self.shape = array.shape
+        self.dtype = array.dtype
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._array, self._meaning, self.dtype, self.shape
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._array, self._meaning, self.dtype, self.shape = state
+        self._revision = None
+
+    def __getitem__(self, key: Any) -> Any:
+        if self._revision is None:  # an unpickled handle has the metadata that is stored now
+            self._check(self._array, self._array._native.revision)
+        parts = key.tuple
+        if self._array.shape != self.shape:
+            parts = tuple(map(_within, parts, self.shape))
+        if isinstance(key, indexing.VectorizedIndexer):
+            values = _read_points(self._array, _as_arrays(parts, self.shape))
+        else:
+            values = self._array.oindex[(*parts, ...)]
+        if (revision := self._array._native.revision) != self._revision:
+            place, zarr_format = self._array.store_path, self._array._native.zarr_format
+            self._check(array_at(place, zarr_format, None), revision)
+        return values
+
+    def _check(self, current: Array, revision: int) -> None:
+        """xarray decodes by the attributes that it saw when it opened the dataset."""
+        if _meaning(current.metadata) != self._meaning:
+            raise errors._store_error(
+                errno.ESTALE,
+                f"{current.store_path}: its type, scale, mask or time units have changed. Open the "
+                "dataset again, with consolidated=False if its summary is out of date",
+            )
+        self._revision = revision
+
+    async def async_getitem(self, key: Any) -> Any:
+        return await asyncio.to_thread(self.__getitem__, key)
+
+
+def _within(part: Any, length: int) -> Any:
+    """An index that means the same if the axis has grown from `length`."""
+    if not isinstance(part, slice):
+        return _take(range(length), np.asarray(part))
+    span = range(length)[part]
+    return slice(span.start, span.stop if span.stop >= 0 else None, span.step) if span else slice(0)
+
+
+class LazyValues(indexing.LazilyIndexedArray):  # type: ignore[misc]
+    """xarray's lazy array, but points do not cost it an index per axis and selected element."""
+
+    __slots__ = ()
+
+    def _vindex_get(self, indexer: Any) -> Any:
+        arrays = _as_arrays(indexer.tuple, self.shape)
+        if not arrays:
+            return super()._vindex_get(indexer)
+        wanted, key = iter(arrays), []
+        for part, length in zip(self.key.tuple, self.array.shape, strict=True):
+            if isinstance(part, slice):
+                key.append(_take(range(length)[part], next(wanted)))
+            elif np.ndim(part):
+                key.append(np.asarray(part[next(wanted)]))
+            else:
+                key.append(np.full((1,) * arrays[0].ndim, part))
+        vectorized = indexing.VectorizedIndexer(tuple(key))
+        return indexing.LazilyVectorizedIndexedArray(self.array, vectorized)
+
+
+def _take(span: range, indices: NDArray) -> NDArray:
+    """`numpy.array(span)[indices]`, at a cost that does not depend on the span's length."""
+    lowest, highest = indices.min(initial=0), indices.max(initial=-1)
+    if lowest < -len(span) or highest >= len(span):
+        worst = highest if highest >= len(span) else lowest
+        raise IndexError(f"index {worst} is out of bounds for an axis with size {len(span)}")
+    if lowest < 0:
+        indices = indices % len(span)
+    return np.asarray(span.start + span.step * indices)
