@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "blazarr/runtime.h"
-#include "gpu/format.h"
+#include "codec/device_format.h"
 
 namespace blazarr {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "gpu/format.h"
+#include "codec/device_format.h"
 #include "gpu/kernel_jobs.h"
 
 namespace blazarr::device {

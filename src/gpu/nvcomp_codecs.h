@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "gpu/format.h"
+#include "codec/device_format.h"
 
 namespace blazarr {
 

@@ -7,7 +7,7 @@
 #include "gpu/split_chain.h"
 #include "gpu/transfer.h"
 #include "engine/read/decode.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 

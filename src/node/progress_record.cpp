@@ -8,7 +8,7 @@
 #include "stream/row_layout.h"
 #include "base/arithmetic.h"
 #include "base/bytes.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {

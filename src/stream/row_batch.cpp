@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "gpu/transfer.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 #include "kernel/copy.h"
 #include "runtime/durability.h"
 #include "runtime/parallel.h"

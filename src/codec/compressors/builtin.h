@@ -7,7 +7,7 @@
 #include "blazarr/codec.h"
 #include "blazarr/runtime.h"
 #include "codec/registry.h"
-#include "gpu/format.h"
+#include "codec/device_format.h"
 
 namespace blazarr {
 

@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/reader.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 #include "runtime/settings.h"
 #include "store/local/local_store.h"
 #include "store/local/read_ahead.h"

@@ -3,8 +3,8 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/reader.h"
-#include "engine/requests.h"
-#include "engine/stored_input.h"
+#include "engine/first_read.h"
+#include "store/snapshot_input.h"
 #include "runtime/budget.h"
 #include "runtime/settings.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/decode.h"
-#include "engine/requests.h"
+#include "engine/first_read.h"
 #include "kernel/copy.h"
 #include "runtime/budget.h"
 #include "os/memory.h"

@@ -6,8 +6,8 @@
 #include <array>
 #include <atomic>
 
-#include "engine/requests.h"
-#include "engine/stored_input.h"
+#include "engine/first_read.h"
+#include "store/snapshot_input.h"
 #include "os/fork.h"
 #include "runtime/settings.h"
 

@@ -10,8 +10,8 @@
 #include "base/bytes.h"
 #include "engine/cache/invalidation.h"
 #include "engine/read/shard_index_cache.h"
-#include "engine/requests.h"
-#include "engine/stored_input.h"
+#include "engine/first_read.h"
+#include "store/snapshot_input.h"
 #include "kernel/copy.h"
 #include "runtime/settings.h"
 

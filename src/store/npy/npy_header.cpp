@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 #include "format/data_type_json.h"
 #include "format/json_fields.h"
 

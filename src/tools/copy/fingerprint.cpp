@@ -7,7 +7,7 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 #include "runtime/parallel.h"
 #include "store/local/local_store.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/shard_index_cache.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {

@@ -9,9 +9,9 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "engine/read/read.h"
-#include "engine/requests.h"
+#include "engine/first_read.h"
 #include "engine/read/scatter.h"
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 #include "kernel/byte_swap.h"
 
 namespace blazarr {

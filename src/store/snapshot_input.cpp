@@ -1,4 +1,4 @@
-#include "engine/stored_input.h"
+#include "store/snapshot_input.h"
 
 #include <algorithm>
 #include <chrono>
