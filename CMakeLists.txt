@@ -11,7 +11,6 @@ option(BLAZARR_INSTALL "Build the shared library, and install it with its header
 option(BLAZARR_CUDA "Build the CUDA back end (needs CUDA 13, nvCOMP 5 and cuFile)" OFF)
 option(BLAZARR_TESTS "Build the C++ tests" OFF)
 option(BLAZARR_PYTHON "Build the Python module" OFF)
-option(BLAZARR_PRECOMPILE "Precompile library headers (clang-tidy cannot use such a build)" OFF)
 option(BLAZARR_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -26,6 +25,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 
 add_library(blazarr_warnings INTERFACE)
 target_compile_options(blazarr_warnings INTERFACE
@@ -41,15 +41,17 @@ add_library(blazarr_core STATIC ${sources})
 target_include_directories(blazarr_core PUBLIC include src)
 target_link_libraries(blazarr_core PUBLIC ${blazarr_dependencies} PRIVATE blazarr_warnings ${CMAKE_DL_LIBS})
 target_compile_options(blazarr_core PRIVATE -fno-semantic-interposition)
+# For frame headers, and for coding without libzstd's own buffers. The shared library has these too.
+target_compile_definitions(blazarr_core PRIVATE ZSTD_STATIC_LINKING_ONLY)
 # These are plain loops over elements, which g++ vectorizes at -O2 only when asked.
 set_source_files_properties(
   src/kernel/convert.cpp src/codec/filters/bitround.cpp src/codec/filters/float_math.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize>)
-if(BLAZARR_PRECOMPILE)
-  target_precompile_headers(blazarr_core PRIVATE
-    <algorithm> <array> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map>
-    <memory> <mutex> <optional> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
-endif()
+blazarr_compile_by_folder(blazarr_core)
+# Highway includes such a file once for each instruction set.
+set_source_files_properties(
+  src/kernel/copy_rows.cpp src/kernel/locate.cpp src/kernel/lz4.cpp src/kernel/shuffle.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(BLAZARR_INSTALL)
   include(cmake/SharedLibrary.cmake)

@@ -10,7 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/blazarr.h"
-#include "device/gpu_bytes.h"
+#include "gpu/gpu_bytes.h"
 
 namespace blazarr {
 namespace {

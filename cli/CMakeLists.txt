@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(blazarr_cli ${sources})
 set_target_properties(blazarr_cli PROPERTIES OUTPUT_NAME blazarr)
 target_link_libraries(blazarr_cli PRIVATE blazarr_libcli11_dev blazarr_libfmt_dev blazarr_warnings)
+blazarr_compile_by_folder(blazarr_cli)
 # CLI11 is slow to optimize, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS BLAZARR_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

@@ -5,12 +5,12 @@
 #include <array>
 #include <cmath>
 
+#include "arguments.h"
 #include "blazarr/text.h"
 #include "chunk_advice.h"
-#include "output.h"
 #include "location.h"
 #include "measurements.h"
-#include "arguments.h"
+#include "output.h"
 
 namespace blazarr::cli {
 namespace {

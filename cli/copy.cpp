@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "output.h"
-#include "location.h"
-#include "progress_bar.h"
 #include "arguments.h"
+#include "location.h"
+#include "output.h"
+#include "progress_bar.h"
 
 namespace blazarr::cli {
 namespace {

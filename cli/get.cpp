@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "blazarr/text.h"
 #include "location.h"
 #include "progress_bar.h"
 #include "values.h"
-#include "arguments.h"
 
 namespace blazarr::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include "blazarr/text.h"
 #include "blazarr/verify.h"
 #include "chunk_map.h"
-#include "output.h"
 #include "location.h"
+#include "output.h"
 
 namespace blazarr::cli {
 namespace {

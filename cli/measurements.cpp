@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "arguments.h"
 #include "blazarr/verify.h"
 #include "chunk_advice.h"
 #include "progress_bar.h"
 #include "values.h"
-#include "arguments.h"
 
 namespace blazarr::cli {
 namespace {

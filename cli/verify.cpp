@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
-#include "output.h"
 #include "location.h"
+#include "output.h"
 #include "progress_bar.h"
 
 namespace blazarr::cli {

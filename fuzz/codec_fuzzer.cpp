@@ -1,8 +1,8 @@
 // The framing of every codec. The header is JSON with a codec's `name` and `configuration`, and the
 // `dtype` and `count` of the elements; the body is what the codec decodes.
 #include "body_mutator.h"
-#include "codec/registry.h"
 #include "codec/codec_settings.h"
+#include "codec/registry.h"
 
 namespace blazarr::fuzz {
 

@@ -5,8 +5,8 @@
 #include "codec/compressors/zstd/dense_encoder.h"
 #include "codec/compressors/zstd/match_finder.h"
 #include "codec/compressors/zstd/processor.h"
-#include "support/exact_output.h"
 #include "harness.h"
+#include "support/exact_output.h"
 
 namespace blazarr::fuzz {
 

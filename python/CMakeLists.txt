@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 target_link_libraries(_core PRIVATE blazarr_core blazarr_warnings Python::NumPy)
+blazarr_compile_by_folder(_core)
 set_source_files_properties(src/module.cpp PROPERTIES
   COMPILE_DEFINITIONS BLAZARR_VERSION="${PROJECT_VERSION}")
 # Nothing of ours is exported, so that other copies of the codec libraries can share the process.

@@ -1,8 +1,13 @@
-# Checks what each file includes: a folder of src/ uses only itself and the folders before it,
-# the public headers use only each other and the standard library, and the program uses only those.
+# Checks what each file includes and calls, against the floor plan in docs/architecture.md.
 cmake_minimum_required(VERSION 3.25)
 
-set(layers base runtime kernel device format codec store plan engine api cuda)
+# A folder of src/ may use itself and the folders before it.
+set(stack base os runtime kernel format codec plan store engine node)
+# These may use all of those, and not each other.
+set(features stream padded tools gpu)
+
+set(system_headers "^<(sys/|linux/|unistd|fcntl|dirent|dlfcn|pthread|sched|pwd|csignal|fstream)")
+set(system_calls "getenv|random_device|(filesystem|fs)::(absolute|exists|is_|read_|remove|[a-z_]*(canonical|status))")
 
 function(includes_of file result)
   file(STRINGS ${ROOT}/${file} lines REGEX "^ *# *include *[<\"]")
@@ -25,8 +30,9 @@ foreach(file IN LISTS headers)
   endforeach()
 endforeach()
 
-file(GLOB program RELATIVE ${ROOT} ${ROOT}/cli/*.h ${ROOT}/cli/*.cpp)
-foreach(file IN LISTS program)
+# The program uses only the public API. So does the Python module, but for one header.
+file(GLOB clients RELATIVE ${ROOT} ${ROOT}/cli/*.h ${ROOT}/cli/*.cpp)
+foreach(file IN LISTS clients)
   includes_of(${file} includes)
   foreach(included IN LISTS includes)
     string(REGEX REPLACE "^.(.*).$" "\\1" path ${included})
@@ -38,22 +44,42 @@ endforeach()
 
 foreach(file IN LISTS sources)
   string(REGEX REPLACE "^src/([^/]*).*" "\\1" layer ${file})
-  list(FIND layers ${layer} position)
-  if(position EQUAL -1)
+  if(layer IN_LIST features)
+    set(allowed ${stack} ${layer})
+  elseif(layer IN_LIST stack)
+    list(FIND stack ${layer} position)
+    math(EXPR count "${position} + 1")
+    list(SUBLIST stack 0 ${count} allowed)
+  else()
     message(SEND_ERROR "${file} is in no known layer")
     continue()
   endif()
-  math(EXPR count "${position} + 1")
-  list(SUBLIST layers 0 ${count} allowed)
   list(JOIN allowed "|" allowed)
+  # The CUDA back end is a library of its own, which does not link os/.
+  set(may_call_system FALSE)
+  if(file MATCHES "^src/(os|gpu/cuda)/")
+    set(may_call_system TRUE)
+  endif()
+
   includes_of(${file} includes)
   foreach(included IN LISTS includes)
     if(included MATCHES "^[<\"]hwy/")
       if(NOT layer STREQUAL "kernel")
         message(SEND_ERROR "${file} includes ${included}, but SIMD belongs in src/kernel")
       endif()
+    elseif(included MATCHES "${system_headers}" AND NOT may_call_system)
+      message(SEND_ERROR "${file} includes ${included}, but system calls belong in src/os")
     elseif(included MATCHES "\\.\\." OR NOT included MATCHES "^(<|\"(blazarr|${allowed})/)")
-      message(SEND_ERROR "${file} includes ${included}, which is not in its layer or an earlier one")
+      message(SEND_ERROR "${file} includes ${included}, which its layer may not use")
     endif()
   endforeach()
+
+  file(STRINGS ${ROOT}/${file} calls REGEX "${system_calls}")
+  if(calls AND NOT may_call_system)
+    message(SEND_ERROR "${file} asks the system, which belongs in src/os: ${calls}")
+  endif()
+  file(STRINGS ${ROOT}/${file} calls REGEX "[>.](concurrency|request_cost)\\(\\)")
+  if(calls AND NOT layer STREQUAL "store")
+    message(SEND_ERROR "${file} reads a store's I/O figures, which is IoScheduler's job: ${calls}")
+  endif()
 endforeach()

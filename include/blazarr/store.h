@@ -125,6 +125,14 @@ struct FolderListing {
   std::vector<std::string> folders;
 };
 
+/// What one request to a store costs. The engine sizes and merges its requests by it.
+struct RequestCost {
+  /// The time until the first byte comes.
+  std::chrono::microseconds latency = {};
+  /// The size above which a request is better cut in parts.
+  std::uint64_t useful_bytes = 0;
+};
+
 class BLAZARR_API Store {
  public:
   /// A store whose root is one folder up, and the name that a store's root has in it.
@@ -156,6 +164,8 @@ class BLAZARR_API Store {
   /// The engine calls such a store from enough threads to reach it, none of them a worker of the
   /// CPU pool, and prefers few large requests. Zero for a store that answers without waiting.
   virtual int concurrency() const { return 0; }
+  /// By default: 10 ms and 16 MiB if the store has a `concurrency`, and else no latency and 1 MiB.
+  virtual RequestCost request_cost() const;
 
   /// The key's latest version, or null if it has none.
   virtual std::shared_ptr<const Snapshot> open(std::string_view key) = 0;

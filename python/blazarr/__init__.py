@@ -4,15 +4,33 @@ import importlib as _importlib
 import typing as _typing
 
 from blazarr import codecs, config, cuda, dtype, errors, storage
-from blazarr._node.array import Array
-from blazarr._io.batch import read_batch
-from blazarr._io.cache import Cache
-from blazarr._tools.copy import copy
 from blazarr._core import __version__
 from blazarr._create.array import create_array, from_array
+from blazarr._create.shortcuts import (
+    array,
+    create,
+    empty,
+    empty_like,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from blazarr._io.batch import read_batch
+from blazarr._io.cache import Cache
 from blazarr._io.future import Future
+from blazarr._node.array import Array
 from blazarr._node.group import Group
-from blazarr._node.hierarchy import consolidate_metadata, create_hierarchy, load, save, save_array, save_group
+from blazarr._node.hierarchy import (
+    consolidate_metadata,
+    create_hierarchy,
+    load,
+    save,
+    save_array,
+    save_group,
+)
 from blazarr._node.opening import (
     create_group,
     group,
@@ -26,19 +44,8 @@ from blazarr._padded.reader import PaddedReader
 from blazarr._padded.tree import Structure
 from blazarr._profiling.profile import Profile, profile
 from blazarr._settings import configure
-from blazarr._create.shortcuts import (
-    array,
-    create,
-    empty,
-    empty_like,
-    full,
-    full_like,
-    ones,
-    ones_like,
-    zeros,
-    zeros_like,
-)
 from blazarr._stream import StreamWriter, committed_rows
+from blazarr._tools.copy import copy
 from blazarr._tools.verify import VerifyReport, verify
 
 __all__ = [

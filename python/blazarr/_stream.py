@@ -9,9 +9,9 @@ from typing import Any, NoReturn, Self, TypeAlias
 
 from blazarr import _core
 from blazarr._arguments import optional_flag, optional_integer, optional_text, text
-from blazarr._node.array import Array, require_array
-from blazarr._gpu.arrays import device_number
 from blazarr._create.data_type import NDArray
+from blazarr._gpu.arrays import device_number
+from blazarr._node.array import Array, require_array
 from blazarr._node.group import Group
 from blazarr._settings import _size
 from blazarr.errors import ReadOnlyError

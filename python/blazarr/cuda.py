@@ -3,11 +3,11 @@
 from typing import Any
 
 from blazarr import _core
+from blazarr._gpu.arrays import device_number, target_like, target_on
+from blazarr._gpu.nvcomp import ANS, LZ4, Bitcomp, Cascaded, Gdeflate, Snappy
 from blazarr._node import opening
 from blazarr._node.array import Array
-from blazarr._gpu.arrays import device_number, target_like, target_on
 from blazarr._storage.location import AccessMode, StoreLike
-from blazarr._gpu.nvcomp import ANS, LZ4, Bitcomp, Cascaded, Gdeflate, Snappy
 
 __all__ = [
     "ANS",

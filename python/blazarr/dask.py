@@ -11,8 +11,8 @@ import dask.array
 import numpy as np
 
 from blazarr import _core
-from blazarr._node.array import Array, require_array
 from blazarr._create.chunks import is_word
+from blazarr._node.array import Array, require_array
 from blazarr._node.metadata import Shape
 from blazarr._storage.process_local import is_process_local
 from blazarr.errors import ReadOnlyError

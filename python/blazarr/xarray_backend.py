@@ -6,8 +6,8 @@ from typing import Any
 import xarray
 from xarray.backends import AbstractDataStore, BackendEntrypoint, StoreBackendEntrypoint
 
-from blazarr._node.array import Array
 from blazarr._io.cache import CacheLike
+from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._node.metadata import ZarrFormat
 from blazarr._node.opening import open_group

@@ -5,9 +5,9 @@
 
 #include <deque>
 
-#include "node/prepared_read.h"
 #include "base/text.h"
 #include "binding.h"
+#include "node/prepared_read.h"
 #include "numpy_memory.h"
 #include "selection.h"
 

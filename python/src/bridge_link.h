@@ -1,5 +1,5 @@
-// The engine's end of a `blazarr._storage.zarr_requests.Requests`. Its methods are called without the
-// GIL.
+// The engine's end of a `blazarr._storage.zarr_requests.Requests`. Its methods are called without
+// the GIL.
 #pragma once
 
 #include "binding.h"

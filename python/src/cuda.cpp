@@ -3,10 +3,10 @@
 #include <nanobind/stl/string_view.h>
 
 #include "base/arithmetic.h"
-#include "gpu/nvcomp_codecs.h"
+#include "device_memory.h"
 #include "gpu/container.h"
 #include "gpu/library.h"
-#include "device_memory.h"
+#include "gpu/nvcomp_codecs.h"
 #include "numpy_api.h"
 
 namespace blazarr::python {

@@ -62,7 +62,8 @@ bool may_lack_elements(nb::handle values, const DataType& dtype) {
 }
 
 nb::object fill_missing(nb::handle values, const nb::object& fill, const DataType& dtype) {
-  return nb::module_::import_("blazarr._io.missing_values").attr("filled")(values, fill, holds_text(dtype));
+  return nb::module_::import_("blazarr._io.missing_values")
+      .attr("filled")(values, fill, holds_text(dtype));
 }
 
 }  // namespace blazarr::python

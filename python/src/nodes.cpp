@@ -8,16 +8,16 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "node/array_state.h"
-#include "node/dimension_names.h"
-#include "tools/copy/xarray_metadata.h"
-#include "node/group_state.h"
 #include "binding.h"
 #include "blazarr/group.h"
 #include "format/array_document.h"
 #include "format/data_type_json.h"
+#include "node/array_state.h"
+#include "node/dimension_names.h"
+#include "node/group_state.h"
 #include "store_handle.h"
 #include "text.h"
+#include "tools/copy/xarray_metadata.h"
 
 namespace blazarr::python {
 namespace {

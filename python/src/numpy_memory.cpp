@@ -42,7 +42,8 @@ T* element(nb::handle array, std::size_t i) {
 // A function of blazarr._io.objects makes it. Null unless the elements are objects.
 nb::object object_converter(const char* maker, const DataType& dtype) {
   if (dtype.kind() != DataType::Kind::kObject) return {};
-  return nb::module_::import_("blazarr._io.objects").attr(maker)(dtype.object_codec().dump().c_str());
+  return nb::module_::import_("blazarr._io.objects")
+      .attr(maker)(dtype.object_codec().dump().c_str());
 }
 
 nb::object from_strings(std::span<const std::string_view> strings, const View& view) {
@@ -273,8 +274,7 @@ bool Values::take_device_array(const DeviceArray& values, const DataType& dtype,
   array_ = values.owner;
   if (!copy) return true;
   without_gil([&] {
-    device_copy_ = device::take_block(given.device, device::Memory::kDevice,
-                                      product(given.shape) * dtype.size());
+    device_copy_ = device::allocate(given.device, product(given.shape) * dtype.size());
     device::copy(view_, {device_copy_.get(), given.device});
   });
   view_.data = device_copy_.get();

@@ -3,11 +3,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "padded/reader.h"
 #include "binding.h"
 #include "exit_gate.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
+#include "padded/reader.h"
 #include "store_handle.h"
 #include "text.h"
 

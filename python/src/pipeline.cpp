@@ -6,12 +6,12 @@
 #include <map>
 #include <mutex>
 
-#include "node/array_state.h"
-#include "node/metadata_io.h"
-#include "node/prepared_read.h"
 #include "binding.h"
 #include "engine/read/read.h"
 #include "format/netcdf.h"
+#include "node/array_state.h"
+#include "node/metadata_io.h"
+#include "node/prepared_read.h"
 #include "numpy_memory.h"
 #include "runtime/loop.h"
 #include "runtime/parallel.h"
@@ -24,8 +24,8 @@ namespace blazarr::python {
 namespace {
 
 // An array by a document that the caller has already read.
-Array bind_array(const StoreHandle& handle, const Name& path, bool writable, int zarr_format,
-                 std::string_view document) {
+Array array_of_document(const StoreHandle& handle, const Name& path, bool writable, int zarr_format,
+                        std::string_view document) {
   return without_gil([&] {
     auto documents = std::make_shared<const NodeDocuments>(
         NodeDocuments{.zarr_format = zarr_format, .document = Json::parse(document)});
@@ -138,7 +138,7 @@ class Cancellation {
 }  // namespace
 
 void bind_pipeline(nb::module_& module) {
-  module.def("bind_array", &bind_array);
+  module.def("bind_array", &array_of_document);
   module.def("read_noting_absent", &read_noting_absent);
   module.def("count_fallback", [] { trace::count(trace::Counter::kFallbacks); });
   module.def("on_this_thread", &on_this_thread);

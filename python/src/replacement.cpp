@@ -5,9 +5,9 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include "binding.h"
 #include "node/ancestors.h"
 #include "node/erase.h"
-#include "binding.h"
 #include "store_handle.h"
 #include "text.h"
 

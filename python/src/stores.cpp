@@ -3,8 +3,8 @@
 
 #include <atomic>
 
-#include "node/location.h"
 #include "binding.h"
+#include "node/location.h"
 #include "store/address.h"
 #include "store_handle.h"
 #include "text.h"

@@ -4,13 +4,13 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "stream/writer.h"
 #include "base/arithmetic.h"
 #include "binding.h"
 #include "missing_values.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 #include "selection.h"
+#include "stream/writer.h"
 #include "text.h"
 
 // After numpy_api.h, which sets NumPy up.
@@ -241,7 +241,7 @@ void raise_failures(const StreamError& error) {
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 
-void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+void translate_stream_error(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const StreamError& error) {
@@ -267,7 +267,7 @@ void construct(Writer* self, const Writer::Given& arrays, std::optional<std::str
 void bind_stream(nb::module_& module) {
   using nb::arg;
   using State = StreamWriter::State;
-  nb::register_exception_translator(translate);
+  nb::register_exception_translator(translate_stream_error);
   nb::class_<Writer> writer(module, "StreamWriter");
   writer
       .def("__init__", construct, arg("arrays"), arg("along").none(), arg("buffer_rows").none(),

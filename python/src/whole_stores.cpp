@@ -5,11 +5,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "tools/copy/copier.h"
 #include "binding.h"
 #include "exit_gate.h"
 #include "store_handle.h"
 #include "text.h"
+#include "tools/copy/copier.h"
 
 namespace blazarr::python {
 namespace {

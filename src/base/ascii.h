@@ -3,12 +3,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
 
-namespace blazarr::remote {
+namespace blazarr {
 
 // Whether `text` is not empty, and has only letters, digits and the characters of `others`.
 inline bool is_word(std::string_view text, std::string_view others) {
@@ -49,15 +48,9 @@ std::optional<T> parse_number(std::string_view text, Base... base) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
-// Empty if the variable is not set.
-inline std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 inline std::string first_given(std::initializer_list<std::string_view> choices) {
   const auto* given = std::ranges::find_if(choices, [](auto choice) { return !choice.empty(); });
   return std::string(given != choices.end() ? *given : "");
 }
 
-}  // namespace blazarr::remote
+}  // namespace blazarr

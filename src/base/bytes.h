@@ -9,6 +9,9 @@
 
 namespace blazarr {
 
+// An element of variable size is a `std::string_view` in memory.
+inline constexpr std::size_t kViewSize = sizeof(std::string_view);
+
 static_assert(std::endian::native == std::endian::little, "only little-endian hosts are supported");
 
 inline ByteSpan bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }

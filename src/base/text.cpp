@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <random>
 
 namespace blazarr {
 namespace {
@@ -97,11 +96,6 @@ std::string format_size(std::uint64_t bytes) {
     ++unit;
   }
   return fmt::format("{:.4g} {}", value, kUnits.at(unit));
-}
-
-std::string random_token() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
 }
 
 }  // namespace blazarr

@@ -14,7 +14,4 @@ bool is_valid_utf8(std::string_view text);
 std::u32string to_utf32(std::string_view text);
 std::string to_utf8(std::u32string_view points);
 
-// 16 hexadecimal digits that no other process will come up with.
-std::string random_token();
-
 }  // namespace blazarr

@@ -8,8 +8,6 @@
 namespace blazarr {
 namespace {
 
-constexpr std::int64_t kViewSize = sizeof(std::string_view);
-
 void for_each_string(const Piece& piece, std::byte* user, FunctionRef<void(std::byte*)> visit) {
   piece.for_each_run([&](std::int64_t, std::int64_t offset) {
     for (std::int64_t at = 0; at < piece.run; at += kViewSize) visit(user + offset + at);

@@ -59,7 +59,8 @@ constinit std::atomic<bool> replaces_builtin;
 
 std::optional<CodecDefinition> find_builtin(std::string_view name) {
   for (const std::span<const BuiltinCodec> table :
-       {std::span<const BuiltinCodec>(kStructural), builtin_compressors(), builtin_filters()}) {
+       {std::span<const BuiltinCodec>(kStructural), builtin_compressors(), builtin_filters(),
+        builtin_gpu_codecs()}) {
     for (const BuiltinCodec& codec : table) {
       if (codec.name == name) return CodecDefinition{.kind = codec.kind, .make = codec.make};
     }

@@ -15,6 +15,9 @@ struct BuiltinCodec {
   std::unique_ptr<Codec> (*make)(const CodecContext&);
 };
 
+// The codecs that only a GPU can run. src/gpu/ defines it.
+std::span<const BuiltinCodec> builtin_gpu_codecs();
+
 // Sets what is asked about names that are not registered.
 void set_codec_resolver(
     std::function<std::optional<CodecDefinition>(std::string_view name)> resolver);

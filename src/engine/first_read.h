@@ -1,4 +1,4 @@
-// How the engine asks things of a remote store.
+// What to fetch with the request that opens a chunk or a shard.
 #pragma once
 
 #include "base/arithmetic.h"
@@ -7,11 +7,6 @@
 #include "codec/shard_index.h"
 
 namespace blazarr {
-
-// Larger ranges are cut, to be fetched side by side.
-inline constexpr std::uint64_t kRemoteRequestBytes = 16 * kMiB;
-// Unwanted bytes that are cheaper to fetch than to leave out with another request.
-inline constexpr std::uint64_t kRemoteGapBytes = kMiB;
 
 inline FirstRead whole_chunk(const CodecChain& chain) {
   return {.part = FirstRead::Part::kWhole, .size = chain.max_stored_size()};

@@ -190,7 +190,7 @@ void ReadCheck::finish() {
   if (freshness_.can_peek()) return freshness_.check(&plan_);
   if (!unvouched_.empty()) return settle();
   if (saw_timeless_ ||
-      (!freshness_.array_.is_remote() &&
+      (!freshness_.array_.io().fetches_ahead() &&
        std::chrono::steady_clock::now() - freshness_.looked_at_.load() > kFolderTrustedFor)) {
     check_once();
   }

@@ -18,6 +18,8 @@
 #include "engine/stale_handles.h"
 #include "format/array_metadata.h"
 #include "plan/layout.h"
+#include "store/contract.h"
+#include "store/io_scheduler.h"
 
 namespace blazarr {
 
@@ -32,7 +34,7 @@ class StoredArray {
   ~StoredArray();
 
   Store& store() const { return *store_; }
-  bool is_remote() const { return store_->concurrency() > 0; }
+  IoScheduler io() const { return IoScheduler(*store_); }
   const std::string& path() const { return path_; }
   const ArrayMetadata& metadata() const { return metadata_; }
   const Layout& layout() const { return layout_; }
@@ -70,12 +72,7 @@ class StoredArray {
   // Runs `work`, and adds `key` to what it throws.
   template <class Work>
   auto at_key(std::string_view key, const Work& work) const {
-    try {
-      return work();
-    } catch (Error& error) {
-      error.locate(store_->name(), key);
-      throw;
-    }
+    return located(*store_, key, work);
   }
 
  private:

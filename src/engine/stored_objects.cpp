@@ -1,8 +1,8 @@
 #include "engine/stored_objects.h"
 
 #include "engine/cache/invalidation.h"
-#include "engine/write/commit.h"
 #include "engine/read/shard_index_cache.h"
+#include "engine/write/commit.h"
 #include "engine/write/write.h"
 #include "runtime/parallel.h"
 

@@ -9,8 +9,8 @@
 #include <limits>
 
 #include "base/arithmetic.h"
-#include "base/text.h"
 #include "base/base64.h"
+#include "base/text.h"
 #include "format/json_fields.h"
 #include "format/object_type.h"
 #include "kernel/narrow_float.h"

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "gpu/split_chain.h"
 #include "engine/read/batch.h"
+#include "gpu/split_chain.h"
 
 namespace blazarr {
 

@@ -1,14 +1,13 @@
 #include "gpu/library.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
-
-#include <cstdlib>
-#include <filesystem>
 
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
+#include "os/paths.h"
+#include "os/process.h"
+#include "os/shared_library.h"
 
 namespace blazarr::device {
 namespace {
@@ -23,16 +22,9 @@ namespace {
 }
 
 std::string library_path() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): we never set any
-  const char* const chosen = std::getenv("BLAZARR_CUDA_LIBRARY");
-  if (chosen != nullptr && *chosen != '\0') return chosen;
-  Dl_info ours = {};
-  dladdr(reinterpret_cast<void*>(&library_path), &ours);
-  std::error_code ignored;
-  const std::filesystem::path path =
-      std::filesystem::absolute(ours.dli_fname != nullptr ? ours.dli_fname : "", ignored)
-          .replace_filename("libblazarr_cuda.so");
-  if (std::filesystem::exists(path, ignored)) return path;
+  if (std::string chosen = environment("BLAZARR_CUDA_LIBRARY"); !chosen.empty()) return chosen;
+  const std::filesystem::path path = own_binary().replace_filename("libblazarr_cuda.so");
+  if (path_exists(path)) return path;
   unavailable(fmt::format(
       "blazarr was built without its CUDA back end, {}. Build it with the CUDA toolkit and "
       "`BLAZARR_CUDA=1 pip install '.[cuda]'`, or with CMake's -DBLAZARR_CUDA=ON",
@@ -41,14 +33,14 @@ std::string library_path() {
 
 Backend& load() {
   const std::string path = library_path();
-  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
+  const SharedLibrary library(path);
+  if (!library.error().empty()) {
     unavailable(fmt::format(
         "the CUDA back end cannot be loaded: {}. It needs nvCOMP 5 and cuFile, which the "
         "extra blazarr[cuda] installs",
-        dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc keeps one for each thread
+        library.error()));
   }
-  const auto open = reinterpret_cast<decltype(&blazarr_backend)>(dlsym(library, "blazarr_backend"));
+  const auto open = reinterpret_cast<decltype(&blazarr_backend)>(library.find("blazarr_backend"));
   Backend* const loaded = open != nullptr ? open(kBackendVersion, raise) : nullptr;
   if (loaded == nullptr) unavailable(path + " is not a back end for this version of blazarr");
   loaded->device_count();

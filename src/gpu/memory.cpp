@@ -126,7 +126,7 @@ class Pool {
   std::map<int, std::size_t> granted_;
 };
 
-std::byte* allocate(int device, Memory memory, std::size_t size) {
+std::byte* new_block(int device, Memory memory, std::size_t size) {
   if (std::byte* const block = backend().allocate(device, memory, size)) return block;
   free_idle_blocks();
   if (std::byte* const block = backend().allocate(device, memory, size)) return block;
@@ -144,17 +144,19 @@ Block take_block(int device, Memory memory, std::size_t size) {
   size = size_class(size);
   Pool& pool = per_process<Pool>();
   std::byte* block = pool.take_out(device, memory, size);
-  if (block == nullptr) block = allocate(device, memory, size);
+  if (block == nullptr) block = new_block(device, memory, size);
   pool.mark_uncounted(device, memory, block);
   return {block, {device, memory, size, fork_generation()}};
 }
+
+Block allocate(int device, std::size_t size) { return take_block(device, Memory::kDevice, size); }
 
 Block take_working_block(int device, Memory memory, std::size_t size) {
   size = size_class(size);
   Pool& pool = per_process<Pool>();
   std::byte* block = pool.reuse(device, memory, size);
   try {
-    if (block == nullptr) block = allocate(device, memory, size);
+    if (block == nullptr) block = new_block(device, memory, size);
   } catch (...) {
     pool.forget(device, memory, size);
     throw;

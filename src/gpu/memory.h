@@ -7,19 +7,10 @@
 #include <mutex>
 
 #include "blazarr/common.h"
+#include "engine/device.h"
 #include "gpu/backend.h"
 
 namespace blazarr::device {
-
-struct FreeBlock {
-  int device = 0;
-  Memory memory = {};
-  std::size_t size = 0;
-  std::uint64_t generation = 0;
-
-  void operator()(std::byte* block) const;
-};
-using Block = std::unique_ptr<std::byte, FreeBlock>;
 
 // Uninitialized. No work may be using it when it is dropped. Throws `std::bad_alloc`.
 Block take_block(int device, Memory memory, std::size_t size);

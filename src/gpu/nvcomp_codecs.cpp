@@ -9,9 +9,9 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
-#include "codec/compressors/builtin.h"
-#include "codec/device_stage.h"
 #include "codec/codec_settings.h"
+#include "codec/device_stage.h"
+#include "codec/registry.h"
 #include "gpu/container.h"
 #include "gpu/library.h"
 
@@ -85,6 +85,11 @@ class NvcompContainer final : public Codec, public DeviceCompressor {
   int device_;
 };
 
+template <Format kFormat>
+std::unique_ptr<Codec> make_container(const CodecContext& context) {
+  return std::make_unique<NvcompContainer>(context, kFormat);
+}
+
 }  // namespace
 
 Format container_format(std::string_view id) {
@@ -93,8 +98,18 @@ Format container_format(std::string_view id) {
   return static_cast<Format>(kFirstFormat + (found - kIds.begin()));
 }
 
-std::unique_ptr<Codec> make_nvcomp_container(const CodecContext& context, Format format) {
-  return std::make_unique<NvcompContainer>(context, format);
+std::span<const BuiltinCodec> builtin_gpu_codecs() {
+  using enum Format;
+  constexpr CodecKind kKind = CodecKind::kBytesToBytes;
+  static constexpr auto kCodecs = std::to_array<BuiltinCodec>({
+      {"numcodecs.nvcomp_ANS", kKind, make_container<kAnsContainer>},
+      {"numcodecs.nvcomp_Bitcomp", kKind, make_container<kBitcompContainer>},
+      {"numcodecs.nvcomp_Cascaded", kKind, make_container<kCascadedContainer>},
+      {"numcodecs.nvcomp_Gdeflate", kKind, make_container<kGdeflateContainer>},
+      {"numcodecs.nvcomp_LZ4", kKind, make_container<kLz4Container>},
+      {"numcodecs.nvcomp_Snappy", kKind, make_container<kSnappyContainer>},
+  });
+  return kCodecs;
 }
 
 }  // namespace blazarr

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "base/bytes.h"
+#include "engine/read/decode.h"
 #include "gpu/split_chain.h"
 #include "gpu/transfer.h"
-#include "engine/read/decode.h"
 #include "store/snapshot_input.h"
 
 namespace blazarr {
@@ -115,7 +115,7 @@ std::optional<Piece> DeviceSink::read_directly(const Piece& piece, std::byte* ou
       encoded.size() != chain.decoded_format().max_size) {
     return piece;
   }
-  const auto* const stored = dynamic_cast<const StoredInput*>(&encoded);
+  const auto* const stored = dynamic_cast<const SnapshotInput*>(&encoded);
   const std::optional file = stored != nullptr ? stored->place_in_file() : std::nullopt;
   if (!file) return piece;
   const std::int64_t unit = std::lcm<std::int64_t>(device::kDirectAlignment, piece.item_size);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "gpu/uploader.h"
 #include "engine/read/batch_sink.h"
 #include "gpu/coding_choice.h"
+#include "gpu/uploader.h"
 #include "kernel/byte_swap.h"
 
 namespace blazarr {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "gpu/library.h"
-#include "gpu/kernel_launch.h"
-#include "gpu/transfer.h"
 #include "engine/write/chunk_builder.h"
 #include "gpu/coding_choice.h"
+#include "gpu/kernel_launch.h"
+#include "gpu/library.h"
+#include "gpu/transfer.h"
 #include "kernel/byte_swap.h"
 #include "runtime/settings.h"
 #include "store/local/direct_file.h"

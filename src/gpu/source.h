@@ -1,8 +1,8 @@
 #pragma once
 
-#include "gpu/split_chain.h"
-#include "gpu/coding.h"
 #include "engine/write/write.h"
+#include "gpu/coding.h"
+#include "gpu/split_chain.h"
 #include "runtime/buffer.h"
 
 namespace blazarr {

@@ -1,14 +1,14 @@
 // A GPU works on many chunks at once, and a commit asks for one at a time. So the objects are taken
 // in groups, and the first thread to ask for a chunk fetches the wave that it is in.
-#include "gpu/write.h"
 
 #include <deque>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "engine/device.h"
+#include "engine/write/planned_edit.h"
 #include "gpu/loop_nest.h"
 #include "gpu/source.h"
-#include "engine/write/planned_edit.h"
 #include "runtime/durability.h"
 
 namespace blazarr {
@@ -122,8 +122,8 @@ class DeviceEdit final : public PlannedEdit {
 
 }  // namespace
 
-void commit_from_device(const StoredArray& array, const Plan& plan, WriteSource values,
-                        const WriteOptions& options) {
+void device::write_array(const StoredArray& array, const Plan& plan, WriteSource values,
+                         const WriteOptions& options) {
   DeviceSource source(array, plan, values, options);
   const std::int64_t count = plan.object_count();
   const std::int64_t group =

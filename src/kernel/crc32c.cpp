@@ -9,8 +9,7 @@
 #include <nmmintrin.h>
 #define BLAZARR_CRC_TARGET __attribute__((target("sse4.2")))
 #elif defined(__aarch64__) && defined(__linux__)
-#include <asm/hwcap.h>
-#include <sys/auxv.h>
+#include "os/limits.h"
 #define BLAZARR_CRC_TARGET
 #endif
 
@@ -74,7 +73,7 @@ BLAZARR_CRC_TARGET std::uint64_t extend_by_word(std::uint64_t crc, const std::by
   return _mm_crc32_u64(crc, load_le<std::uint64_t>(word));
 }
 #else
-bool has_crc_instruction() { return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0; }
+bool has_crc_instruction() { return has_arm_crc32(); }
 
 // In assembly, since compilers disagree on how one function turns the intrinsic on.
 std::uint64_t extend_by_word(std::uint64_t crc, const std::byte* word) {

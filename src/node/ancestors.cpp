@@ -3,10 +3,11 @@
 #include <cerrno>
 #include <set>
 
-#include "node/metadata_io.h"
 #include "node/erase.h"
+#include "node/metadata_io.h"
 #include "node/node_handle.h"
 #include "node/other_formats.h"
+#include "os/paths.h"
 #include "store/key.h"
 #include "store/local/local_store.h"
 
@@ -33,8 +34,7 @@ std::optional<int> format_of_group_at_root(Store& store, std::optional<int> zarr
 }
 
 bool is_absent_folder(const Store& store) {
-  std::error_code error;
-  return local_context(store) && !std::filesystem::exists(store.name(), error) && !error;
+  return local_context(store) && path_type(store.name()) == PathType::not_found;
 }
 
 // False if the node is being staged.

@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <atomic>
 
-#include "node/array_state.h"
-#include "node/metadata_io.h"
 #include "base/arithmetic.h"
 #include "engine/stored_objects.h"
 #include "format/array_document.h"
+#include "node/array_state.h"
+#include "node/metadata_io.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 
 namespace blazarr {
 namespace {
@@ -137,7 +138,7 @@ std::uint64_t Array::nbytes_stored() const {
   const auto add = [&](std::size_t, const Snapshot* value) {
     if (value != nullptr) total += value->size();
   };
-  parallel_for(std::ssize(keys), {.max_grain = 256, .waits = store()->concurrency()},
+  parallel_for(std::ssize(keys), IoScheduler(*store()).loop({.max_grain = 256}),
                [&](std::int64_t begin, std::int64_t end) {
                  store()->open_each(std::span(keys).subspan(begin, end - begin), add);
                });

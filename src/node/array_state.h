@@ -3,11 +3,11 @@
 
 #include <memory>
 
-#include "node/latest.h"
-#include "node/node_handle.h"
 #include "blazarr/array.h"
 #include "engine/stored_array.h"
 #include "format/node_documents.h"
+#include "node/latest.h"
+#include "node/node_handle.h"
 
 namespace blazarr {
 

@@ -5,7 +5,7 @@
 
 namespace blazarr {
 
-bool SummaryWatch::lists(Store& store, std::string_view path) {
+bool ConsolidatedWatch::lists(Store& store, std::string_view path) {
   if (const auto seen = latest_.get(); !seen->version || !seen->version->is_current()) {
     latest_.reload([&] {
       // The version first: a change during the load then causes another.

@@ -5,17 +5,17 @@
 #include <memory>
 #include <string>
 
-#include "node/latest.h"
 #include "blazarr/store.h"
+#include "node/latest.h"
 
 namespace blazarr {
 
 class SummaryCatalog;
 
 // Follows the summary of one group. It is read when first asked for, and again after a change.
-class SummaryWatch {
+class ConsolidatedWatch {
  public:
-  SummaryWatch(std::string_view group, int zarr_format)
+  ConsolidatedWatch(std::string_view group, int zarr_format)
       : group_(group), zarr_format_(zarr_format), latest_(std::make_shared<Seen>()) {}
 
   // Whether the summary, as it is stored now, has the node at `path`.

@@ -1,9 +1,9 @@
 #include "node/consolidation.h"
 
-#include "node/ancestors.h"
-#include "node/metadata_io.h"
 #include "base/bytes.h"
 #include "format/netcdf.h"
+#include "node/ancestors.h"
+#include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
 

@@ -4,13 +4,14 @@
 #include <array>
 #include <functional>
 
+#include "engine/cache/invalidation.h"
+#include "format/json_fields.h"
 #include "node/ancestors.h"
 #include "node/consolidation.h"
 #include "node/metadata_io.h"
 #include "node/progress_record.h"
-#include "engine/cache/invalidation.h"
-#include "format/json_fields.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 
 namespace blazarr {
 namespace {
@@ -22,10 +23,9 @@ constexpr std::array kDocumentKeys = {kProgressKey, kV2SummaryKey,    kV2GroupKe
 void for_each_path(const Store& store, std::string_view folder,
                    const std::vector<std::string>& names,
                    FunctionRef<void(const std::string&)> visit) {
-  parallel_for(std::ssize(names), {.max_grain = 16, .waits = store.concurrency()},
-               [&](std::int64_t begin, std::int64_t end) {
-                 for (std::int64_t i = begin; i < end; ++i) visit(join_path(folder, names[i]));
-               });
+  IoScheduler(store).for_each(std::ssize(names),
+                              [&](std::int64_t i) { visit(join_path(folder, names[i])); },
+                              {.max_grain = 16});
 }
 
 struct Roles {

@@ -1,10 +1,11 @@
 #include "node/array_state.h"
 #include "node/consolidation.h"
-#include "node/metadata_io.h"
 #include "node/erase.h"
 #include "node/group_state.h"
+#include "node/metadata_io.h"
 #include "node/other_formats.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 
 namespace blazarr {
 namespace {
@@ -42,7 +43,7 @@ Node open_member(const Group& group, std::string_view name, std::optional<NodeKi
 // A v2 group has three documents. Where each costs a request, a reader of its summary needs one.
 std::optional<Group> open_from_v2_summary(const Location& location, const OpenOptions& options) {
   NodeHandle handle(location, options.writable);
-  if (location.store->concurrency() == 0 || !handle.read_only() ||
+  if (!IoScheduler(*location.store).fetches_ahead() || !handle.read_only() ||
       options.use_consolidated == false) {
     return std::nullopt;
   }

@@ -1,5 +1,5 @@
-#include "node/array_state.h"
 #include "engine/points/interpolate.h"
+#include "node/array_state.h"
 
 namespace blazarr {
 namespace {

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "node/metadata_io.h"
 #include "base/surrogates.h"
 #include "format/json_fields.h"
+#include "node/metadata_io.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 #include "store/key.h"
 
 namespace blazarr {
@@ -42,7 +43,7 @@ std::shared_ptr<const NodeDocuments> StoreCatalog::find(std::string_view path) c
 std::vector<FoundNode> StoreCatalog::children(std::string_view path) const {
   const std::vector<std::string> folders = store_.list_folder(path).folders;
   std::vector<FoundNode> found(folders.size());
-  parallel_for(std::ssize(folders), {.max_grain = 64, .waits = store_.concurrency()},
+  parallel_for(std::ssize(folders), IoScheduler(store_).loop({.max_grain = 64}),
                [&](std::int64_t begin, std::int64_t end) {
                  for (std::int64_t i = begin; i < end; ++i) {
                    found[i].path = join_path(path, folders[i]);
@@ -64,7 +65,7 @@ bool StoreCatalog::leads_back(std::string_view path) const {
 }
 
 SummaryCatalog::SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes)
-    : watch_(std::make_shared<SummaryWatch>(root, zarr_format)) {
+    : watch_(std::make_shared<ConsolidatedWatch>(root, zarr_format)) {
   for (auto& [name, node] : nodes) {
     if (!is_valid_key(name)) {
       refuse_field(kSummaryField, "a path within the group", name_to_text(name));

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "node/consolidated_watch.h"
 #include "blazarr/store.h"
 #include "format/consolidated.h"
+#include "node/consolidated_watch.h"
 
 namespace blazarr {
 
@@ -55,7 +55,7 @@ class SummaryCatalog final : public Catalog {
   // Throws `MetadataError` for a name that is not a plain path.
   SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes);
 
-  const std::shared_ptr<SummaryWatch>& watch() const { return watch_; }
+  const std::shared_ptr<ConsolidatedWatch>& watch() const { return watch_; }
 
   std::shared_ptr<const NodeDocuments> find(std::string_view path) const override;
   std::vector<FoundNode> children(std::string_view path) const override;
@@ -63,7 +63,7 @@ class SummaryCatalog final : public Catalog {
  private:
   // By the parent's path, and then the node's.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const NodeDocuments>> nodes_;
-  std::shared_ptr<SummaryWatch> watch_;
+  std::shared_ptr<ConsolidatedWatch> watch_;
 };
 
 // The path of a node from a group that is above it, or is itself.

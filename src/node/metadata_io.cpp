@@ -72,12 +72,6 @@ std::string_view describe(std::optional<NodeKind> kind) {
 
 }  // namespace
 
-std::string join_path(std::string_view folder, std::string_view name) {
-  std::string path(folder);
-  if (!folder.empty() && !name.empty()) path += '/';
-  return path.append(name);
-}
-
 std::optional<StoredDocument> find_document(Store& store, std::string_view key) {
   try {
     return StoredDocument::read(store, key);

@@ -8,25 +8,13 @@
 #include "base/function_ref.h"
 #include "blazarr/store.h"
 #include "engine/stored_document.h"
+#include "store/contract.h"
+#include "store/key.h"
 
 namespace blazarr {
 
 // Until a copy ends, each of its nodes has a `zarr.json` with this field, which no reader accepts.
 inline constexpr std::string_view kUnfinishedCopyField = "unfinished_copy";
-
-// Either may be empty.
-std::string join_path(std::string_view folder, std::string_view name);
-
-// Runs `work`, and adds the store and key to what it throws.
-template <class Work>
-auto located(const Store& store, std::string_view key, const Work& work) {
-  try {
-    return work();
-  } catch (Error& error) {
-    error.locate(store.name(), key);
-    throw;
-  }
-}
 
 std::optional<StoredDocument> find_document(Store& store, std::string_view key);
 std::optional<Json> read_document(Store& store, std::string_view key);

@@ -1,8 +1,8 @@
 #include "node/node_handle.h"
 
+#include "engine/cache/chunk_cache.h"
 #include "node/consolidation.h"
 #include "node/metadata_io.h"
-#include "engine/cache/chunk_cache.h"
 
 namespace blazarr {
 

@@ -8,13 +8,13 @@
 
 namespace blazarr {
 
-class SummaryWatch;
+class ConsolidatedWatch;
 
 class NodeHandle {
  public:
   // `summary` is the one that the node was found in, if any.
   NodeHandle(Location location, bool writable, std::optional<Cache> cache = {},
-             std::shared_ptr<SummaryWatch> summary = {})
+             std::shared_ptr<ConsolidatedWatch> summary = {})
       : location_(std::move(location)),
         cache_(std::move(cache)),
         summary_(std::move(summary)),
@@ -45,7 +45,7 @@ class NodeHandle {
  private:
   Location location_;
   std::optional<Cache> cache_;
-  std::shared_ptr<SummaryWatch> summary_;
+  std::shared_ptr<ConsolidatedWatch> summary_;
   bool read_only_;
 };
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
-#include "node/metadata_io.h"
 #include "node/erase.h"
-#include "store/local/file_kind.h"
+#include "node/metadata_io.h"
+#include "os/paths.h"
+#include "store/io_scheduler.h"
 #include "store/key.h"
+#include "store/local/file_kind.h"
 #include "store/local/local_store.h"
 
 namespace blazarr {
@@ -38,8 +40,7 @@ std::optional<std::string> describe_file(const Store& store, std::string_view pa
   if (!local_context(store)) return std::nullopt;
   const std::string whole = join_path(store.name(), path);
   for (std::string_view part = whole; !part.empty(); part = parent_of(part)) {
-    std::error_code ignored;
-    if (!std::filesystem::exists(part, ignored)) continue;
+    if (!path_exists(part)) continue;
     const FileKind kind = kind_of_file(std::string(part));
     if (kind == FileKind::kNone) break;
     const bool is_document = is_reserved_name(part.substr(part.rfind('/') + 1));
@@ -69,12 +70,11 @@ std::optional<std::string> describe_other_format(Store& store, std::string_view 
     std::optional<std::string> file = describe_file(store, path);
     if (file) return file;
     // Listing a large folder would take long.
-    std::error_code ignored;
-    const bool may_be = std::filesystem::is_directory(
-        join_path(join_path(store.name(), path), "snapshots"), ignored);
+    const bool may_be =
+        path_type(join_path(join_path(store.name(), path), "snapshots")) == PathType::directory;
     return may_be ? describe_folder(store.list_folder(path)) : std::nullopt;
   }
-  if (store.concurrency() == 0) return std::nullopt;
+  if (!IoScheduler(store).fetches_ahead()) return std::nullopt;
   const std::string name = join_path(store.name(), path);
   const std::string_view suffix = std::string_view(name).substr(name.rfind('.') + 1);
   if (suffix == "zip" || suffix == "ozx") return "a zip file on a server cannot be opened";

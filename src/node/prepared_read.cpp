@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "node/array_state.h"
-#include "node/dimension_names.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "gpu/library.h"
+#include "engine/device.h"
 #include "engine/points/gather.h"
 #include "engine/read/read.h"
 #include "kernel/byte_swap.h"
+#include "node/array_state.h"
+#include "node/dimension_names.h"
 #include "plan/broadcast.h"
 
 namespace blazarr {

@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <random>
-
-#include "node/metadata_io.h"
-#include "stream/row_layout.h"
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "base/text.h"
+#include "node/metadata_io.h"
+#include "os/process.h"
 #include "store/snapshot_input.h"
 
 namespace blazarr {
@@ -17,10 +16,7 @@ constexpr std::int64_t kVersion = 1;
 constexpr std::uint64_t kMaxRecordSize = 256 * kMiB;
 constexpr FirstRead kWholeRecord = {.part = FirstRead::Part::kWhole, .size = kMaxRecordSize};
 
-std::string new_epoch() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
+constexpr std::int64_t kMaxLanes = std::int64_t{1} << 20U;
 
 [[noreturn]] void throw_invalid(std::string_view field) {
   throw MetadataError(fmt::format("the progress record has no valid '{}'", field));
@@ -75,7 +71,7 @@ std::optional<ProgressRecord> parse(const Snapshot* stored, const StoredArray& a
   if (stored == nullptr) return std::nullopt;
   try {
     if (stored->size() > kMaxRecordSize) throw MetadataError("the progress record is too large");
-    StoredInput input(*stored);
+    SnapshotInput input(*stored);
     return from_json(Json::parse(text_of(input.all())), array.metadata().shape.size());
   } catch (const MetadataError&) {
     if (if_damaged == IfDamaged::kThrow) throw;
@@ -91,8 +87,31 @@ void at_record(const StoredArray& array, FunctionRef<bool(const std::string&)> a
 
 }  // namespace
 
+std::int64_t count_lanes(DimsView lane_shape) {
+  if (product(lane_shape) <= kMaxLanes) return product(lane_shape);
+  throw LimitError(fmt::format("lanes of shape {} are over the limit of {} lanes",
+                               format_shape(lane_shape), kMaxLanes));
+}
+
+Shape lane_position(std::int64_t lane, DimsView lane_shape) {
+  Shape position(lane_shape.size());
+  for (std::size_t axis = position.size(); axis-- > 0; lane /= lane_shape[axis]) {
+    position[axis] = lane % lane_shape[axis];
+  }
+  return position;
+}
+
+std::optional<std::int64_t> lane_number(DimsView position, DimsView lane_shape) {
+  std::int64_t lane = 0;
+  for (std::size_t axis = 0; axis < position.size(); ++axis) {
+    if (position[axis] < 0 || position[axis] >= lane_shape[axis]) return std::nullopt;
+    lane = lane * lane_shape[axis] + position[axis];
+  }
+  return lane;
+}
+
 ProgressRecord ProgressRecord::start(std::size_t axis) {
-  return {.epoch = new_epoch(), .axis = axis, .rows = {}};
+  return {.epoch = random_token(), .axis = axis, .rows = {}};
 }
 
 std::vector<std::int64_t> ProgressRecord::counts_within(const Shape& shape) const {
@@ -124,7 +143,7 @@ bool has_epoch(const StoredArray& array, const std::string& epoch) {
     const std::shared_ptr<const Snapshot> stored =
         array.store().open_for(key, {.size = start.size()});
     if (stored == nullptr || stored->size() < start.size()) return true;
-    found = text_of(StoredInput(*stored, {.size = start.size()}).all()) == start;
+    found = text_of(SnapshotInput(*stored, {.size = start.size()}).all()) == start;
     if (found) return true;
     const std::optional record = parse(stored.get(), array, IfDamaged::kIgnore);
     found = record && record->epoch == epoch;
@@ -150,7 +169,7 @@ void cut_progress(const StoredArray& array, const Shape& shape) {
   if (!read_progress(array, IfDamaged::kIgnore)) return;
   edit_progress(array, [&](std::optional<ProgressRecord>& record) {
     if (!record) return;
-    record->epoch = new_epoch();
+    record->epoch = random_token();
     std::erase_if(record->rows, [&](const auto& lane) { return !lane_number(lane.first, shape); });
     for (auto& [position, count] : record->rows) count = std::min(count, shape[record->axis]);
   });

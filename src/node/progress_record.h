@@ -12,6 +12,13 @@ namespace blazarr {
 
 inline constexpr std::string_view kProgressKey = ".blazarr-progress";
 
+// A lane is a position on the axes before the row axis. Lanes are numbered in C order.
+// Throws `LimitError` if there are too many to keep track of.
+std::int64_t count_lanes(DimsView lane_shape);
+Shape lane_position(std::int64_t lane, DimsView lane_shape);
+// Nothing if it is outside.
+std::optional<std::int64_t> lane_number(DimsView position, DimsView lane_shape);
+
 struct ProgressRecord {
   // With no lanes, and an epoch of its own.
   static ProgressRecord start(std::size_t axis);

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 
-#include "node/prepared_read.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "gpu/library.h"
-#include "gpu/transfer.h"
+#include "engine/device.h"
 #include "engine/read/read.h"
 #include "engine/write/write.h"
 #include "kernel/byte_swap.h"
+#include "node/prepared_read.h"
 #include "plan/broadcast.h"
 #include "runtime/background.h"
 #include "runtime/buffer.h"
@@ -116,7 +115,7 @@ class PreparedPrefetch final : public ChunkSink {
 Footprint footprint_of(const Region::State& region, bool changes) {
   Footprint footprint = {.resource = region.array->identity(),
                          .changes = changes,
-                         .waits = region.array->store().concurrency()};
+                         .io_concurrency = region.array->io().requests_at_once()};
   footprint.box.resize(region.array->layout().shape.size(), {.first = 0, .last = INT64_MAX});
   for (const Range& range : region.selection.ranges) {
     const std::int64_t end = range.start + (range.count - 1) * range.step;

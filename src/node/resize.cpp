@@ -6,16 +6,16 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/arithmetic.h"
+#include "base/text.h"
+#include "engine/device.h"
+#include "engine/same_decoding.h"
+#include "engine/stored_objects.h"
+#include "format/array_document.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"
 #include "node/metadata_io.h"
 #include "node/progress_record.h"
-#include "base/arithmetic.h"
-#include "base/text.h"
-#include "gpu/library.h"
-#include "engine/stored_objects.h"
-#include "engine/same_decoding.h"
-#include "format/array_document.h"
 
 namespace blazarr {
 namespace {

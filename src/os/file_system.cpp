@@ -1,7 +1,5 @@
 #include "os/file_system.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/uio.h>
 #include <sys/vfs.h>

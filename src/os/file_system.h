@@ -3,6 +3,8 @@
 
 #include <sys/stat.h>
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <array>
 #include <atomic>
 #include <chrono>

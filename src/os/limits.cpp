@@ -1,5 +1,9 @@
-#include <sched.h>
+#include "os/limits.h"
 
+#include <sched.h>
+#include <sys/resource.h>
+
+#include <sys/auxv.h>
 #include <algorithm>
 #include <atomic>
 #include <filesystem>
@@ -9,7 +13,6 @@
 #include <thread>
 
 #include "base/arithmetic.h"
-#include "runtime/settings.h"
 
 namespace blazarr {
 namespace {
@@ -53,7 +56,7 @@ std::int64_t cores_in_cgroup_v1() {
 
 }  // namespace
 
-int setting::available_cores() {
+int available_cores() {
   static constinit std::atomic<int> known;
   if (known == 0) {
     const auto cores = std::min({cores_in_affinity(), cores_in_cgroup_v2(), cores_in_cgroup_v1()});
@@ -61,5 +64,23 @@ int setting::available_cores() {
   }
   return known;
 }
+
+std::uint64_t open_file_limit() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+std::uint64_t dirty_bytes() {
+  std::ifstream memory("/proc/meminfo");
+  for (std::string word; memory >> word;) {
+    if (std::uint64_t size = 0; word == "Dirty:" && memory >> size) return size * kKiB;
+  }
+  return UINT64_MAX;
+}
+
+#ifdef __aarch64__
+bool has_arm_crc32() { return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0; }
+#endif
 
 }  // namespace blazarr

@@ -1,7 +1,9 @@
 #include "os/thread.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <system_error>
 #include <thread>
@@ -25,6 +27,14 @@ bool start_thread(const char* name, std::function<void()> work) {
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return started;
+}
+
+int thread_id() { return gettid(); }
+
+std::string thread_name() {
+  std::array<char, 16> name = {};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return name.data();
 }
 
 }  // namespace blazarr

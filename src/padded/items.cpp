@@ -5,8 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "gpu/library.h"
-#include "gpu/transfer.h"
+#include "engine/device.h"
 #include "kernel/piece.h"
 #include "runtime/background.h"
 #include "runtime/buffer.h"
@@ -21,8 +20,7 @@ void allocate_data(PaddedField& field, std::uint64_t bytes, int device) {
     const auto buffer = std::make_shared<Buffer<std::byte>>(bytes);
     field.owner = std::shared_ptr<void>(buffer, buffer->data());
   } else {
-    field.owner =
-        std::shared_ptr<std::byte>(device::take_block(device, device::Memory::kDevice, bytes));
+    field.owner = std::shared_ptr<std::byte>(device::allocate(device, bytes));
   }
   field.data.data = field.owner.get();
   field.data.device = device;

@@ -4,8 +4,8 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/budget.h"
 #include "os/fork.h"
+#include "runtime/budget.h"
 
 namespace blazarr {
 namespace {

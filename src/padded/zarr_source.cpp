@@ -1,6 +1,6 @@
+#include "blazarr/batch.h"
 #include "node/array_state.h"
 #include "padded/item_source.h"
-#include "blazarr/batch.h"
 
 namespace blazarr {
 namespace {

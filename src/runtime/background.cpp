@@ -10,9 +10,9 @@
 #include "base/handles.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
+#include "os/thread.h"
 #include "runtime/loop.h"
 #include "runtime/settings.h"
-#include "os/thread.h"
 
 namespace blazarr {
 
@@ -100,7 +100,7 @@ class Background {
     std::shared_ptr<Future::State> state;
     Footprint footprint;
 
-    int most_at_once() const { return std::max(setting::threads(), footprint.waits); }
+    int most_at_once() const { return std::max(setting::threads(), footprint.io_concurrency); }
   };
 
   void submit(Task task) {

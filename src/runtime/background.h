@@ -21,7 +21,7 @@ struct Footprint {
   std::vector<Interval> box = {};
   bool changes = false;
   // The `concurrency()` of the store that holds the resource.
-  int waits = 0;
+  int io_concurrency = 0;
 };
 
 // Work starts in the order that it was given, as many at once as the `threads` setting or its

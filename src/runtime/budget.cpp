@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "base/arithmetic.h"
-#include "runtime/background.h"
 #include "os/fork.h"
+#include "runtime/background.h"
 #include "runtime/interrupts.h"
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"

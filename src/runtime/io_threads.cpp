@@ -6,12 +6,12 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/budget.h"
 #include "os/fork.h"
+#include "os/thread.h"
+#include "runtime/budget.h"
 #include "runtime/loop.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "os/thread.h"
 
 namespace blazarr {
 namespace {
@@ -19,11 +19,11 @@ namespace {
 constexpr std::chrono::seconds kIdleLifetime{10};
 
 // While some threads work on what they have fetched, as many others keep the waits going.
-int helpers_for(int waits) { return 2 * waits - 1; }
+int helpers_for(int io_concurrency) { return 2 * io_concurrency - 1; }
 
 bool has_room(const Loop& loop) {
-  return loop.has_work() && loop.helpers < helpers_for(loop.waits()) &&
-         loop.crew()->helpers < loop.crew()->most_helpers;
+  return loop.has_work() && loop.helpers < helpers_for(loop.io_concurrency()) &&
+         loop.io_group()->helpers < loop.io_group()->most_helpers;
 }
 
 // Dozens of threads would otherwise each keep the scratch memory of their largest item.
@@ -33,13 +33,13 @@ bool run_item(Loop& loop) {
   return ran;
 }
 
-class Waiters {
+class IoThreadPool {
  public:
   // The owner repeats it with each item, since room may have come up in the budget.
   void offer(Loop& loop) {
     const std::lock_guard lock(mutex_);
     if (std::ranges::find(offered_, &loop) == offered_.end()) offered_.push_back(&loop);
-    call_waiter();
+    call_thread();
   }
 
   // Returns once no other thread is in `loop`.
@@ -55,11 +55,11 @@ class Waiters {
   }
 
  private:
-  void call_waiter() {
+  void call_thread() {
     if (is_called_ || std::ranges::none_of(offered_, [](Loop* loop) { return has_room(*loop); })) {
       return;
     }
-    is_called_ = idle_ > 0 || start_thread("blazarr-waiter", [this] { work(); });
+    is_called_ = idle_ > 0 || start_thread("blazarr-io", [this] { work(); });
     called_.notify_one();
   }
 
@@ -83,14 +83,14 @@ class Waiters {
       std::optional reservation = Reservation::try_for(loop->bytes_per_thread());
       if (!reservation) continue;
       ++loop->helpers;
-      ++loop->crew()->helpers;
-      call_waiter();
+      ++loop->io_group()->helpers;
+      call_thread();
       lock.unlock();
       while (run_item(*loop)) {
       }
       reservation.reset();
       lock.lock();
-      --loop->crew()->helpers;
+      --loop->io_group()->helpers;
       if (--loop->helpers == 0) left_.notify_all();
       return true;
     }
@@ -107,10 +107,11 @@ class Waiters {
 
 }  // namespace
 
-Crew::Crew(int waits) : most_helpers(helpers_for(waits)), cpu_turns(setting::threads()) {}
+IoThreadGroup::IoThreadGroup(int io_concurrency)
+    : most_helpers(helpers_for(io_concurrency)), cpu_turns(setting::threads()) {}
 
-void run_waiting(std::int64_t count, const ParallelOptions& options, Loop::Body body) {
-  auto& waiters = per_process<Waiters>();
+void run_on_io_threads(std::int64_t count, const ParallelOptions& options, Loop::Body body) {
+  auto& waiters = per_process<IoThreadPool>();
   const std::thread::id owner = std::this_thread::get_id();
   // The owner has an item before any waiter does: a store that cannot serve while this thread is
   // blocked gets to say so.
@@ -118,12 +119,12 @@ void run_waiting(std::int64_t count, const ParallelOptions& options, Loop::Body 
     if (end < count && std::this_thread::get_id() == owner) waiters.offer(*Loop::current());
     body(begin, end);
   };
-  Crew crew(options.waits);
+  IoThreadGroup io_group(options.io_concurrency);
   Loop loop(count,
             {.bytes_per_thread = options.bytes_per_thread,
              .calling_thread_only = options.calling_thread_only,
-             .waits = options.waits},
-            offer_and_run, &crew);
+             .io_concurrency = options.io_concurrency},
+            offer_and_run, &io_group);
   while (run_item(loop)) {
   }
   if (count > 1) waiters.withdraw(loop);

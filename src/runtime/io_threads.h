@@ -6,8 +6,8 @@
 namespace blazarr {
 
 // The threads of one waiting loop and of all loops inside it.
-struct Crew {
-  explicit Crew(int waits);
+struct IoThreadGroup {
+  explicit IoThreadGroup(int io_concurrency);
 
   int most_helpers;
   // It changes under the lock of the waiters.
@@ -16,7 +16,7 @@ struct Crew {
 };
 
 // `parallel_for`, on this thread and on waiters.
-void run_waiting(std::int64_t count, const ParallelOptions& options,
-                 FunctionRef<void(std::int64_t, std::int64_t)> body);
+void run_on_io_threads(std::int64_t count, const ParallelOptions& options,
+                       FunctionRef<void(std::int64_t, std::int64_t)> body);
 
 }  // namespace blazarr

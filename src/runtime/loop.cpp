@@ -5,9 +5,9 @@
 
 #include "blazarr/errors.h"
 #include "blazarr/runtime.h"
+#include "runtime/io_threads.h"
 #include "runtime/settings.h"
 #include "runtime/trace.h"
-#include "runtime/io_threads.h"
 
 namespace blazarr {
 namespace {
@@ -18,7 +18,7 @@ struct Abandoned : std::exception {};
 struct ThreadState {
   Loop* loop = nullptr;
   // Null during a CPU turn, so that nothing inside one waits for another.
-  Crew* crew = nullptr;
+  IoThreadGroup* io_group = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
 };
 
@@ -30,12 +30,12 @@ void check_not_cancelled(const std::atomic<bool>* flag) {
 
 }  // namespace
 
-Loop::Loop(std::int64_t count, const ParallelOptions& options, Body body, Crew* crew)
+Loop::Loop(std::int64_t count, const ParallelOptions& options, Body body, IoThreadGroup* io_group)
     : body_(body),
       count_(count),
       options_(options),
       outer_(this_thread.loop),
-      crew_(this_thread.crew != nullptr ? this_thread.crew : crew),
+      io_group_(this_thread.io_group != nullptr ? this_thread.io_group : io_group),
       cancelled_(outer_ != nullptr ? outer_->cancelled_ : this_thread.cancelled),
       shareable_(!options.calling_thread_only && (outer_ == nullptr || outer_->shareable_)) {}
 
@@ -50,7 +50,7 @@ bool Loop::run_next() noexcept {
   const std::int64_t begin = next_.fetch_add(grain, std::memory_order_relaxed);
   if (begin >= count_) return false;
   Loop* const loop_before = std::exchange(this_thread.loop, this);
-  Crew* const crew_before = std::exchange(this_thread.crew, crew_);
+  IoThreadGroup* const io_group_before = std::exchange(this_thread.io_group, io_group_);
   try {
     checkpoint();
     body_(begin, std::min(begin + grain, count_));
@@ -58,7 +58,7 @@ bool Loop::run_next() noexcept {
     fail();
   }
   this_thread.loop = loop_before;
-  this_thread.crew = crew_before;
+  this_thread.io_group = io_group_before;
   return true;
 }
 
@@ -103,17 +103,17 @@ CancellationScope::CancellationScope(const std::atomic<bool>& flag)
 
 CancellationScope::~CancellationScope() { this_thread.cancelled = outer_; }
 
-CpuTurn::CpuTurn() : crew_(this_thread.crew) {
-  if (crew_ == nullptr) return;
+CpuTurn::CpuTurn() : io_group_(this_thread.io_group) {
+  if (io_group_ == nullptr) return;
   const trace::Span span(trace::Stage::kWait);
-  crew_->cpu_turns.lock();
-  this_thread.crew = nullptr;
+  io_group_->cpu_turns.lock();
+  this_thread.io_group = nullptr;
 }
 
 CpuTurn::~CpuTurn() {
-  if (crew_ == nullptr) return;
-  this_thread.crew = crew_;
-  crew_->cpu_turns.unlock();
+  if (io_group_ == nullptr) return;
+  this_thread.io_group = io_group_;
+  io_group_->cpu_turns.unlock();
 }
 
 void checkpoint() {

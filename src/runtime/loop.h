@@ -12,8 +12,10 @@ class Loop {
  public:
   using Body = FunctionRef<void(std::int64_t, std::int64_t)>;
 
-  // Nested in the loop that this thread is working on, if any, whose crew comes before `crew`.
-  Loop(std::int64_t count, const ParallelOptions& options, Body body, Crew* crew = nullptr);
+  // Nested in the loop that this thread is working on, if any, whose io_group comes before
+  // `io_group`.
+  Loop(std::int64_t count, const ParallelOptions& options, Body body,
+       IoThreadGroup* io_group = nullptr);
 
   // The loop whose body this thread is in, or null.
   static Loop* current();
@@ -32,8 +34,8 @@ class Loop {
   bool is_shareable() const { return shareable_; }
   bool is_inside(const Loop& outer) const;
   std::uint64_t bytes_per_thread() const { return options_.bytes_per_thread; }
-  int waits() const { return options_.waits; }
-  Crew* crew() const { return crew_; }
+  int io_concurrency() const { return options_.io_concurrency; }
+  IoThreadGroup* io_group() const { return io_group_; }
 
   // Threads other than the owner that are in this loop. It changes under its pool's lock.
   std::atomic<int> helpers = 0;
@@ -45,7 +47,7 @@ class Loop {
   std::int64_t count_;
   ParallelOptions options_;
   Loop* outer_;
-  Crew* crew_;
+  IoThreadGroup* io_group_;
   const std::atomic<bool>* cancelled_;
   bool shareable_;
   std::atomic<bool> failed_ = false;

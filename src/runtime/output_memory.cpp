@@ -4,9 +4,9 @@
 #include <atomic>
 #include <vector>
 
-#include "runtime/budget.h"
 #include "os/fork.h"
 #include "os/memory.h"
+#include "runtime/budget.h"
 #include "runtime/scratch.h"
 
 namespace blazarr {

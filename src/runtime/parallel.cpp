@@ -15,13 +15,14 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/budget.h"
 #include "os/fork.h"
+#include "os/limits.h"
+#include "os/thread.h"
+#include "runtime/budget.h"
+#include "runtime/io_threads.h"
 #include "runtime/loop.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "os/thread.h"
-#include "runtime/io_threads.h"
 
 namespace blazarr {
 namespace {
@@ -59,7 +60,7 @@ class Pool {
     offered_.push_back({.loop = &loop, .interval = interval_});
     announce();
     wake_workers(1, 1);
-    if (!is_pacing_ && setting::threads() > setting::available_cores()) {
+    if (!is_pacing_ && setting::threads() > available_cores()) {
       is_pacing_ = start_thread("blazarr-pacer", [this] { pace(); });
     }
   }
@@ -91,7 +92,7 @@ class Pool {
   };
 
   int idle_workers() const {
-    return std::min(setting::threads(), setting::available_cores() + surplus_) - 1 - busy_workers_;
+    return std::min(setting::threads(), available_cores() + surplus_) - 1 - busy_workers_;
   }
   int searching_workers() const { return started_workers_ - sleeping_workers_ - busy_workers_; }
 
@@ -137,7 +138,7 @@ class Pool {
   void pace() {
     constexpr int kQuietIntervals = 25;
     constexpr std::uint64_t kIntervalsPerSlowStep = 4;
-    const int cores = setting::available_cores();
+    const int cores = available_cores();
     for (int quiet = 0;;) {
       const std::uint64_t seen = news_;
       const std::chrono::nanoseconds cpu_before = process_cpu_time();
@@ -184,7 +185,7 @@ class Pool {
 
   // Spinning is skipped while workers leave no core free, since it would take one from work.
   bool spin_for_news(std::unique_lock<std::mutex>& lock, Clock::time_point deadline) {
-    if (started_workers_ - sleeping_workers_ >= setting::available_cores()) return false;
+    if (started_workers_ - sleeping_workers_ >= available_cores()) return false;
     if (Clock::now() >= deadline) return false;
     const std::uint64_t seen = news_;
     lock.unlock();
@@ -227,7 +228,7 @@ void parallel_for(std::int64_t count, const ParallelOptions& options,
   if (count <= 0) return;
   const bool outermost = Loop::current() == nullptr;
   const Reservation reservation = Reservation::wait_for(outermost ? options.bytes_per_thread : 0);
-  if (options.waits > 0) return run_waiting(count, options, body);
+  if (options.io_concurrency > 0) return run_on_io_threads(count, options, body);
   Loop loop(count, options, body);
   const bool shareable = count > options.min_grain && loop.is_shareable();
   Pool* offered_to = nullptr;

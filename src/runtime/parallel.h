@@ -8,7 +8,7 @@
 
 namespace blazarr {
 
-struct Crew;
+struct IoThreadGroup;
 
 struct ParallelOptions {
   // The most items that a thread claims at once. Claims are made in order, so with a grain of 1 an
@@ -22,7 +22,7 @@ struct ParallelOptions {
   bool calling_thread_only = false;
   // For a body that mostly waits, the number of waits to have under way: a store's `concurrency()`.
   // Threads of another pool then run it, an item at a time, whatever the number of cores.
-  int waits = 0;
+  int io_concurrency = 0;
 };
 
 // Calls `body(begin, end)` on ranges that together cover [0, count). The first exception stops the
@@ -40,7 +40,7 @@ class CpuTurn {
   ~CpuTurn();
 
  private:
-  Crew* crew_;
+  IoThreadGroup* io_group_;
 };
 
 // Whether a loop started now would find a thread to help it.

@@ -7,14 +7,16 @@
 #include <atomic>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <string>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "blazarr/errors.h"
 #include "blazarr/runtime.h"
-#include "runtime/durability.h"
 #include "os/fork.h"
+#include "os/limits.h"
+#include "os/process.h"
+#include "runtime/durability.h"
 
 namespace blazarr {
 namespace {
@@ -36,10 +38,8 @@ struct Values {
 constinit Values values;
 
 std::string lower_case_without_spaces(std::string_view text) {
-  std::string result;
-  for (const char c : text) {
-    if (c != ' ') result += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
+  std::string result = lower_case(text);
+  std::erase(result, ' ');
   return result;
 }
 
@@ -51,18 +51,14 @@ bool parse_flag(std::string_view text) {
 }
 
 int parse_count(std::string_view text) {
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end()) {
-    throw ArgumentError(fmt::format("'{}' is not a whole number", text));
-  }
-  return count;
+  if (const std::optional count = parse_number<int>(text)) return *count;
+  throw ArgumentError(fmt::format("'{}' is not a whole number", text));
 }
 
 template <class T>
 std::optional<T> from_environment(const char* name, T (*parse)(std::string_view)) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): we never set any
-  if (text == nullptr || *text == '\0') return std::nullopt;
+  const std::string text = environment(name);
+  if (text.empty()) return std::nullopt;
   try {
     return parse(text);
   } catch (const ArgumentError& error) {
@@ -93,7 +89,7 @@ void apply(const Settings& changes) {
 void load_environment() {
   const Settings initial = {
       .threads = from_environment("BLAZARR_THREADS", parse_count)
-                     .value_or(std::min(setting::available_cores(), kMaxThreads)),
+                     .value_or(std::min(available_cores(), kMaxThreads)),
       .memory = from_environment("BLAZARR_MEMORY", parse_size),
       .durable = from_environment("BLAZARR_DURABLE", parse_flag),
       .locking = from_environment("BLAZARR_LOCKING", parse_flag),

@@ -8,9 +8,6 @@
 
 namespace blazarr::setting {
 
-// The cores that this process may use, by its affinity and its cgroup quota.
-int available_cores();
-
 int threads();
 std::uint64_t memory();
 bool durable();

@@ -1,9 +1,6 @@
 // Each thread writes to a log of its own in each recording, so threads do not slow each other.
 #include "runtime/trace_recording.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <list>
@@ -11,6 +8,7 @@
 #include "base/function_ref.h"
 #include "os/fork.h"
 #include "os/per_thread.h"
+#include "os/thread.h"
 
 namespace blazarr::trace {
 namespace {
@@ -34,10 +32,9 @@ struct Recording::State {
   std::list<ThreadLog> logs;
 
   ThreadLog& new_log() {
-    std::array<char, 16> name = {};
-    pthread_getname_np(pthread_self(), name.data(), name.size());
+    ThreadLog log = {thread_id(), thread_name(), {}, {}};
     const LeafLock lock(this);
-    return logs.emplace_back(ThreadLog{gettid(), name.data(), {}, {}});
+    return logs.emplace_back(std::move(log));
   }
 
   void for_each_log(FunctionRef<void(ThreadLog&)> visit) {

@@ -2,30 +2,21 @@
 #include "store/address.h"
 
 #include <fmt/format.h>
-#include <pwd.h>
-#include <unistd.h>
 
-#include <array>
-
-#include "blazarr/errors.h"
-#include "store/local/file_kind.h"
-#include "store/key.h"
-#include "store/local/local_store.h"
-#include "store/http/remote_store.h"
 #include "base/ascii.h"
+#include "blazarr/errors.h"
+#include "os/paths.h"
+#include "os/process.h"
+#include "store/http/remote_store.h"
+#include "store/key.h"
+#include "store/local/file_kind.h"
+#include "store/local/local_store.h"
 
 namespace blazarr {
 namespace {
 
 namespace fs = std::filesystem;
 using enum Address::Kind;
-using remote::is_word;
-using remote::lower_case;
-
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
 
 // In lower case. Empty unless the text starts with a word and a colon.
 std::string scheme_of(std::string_view text) {
@@ -65,28 +56,19 @@ std::string expand_home(std::string_view path) {
   if (!path.starts_with('~')) return std::string(path);
   const std::size_t end = std::min(path.find('/'), path.size());
   const std::string user(path.substr(1, end - 1));
-  std::string home = user.empty() ? remote::environment("HOME") : "";
+  std::string home = user.empty() ? environment("HOME") : "";
   if (home.empty()) {
-    passwd entry = {};
-    passwd* found = nullptr;
-    std::array<char, 16384> room = {};
-    if (user.empty()) {
-      getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
-    } else {
-      getpwnam_r(user.c_str(), &entry, room.data(), room.size(), &found);
-    }
-    if (found == nullptr && !user.empty()) return std::string(path);
-    if (found == nullptr) throw ArgumentError("'~' has no meaning, since HOME is not set");
-    home = entry.pw_dir;
+    const std::optional<std::string> found = home_folder(user);
+    if (!found && !user.empty()) return std::string(path);
+    if (!found) throw ArgumentError("'~' has no meaning, since HOME is not set");
+    home = *found;
   }
   return home.append(path.substr(end));
 }
 
 bool is_this_host(const std::string& host) {
-  std::array<char, 256> own = {};
-  gethostname(own.data(), own.size() - 1);
   return host.empty() || host == "localhost" || host == "127.0.0.1" ||
-         host == lower_case(own.data());
+         host == lower_case(host_name());
 }
 
 // `rest` follows "file:". Many programs put a relative path after "file://", or encode nothing.
@@ -97,20 +79,20 @@ std::string path_of_file_url(std::string_view rest) {
     if (is_this_host(lower_case(host))) {
       rest.remove_prefix(host.size());
     } else if (rest.find_first_not_of('/', host.size()) != std::string_view::npos &&
-               !is_there(expand_home(remote::percent_decode(host)))) {
+               !name_exists(expand_home(remote::percent_decode(host)))) {
       throw ArgumentError(
           "this file: URL names another host, or a folder that is not in the working folder. An "
           "absolute path follows three slashes: file:///data/a.zarr");
     }
   }
   // netCDF tells by this that the folder is Zarr.
-  if (!is_there(expand_home(rest))) rest = rest.substr(0, rest.find("#mode="));
+  if (!name_exists(expand_home(rest))) rest = rest.substr(0, rest.find("#mode="));
   std::string literal = expand_home(rest);
   std::string decoded = expand_home(remote::percent_decode(rest));
   // The part that exists tells whether a '%' belongs to the name.
-  for (fs::path plain = decoded, raw = literal; plain != raw && !is_there(plain);
+  for (fs::path plain = decoded, raw = literal; plain != raw && !name_exists(plain);
        plain = plain.parent_path(), raw = raw.parent_path()) {
-    if (is_there(raw)) return literal;
+    if (name_exists(raw)) return literal;
     if (!raw.has_relative_path()) break;
   }
   return decoded;
@@ -131,8 +113,8 @@ void refuse_url(std::string_view text) {
   if (has_slash || kind_of_scheme(scheme) || text.find("://") != std::string_view::npos) {
     throw UnsupportedError(
         "this looks like a URL, but does not start with a scheme and '://'. A path object drops "
-        "one "
-        "of the slashes, so give a URL as a string. For a folder of that name, start with './'");
+        "one of the slashes, so give a URL as a string. For a folder of that name, start with "
+        "'./'");
   }
 }
 
@@ -155,10 +137,9 @@ bool is_zipped_zarr(const std::string& file) {
 Address local_address(const std::string& path) {
   std::optional<std::size_t> zip_end;
   for (std::string_view part = path; !part.empty(); part = parent_of(part)) {
-    std::error_code ignored;
-    const fs::file_status status = fs::status(part, ignored);
-    if (fs::is_directory(status)) break;
-    const bool is_file = fs::is_regular_file(status);
+    const PathType type = path_type(part);
+    if (type == PathType::directory) break;
+    const bool is_file = type == PathType::regular;
     if (is_file) zip_end.reset();
     if (has_zip_suffix(part) || (is_file && is_zipped_zarr(std::string(part))))
       zip_end = part.size();
@@ -172,8 +153,7 @@ Address local_address(const std::string& path) {
 
 // A URL that was pasted, or read from a file, may have space around it.
 std::string_view trim_url(std::string_view text) {
-  const std::string_view trimmed = remote::trimmed(text);
-  return is_url(trimmed) ? trimmed : text;
+  return is_url(trimmed(text)) ? trimmed(text) : text;
 }
 
 }  // namespace
@@ -188,9 +168,9 @@ std::string local_path(std::string_view text) {
   const bool is_file_url = scheme_of(text) == "file";
   const std::string path = is_file_url ? path_of_file_url(text.substr(5)) : expand_home(text);
   if (is_file_url) {
-    if (is_chained(text.substr(5)) && !is_there(path)) refuse_chain();
+    if (is_chained(text.substr(5)) && !name_exists(path)) refuse_chain();
   } else if (text.find_first_of(":|") != std::string_view::npos &&
-             (is_url(text) || !is_there(path))) {
+             (is_url(text) || !name_exists(path))) {
     refuse_url(text);
   }
   return absolute_path(path);
@@ -206,7 +186,7 @@ Address Address::parse(std::string_view text) {
   if (is_chained(text)) refuse_chain();
   if (kind != kMemory) return {.kind = *kind, .place = std::string(text)};
   text.remove_prefix(scheme.size() + 3);
-  const std::string_view name = remote::take_until(text, '/');
+  const std::string_view name = take_until(text, '/');
   return {.kind = kMemory, .place = std::string(name), .inside = std::string(text)};
 }
 

@@ -6,6 +6,17 @@
 
 namespace blazarr {
 
+// Runs `work`, and adds the store and key to what it throws.
+template <class Work>
+auto located(const Store& store, std::string_view key, const Work& work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    error.locate(store.name(), key);
+    throw;
+  }
+}
+
 inline void check_writable(const Store& store, std::string_view key) {
   if (store.read_only()) throw ReadOnlyError("the store is read-only", store.name(), key);
 }

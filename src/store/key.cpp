@@ -32,6 +32,12 @@ void check_folder(std::string_view folder, std::string_view store) {
   if (!folder.empty()) check_key(folder, store);
 }
 
+std::string join_path(std::string_view folder, std::string_view name) {
+  std::string path(folder);
+  if (!folder.empty() && !name.empty()) path += '/';
+  return path.append(name);
+}
+
 std::string folder_prefix(std::string_view folder) {
   return folder.empty() ? std::string() : std::string(folder) + '/';
 }

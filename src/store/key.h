@@ -13,6 +13,9 @@ bool is_valid_key(std::string_view key);
 void check_key(std::string_view key, std::string_view store);
 void check_folder(std::string_view folder, std::string_view store);
 
+// Either part may be empty.
+std::string join_path(std::string_view folder, std::string_view name);
+
 // What every key below `folder` starts with.
 std::string folder_prefix(std::string_view folder);
 

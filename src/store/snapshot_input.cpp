@@ -35,19 +35,19 @@ void retry_on_conflict(FunctionRef<bool()> attempt) {
   }
 }
 
-StoredInput::StoredInput(const Snapshot& snapshot, ByteRange range)
+SnapshotInput::SnapshotInput(const Snapshot& snapshot, ByteRange range)
     : snapshot_(snapshot), range_(range), bytes_(snapshot.in_memory()) {
   if (!bytes_) return;
   bytes_ = bytes_->subspan(range.offset, range.size);
   count_request(range.size);
 }
 
-ByteSpan StoredInput::all() {
+ByteSpan SnapshotInput::all() {
   if (!bytes_) bytes_ = fetch(0, scratch_.reserve(range_.size));
   return *bytes_;
 }
 
-ByteSpan StoredInput::fetch(std::uint64_t offset, MutableByteSpan buffer) const {
+ByteSpan SnapshotInput::fetch(std::uint64_t offset, MutableByteSpan buffer) const {
   check_within_input({.offset = offset, .size = buffer.size()}, range_.size);
   if (bytes_) return bytes_->subspan(offset, buffer.size());
   const trace::Span span(trace::Stage::kFetch);
@@ -57,7 +57,7 @@ ByteSpan StoredInput::fetch(std::uint64_t offset, MutableByteSpan buffer) const 
   return buffer;
 }
 
-std::optional<StoredInput::PlaceInFile> StoredInput::place_in_file() const {
+std::optional<SnapshotInput::PlaceInFile> SnapshotInput::place_in_file() const {
   const auto* const file = dynamic_cast<const ReadsFile*>(&snapshot_);
   if (file == nullptr || bytes_) return std::nullopt;
   return PlaceInFile{file->descriptor(), range_.offset};

@@ -15,11 +15,11 @@ struct VersionGone : std::exception {};
 void retry_on_conflict(FunctionRef<bool()> attempt);
 
 // A range of a snapshot, read when a codec asks for it.
-class StoredInput final : public CodecInput {
+class SnapshotInput final : public CodecInput {
  public:
-  StoredInput(const Snapshot& snapshot, ByteRange range);
-  explicit StoredInput(const Snapshot& snapshot)
-      : StoredInput(snapshot, {.offset = 0, .size = snapshot.size()}) {}
+  SnapshotInput(const Snapshot& snapshot, ByteRange range);
+  explicit SnapshotInput(const Snapshot& snapshot)
+      : SnapshotInput(snapshot, {.offset = 0, .size = snapshot.size()}) {}
 
   std::uint64_t size() const override { return range_.size; }
   std::optional<ByteSpan> in_memory() const override { return bytes_; }

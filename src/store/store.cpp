@@ -25,6 +25,11 @@ std::string Store::identity(std::string_view folder) const {
   return std::to_string(serial_number_) + ":/" + folder_prefix(folder);
 }
 
+RequestCost Store::request_cost() const {
+  if (concurrency() == 0) return {.useful_bytes = kMiB};
+  return {.latency = std::chrono::milliseconds(10), .useful_bytes = 16 * kMiB};
+}
+
 void Store::open_each(std::span<const std::string> keys,
                       const std::function<void(std::size_t, const Snapshot*)>& use) {
   for (std::size_t i = 0; i < keys.size(); ++i) use(i, open(keys[i]).get());

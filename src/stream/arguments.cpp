@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/arithmetic.h"
-#include "gpu/library.h"
+#include "engine/device.h"
 #include "kernel/convert.h"
 #include "kernel/copy.h"
 #include "plan/broadcast.h"
@@ -92,7 +92,7 @@ DenseValues::DenseValues(const ConstView& values, const DataType& dtype)
                 strides_or_dense(values.shape, values.strides, item_size), item_size);
   if (device_ != kHost && (values.dtype != dtype || !piece.is_contiguous())) {
     if (values.dtype == dtype) {
-      gathered_on_device_ = device::take_block(device_, device::Memory::kDevice, count * item_size);
+      gathered_on_device_ = device::allocate(device_, count * item_size);
     } else {
       device_ = kHost;
     }

@@ -1,9 +1,9 @@
 // Checks the arguments of a writer's calls, and brings them into the form that it works with.
 #pragma once
 
-#include "stream/row_layout.h"
-#include "gpu/transfer.h"
+#include "engine/device.h"
 #include "runtime/scratch.h"
+#include "stream/row_layout.h"
 
 namespace blazarr {
 

@@ -69,9 +69,8 @@ const std::byte* ArrayStream::distribute(std::span<const std::int64_t> lanes,
   for (std::size_t i = 0; i < lanes.size(); ++i) {
     Lane& lane = lanes_[lanes[i]];
     if (!lane.buffer) {
-      lane.on_device = chosen == kHost ? nullptr
-                                       : device::take_block(chosen, device::Memory::kDevice,
-                                                            buffer_rows_ * row_bytes_);
+      lane.on_device =
+          chosen == kHost ? nullptr : device::allocate(chosen, buffer_rows_ * row_bytes_);
     }
     if (!lane.on_device) continue;
     copies.push_back({.from = {rows.data + i * row_bytes_, rows.device},

@@ -1,8 +1,8 @@
 // The buffers of one array: one for each lane, which goes to the scheduler when it is full.
 #pragma once
 
+#include "engine/device.h"
 #include "stream/scheduler.h"
-#include "gpu/transfer.h"
 
 namespace blazarr {
 

@@ -8,8 +8,8 @@
 #include <memory>
 #include <vector>
 
-#include "stream/row_batch.h"
 #include "stream/destination.h"
+#include "stream/row_batch.h"
 
 namespace blazarr {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "os/limits.h"
 #include "runtime/settings.h"
 
 namespace blazarr {
@@ -25,9 +26,9 @@ std::int64_t useful_rows(const Destination& destination, std::int64_t most) {
 // More threads than cores only get in the producer's way, unless they wait for a server.
 int useful_threads(std::span<const std::shared_ptr<Destination>> destinations) {
   const bool waits = std::ranges::any_of(destinations, [](const auto& destination) {
-    return destination->layout().array().is_remote();
+    return destination->layout().array().io().fetches_ahead();
   });
-  return waits ? setting::threads() : std::min(setting::threads(), setting::available_cores());
+  return waits ? setting::threads() : std::min(setting::threads(), available_cores());
 }
 
 // With a buffer of at most `rows` rows open in every lane.

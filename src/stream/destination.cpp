@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "node/array_state.h"
-#include "node/metadata_io.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "node/array_state.h"
+#include "node/metadata_io.h"
 #include "store/local/local_store.h"
 
 namespace blazarr {

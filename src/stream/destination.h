@@ -1,9 +1,9 @@
 // Where the rows of one array go.
 #pragma once
 
+#include "store/local/spool.h"
 #include "stream/progress.h"
 #include "stream/row_layout.h"
-#include "store/local/spool.h"
 
 namespace blazarr {
 

@@ -8,8 +8,8 @@
 #include "node/array_state.h"
 #include "node/resize.h"
 #include "runtime/durability.h"
-#include "store/local/file.h"
 #include "store/key.h"
+#include "store/local/file.h"
 #include "store/local/local_store.h"
 #include "store/local/sync.h"
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/transfer.h"
-#include "store/snapshot_input.h"
+#include "engine/device.h"
 #include "kernel/copy.h"
 #include "runtime/durability.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -204,7 +204,7 @@ void Batch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> vi
 }
 
 ByteSpan Batch::read(ByteRange spooled, Scratch& scratch) const {
-  return StoredInput(*spooled_, spooled).fetch(0, scratch.reserve(spooled.size));
+  return SnapshotInput(*spooled_, spooled).fetch(0, scratch.reserve(spooled.size));
 }
 
 }  // namespace blazarr

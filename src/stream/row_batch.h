@@ -1,11 +1,11 @@
 // Rows on their way from a lane's buffer into the store.
 #pragma once
 
-#include "stream/buffer_pool.h"
-#include "stream/row_layout.h"
-#include "gpu/memory.h"
+#include "engine/device.h"
 #include "engine/write/chunk_builder.h"
 #include "store/local/spool.h"
+#include "stream/buffer_pool.h"
+#include "stream/row_layout.h"
 
 namespace blazarr {
 

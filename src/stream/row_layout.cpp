@@ -8,8 +8,6 @@
 namespace blazarr {
 namespace {
 
-constexpr std::int64_t kMaxLanes = std::int64_t{1} << 20U;
-
 RowRange cell_around(const AxisGrid& grid, std::int64_t row) {
   const std::int64_t cell = grid.chunk_of(row);
   return {.first = grid.start(cell), .end = grid.start(cell) + grid.edge(cell)};
@@ -31,29 +29,6 @@ std::size_t row_axis(const DimensionNames& names, const std::optional<std::strin
   const std::size_t axis = find_axis(names, "chain") == 0U ? 1 : 0;
   if (axis >= names.size()) throw ArgumentError("the array has no axis for rows");
   return axis;
-}
-
-std::int64_t count_lanes(DimsView lane_shape) {
-  if (product(lane_shape) <= kMaxLanes) return product(lane_shape);
-  throw LimitError(fmt::format("lanes of shape {} are over the limit of {} lanes",
-                               format_shape(lane_shape), kMaxLanes));
-}
-
-Shape lane_position(std::int64_t lane, DimsView lane_shape) {
-  Shape position(lane_shape.size());
-  for (std::size_t axis = position.size(); axis-- > 0; lane /= lane_shape[axis]) {
-    position[axis] = lane % lane_shape[axis];
-  }
-  return position;
-}
-
-std::optional<std::int64_t> lane_number(DimsView position, DimsView lane_shape) {
-  std::int64_t lane = 0;
-  for (std::size_t axis = 0; axis < position.size(); ++axis) {
-    if (position[axis] < 0 || position[axis] >= lane_shape[axis]) return std::nullopt;
-    lane = lane * lane_shape[axis] + position[axis];
-  }
-  return lane;
 }
 
 RowLayout::RowLayout(std::shared_ptr<const StoredArray> array, std::size_t axis)

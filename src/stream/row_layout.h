@@ -6,9 +6,10 @@
 
 #include <memory>
 
-#include "node/dimension_names.h"
 #include "blazarr/stream.h"
 #include "engine/stored_array.h"
+#include "node/dimension_names.h"
+#include "node/progress_record.h"
 #include "plan/plan.h"
 
 namespace blazarr {
@@ -16,12 +17,6 @@ namespace blazarr {
 std::optional<std::size_t> find_axis(const DimensionNames& names, std::string_view name);
 // Throws `ArgumentError` if there is none.
 std::size_t row_axis(const DimensionNames& names, const std::optional<std::string>& along);
-
-// Throws `LimitError` if there are too many to keep track of.
-std::int64_t count_lanes(DimsView lane_shape);
-Shape lane_position(std::int64_t lane, DimsView lane_shape);
-// Nothing if it is outside.
-std::optional<std::int64_t> lane_number(DimsView position, DimsView lane_shape);
 
 struct RowRange {
   std::int64_t first = 0;

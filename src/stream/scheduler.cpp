@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "os/thread.h"
 #include "runtime/loop.h"
 #include "runtime/parallel.h"
-#include "os/thread.h"
 
 namespace blazarr {
 namespace {
@@ -37,8 +37,8 @@ Scheduler::Scheduler(std::vector<std::shared_ptr<Destination>> destinations, con
       limits_(limits),
       max_threads_(limits.threads),
       buffers_(limits.memory),
-      record_pace_(has_threads()),
-      ripe_pace_(has_threads()) {}
+      record_throttle_(has_threads()),
+      ripe_throttle_(has_threads()) {}
 
 void Scheduler::submit(Destination& destination, std::unique_ptr<Batch> batch, const Place& place) {
   const BandKey key(destination.layout().band_around(batch->rows().first).first, place.team,
@@ -84,7 +84,7 @@ void Scheduler::wait_for_room() {
 }
 
 void Scheduler::wait_for_hurried() {
-  wait_until([&] { return unfinished_hurried_ == 0 && !record_pace_.is_running(); });
+  wait_until([&] { return unfinished_hurried_ == 0 && !record_throttle_.is_running(); });
   Lock lock(mutex_);
   // Of all, since a record that has failed is only tried again here or after more rows.
   for (const std::shared_ptr<Destination>& destination : destinations_) record(lock, *destination);
@@ -145,8 +145,8 @@ void Scheduler::work() {
   while (!stopped_) {
     if (step(lock)) continue;
     auto wake = Clock::time_point::max();
-    if (!unrecorded_.empty()) wake = record_pace_.due();
-    if (!bands_.empty()) wake = std::min(wake, ripe_pace_.due());
+    if (!unrecorded_.empty()) wake = record_throttle_.due();
+    if (!bands_.empty()) wake = std::min(wake, ripe_throttle_.due());
     ++idle_threads_;
     work_came_.wait_until(lock, wake);
     --idle_threads_;
@@ -169,7 +169,7 @@ void Scheduler::wait_until(FunctionRef<bool()> done) {
 
 bool Scheduler::step(Lock& lock) {
   const Clock::time_point now = Clock::now();
-  if (!unrecorded_.empty() && now >= record_pace_.due()) {
+  if (!unrecorded_.empty() && now >= record_throttle_.due()) {
     record_what_is_due(lock);
     return true;
   }
@@ -179,7 +179,7 @@ bool Scheduler::step(Lock& lock) {
     merge(lock, entry);
     return true;
   }
-  if (!bands_.empty() && now >= ripe_pace_.due() && merge_ripe_bands(lock)) return true;
+  if (!bands_.empty() && now >= ripe_throttle_.due() && merge_ripe_bands(lock)) return true;
   if (queue_.empty()) return false;
   place_next(lock);
   return true;
@@ -250,13 +250,13 @@ void Scheduler::merge(Lock& lock, Bands::iterator entry) {
   finish(destination, deliveries, failure);
   if (!failure) unrecorded_.insert(&destination);
   // Beside such a merge, recording costs nothing, and many rows depend on it.
-  if (was_costly) record_pace_.make_due();
+  if (was_costly) record_throttle_.make_due();
   release(entry);
 }
 
 bool Scheduler::merge_ripe_bands(Lock& lock) {
   constexpr std::chrono::milliseconds kLongestRun{100};
-  const Pace::Run run(ripe_pace_);
+  const Throttle::Run run(ripe_throttle_);
   const Clock::time_point now = Clock::now();
   bool merged = false;
   for (auto entry = bands_.begin(); entry != bands_.end();) {
@@ -274,7 +274,7 @@ bool Scheduler::merge_ripe_bands(Lock& lock) {
 }
 
 void Scheduler::record_what_is_due(Lock& lock) {
-  const Pace::Run run(record_pace_);
+  const Throttle::Run run(record_throttle_);
   for (Destination* destination : std::set(unrecorded_)) record(lock, *destination);
   work_done_.notify_all();
 }

@@ -126,8 +126,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   std::vector<StreamFailure> failures_;
   // The first failures that each thread was told of.
   std::map<std::thread::id, std::vector<StreamFailure>> told_;
-  Pace record_pace_;
-  Pace ripe_pace_;
+  Throttle record_throttle_;
+  Throttle ripe_throttle_;
   std::uint64_t last_ticket_ = 0;
   std::uint64_t hurried_ticket_ = 0;
   std::int64_t unfinished_ = 0;

@@ -7,14 +7,14 @@ namespace blazarr {
 
 // Keeps work that could be put off within a tenth of the time, and to one run at once.
 // Not thread-safe.
-class Pace {
+class Throttle {
  public:
   using Clock = std::chrono::steady_clock;
 
   // Lives as long as the work runs.
   class Run {
    public:
-    explicit Run(Pace& pace) : pace_(pace) { pace_.running_ = true; }
+    explicit Run(Throttle& pace) : pace_(pace) { pace_.running_ = true; }
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
     ~Run() { pace_.ran_for(elapsed()); }
@@ -22,13 +22,13 @@ class Pace {
     Clock::duration elapsed() const { return Clock::now() - start_; }
 
    private:
-    Pace& pace_;
+    Throttle& pace_;
     Clock::time_point start_ = Clock::now();
   };
 
   // With a timer, the work rests a little between runs. Without one, what is put off has to wait
   // for the next call, so time that was not used is saved up.
-  explicit Pace(bool has_timer)
+  explicit Throttle(bool has_timer)
       : has_timer_(has_timer), due_(Clock::now() + (has_timer ? kLeastRest : -kMostSaved)) {}
 
   bool is_running() const { return running_; }

@@ -5,13 +5,13 @@
 #include <cstdio>
 #include <ranges>
 
+#include "base/text.h"
+#include "engine/device.h"
 #include "node/array_state.h"
 #include "node/metadata_io.h"
+#include "runtime/durability.h"
 #include "stream/arguments.h"
 #include "stream/buffer_sizes.h"
-#include "base/text.h"
-#include "gpu/library.h"
-#include "runtime/durability.h"
 
 namespace blazarr {
 namespace {

@@ -1,8 +1,8 @@
 // What a `StreamWriter` is. The Python module uses it directly, for its fast path.
 #pragma once
 
-#include "stream/array_stream.h"
 #include "os/fork.h"
+#include "stream/array_stream.h"
 
 namespace blazarr {
 

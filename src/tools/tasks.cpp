@@ -32,7 +32,7 @@ void TaskList::run(std::int64_t begin, std::int64_t end, int lanes,
                    const ParallelOptions& options) const {
   // Neighbours share a folder, which two threads would contend for.
   const std::int64_t grain =
-      options.waits > 0 ? 1 : std::clamp<std::int64_t>((end - begin) / lanes / 16, 1, 64);
+      options.io_concurrency > 0 ? 1 : std::clamp<std::int64_t>((end - begin) / lanes / 16, 1, 64);
   std::atomic<std::int64_t> next = begin;
   parallel_for(std::min<std::int64_t>(lanes, end - begin), options,
                [&](std::int64_t, std::int64_t) {
@@ -69,8 +69,8 @@ void TaskList::in_waves(std::int64_t begin, std::int64_t least, std::chrono::mil
   }
 }
 
-std::chrono::milliseconds wave_length(int waits) {
-  return std::chrono::milliseconds(waits > 0 ? 3000 : 500);
+std::chrono::milliseconds wave_length(int io_concurrency) {
+  return std::chrono::milliseconds(io_concurrency > 0 ? 3000 : 500);
 }
 
 }  // namespace blazarr

@@ -48,6 +48,6 @@ class TaskList {
 };
 
 // The longer a wave, the less its end costs, where threads run out of tasks.
-std::chrono::milliseconds wave_length(int waits);
+std::chrono::milliseconds wave_length(int io_concurrency);
 
 }  // namespace blazarr

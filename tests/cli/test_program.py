@@ -16,9 +16,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import zarr
+from checkout import PROGRAM
 from documents import V3, extension, write_array
 from processes import locked
-from checkout import PROGRAM
 from whole_stores import files_in, flip_byte, noise, stored
 
 import blazarr as bz

@@ -6,7 +6,7 @@
 namespace blazarr {
 namespace {
 
-struct Recipe {
+struct BloscRecipe {
   const char* compressor = "lz4";
   int shuffle = BLOSC_SHUFFLE;
   std::size_t width = 4;
@@ -14,7 +14,7 @@ struct Recipe {
   int level = 5;
 };
 
-std::string library_encode(std::string_view data, const Recipe& recipe) {
+std::string library_encode(std::string_view data, const BloscRecipe& recipe) {
   std::string frame(data.size() + BLOSC_MAX_OVERHEAD, '\0');
   frame.resize(blosc_compress_ctx(recipe.level, recipe.shuffle, recipe.width, data.size(),
                                   data.data(), frame.data(), frame.size(), recipe.compressor,
@@ -44,8 +44,8 @@ void check_reads(const std::string& data, const std::string& frame, std::mt19937
   }
 }
 
-std::vector<Recipe> all_recipes(std::size_t width) {
-  std::vector<Recipe> recipes;
+std::vector<BloscRecipe> all_recipes(std::size_t width) {
+  std::vector<BloscRecipe> recipes;
   for (const char* compressor : {"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"}) {
     if (blosc_compname_to_compcode(compressor) < 0) continue;
     for (const int shuffle : {BLOSC_NOSHUFFLE, BLOSC_SHUFFLE, BLOSC_BITSHUFFLE}) {
@@ -57,7 +57,7 @@ std::vector<Recipe> all_recipes(std::size_t width) {
   return recipes;
 }
 
-testing::Message describe(const Recipe& recipe) {
+testing::Message describe(const BloscRecipe& recipe) {
   return testing::Message() << recipe.compressor << ", shuffle " << recipe.shuffle << ", width "
                             << recipe.width << ", blocks of " << recipe.block_size;
 }
@@ -66,7 +66,7 @@ TEST(Blosc, ReadsEveryKindOfFrame) {
   std::mt19937_64 random(1);
   for (const std::size_t width : {1, 2, 3, 4, 8, 16, 17, 255}) {
     const std::string source = measurement_bytes(150'000, width);
-    for (const Recipe& recipe : all_recipes(width)) {
+    for (const BloscRecipe& recipe : all_recipes(width)) {
       const std::string data = source.substr(0, 1 + random() % (source.size() >> random() % 8));
       SCOPED_TRACE(describe(recipe) << ", size " << data.size());
       check_reads(data, library_encode(data, recipe), random, 6);
@@ -88,7 +88,7 @@ TEST(Blosc, ReadsPrefixesOfStreamsWithLongRuns) {
   const std::string data = random_bytes(100'000) + std::string(20'000, 'x') +
                            random_bytes(100'000, 2) + measurement_bytes(30'000);
   for (const int shuffle : {BLOSC_NOSHUFFLE, BLOSC_SHUFFLE}) {
-    const Recipe recipe = {.shuffle = shuffle, .width = shuffle + 1U, .level = 9};
+    const BloscRecipe recipe = {.shuffle = shuffle, .width = shuffle + 1U, .level = 9};
     check_reads(data, library_encode(data, recipe), random, 500);
   }
 }
@@ -119,7 +119,7 @@ TEST(Blosc, DecodesALargeFrameAsItIsRead) {
   EXPECT_FALSE(file.was_loaded());
 }
 
-std::string our_encode(std::string_view data, const Recipe& recipe) {
+std::string our_encode(std::string_view data, const BloscRecipe& recipe) {
   return encode_with({"numcodecs.blosc", Json::object({{"cname", recipe.compressor},
                                                        {"clevel", recipe.level},
                                                        {"shuffle", recipe.shuffle},
@@ -128,7 +128,7 @@ std::string our_encode(std::string_view data, const Recipe& recipe) {
                      data);
 }
 
-void check_write(const std::string& data, const Recipe& recipe) {
+void check_write(const std::string& data, const BloscRecipe& recipe) {
   SCOPED_TRACE(describe(recipe) << ", level " << recipe.level << ", size " << data.size());
   const std::string ours = our_encode(data, recipe);
   const std::string theirs = library_encode(data, recipe);
@@ -142,7 +142,7 @@ TEST(Blosc, WritesTheFramesThatTheLibraryWrites) {
   std::mt19937_64 random(7);
   for (const std::size_t width : {1, 2, 3, 4, 8, 16, 17, 255}) {
     const std::string source = measurement_bytes(100'000, width);
-    for (const Recipe& recipe : all_recipes(width)) {
+    for (const BloscRecipe& recipe : all_recipes(width)) {
       check_write(source.substr(0, 1 + random() % (source.size() >> random() % 11)), recipe);
     }
     check_write(random_bytes(70'001), {.width = width});
@@ -165,7 +165,7 @@ TEST(Blosc, AgreesWithTheLibraryOnDamagedFrames) {
   std::mt19937_64 random(6);
   const std::string data = measurement_bytes(5003);
   const BytesChain chain({codec_named("blosc")}, data.size());
-  for (const Recipe& recipe : all_recipes(4)) {
+  for (const BloscRecipe& recipe : all_recipes(4)) {
     const std::string frame = library_encode(data, recipe);
     for (int i = 0; i < 200; ++i) {
       std::string damaged = frame;

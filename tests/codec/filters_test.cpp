@@ -92,10 +92,10 @@ TEST(Filters, WriteCompleteSettings) {
 }
 
 TEST(Filters, RefuseWrongSettings) {
-  struct Case {
+  struct Refused {
     std::string name, settings, dtype;
   };
-  const std::vector<Case> cases = {
+  const std::vector<Refused> cases = {
       {"bitround", "{}", "float32"},
       {"bitround", R"({"keepbits": 0})", "float32"},
       {"bitround", R"({"keepbits": 3})", "bool"},

@@ -8,8 +8,8 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/blazarr.h"
-#include "support/server_store.h"
 #include "support/scoped_settings.h"
+#include "support/server_store.h"
 
 namespace blazarr {
 namespace {

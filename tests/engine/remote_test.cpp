@@ -7,9 +7,9 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/blazarr.h"
-#include "support/server_store.h"
 #include "runtime/parallel.h"
 #include "support/scoped_settings.h"
+#include "support/server_store.h"
 
 namespace blazarr {
 namespace {
@@ -106,11 +106,11 @@ TEST_F(RemoteRead, TransfersStayWithinTheBudget) {
 }
 
 TEST_F(RemoteRead, AHugeUncompressedChunkIsFetchedInParts) {
-  constexpr std::int64_t kLength = 5 * kMiB;
-  const Array array = counting(kLength, kLength, {}, {});
+  constexpr std::int64_t kLongAxis = 5 * kMiB;
+  const Array array = counting(kLongAxis, kLongAxis, {}, {});
   EXPECT_EQ(array.read<std::int32_t>({Slice{100, 110}}), count_from(101, 10));
   EXPECT_EQ(store().take_ranged_bytes(), 40);
-  EXPECT_EQ(array.read<std::int32_t>(), count_from(1, kLength));
+  EXPECT_EQ(array.read<std::int32_t>(), count_from(1, kLongAxis));
 }
 
 TEST_F(RemoteRead, AFailedRequestEndsTheOthers) {

@@ -148,7 +148,7 @@ TEST(DeviceKernel, FindsTheOneByteThatIsNotTheFillValue) {
   for (int round = 0; round < 100; ++round) {
     const Bytes element = random_bytes(random, 1 + random() % 20);
     Bytes chunk(element.size() * (1 + random() % 2000));
-    fill(chunk, element);
+    blazarr::fill(chunk, element);
     const bool changed = round % 2 == 1;
     if (changed) chunk[round % 4 == 1 ? chunk.size() - 1 : random() % chunk.size()] ^= std::byte{4};
     std::byte differs{0};

@@ -112,7 +112,9 @@ def test_one_element_is_an_array_with_no_axes_by_every_route():
 def test_without_cupy_a_result_is_a_tensor(monkeypatch):
     torch = need_torch()
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.setattr(bz._gpu.arrays, "_default_target", bz._gpu.arrays._default_target.__wrapped__)
+    monkeypatch.setattr(
+        bz._gpu.arrays, "_default_target", bz._gpu.arrays._default_target.__wrapped__
+    )
     result = stored().read(device="cuda")
     assert isinstance(result, torch.Tensor)
     assert_array_equal(result.cpu().numpy(), sample())

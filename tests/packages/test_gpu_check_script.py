@@ -4,12 +4,11 @@
 """
 
 import shutil
-from checkout import ROOT
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
+from checkout import ROOT
 
 SCRIPT = ROOT / "tools/gpu_check.sh"
 LISTS = 'if [ "$1" = --gtest_list_tests ]; then printf "One.\\n  A\\nTwo.\\n  B\\n"; exit; fi\n'

@@ -11,9 +11,10 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
+#include "os/fork.h"
+#include "os/limits.h"
 #include "runtime/arena.h"
 #include "runtime/background.h"
-#include "os/fork.h"
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
@@ -67,7 +68,7 @@ TEST(ParallelFor, UsesAllThreadsAndTheFirstFailureStopsThem) {
 }
 
 TEST(ParallelFor, ThreadsBeyondTheCoresJoinWorkThatBlocks) {
-  const int threads = 2 * setting::available_cores() + 30;
+  const int threads = 2 * available_cores() + 30;
   const ScopedSettings scope({.threads = threads});
   std::latch all_inside(threads);
   std::atomic<int> passed = 0;

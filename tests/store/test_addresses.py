@@ -9,8 +9,8 @@ import netCDF4
 import numpy as np
 import pytest
 import zarr
-from numpy.testing import assert_array_equal as same
 from checkout import PROGRAM
+from numpy.testing import assert_array_equal as same
 from whole_stores import files_in
 
 import blazarr as bz

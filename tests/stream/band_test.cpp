@@ -1,7 +1,7 @@
 #include "stream/band.h"
 
-#include "stream/stream_support.h"
 #include "base/arithmetic.h"
+#include "stream/stream_support.h"
 
 namespace blazarr {
 namespace {

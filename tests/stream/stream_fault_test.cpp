@@ -3,11 +3,11 @@
 
 #include <mutex>
 
-#include "stream/stream_support.h"
 #include "store/local/local_store.h"
+#include "store/zip/zip_store.h"
+#include "stream/stream_support.h"
 #include "support/spy_file_system.h"
 #include "support/stores.h"
-#include "store/zip/zip_store.h"
 
 namespace blazarr {
 namespace {

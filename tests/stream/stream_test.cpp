@@ -65,12 +65,12 @@ class ConcurrentStream : public FolderTest,
                          public testing::WithParamInterface<std::tuple<Chunking, bool, int>> {
  protected:
   static constexpr std::int64_t kChains = 4;
-  static constexpr std::int64_t kDraws = 150;
-  static constexpr std::int64_t kWidth = 5;
+  static constexpr std::int64_t kManyDraws = 150;
+  static constexpr std::int64_t kWideRow = 5;
 
   Array create(std::int64_t draws) const {
     return create_chains(std::get<1>(GetParam()) ? local_store(folder) : memory_store(),
-                         {kChains, draws, kWidth}, std::get<0>(GetParam()));
+                         {kChains, draws, kWideRow}, std::get<0>(GetParam()));
   }
 
   // So little memory that pushes wait, and rows are spooled.
@@ -79,8 +79,8 @@ class ConcurrentStream : public FolderTest,
   }
 
   static void feed(StreamWriter& writer, std::int64_t chain) {
-    for (std::int64_t draw = 0; draw < kDraws; ++draw) {
-      writer.push("x", row_of(chain, draw, kWidth), {{"chain", chain}, {"draw", draw}});
+    for (std::int64_t draw = 0; draw < kManyDraws; ++draw) {
+      writer.push("x", row_of(chain, draw, kWideRow), {{"chain", chain}, {"draw", draw}});
       if (draw % 47 != 10 * chain) continue;
       writer.flush();
       writer.wait();
@@ -108,14 +108,14 @@ class ConcurrentStream : public FolderTest,
 
   static void expect_complete(const Array& array) {
     const LaneCounts counts = committed_rows(array);
-    EXPECT_THAT(counts.rows, Each(kDraws));
-    EXPECT_THAT(array.shape(), ElementsAre(kChains, kDraws, kWidth));
+    EXPECT_THAT(counts.rows, Each(kManyDraws));
+    EXPECT_THAT(array.shape(), ElementsAre(kChains, kManyDraws, kWideRow));
     EXPECT_TRUE(holds(array, counts.rows));
   }
 };
 
 TEST_P(ConcurrentStream, ThreadsShareAWriter) {
-  const Array array = create(kDraws);
+  const Array array = create(kManyDraws);
   StreamWriter writer({{"x", array}}, options(false));
   run_chains(array, [&](std::int64_t chain) { feed(writer, chain); });
   writer.close();
@@ -141,22 +141,22 @@ INSTANTIATE_TEST_SUITE_P(, ConcurrentStream,
 
 // Large enough for chunks to be encoded into the spool, and merged whenever they double the shard.
 TEST_F(LocalStream, ThreadsFillALargeShard) {
-  constexpr std::int64_t kDraws = 96;
-  constexpr std::int64_t kWidth = 8000;
-  const Array array = create_chains(folder, {2, kDraws, kWidth},
-                                    {.chunks = {1, 2, 3000}, .shards = Shape{2, kDraws, 9000}});
+  constexpr std::int64_t kManyDraws = 96;
+  constexpr std::int64_t kWideRow = 8000;
+  const Array array = create_chains(folder, {2, kManyDraws, kWideRow},
+                                    {.chunks = {1, 2, 3000}, .shards = Shape{2, kManyDraws, 9000}});
   StreamWriter writer({{"x", array}}, {.threads = 3, .memory = 1'000'000});
   const auto feed = [&](std::int64_t chain) {
-    for (std::int64_t draw = 0; draw < kDraws; ++draw) {
-      writer.push("x", row_of(chain, draw, kWidth), {{"chain", chain}});
+    for (std::int64_t draw = 0; draw < kManyDraws; ++draw) {
+      writer.push("x", row_of(chain, draw, kWideRow), {{"chain", chain}});
     }
   };
   std::jthread other(feed, 0);
   feed(1);
   other.join();
   writer.close();
-  EXPECT_THAT(committed_rows(array).rows, Each(kDraws));
-  EXPECT_TRUE(holds(array, {kDraws, kDraws}));
+  EXPECT_THAT(committed_rows(array).rows, Each(kManyDraws));
+  EXPECT_TRUE(holds(array, {kManyDraws, kManyDraws}));
 }
 
 TEST(SharedObject, ThreadsLoseNoneOfTenThousandWrites) {

@@ -1,7 +1,6 @@
 """Streams among other processes: sharing, growing, forking, being killed, and what they cost."""
 
 import importlib.util
-from checkout import ROOT
 import os
 import random
 import signal
@@ -15,6 +14,7 @@ import numpy as np
 import pytest
 import tensorstore as ts
 import zarr
+from checkout import ROOT
 from numpy.testing import assert_array_equal
 from processes import locked, run_python
 from streams import chains, eventually, exit_code, fork, numbered, push_all

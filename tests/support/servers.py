@@ -5,7 +5,6 @@ send. It returns the `Reply` to send instead.
 """
 
 import gzip
-from checkout import ROOT
 import http.client
 import itertools
 import os
@@ -23,6 +22,8 @@ from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+
+from checkout import ROOT
 
 HOW_TO_GET_MINIO = (
     "needs MinIO: run `source tools/setup.sh && need_minio`, or put `minio` on the PATH"

@@ -1,10 +1,12 @@
 """What the tests of `verify`, `copy` and the program share."""
 
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import blazarr as bz
+
 
 class Stop(Exception):
     pass

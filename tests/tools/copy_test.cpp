@@ -4,9 +4,9 @@
 #include <cerrno>
 #include <numeric>
 
-#include "tools/copy/block_shape.h"
 #include "blazarr/blazarr.h"
 #include "support/scoped_settings.h"
+#include "tools/copy/block_shape.h"
 
 namespace blazarr {
 namespace {

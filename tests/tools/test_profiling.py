@@ -1,17 +1,16 @@
 """`blazarr.profiling`, and the examples of sampling at points."""
 
 import contextlib
-from checkout import ROOT
 import json
 import subprocess
 import sys
 import time
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import zarr
+from checkout import ROOT
 from numpy.testing import assert_array_equal
 
 import blazarr as bz

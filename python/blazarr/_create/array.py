@@ -6,18 +6,18 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, cast
 
 from blazarr import _core, _json
-from blazarr._io.read_write import ConfigLike, config_changes, parse_config
 from blazarr._arguments import optional_text
-from blazarr._node.array import Array, array_at
-from blazarr._create.with_data import build, format_at, new_format
-from blazarr.codecs._base import codec_name, codec_to_json, codecs_to_json
-from blazarr._create.data_type import DType, fill_value_to_json, parse_dtype
 from blazarr._create.chunks import ShapeLike, guess_shards, is_word, parse_grid, parse_shape
-from blazarr._storage.location import StoreLike, locate
-from blazarr._node.metadata import ArrayMetadata, Shape, ZarrFormat, array_metadata, stored_metadata
-from blazarr._io.objects import is_object_codec
+from blazarr._create.data_type import DType, fill_value_to_json, parse_dtype
 from blazarr._create.source_data import OtherTypeError, Source
+from blazarr._create.with_data import build, format_at, new_format
+from blazarr._io.objects import is_object_codec
+from blazarr._io.read_write import ConfigLike, config_changes, parse_config
+from blazarr._node.array import Array, array_at
+from blazarr._node.metadata import ArrayMetadata, Shape, ZarrFormat, array_metadata, stored_metadata
 from blazarr._storage.base import StorePath
+from blazarr._storage.location import StoreLike, locate
+from blazarr.codecs._base import codec_name, codec_to_json, codecs_to_json
 
 Order: TypeAlias = Literal["C", "F"]
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from blazarr._create.array import create_array, description_like, options_like
+from blazarr._create.chunks import ShapeLike, is_word, parse_shape
+from blazarr._create.data_type import DType, parse_dtype
+from blazarr._create.source_data import Source
+from blazarr._create.with_data import format_at
 from blazarr._io.read_write import config_changes
 from blazarr._node.array import Array
-from blazarr._create.with_data import format_at
-from blazarr.codecs._base import codec_to_json, codecs_to_json, split_chain
-from blazarr._create.array import create_array, description_like, options_like
-from blazarr._create.data_type import DType, parse_dtype
-from blazarr._create.chunks import ShapeLike, is_word, parse_shape
-from blazarr._storage.location import AccessMode, StoreLike, locate, require_empty
 from blazarr._node.metadata import ArrayMetadata, stored_metadata
-from blazarr._create.source_data import Source
+from blazarr._storage.location import AccessMode, StoreLike, locate, require_empty
+from blazarr.codecs._base import codec_to_json, codecs_to_json, split_chain
 from blazarr.errors import ZarrRuntimeWarning
 
 _WITHOUT_EFFECT = (

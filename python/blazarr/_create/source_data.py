@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from blazarr._node.array import Array
-from blazarr._create.data_type import DType, NDArray, dtype_of
 from blazarr._create.chunks import batches, parse_shape
-from blazarr._node.metadata import stored_metadata
+from blazarr._create.data_type import DType, NDArray, dtype_of
 from blazarr._io.missing_values import with_mask
+from blazarr._node.array import Array
+from blazarr._node.metadata import stored_metadata
 
 _MOST_FILL_VALUES_TRIED = 257
 

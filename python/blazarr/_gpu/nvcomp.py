@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from blazarr import _core
-from blazarr.codecs._base import Numcodec
 from blazarr._gpu.arrays import HOST, check_mutable, target_like
+from blazarr.codecs._base import Numcodec
 
 
 def _as_array(buffer: Any) -> Any:

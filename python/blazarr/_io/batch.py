@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from blazarr import _core
-from blazarr._node.array import Array, Missing
 from blazarr._gpu.arrays import output_on
 from blazarr._io.fields import ChosenFields
+from blazarr._node.array import Array, Missing
 
 
 def read_batch(

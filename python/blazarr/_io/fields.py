@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from blazarr import _core
-from blazarr._gpu.arrays import Target
 from blazarr._create.data_type import DType, NDArray
+from blazarr._gpu.arrays import Target
 from blazarr._io.missing_values import filled
 from blazarr.errors import UnsupportedError
 

@@ -7,8 +7,8 @@ from typing import Any, Final, TypeAlias
 import numpy as np
 
 from blazarr import _core, config
-from blazarr._gpu.arrays import Target
 from blazarr._create.data_type import NDArray
+from blazarr._gpu.arrays import Target
 from blazarr._io.fields import ChosenFields, Fields, split_fields
 from blazarr._storage.base import Store
 

@@ -8,6 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from blazarr import _core, _json
+from blazarr._arguments import optional_integer
+from blazarr._create.chunks import ShapeLike, parse_shape, row_batches
+from blazarr._create.data_type import DType, NDArray, fill_value_of
+from blazarr._gpu.arrays import Target, output_on
+from blazarr._io.cache import Cache
+from blazarr._io.fields import Fields
+from blazarr._io.future import Future
 from blazarr._io.read_write import (
     BLOCKS,
     NUMPY,
@@ -21,19 +28,12 @@ from blazarr._io.read_write import (
     config_changes,
     parse_config,
 )
-from blazarr._arguments import optional_integer
-from blazarr._io.cache import Cache
-from blazarr.codecs._base import Codec
-from blazarr._gpu.arrays import Target, output_on
-from blazarr._node.display import Info, byte_count
-from blazarr._create.data_type import DType, NDArray, fill_value_of
-from blazarr._io.fields import Fields
-from blazarr._io.future import Future
-from blazarr._create.chunks import ShapeLike, parse_shape, row_batches
-from blazarr._storage.location import open_as
-from blazarr._node.metadata import ArrayMetadata, Shape, array_metadata, dimension_names_of
 from blazarr._node.base import Node
+from blazarr._node.display import Info, byte_count
+from blazarr._node.metadata import ArrayMetadata, Shape, array_metadata, dimension_names_of
 from blazarr._storage.base import Store, StorePath
+from blazarr._storage.location import open_as
+from blazarr.codecs._base import Codec
 
 Missing = Literal["fill", "raise"]
 

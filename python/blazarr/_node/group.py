@@ -7,20 +7,25 @@ from typing import Any, NoReturn
 import numpy as np
 
 from blazarr import _core, _json
-from blazarr._create import shortcuts
-from blazarr._io.read_write import ConfigLike
 from blazarr._arguments import optional_flag, optional_integer, text
-from blazarr._node.array import Array
-from blazarr._io.cache import Cache
+from blazarr._create import shortcuts
 from blazarr._create.array import create_array
-from blazarr._node.display import Info, Tree, html_text, printable
-from blazarr._create.data_type import parse_dtype
 from blazarr._create.chunks import ShapeLike, parse_shape
-from blazarr._storage.location import open_as
-from blazarr._node.metadata import GroupMetadata, group_metadata
+from blazarr._create.data_type import parse_dtype
+from blazarr._io.cache import Cache
+from blazarr._io.read_write import ConfigLike
+from blazarr._node.array import Array
 from blazarr._node.base import Node
+from blazarr._node.display import Info, Tree, html_text, printable
+from blazarr._node.metadata import GroupMetadata, group_metadata
 from blazarr._storage.base import Store, StorePath
-from blazarr.errors import ContainsArrayError, ContainsGroupError, NodeNotFoundError, UnsupportedError
+from blazarr._storage.location import open_as
+from blazarr.errors import (
+    ContainsArrayError,
+    ContainsGroupError,
+    NodeNotFoundError,
+    UnsupportedError,
+)
 
 
 def _names_itself(name: object) -> bool:

@@ -5,16 +5,16 @@ from typing import Any
 
 from blazarr import _core
 from blazarr._arguments import optional_integer
-from blazarr._node.array import Array
-from blazarr._create.with_data import build, format_at
 from blazarr._create.array import create_array, options_like
 from blazarr._create.data_type import NDArray
+from blazarr._create.shortcuts import array
+from blazarr._create.with_data import build, format_at
+from blazarr._node.array import Array
 from blazarr._node.group import Group
-from blazarr._storage.location import AccessMode, StoreLike, finishing, locate, locate_node, open_as
 from blazarr._node.metadata import ArrayMetadata, GroupMetadata, ZarrFormat
 from blazarr._node.opening import create_group, open, open_group
-from blazarr._create.shortcuts import array
 from blazarr._storage.base import MemoryStore, StorePath
+from blazarr._storage.location import AccessMode, StoreLike, finishing, locate, locate_node, open_as
 
 
 def _require_array(name: str, value: object) -> None:

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from blazarr import _core, _json
-from blazarr.codecs._base import Codec, codec_name, split_chain
 from blazarr._create.data_type import DType, fill_value_of
+from blazarr.codecs._base import Codec, codec_name, split_chain
 
 ZarrFormat: TypeAlias = Literal[2, 3]
 Shape: TypeAlias = tuple[int, ...]

@@ -8,13 +8,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from blazarr import _core, _json, errors
-from blazarr._io.read_write import ConfigLike, config_changes
 from blazarr._arguments import optional_integer
-from blazarr._node.array import Array, array_at
+from blazarr._create.shortcuts import create, drop_obsolete, like, warn_of_unknown
 from blazarr._create.with_data import new_format
-from blazarr._io.cache import CacheLike, as_cache
 from blazarr._gpu.arrays import target_on
+from blazarr._io.cache import CacheLike, as_cache
+from blazarr._io.read_write import ConfigLike, config_changes
+from blazarr._node.array import Array, array_at
 from blazarr._node.group import Group, group_at
+from blazarr._node.metadata import ZarrFormat
+from blazarr._storage.base import StorePath
 from blazarr._storage.location import (
     AccessMode,
     StoreLike,
@@ -25,9 +28,6 @@ from blazarr._storage.location import (
     open_as,
     require_empty,
 )
-from blazarr._node.metadata import ZarrFormat
-from blazarr._create.shortcuts import create, drop_obsolete, like, warn_of_unknown
-from blazarr._storage.base import StorePath
 
 _Node = TypeVar("_Node")
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from blazarr import _core, config
 from blazarr._arguments import integer, text
-from blazarr._node.array import Array
-from blazarr._gpu.arrays import HOST, target_on
 from blazarr._create.data_type import NDArray
+from blazarr._gpu.arrays import HOST, target_on
+from blazarr._node.array import Array
 from blazarr._node.group import Group
-from blazarr._storage.location import StoreLike, locate
-from blazarr._padded.padding import Edges
 from blazarr._padded.loader import Loader
+from blazarr._padded.padding import Edges
 from blazarr._padded.tree import Field, Structure, Tree, build, describe
+from blazarr._storage.location import StoreLike, locate
 
 Item: TypeAlias = Array | Group | StoreLike
 _Raiser: TypeAlias = Callable[[], NoReturn]

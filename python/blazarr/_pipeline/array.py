@@ -10,7 +10,6 @@ import numpy as np
 
 from blazarr import _core, _json, errors
 from blazarr._create.data_type import NDArray
-from blazarr._storage.base import StorePath
 from blazarr._pipeline.selection import (
     DeclinedError,
     Edges,
@@ -22,6 +21,7 @@ from blazarr._pipeline.selection import (
     whole_selection,
 )
 from blazarr._pipeline.store import ZarrStore
+from blazarr._storage.base import StorePath
 
 T = TypeVar("T")
 

@@ -17,10 +17,10 @@ from zarr.core.codec_pipeline import BatchedCodecPipeline
 
 from blazarr import _core
 from blazarr._create.data_type import NDArray
-from blazarr._storage.base import absolute
 from blazarr._pipeline.array import ZarrArray
 from blazarr._pipeline.selection import DeclinedError, Item
 from blazarr._pipeline.store import ZarrStore
+from blazarr._storage.base import absolute
 
 _T = TypeVar("_T")
 

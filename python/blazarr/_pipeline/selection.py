@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from blazarr._io.read_write import NUMPY, ORTHOGONAL
 from blazarr._create.data_type import NDArray
 from blazarr._index_arrays import as_slice
+from blazarr._io.read_write import NUMPY, ORTHOGONAL
 from blazarr._node.metadata import Shape
 
 # A chunk's place in the store, its description, what is selected in it, where that is in the

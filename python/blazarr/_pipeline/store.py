@@ -5,8 +5,8 @@ from typing import Any
 
 from zarr.abc.store import Store
 
-from blazarr._storage.zarr_store import adopt, native_from_loop
 from blazarr._pipeline.selection import DeclinedError
+from blazarr._storage.zarr_store import adopt, native_from_loop
 
 
 class ZarrStore:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from blazarr import _core
-from blazarr._settings import configure
 from blazarr._create.shortcuts import zeros
+from blazarr._settings import configure
 
 _SAMPLE_SECONDS = 0.001
 _RESET_PEAK = Path("/proc/self/clear_refs")

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from blazarr import _core, errors
-from blazarr._storage.zarr_store import ForeignStore, adopt
-from blazarr._storage.remote import READ_ONLY_KINDS, REMOTE_KINDS, RemoteStore, kind_of_url
 from blazarr._storage.base import LocalStore, MemoryStore, Store, StorePath
+from blazarr._storage.remote import READ_ONLY_KINDS, REMOTE_KINDS, RemoteStore, kind_of_url
+from blazarr._storage.zarr_store import ForeignStore, adopt
 from blazarr._storage.zip import ZipStore
 
 StoreLike: TypeAlias = Store | StorePath | ForeignStore | str | os.PathLike[str] | dict[str, Any]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from blazarr._storage.zarr_store import BridgedStore
-from blazarr._storage.zarr_requests import layers_of
 from blazarr._storage.base import MemoryStore, Store
+from blazarr._storage.zarr_requests import layers_of
+from blazarr._storage.zarr_store import BridgedStore
 from blazarr._storage.zip import ZipStore
 
 

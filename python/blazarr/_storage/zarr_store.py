@@ -7,8 +7,8 @@ import weakref
 from typing import Any, Protocol
 
 from blazarr import _core
-from blazarr._storage.zarr_requests import Requests, requests_for
 from blazarr._storage.base import LocalStore, Store, StorePath, absolute
+from blazarr._storage.zarr_requests import Requests, requests_for
 
 _serial_numbers = itertools.count()
 # By the `id` of a store, which its `Requests` keep alive. Caches know a store by its number.

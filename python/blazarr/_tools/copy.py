@@ -8,15 +8,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from blazarr import _core, _json
 from blazarr._arguments import integer, text
-from blazarr.codecs._base import codecs_to_json
 from blazarr._create.chunks import is_word
-from blazarr._storage.location import StoreLike, finishing, locate
 from blazarr._node.metadata import ZarrFormat
-from blazarr._storage.process_local import is_process_local
-from blazarr._storage.remote import REMOTE_KINDS, kind_of_url
 from blazarr._settings import _size
 from blazarr._storage.base import StorePath
+from blazarr._storage.location import StoreLike, finishing, locate
+from blazarr._storage.process_local import is_process_local
+from blazarr._storage.remote import REMOTE_KINDS, kind_of_url
 from blazarr._tools.verify import Progress, Stored, check_progress, locate_source
+from blazarr.codecs._base import codecs_to_json
 
 _Edges: TypeAlias = tuple[list[int], list[str], bool]
 

@@ -8,8 +8,8 @@ from blazarr import _core
 from blazarr._node.array import Array
 from blazarr._node.display import printable
 from blazarr._node.group import Group
-from blazarr._storage.location import StoreLike, locate_node
 from blazarr._storage.base import StorePath
+from blazarr._storage.location import StoreLike, locate_node
 
 Progress: TypeAlias = Callable[[int, int], object]
 Stored: TypeAlias = StoreLike | Array | Group

@@ -10,9 +10,9 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from blazarr import errors
-from blazarr._node.array import Array, array_at
 from blazarr._create.data_type import NDArray
 from blazarr._index_arrays import as_slice, without_repeats
+from blazarr._node.array import Array, array_at
 from blazarr._node.metadata import ArrayMetadata
 
 _DECODING_ATTRIBUTES = (

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import xarray
 
-from blazarr._node.array import Array
-from blazarr.codecs._base import Codec
 from blazarr._create.data_type import DType
+from blazarr._node.array import Array
 from blazarr._node.metadata import ArrayMetadata
 from blazarr._xarray.indexing import LazyValues, StoredValues
+from blazarr.codecs._base import Codec
 from blazarr.errors import MetadataError
 
 _DIMENSIONS = "_ARRAY_DIMENSIONS"

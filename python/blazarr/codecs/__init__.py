@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from blazarr.codecs._base import Codec, codecs_to_json
 from blazarr._create.data_type import parse_dtype
 from blazarr.codecs import numcodecs
+from blazarr.codecs._base import Codec, codecs_to_json
 
 __all__ = [
     "BloscCname",

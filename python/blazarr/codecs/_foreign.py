@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from blazarr import _json
-from blazarr.codecs._base import NUMCODECS, SERIALIZERS
 from blazarr._create.data_type import DType
+from blazarr.codecs._base import NUMCODECS, SERIALIZERS
 
 # The values of the engine's CodecKind.
 _ARRAY_TO_BYTES, _BYTES_TO_BYTES = 1, 2

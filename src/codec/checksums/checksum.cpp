@@ -5,8 +5,8 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "blazarr/errors.h"
-#include "codec/device_stage.h"
 #include "codec/codec_settings.h"
+#include "codec/device_stage.h"
 
 namespace blazarr {
 namespace {

@@ -5,16 +5,6 @@
 #include "codec/checksums/checksum.h"
 
 namespace blazarr {
-namespace {
-
-using enum device::Format;
-
-template <device::Format kFormat>
-std::unique_ptr<Codec> make_container(const CodecContext& context) {
-  return make_nvcomp_container(context, kFormat);
-}
-
-}  // namespace
 
 std::span<const BuiltinCodec> builtin_compressors() {
   constexpr CodecKind kKind = CodecKind::kBytesToBytes;
@@ -33,12 +23,6 @@ std::span<const BuiltinCodec> builtin_compressors() {
       {"numcodecs.jenkins_lookup3", kKind, make_jenkins_lookup3},
       {"numcodecs.lz4", kKind, make_lz4},
       {"numcodecs.lzma", kKind, make_lzma},
-      {"numcodecs.nvcomp_ANS", kKind, make_container<kAnsContainer>},
-      {"numcodecs.nvcomp_Bitcomp", kKind, make_container<kBitcompContainer>},
-      {"numcodecs.nvcomp_Cascaded", kKind, make_container<kCascadedContainer>},
-      {"numcodecs.nvcomp_Gdeflate", kKind, make_container<kGdeflateContainer>},
-      {"numcodecs.nvcomp_LZ4", kKind, make_container<kLz4Container>},
-      {"numcodecs.nvcomp_Snappy", kKind, make_container<kSnappyContainer>},
       {"numcodecs.nvcomp_batch", kKind, make_nvcomp_batch},
       {"numcodecs.shuffle", kKind, make_shuffle},
       {"numcodecs.zlib", kKind, make_zlib},

@@ -7,7 +7,6 @@
 #include "blazarr/codec.h"
 #include "blazarr/runtime.h"
 #include "codec/registry.h"
-#include "codec/device_format.h"
 
 namespace blazarr {
 
@@ -21,7 +20,6 @@ std::unique_ptr<Codec> make_numcodecs_gzip(const CodecContext& context);
 std::unique_ptr<Codec> make_lz4(const CodecContext& context);
 std::unique_ptr<Codec> make_lzma(const CodecContext& context);
 std::unique_ptr<Codec> make_nvcomp_batch(const CodecContext& context);
-std::unique_ptr<Codec> make_nvcomp_container(const CodecContext& context, device::Format format);
 std::unique_ptr<Codec> make_shuffle(const CodecContext& context);
 std::unique_ptr<Codec> make_zlib(const CodecContext& context);
 std::unique_ptr<Codec> make_zstd(const CodecContext& context);

@@ -4,21 +4,21 @@
 #include <new>
 
 #include "blazarr/errors.h"
+#include "codec/codec_settings.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
-#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {
 
 // A stream that `kEnd` ends. The library has no way to reuse one.
 template <int (*kEnd)(bz_stream*)>
-class Stream {
+class Bz2Stream {
  public:
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() { kEnd(&stream_); }
+  Bz2Stream() = default;
+  Bz2Stream(const Bz2Stream&) = delete;
+  Bz2Stream& operator=(const Bz2Stream&) = delete;
+  ~Bz2Stream() { kEnd(&stream_); }
 
   bz_stream* get() { return &stream_; }
 
@@ -51,7 +51,7 @@ class Bz2 final : public Compressor {
   Json configuration() const override { return Json::object({{"level", level_}}); }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
-    Stream<BZ2_bzCompressEnd> stream;
+    Bz2Stream<BZ2_bzCompressEnd> stream;
     if (BZ2_bzCompressInit(stream.get(), level_, 0, 0) != BZ_OK) throw std::bad_alloc();
     return encode_in_steps(decoded, out, [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
       const int action = piece.size() == rest.size() ? BZ_FINISH : BZ_RUN;
@@ -61,7 +61,7 @@ class Bz2 final : public Compressor {
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
-    std::optional<Stream<BZ2_bzDecompressEnd>> stream;
+    std::optional<Bz2Stream<BZ2_bzDecompressEnd>> stream;
     const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
       if (!stream && BZ2_bzDecompressInit(stream.emplace().get(), 0, 0) != BZ_OK) {
         throw std::bad_alloc();

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "blazarr/errors.h"
+#include "codec/codec_settings.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
-#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {
@@ -119,12 +119,12 @@ std::string describe(lzma_ret status) {
 
 // Not kept between chunks: it can hold hundreds of MiB, and costs little beside the coding.
 template <class Failure>
-class Stream {
+class LzmaStream {
  public:
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() { lzma_end(&stream_); }
+  LzmaStream() = default;
+  LzmaStream(const LzmaStream&) = delete;
+  LzmaStream& operator=(const LzmaStream&) = delete;
+  ~LzmaStream() { lzma_end(&stream_); }
 
   lzma_stream* get() { return &stream_; }
 
@@ -182,18 +182,18 @@ class Lzma final : public Compressor {
   }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
-    Stream<Error> stream;
-    Stream<Error>::check(start_encoder(stream.get(), decoded.size()));
+    LzmaStream<Error> stream;
+    LzmaStream<Error>::check(start_encoder(stream.get(), decoded.size()));
     return encode_in_steps(decoded, out, [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
       return stream.run(rest, piece, room);
     });
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
-    Stream<CorruptChunkError> stream;
+    LzmaStream<CorruptChunkError> stream;
     bool in_stream = false;
     const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
-      if (!in_stream) Stream<CorruptChunkError>::check(start_decoder(stream.get()));
+      if (!in_stream) LzmaStream<CorruptChunkError>::check(start_decoder(stream.get()));
       StreamProgress progress = stream.run(rest, piece, room);
       in_stream = !progress.finished;
       progress.finished &= progress.read == rest.size();

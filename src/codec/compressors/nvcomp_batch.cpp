@@ -8,11 +8,11 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/codec_settings.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
 #include "codec/device_stage.h"
-#include "codec/codec_settings.h"
 #include "runtime/scratch.h"
 
 namespace blazarr {
@@ -20,7 +20,7 @@ namespace {
 
 using device::Format;
 
-constexpr std::size_t kHeaderSize = sizeof(std::uint32_t);
+constexpr std::size_t kSizeBytes = sizeof(std::uint32_t);
 constexpr int kDeflateLevel = 1;
 
 Format algorithm_of(const CodecSettings& settings) {
@@ -105,9 +105,9 @@ class NvcompBatch final : public Compressor, public DeviceCompressor {
     check_fits("nvcomp_batch", decoded.size(), LZ4_MAX_INPUT_SIZE);
     // Snappy's bound is the loosest.
     const MutableByteSpan room =
-        out.reserve(kHeaderSize + 64 + snappy::MaxCompressedLength(decoded.size()));
+        out.reserve(kSizeBytes + 64 + snappy::MaxCompressedLength(decoded.size()));
     store_le(room.data(), static_cast<std::uint32_t>(decoded.size()));
-    const std::size_t start = has_header_ ? kHeaderSize : 0;
+    const std::size_t start = has_header_ ? kSizeBytes : 0;
     return room.first(start + encode_stream(format_, decoded, room.subspan(start)));
   }
 
@@ -136,21 +136,21 @@ class NvcompBatch final : public Compressor, public DeviceCompressor {
     if (may_start_with_size(encoded) != has_header_) return std::nullopt;
     if (format_ == Format::kZstd && !is_plain_zstd_frame(encoded, size, choice))
       return std::nullopt;
-    return encoded.subspan(has_header_ ? kHeaderSize : 0);
+    return encoded.subspan(has_header_ ? kSizeBytes : 0);
   }
 
   bool stores_size_first() const override { return has_header_; }
 
  private:
   bool may_start_with_size(ByteSpan bytes) const {
-    if (bytes.size() <= kHeaderSize) return false;
+    if (bytes.size() <= kSizeBytes) return false;
     const std::uint64_t claim = load_le<std::uint32_t>(bytes.data());
     return claim == decoded_size().value_or(claim) && claim <= max_decoded_size();
   }
 
   ByteSpan decode_after_size(ByteSpan bytes, CodecOutput& out) const {
-    if (bytes.size() <= kHeaderSize) throw_truncated();
-    const ByteSpan decoded = decode_bare(bytes.subspan(kHeaderSize), out);
+    if (bytes.size() <= kSizeBytes) throw_truncated();
+    const ByteSpan decoded = decode_bare(bytes.subspan(kSizeBytes), out);
     const auto claim = load_le<std::uint32_t>(bytes.data());
     if (decoded.size() == claim) return decoded;
     throw CorruptChunkError(fmt::format("the header says {} bytes, not {}", claim, decoded.size()));

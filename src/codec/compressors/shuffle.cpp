@@ -7,9 +7,9 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/codec_settings.h"
 #include "codec/compressors/builtin.h"
 #include "codec/device_stage.h"
-#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

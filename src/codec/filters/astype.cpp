@@ -1,9 +1,9 @@
 // `numcodecs.astype`: a NumPy cast each way.
 #include <cmath>
 
+#include "codec/codec_settings.h"
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
-#include "codec/codec_settings.h"
 #include "kernel/convert.h"
 
 namespace blazarr {

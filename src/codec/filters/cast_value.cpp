@@ -1,11 +1,11 @@
 // `cast_value`: stores each number in another type, by the rules that the settings choose.
 #include <cmath>
 
+#include "codec/codec_settings.h"
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/scalar.h"
 #include "codec/filters/value_cast.h"
-#include "codec/codec_settings.h"
 #include "format/data_type_json.h"
 
 namespace blazarr {

@@ -11,15 +11,14 @@
 #include "base/msgpack.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
-#include "codec/filters/builtin.h"
 #include "codec/codec_settings.h"
+#include "codec/filters/builtin.h"
 #include "format/json_fields.h"
 #include "runtime/settings.h"
 
 namespace blazarr {
 namespace {
 
-constexpr std::size_t kViewSize = sizeof(std::string_view);
 // After the elements: the type and the shape.
 constexpr std::int64_t kTrailerItems = 2;
 

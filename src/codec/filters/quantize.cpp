@@ -3,11 +3,11 @@
 #include <array>
 #include <cmath>
 
+#include "codec/codec_settings.h"
 #include "codec/filters/block_pass.h"
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
-#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

@@ -5,12 +5,12 @@
 #include <limits>
 
 #include "blazarr/errors.h"
+#include "codec/codec_settings.h"
 #include "codec/filters/block_pass.h"
 #include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
 #include "codec/filters/scalar.h"
-#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

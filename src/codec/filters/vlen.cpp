@@ -17,7 +17,6 @@ namespace {
 
 using Length = std::uint32_t;
 constexpr std::uint64_t kMaxLength = std::numeric_limits<Length>::max();
-constexpr std::size_t kViewSize = sizeof(std::string_view);
 
 // Takes lengths and items off the front of a chunk.
 class ItemReader {

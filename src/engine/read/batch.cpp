@@ -5,18 +5,14 @@
 #include <unordered_map>
 
 #include "base/arithmetic.h"
+#include "engine/device.h"
 #include "engine/read/batch_sink.h"
-#include "gpu/sink.h"
 #include "engine/read/read.h"
 #include "format/same_layout.h"
 #include "runtime/parallel.h"
-#include "runtime/settings.h"
 
 namespace blazarr {
 namespace {
-
-// The members that want something of one stored array.
-using Members = std::vector<const BatchMember*>;
 
 // Two handles of one place may have seen different arrays there.
 bool read_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
@@ -56,66 +52,53 @@ std::vector<Members> group_by_array(std::vector<Members> handles) {
   return groups;
 }
 
-// One handle's cache may hold what is stale for another.
-bool have_one_cache(const Members& members) {
-  return std::ranges::all_of(
-      members, [&](const BatchMember* m) { return m->array.cache() == members[0]->array.cache(); });
-}
-
-// `route` is null for the host.
-void read_array(const Members& members, const DeviceRoute* route) {
+void read_array(const Members& members, const WithSink* with_sink) {
   const BatchMember& first = *members[0];
   const CacheUse use = have_one_cache(members) ? CacheUse::kRead : CacheUse::kNone;
   std::optional<BatchSink> joined;
   if (members.size() > 1) joined.emplace(members);
   const Plan& plan = joined ? joined->plan() : first.plan;
-  if (route != nullptr) {
-    return read(first.array, plan, DeviceSink(first, joined ? &*joined : nullptr, *route), use);
+  if (with_sink != nullptr) {
+    return (*with_sink)(first, joined ? &*joined : nullptr,
+                        [&](const ChunkSink& sink) { read(first.array, plan, sink, use); });
   }
   read(first.array, plan, joined ? static_cast<const ChunkSink&>(*joined) : first.scatter, use);
 }
 
 // They are all remote, or none is.
-void read_arrays(std::span<const Members> arrays, const DeviceRoute* route) {
-  if (arrays.size() == 1) return read_array(arrays[0], route);
+void read_arrays(std::span<const Members> arrays, const WithSink* with_sink) {
+  if (arrays.size() == 1) return read_array(arrays[0], with_sink);
   ParallelOptions options;
   for (const Members& members : arrays) {
     const StoredArray& array = members[0]->array;
     // Loops inside another take nothing from the budget for their own thread, so this one must.
     // A remote read reserves its scratch memory with each request.
-    const std::uint64_t scratch = array.is_remote() ? 0 : most_scratch_bytes(members);
+    const std::uint64_t scratch = array.io().fetches_ahead() ? 0 : most_scratch_bytes(members);
     options.bytes_per_thread =
         std::max(options.bytes_per_thread, saturating_add(scratch, 2 * array.index_bytes()));
-    options.waits = std::max(options.waits, array.store().concurrency());
+    options.io_concurrency = std::max(options.io_concurrency, array.io().requests_at_once());
   }
   parallel_for(std::ssize(arrays), options,
-               [&](std::int64_t i, std::int64_t) { read_array(arrays[i], route); });
-}
-
-void read_all(std::span<Members> arrays, const DeviceRoute* route) {
-  const std::span remote =
-      std::ranges::partition(arrays, [](const Members& m) { return !m[0]->array.is_remote(); });
-  const std::span local = std::span(arrays).first(arrays.size() - remote.size());
-  const std::span on_this_thread = std::ranges::partition(
-      local, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
-  read_arrays(local.first(local.size() - on_this_thread.size()), route);
-  read_arrays(remote, route);
-  for (const Members& array : on_this_thread) read_array(array, route);
-}
-
-void read_to_device(std::span<Members> arrays, int gpu, GpuDecode decode) {
-  DeviceChoice choice(device::Direction::kDecode, decode);
-  for (const Members& members : arrays) {
-    // What goes through a cache is decoded on the CPU.
-    if (!members[0]->array.cache() || !have_one_cache(members)) choice.count_read(members);
-  }
-  device::Uploader uploader(gpu);
-  const DeviceRoute route = {uploader, choice};
-  read_all(arrays, &route);
-  uploader.finish();
+               [&](std::int64_t i, std::int64_t) { read_array(arrays[i], with_sink); });
 }
 
 }  // namespace
+
+bool have_one_cache(const Members& members) {
+  return std::ranges::all_of(
+      members, [&](const BatchMember* m) { return m->array.cache() == members[0]->array.cache(); });
+}
+
+void read_all(std::span<Members> arrays, const WithSink* with_sink) {
+  const std::span remote = std::ranges::partition(
+      arrays, [](const Members& m) { return !m[0]->array.io().fetches_ahead(); });
+  const std::span local = std::span(arrays).first(arrays.size() - remote.size());
+  const std::span on_this_thread = std::ranges::partition(
+      local, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
+  read_arrays(local.first(local.size() - on_this_thread.size()), with_sink);
+  read_arrays(remote, with_sink);
+  for (const Members& array : on_this_thread) read_array(array, with_sink);
+}
 
 void read_members(std::span<const BatchMember> members) {
   std::set<int> devices;
@@ -124,14 +107,8 @@ void read_members(std::span<const BatchMember> members) {
     std::vector<Members> arrays = group_by_array(group_by_handle(members, place));
     if (place == kHost) {
       read_all(arrays, nullptr);
-      continue;
-    }
-    try {
-      read_to_device(arrays, place, setting::gpu_decode());
-    } catch (const device::Refusal&) {
-      // The CPU either reads the chunk, or says which it is and what is wrong with it.
-      trace::count(trace::Counter::kGpuRefusals);
-      read_to_device(arrays, place, GpuDecode::kNever);
+    } else {
+      device::read_arrays(place, arrays);
     }
   }
 }

@@ -9,12 +9,27 @@ struct BatchMember {
   const StoredArray& array;
   const Plan& plan;
   Scatter scatter;
-  // Where the scatter's output is. On a device, that only says what a `DeviceSink` is to do.
+  // Where the output is. For a device, the scatter is never run, and only describes that output.
   int device = kHost;
 };
 
 // Each chunk is fetched and decoded once for each device, however many members want it and through
 // whichever handles. The arrays share the cores.
 void read_members(std::span<const BatchMember> members);
+
+// The members that want something of one stored array.
+using Members = std::vector<const BatchMember*>;
+
+// Only then does a read use the cache: one handle's may hold what is stale for another.
+bool have_one_cache(const Members& members);
+
+class BatchSink;
+
+// Calls `read` with the sink for one array. `joined` is null if `first` is its only member.
+using WithSink = FunctionRef<void(const BatchMember& first, const BatchSink* joined,
+                                  FunctionRef<void(const ChunkSink&)> read)>;
+
+// Reads each array into the sink that `with_sink` gives it, or into host memory if that is null.
+void read_all(std::span<Members> arrays, const WithSink* with_sink);
 
 }  // namespace blazarr

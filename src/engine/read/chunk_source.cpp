@@ -125,7 +125,6 @@ bool ChunkSource::load(Pin& pin, const Placement& placement, const CodecChain& c
 // Their size is known only once they are decoded. The characters are kept behind the views.
 void ChunkSource::load_strings(Pin& pin, const Placement& placement, const CodecChain& chain,
                                CodecInput& encoded) const {
-  constexpr std::size_t kViewSize = sizeof(std::string_view);
   ChainScratch scratch;
   const ByteSpan views = decode_whole(chain, encoded, scratch);
   std::size_t size = views.size();

@@ -85,7 +85,7 @@ void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, Cac
   if (plan.object_count() == 0) return;
   const ChunkSource source(array, plan, sink, use);
   try {
-    (array.is_remote() ? read_remote : read_local)(array, plan, sink, source);
+    (array.io().fetches_ahead() ? read_remote : read_local)(array, plan, sink, source);
   } catch (const CorruptChunkError&) {
     array.freshness().check(&plan);  // the chunk may be another array's
     throw;

@@ -2,10 +2,10 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/reader.h"
-#include "store/snapshot_input.h"
 #include "runtime/settings.h"
 #include "store/local/local_store.h"
 #include "store/local/read_ahead.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -63,7 +63,7 @@ class LocalReader : Reader {
         serve_absent_object(address);
       } else {
         source_.check().saw(*snapshot, address.key);
-        StoredInput input(*snapshot);
+        SnapshotInput input(*snapshot);
         source_.serve_stored(address, &input);
       }
       return true;
@@ -141,7 +141,7 @@ class LocalReader : Reader {
 
   void read_batch(const Shard& shard, const ChunkBatch& batch) const {
     if (!batch.range) return serve_fetched(shard, batch.chunks, {}, 0);
-    StoredInput stored(*shard.open->snapshot, *batch.range);
+    SnapshotInput stored(*shard.open->snapshot, *batch.range);
     if (batch.chunks.size() > 1) {
       return serve_fetched(shard, batch.chunks, stored.all(), batch.range->offset);
     }

@@ -2,11 +2,11 @@
 #include <cerrno>
 
 #include "base/arithmetic.h"
-#include "engine/read/reader.h"
 #include "engine/first_read.h"
-#include "store/snapshot_input.h"
+#include "engine/read/reader.h"
 #include "runtime/budget.h"
 #include "runtime/settings.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -53,8 +53,7 @@ class RemoteReader : Reader {
   };
 
   ParallelOptions waiting() const {
-    return {.calling_thread_only = array_.chain().needs_calling_thread(),
-            .waits = array_.store().concurrency()};
+    return array_.io().loop({.calling_thread_only = array_.chain().needs_calling_thread()});
   }
 
   // Room for bytes on their way, and for decoding them.
@@ -65,7 +64,7 @@ class RemoteReader : Reader {
   // Whether chunks are too large to fetch whole, and the sink can fetch just what it needs.
   bool sink_fetches() const {
     const std::uint64_t size = array_.chain().decoded_format().max_size;
-    return array_.chain().is_uncompressed() && size > kRemoteRequestBytes &&
+    return array_.chain().is_uncompressed() && size > array_.io().request_bytes() &&
            scratch_bytes_ < size && !source_.has_cache();
   }
 
@@ -114,13 +113,13 @@ class RemoteReader : Reader {
         serve_absent_object(address);
       } else {
         source_.check().saw(*snapshot, address.key);
-        StoredInput input(*snapshot);
+        SnapshotInput input(*snapshot);
         read_chunk(address, input);
       }
     });
   }
 
-  void read_chunk(const PieceAddress& address, StoredInput& input) const {
+  void read_chunk(const PieceAddress& address, SnapshotInput& input) const {
     if (sink_fetches()) return source_.serve_stored(address, &input);
     fetch_ahead(array_.chain(), input);
     const CpuTurn turn;
@@ -149,7 +148,7 @@ class RemoteReader : Reader {
       return true;
     }
     if (!snapshot->in_memory()) return false;
-    StoredInput whole(*snapshot);
+    SnapshotInput whole(*snapshot);
     const ByteRange place = format.index_range(whole.size());
     MemoryInput index(whole.all().subspan(place.offset, place.size));
     const OpenShard open = {snapshot,
@@ -216,8 +215,9 @@ class RemoteReader : Reader {
 
   void read_chunks(const Shard& shard, std::span<WantedChunk> wanted) const {
     locate(shard, wanted);
-    const BatchLimits usual = {.bytes = std::min(kRemoteRequestBytes, setting::memory() / 4),
-                               .gap = kRemoteGapBytes};
+    const BatchLimits usual = {
+        .bytes = std::min(array_.io().request_bytes(), setting::memory() / 4),
+        .gap = array_.io().gap_bytes()};
     const std::vector<ChunkBatch> batches =
         merge_into_batches(wanted, hides_changes(shard, wanted) ? kOneRequest : usual);
     // An index that was taken on trust says nothing of absent chunks until a request has passed.
@@ -233,7 +233,7 @@ class RemoteReader : Reader {
     const bool alone = batch.chunks.size() == 1;
     const Reservation transfer =
         alone && sink_fetches() ? Reservation() : reserve_transfer(batch.range->size);
-    StoredInput stored(*shard.open->snapshot, *batch.range);
+    SnapshotInput stored(*shard.open->snapshot, *batch.range);
     if (alone) return read_chunk(shard.address(batch.chunks[0].piece), stored);
     decode(shard, batch.chunks, stored.all(), batch.range->offset);
   }

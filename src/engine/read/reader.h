@@ -3,8 +3,8 @@
 #pragma once
 
 #include "engine/read/chunk_source.h"
-#include "engine/read/shard_index_cache.h"
 #include "engine/read/merge_ranges.h"
+#include "engine/read/shard_index_cache.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "engine/read/decode.h"
 #include "engine/first_read.h"
+#include "engine/read/decode.h"
 #include "kernel/copy.h"
-#include "runtime/budget.h"
 #include "os/memory.h"
+#include "runtime/budget.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 
 namespace blazarr {
 namespace {
@@ -21,9 +22,13 @@ struct PartSizes {
   std::uint64_t skipped_gap;
 };
 
+// Bytes that come without waiting are copied on at once, so their scratch fits the CPU's cache.
 constexpr PartSizes kLocalParts = {4 * kMiB, 256 * kKiB, 16 * kKiB};
-constexpr PartSizes kRemoteParts = {kRemoteRequestBytes / 2, kRemoteRequestBytes / 2,
-                                    kRemoteGapBytes};
+
+PartSizes part_sizes(const IoScheduler& io) {
+  if (!io.fetches_ahead()) return kLocalParts;
+  return {io.request_bytes() / 2, io.request_bytes() / 2, io.gap_bytes()};
+}
 
 // Each part of a list that is in no order would span as much of the chunk as the whole.
 bool starts_unordered(const Piece& piece) {
@@ -131,8 +136,8 @@ void Scatter::copy(const Piece& piece, const std::byte* chunk) const {
 void Scatter::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
                                 const Piece& piece) const {
   if (encoded.in_memory()) return decode(chain, encoded, piece);
-  const int waits = array_.store().concurrency();
-  const PartSizes& sizes = waits > 0 ? kRemoteParts : kLocalParts;
+  const IoScheduler io = array_.io();
+  const PartSizes sizes = part_sizes(io);
   const std::uint64_t extent = piece.chunk_extent().size;
   if (starts_unordered(piece) && extent > sizes.direct) {
     std::vector<std::int64_t> lists;
@@ -140,13 +145,12 @@ void Scatter::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
   }
   const std::int64_t parts = parts_to_fetch(piece, sizes);
   if (parts < 2) {
-    const Reservation transfer = Reservation::wait_for_transfer(waits > 0 ? extent : 0);
+    const Reservation transfer = Reservation::wait_for_transfer(io.fetches_ahead() ? extent : 0);
     return decode(chain, encoded, piece);
   }
-  parallel_for(parts, {.max_grain = 16, .waits = waits}, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i)
-      read_uncompressed(chain, encoded, piece.part(i, parts));
-  });
+  io.for_each(parts,
+              [&](std::int64_t i) { read_uncompressed(chain, encoded, piece.part(i, parts)); },
+              {.max_grain = 16});
 }
 
 void Scatter::decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const {

@@ -1,15 +1,14 @@
 #include "engine/read/shard_index_cache.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 
 #include "engine/first_read.h"
-#include "store/snapshot_input.h"
 #include "os/fork.h"
+#include "os/limits.h"
 #include "runtime/settings.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -32,11 +31,7 @@ using Set = std::array<Entry, kWays>;
 // the process may have, and of the memory budget.
 class Table {
  public:
-  Table() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    sets_.resize(std::clamp<std::size_t>(limit.rlim_cur / 8 / kWays, 1, kMaxSets));
-  }
+  Table() { sets_.resize(std::clamp<std::size_t>(open_file_limit() / 8 / kWays, 1, kMaxSets)); }
 
   std::shared_ptr<const OpenShard> find(const StoredArray& array, const std::string& key) {
     Set& set = set_of(array, key);
@@ -106,7 +101,7 @@ class Table {
 }  // namespace
 
 ShardIndex read_shard_index(const ShardFormat& format, const Snapshot& shard) {
-  StoredInput encoded(shard, format.index_range(shard.size()));
+  SnapshotInput encoded(shard, format.index_range(shard.size()));
   return format.decode_index(encoded, shard.size());
 }
 
@@ -126,7 +121,7 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
     return nullptr;
   }
   // A server without ranges sends the whole shard, which is too much to keep.
-  const bool keep = !array.is_remote() || !snapshot->in_memory();
+  const bool keep = !array.io().fetches_ahead() || !snapshot->in_memory();
   const std::uint64_t version = keep ? snapshot->version() : 0;
   auto shard = std::make_shared<const OpenShard>(
       OpenShard{.snapshot = snapshot,

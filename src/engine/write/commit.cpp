@@ -9,11 +9,11 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "engine/cache/invalidation.h"
-#include "engine/read/shard_index_cache.h"
 #include "engine/first_read.h"
-#include "store/snapshot_input.h"
+#include "engine/read/shard_index_cache.h"
 #include "kernel/copy.h"
 #include "runtime/settings.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -22,13 +22,9 @@ namespace {
 constexpr std::uint64_t kBlockBytes = 512 * kKiB;
 // Enough to keep threads in different folders, where they do not contend in the kernel.
 constexpr std::int64_t kMaxObjectsPerClaim = 256;
-// What a commit to a remote store holds at most: some of the old object, and parts of the new one.
-constexpr std::uint64_t kRemoteCommitBytes = 2 * kRemoteRequestBytes;
 
 // How much of a shard's untouched chunks is fetched at once.
-std::uint64_t kept_block_bytes(const StoredArray& array) {
-  return array.is_remote() ? kRemoteRequestBytes / 2 : kBlockBytes;
-}
+std::uint64_t kept_block_bytes(const StoredArray& array) { return array.io().request_bytes() / 2; }
 
 std::uint64_t usual_object_bytes(const StoredArray& array) {
   const std::uint64_t chunks = std::max<std::uint64_t>(array.index_bytes() / sizeof(ByteRange), 1);
@@ -57,12 +53,12 @@ bool commit_plain_chunk(const StoredArray& array, DimsView object, Transaction& 
                         const ObjectEdit& edit) {
   if (edit.append_directly(transaction)) return transaction.commit();
   std::shared_ptr<const Snapshot> snapshot;
-  std::optional<StoredInput> input;
+  std::optional<SnapshotInput> input;
   const auto old = [&]() -> CodecInput* {
     snapshot = transaction.current_for(whole_chunk(array.chain()));
     if (snapshot == nullptr) return nullptr;
     input.emplace(*snapshot);
-    if (array.is_remote()) fetch_ahead(array.chain(), *input);
+    if (array.io().fetches_ahead()) fetch_ahead(array.chain(), *input);
     return &*input;
   };
   EncodeScratch scratch;
@@ -111,7 +107,7 @@ class OldChunks {
   OldChunks(const StoredArray& array, const Snapshot& shard) : array_(array), shard_(shard) {}
 
   CodecInput& at(ByteRange range) {
-    if (!array_.is_remote() || range.size > array_.chain().max_stored_size()) {
+    if (!array_.io().fetches_ahead() || range.size > array_.chain().max_stored_size()) {
       window_ = {};
       return stored_.emplace(shard_, range);
     }
@@ -128,7 +124,7 @@ class OldChunks {
   const StoredArray& array_;
   const Snapshot& shard_;
   ByteRange window_;
-  std::optional<StoredInput> stored_;
+  std::optional<SnapshotInput> stored_;
   std::optional<MemoryInput> fetched_;
 };
 
@@ -149,8 +145,10 @@ class ShardWriter {
     list_chunks(targets);
     const std::vector<std::span<Chunk>> blocks = cut_into_blocks();
     // Blocks are appended in order, so more waits than cores gain little.
-    const int waits = std::min(array_.store().concurrency(), std::max(setting::threads(), 4));
-    parallel_for(std::ssize(blocks), {.bytes_per_thread = scratch_bytes(array_), .waits = waits},
+    const int io_concurrency =
+        std::min(array_.io().requests_at_once(), std::max(setting::threads(), 4));
+    parallel_for(std::ssize(blocks),
+                 {.bytes_per_thread = scratch_bytes(array_), .io_concurrency = io_concurrency},
                  [&](std::int64_t block, std::int64_t) { write_block(block, blocks[block]); });
     if (size_ == 0 && transaction_.erases_safely()) return transaction_.commit_erase();
     ChainScratch scratch;
@@ -243,7 +241,7 @@ class ShardWriter {
   void copy_kept(std::int64_t number, std::span<const Chunk> block) {
     const std::uint64_t begin = block.front().old.offset;
     const std::uint64_t end = block.back().old.end();
-    const StoredInput old(*old_, {.offset = begin, .size = end - begin});
+    const SnapshotInput old(*old_, {.offset = begin, .size = end - begin});
     const std::uint64_t step = kept_block_bytes(array_);
     Scratch scratch;
     const auto fetch = [&](std::uint64_t at) {
@@ -339,12 +337,11 @@ void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit) {
 }
 
 ParallelOptions sharing_commits(const StoredArray& array) {
-  const std::uint64_t in_transit =
-      array.is_remote() ? std::min(usual_object_bytes(array), kRemoteCommitBytes / 2) * 2 : 0;
-  return {.max_grain = array.is_sharded() ? 1 : kMaxObjectsPerClaim,
-          .bytes_per_thread = saturating_add(scratch_bytes(array), in_transit),
-          .calling_thread_only = array.chain().needs_calling_thread(),
-          .waits = array.store().concurrency()};
+  // A commit holds some of the old object, and parts of the new one.
+  const std::uint64_t in_transit = 2 * array.io().bytes_in_transit(usual_object_bytes(array));
+  return array.io().loop({.max_grain = array.is_sharded() ? 1 : kMaxObjectsPerClaim,
+                          .bytes_per_thread = saturating_add(scratch_bytes(array), in_transit),
+                          .calling_thread_only = array.chain().needs_calling_thread()});
 }
 
 }  // namespace blazarr

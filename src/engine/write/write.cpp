@@ -1,6 +1,6 @@
 #include "engine/write/write.h"
 
-#include "gpu/write.h"
+#include "engine/device.h"
 #include "engine/write/planned_edit.h"
 #include "runtime/durability.h"
 #include "runtime/parallel.h"
@@ -18,7 +18,7 @@ void write(const StoredArray& array, const Plan& plan, WriteSource values,
 
 void write_unchecked(const StoredArray& array, const Plan& plan, WriteSource values,
                      const WriteOptions& options) {
-  if (values.device != kHost) return commit_from_device(array, plan, values, options);
+  if (values.device != kHost) return device::write_array(array, plan, values, options);
   const std::optional<bool> durable = DurabilityScope::current();
   parallel_for(plan.object_count(), sharing_commits(array),
                [&](std::int64_t begin, std::int64_t end) {

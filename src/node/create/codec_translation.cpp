@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "node/create/new_array.h"
 #include "codec/registry.h"
+#include "node/create/new_array.h"
 
 namespace blazarr {
 namespace {

@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "engine/cache/invalidation.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"
-#include "node/metadata_io.h"
+#include "node/create/new_array.h"
 #include "node/erase.h"
 #include "node/group_state.h"
-#include "node/create/new_array.h"
+#include "node/metadata_io.h"
 #include "node/other_formats.h"
 #include "node/progress_record.h"
-#include "engine/cache/invalidation.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {

@@ -1,8 +1,8 @@
 // The steps of creating a node.
 #pragma once
 
-#include "node/ancestors.h"
 #include "format/node_documents.h"
+#include "node/ancestors.h"
 
 namespace blazarr {
 

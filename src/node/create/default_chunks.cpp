@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "node/create/new_array.h"
 #include "base/arithmetic.h"
+#include "node/create/new_array.h"
 
 namespace blazarr {
 

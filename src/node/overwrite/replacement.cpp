@@ -12,15 +12,18 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "node/consolidation.h"
-#include "node/create/create_node.h"
-#include "node/metadata_io.h"
-#include "node/erase.h"
-#include "node/overwrite/staged_keys.h"
-#include "node/overwrite/upload.h"
 #include "base/text.h"
 #include "engine/cache/invalidation.h"
+#include "node/consolidation.h"
+#include "node/create/create_node.h"
+#include "node/erase.h"
+#include "node/metadata_io.h"
+#include "node/overwrite/staged_keys.h"
+#include "node/overwrite/upload.h"
+#include "os/paths.h"
+#include "os/process.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 #include "store/key.h"
 #include "store/local/local_store.h"
 #include "store/local/sync.h"
@@ -138,7 +141,7 @@ void Exchange::move_into_place() const {
   const auto move = [&](const std::string& key) {
     store.move(join_path(staging_.path, key), in_target(key));
   };
-  const int waits = store.concurrency();
+  const int io_concurrency = IoScheduler(store).requests_at_once();
   std::vector<std::string> arrays;
   // A summary must not vouch for what is still on its way.
   std::vector<std::string> summaries;
@@ -164,9 +167,10 @@ void Exchange::move_into_place() const {
   const auto marker = [&](const std::string& path) {
     return in_target(join_path(path, kErasingKey));
   };
-  for_each_key(arrays, waits, [&](const std::string& path) { store.put(marker(path), ""); });
-  for_each_key(staged.chunks, waits, move);
-  for_each_key(arrays, waits, [&](const std::string& path) {
+  for_each_key(arrays, io_concurrency,
+               [&](const std::string& path) { store.put(marker(path), ""); });
+  for_each_key(staged.chunks, io_concurrency, move);
+  for_each_key(arrays, io_concurrency, [&](const std::string& path) {
     const std::vector<std::string>& keys = staged.documents.at(path);
     std::ranges::for_each(keys.begin(), keys.end() - 1, move);
     // A whole array with a marker would be erased by the next creator. Chunks with neither are only
@@ -174,7 +178,7 @@ void Exchange::move_into_place() const {
     store.erase(marker(path));
     move(keys.back());
   });
-  for_each_key(summaries, waits, move);
+  for_each_key(summaries, io_concurrency, move);
 }
 
 void Exchange::discard() {
@@ -190,9 +194,7 @@ void Exchange::discard() {
 
 // Only if it is empty: another replacement may have begun.
 void Exchange::erase_folder() const {
-  if (!local_context(*target_.store)) return;
-  std::error_code not_empty;
-  std::filesystem::remove(join_path(target_.store->name(), folder_), not_empty);
+  if (local_context(*target_.store)) remove_if_empty(join_path(target_.store->name(), folder_));
 }
 
 }  // namespace

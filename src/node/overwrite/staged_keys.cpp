@@ -5,8 +5,8 @@
 
 #include "node/consolidation.h"
 #include "node/create/create_node.h"
-#include "node/metadata_io.h"
 #include "node/erase.h"
+#include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
 
@@ -75,9 +75,10 @@ void check_room_for_members(const StagedKeys& staged, const Location& staging,
   }
 }
 
-void for_each_key(std::span<const std::string> keys, int waits,
+void for_each_key(std::span<const std::string> keys, int io_concurrency,
                   FunctionRef<void(const std::string&)> work) {
-  parallel_for(std::ssize(keys), {.max_grain = waits > 0 ? 1 : 256, .waits = waits},
+  parallel_for(std::ssize(keys),
+               {.max_grain = io_concurrency > 0 ? 1 : 256, .io_concurrency = io_concurrency},
                [&](std::int64_t begin, std::int64_t end) {
                  for (std::int64_t i = begin; i < end; ++i) work(keys[i]);
                });

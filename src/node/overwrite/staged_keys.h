@@ -22,7 +22,7 @@ void check_room_for_members(const StagedKeys& staged, const Location& staging,
                             const Location& target);
 
 // With up to `waits` calls under way, or else on the CPU pool.
-void for_each_key(std::span<const std::string> keys, int waits,
+void for_each_key(std::span<const std::string> keys, int io_concurrency,
                   FunctionRef<void(const std::string&)> work);
 
 // Tells the groups above of a node that is now in place.

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
-#include "node/create/create_node.h"
-#include "node/metadata_io.h"
-#include "node/erase.h"
-#include "node/overwrite/staged_keys.h"
 #include "base/text.h"
 #include "engine/cache/invalidation.h"
+#include "node/create/create_node.h"
+#include "node/erase.h"
+#include "node/metadata_io.h"
+#include "node/overwrite/staged_keys.h"
+#include "os/paths.h"
+#include "os/process.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 #include "store/key.h"
 #include "store/local/local_store.h"
 
@@ -55,8 +58,7 @@ class Upload final : public Replacement {
   }
 
   void discard() override {
-    std::error_code ignored;
-    if (!is_moving_) std::filesystem::remove_all(folder_->name(), ignored);
+    if (!is_moving_) remove_tree(folder_->name());
   }
 
  private:
@@ -77,7 +79,8 @@ class Upload final : public Replacement {
     const bool documents_first = target_.store->holds() == Store::Holds::kZarr3;
     if (documents_first) send_documents();
     try {
-      for_each_key(staged.chunks, std::min(target_.store->concurrency(), kMostInMemory),
+      for_each_key(staged.chunks,
+                   std::min(IoScheduler(*target_.store).requests_at_once(), kMostInMemory),
                    [&](const std::string& key) { send(key); });
     } catch (const Error&) {
       if (documents_first) erase_node(*target_.store, target_.path);

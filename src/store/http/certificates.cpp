@@ -7,13 +7,14 @@
 
 #include <array>
 #include <cerrno>
-#include <filesystem>
 #include <map>
 #include <mutex>
 
+#include "base/ascii.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
-#include "base/ascii.h"
+#include "os/paths.h"
+#include "os/process.h"
 
 namespace blazarr::remote {
 namespace {
@@ -68,18 +69,16 @@ CURLcode verify_with(CURL* /*curl*/, void* context, void* store) {
 }  // namespace
 
 Trust find_trust(std::string_view chosen) {
-  std::error_code ignored;
   if (!chosen.empty()) {
-    const std::string path = std::filesystem::absolute(chosen, ignored);
-    return std::filesystem::is_directory(path, ignored) ? Trust{.folder = path}
-                                                        : Trust{.file = path};
+    const std::string path = absolute_path(chosen);
+    return path_type(path) == PathType::directory ? Trust{.folder = path} : Trust{.file = path};
   }
   Trust trust = {.file = first_given({environment("SSL_CERT_FILE"), environment("CURL_CA_BUNDLE"),
                                       environment("REQUESTS_CA_BUNDLE")}),
                  .folder = environment("SSL_CERT_DIR")};
   if (!trust.file.empty() || !trust.folder.empty()) return trust;
   for (const char* file : kSystemFiles) {
-    if (std::filesystem::exists(file, ignored)) return {.file = file};
+    if (path_exists(file)) return {.file = file};
   }
   return {.folder = "/etc/ssl/certs"};
 }

@@ -5,11 +5,11 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/ascii.h"
 #include "blazarr/errors.h"
 #include "runtime/parallel.h"
 #include "runtime/trace.h"
 #include "store/http/request_limit.h"
-#include "base/ascii.h"
 #include "store/s3/xml.h"
 
 namespace blazarr::remote {

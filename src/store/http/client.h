@@ -58,7 +58,7 @@ class Service {
   // `send`, which then fails unless the response is a success.
   Response send_to(std::string_view action, const Call& call);
 
-  Stalemates reads, writes;
+  RetryLimit reads, writes;
 
   // How the server takes the ETag in the If-Match of a read. It is unknown until one has passed.
   enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };

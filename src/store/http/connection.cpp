@@ -1,7 +1,6 @@
 #include "store/http/connection.h"
 
 #include <curl/curl.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,6 +9,7 @@
 
 #include "blazarr/errors.h"
 #include "os/fork.h"
+#include "os/limits.h"
 
 namespace blazarr::remote {
 
@@ -30,9 +30,8 @@ class IdleConnections {
   IdleConnections() {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     // Each has three descriptors.
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    capacity_ = std::clamp<std::size_t>(limit.rlim_cur / 12, 1, 512);
+
+    capacity_ = std::clamp<std::size_t>(open_file_limit() / 12, 1, 512);
     idle_.reserve(capacity_ + 1);
   }
 

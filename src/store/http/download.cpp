@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "base/bytes.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
@@ -12,7 +13,6 @@
 #include "os/fork.h"
 #include "runtime/semaphore.h"
 #include "runtime/settings.h"
-#include "base/ascii.h"
 
 namespace blazarr::remote {
 namespace {

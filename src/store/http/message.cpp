@@ -4,9 +4,9 @@
 
 #include <array>
 
+#include "base/ascii.h"
 #include "base/bytes.h"
 #include "blazarr/errors.h"
-#include "base/ascii.h"
 
 namespace blazarr::remote {
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/ascii.h"
 #include "base/bytes.h"
 #include "store/contract.h"
-#include "base/ascii.h"
 
 namespace blazarr::remote {
 namespace {
 
 // A response may have been slow to come, or have come from a cache that renews its Date.
-std::chrono::seconds age_of(const Response& response, Stalemates::Time asked_at) {
+std::chrono::seconds age_of(const Response& response, RetryLimit::Time asked_at) {
   const std::chrono::seconds cached(
       parse_number<std::uint32_t>(response.header("age")).value_or(0));
   return cached +
@@ -22,7 +22,7 @@ std::chrono::seconds age_of(const Response& response, Stalemates::Time asked_at)
 
 std::shared_ptr<const Object> Object::open(const std::shared_ptr<Service>& service,
                                            std::string_view key, FirstRead first) {
-  const Stalemates::Time asked_at = std::chrono::steady_clock::now();
+  const RetryLimit::Time asked_at = std::chrono::steady_clock::now();
   FirstDownload download(first);
   Call call = {.key = key, .receiver = &download};
   const std::string range = range_header(first);
@@ -41,7 +41,7 @@ std::shared_ptr<const Object> Object::open(const std::shared_ptr<Service>& servi
 }
 
 Object::Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
-               FirstDownload download, Stalemates::Time asked_at)
+               FirstDownload download, RetryLimit::Time asked_at)
     : service_(std::move(service)),
       key_(key),
       version_(ObjectVersion::of(response, download.size.value())),
@@ -60,7 +60,7 @@ bool Object::read(std::span<const ReadRequest> requests) const {
       service_->reads.note_success(key_);
       continue;
     }
-    if (!service_->reads.is_hopeless(key_, opened_, {})) return false;
+    if (!service_->reads.exhausted(key_, opened_, {})) return false;
     throw StoreError(EIO, "it changes whenever it is read, or the server's ETags are not steady",
                      service_->name(), key_);
   }

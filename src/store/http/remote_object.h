@@ -5,8 +5,8 @@
 #include <string>
 
 #include "blazarr/store.h"
-#include "store/http/download.h"
 #include "store/http/client.h"
+#include "store/http/download.h"
 
 namespace blazarr::remote {
 
@@ -20,7 +20,7 @@ class Object final : public Snapshot {
                                             std::string_view key, FirstRead first);
 
   Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
-         FirstDownload download, Stalemates::Time asked_at);
+         FirstDownload download, RetryLimit::Time asked_at);
 
   const ObjectVersion& validators() const { return version_; }
   const std::string& lineage() const { return lineage_; }
@@ -49,7 +49,7 @@ class Object final : public Snapshot {
   ByteRange held_;
   Buffer<std::byte> bytes_;
   std::unique_ptr<const SpooledValue> spooled_;
-  Stalemates::Time opened_ = std::chrono::steady_clock::now();
+  RetryLimit::Time opened_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace blazarr::remote

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "blazarr/remote.h"
-#include "store/key.h"
 #include "store/http/remote_object.h"
+#include "store/key.h"
 
 namespace blazarr::remote {
 

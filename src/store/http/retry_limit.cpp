@@ -4,7 +4,7 @@
 
 namespace blazarr::remote {
 
-bool Stalemates::is_hopeless(const std::string& key, Time began, std::string_view circumstance) {
+bool RetryLimit::exhausted(const std::string& key, Time began, std::string_view circumstance) {
   constexpr int kMaxRun = 50;
   constexpr std::size_t kMaxKeys = 1U << 16U;
   const LeafLock lock(this);
@@ -19,7 +19,7 @@ bool Stalemates::is_hopeless(const std::string& key, Time began, std::string_vie
   return true;
 }
 
-void Stalemates::note_success(const std::string& key) {
+void RetryLimit::note_success(const std::string& key) {
   const LeafLock lock(this);
   runs_.erase(key);
 }

@@ -10,13 +10,13 @@
 namespace blazarr::remote {
 
 // Counts the setbacks that each key has had in a row. Thread-safe.
-class Stalemates {
+class RetryLimit {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
   // Notes a setback of an attempt that `began` then, and says whether to give up. Attempts that
   // overlap count as one. The count starts again when the `circumstance` is another.
-  [[nodiscard]] bool is_hopeless(const std::string& key, Time began, std::string_view circumstance);
+  [[nodiscard]] bool exhausted(const std::string& key, Time began, std::string_view circumstance);
 
   void note_success(const std::string& key);
 

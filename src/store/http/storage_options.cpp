@@ -3,10 +3,10 @@
 
 #include <array>
 
+#include "base/ascii.h"
 #include "blazarr/errors.h"
 #include "blazarr/remote.h"
 #include "blazarr/runtime.h"
-#include "base/ascii.h"
 
 namespace blazarr {
 namespace {
@@ -70,19 +70,19 @@ class Given {
   void parse(std::string& text) const { text = value_; }
 
   void parse(bool& flag) const {
-    const std::string word = remote::lower_case(value_);
+    const std::string word = lower_case(value_);
     flag = word == "true" || word == "1";
     if (!flag && word != "false" && word != "0") refuse("true or false");
   }
 
   void parse(int& count) const {
-    const std::optional<int> number = remote::parse_number<int>(value_);
+    const std::optional<int> number = parse_number<int>(value_);
     if (!number) refuse("a whole number");
     count = *number;
   }
 
   void parse(std::chrono::duration<double>& time) const {
-    const std::optional<double> seconds = remote::parse_number<double>(value_);
+    const std::optional<double> seconds = parse_number<double>(value_);
     if (!seconds) refuse("a number of seconds");
     time = std::chrono::duration<double>(*seconds);
   }
@@ -129,8 +129,8 @@ void RemoteOptions::set(std::string_view name, std::string_view value) {
   } else if (given.read_as("timeout", read_timeout)) {
     connect_timeout = read_timeout;
   } else if (given.read_as("verify", verify)) {
-    if (remote::lower_case(verify) == "true") verify.clear();
-    if (remote::lower_case(verify) == "false") {
+    if (lower_case(verify) == "true") verify.clear();
+    if (lower_case(verify) == "false") {
       given.refuse("the path of the certificates to trust: TLS is always verified");
     }
   } else if (!given.read_as("concurrency", concurrency) &&

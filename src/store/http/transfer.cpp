@@ -1,7 +1,6 @@
 #include "store/http/transfer.h"
 
 #include <curl/curl.h>
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -9,12 +8,13 @@
 #include <system_error>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "os/process.h"
 #include "runtime/parallel.h"
 #include "store/http/connection.h"
 #include "store/http/openssl_exit_guard.h"
-#include "base/ascii.h"
 
 namespace blazarr::remote {
 namespace {
@@ -236,7 +236,7 @@ class Transfer {
   }
 
   static int on_socket(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) {
-    fcntl(socket, F_SETFD, FD_CLOEXEC);
+    close_on_exec(socket);
     return CURL_SOCKOPT_OK;
   }
 

@@ -3,8 +3,8 @@
 
 #include <chrono>
 
-#include "store/http/message.h"
 #include "store/http/certificates.h"
+#include "store/http/message.h"
 
 namespace blazarr::remote {
 

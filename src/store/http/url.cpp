@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "blazarr/errors.h"
 #include "base/ascii.h"
+#include "blazarr/errors.h"
 
 namespace blazarr::remote {
 namespace {

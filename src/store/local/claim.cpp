@@ -1,13 +1,11 @@
 #include "store/local/claim.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "runtime/settings.h"
+#include "store/key.h"
 #include "store/local/claim_takeover.h"
 #include "store/local/folder.h"
-#include "store/key.h"
 #include "store/local/work_files.h"
 
 namespace blazarr {

@@ -1,17 +1,14 @@
 #include "store/local/claim_takeover.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
-#include <csignal>
-#include <random>
 
+#include "os/process.h"
 #include "store/local/heartbeat.h"
-#include "store/local/writer_wait.h"
 #include "store/local/work_files.h"
+#include "store/local/writer_wait.h"
 
 namespace blazarr {
 namespace {
@@ -33,16 +30,15 @@ std::string machine_prefix(FileSystem& system) {
 bool has_ended(FileSystem& system, std::string_view owner) {
   const std::string prefix = machine_prefix(system);
   if (!owner.starts_with(prefix)) return false;
-  pid_t process = 0;
+  int process = 0;
   std::from_chars(owner.data() + prefix.size(), owner.data() + owner.size(), process);
-  return process > 0 && kill(process, 0) < 0 && errno == ESRCH;
+  return process_has_ended(process);
 }
 
 }  // namespace
 
 std::string new_owner_name(FileSystem& system) {
-  std::random_device random;
-  return fmt::format("{}{}-{:08x}{:08x}", machine_prefix(system), getpid(), random(), random());
+  return fmt::format("{}{}-{}", machine_prefix(system), process_id(), random_token());
 }
 
 bool ClaimWatch::clear_if_abandoned() {

@@ -1,9 +1,7 @@
 #include "store/local/draft.h"
 
-#include <fcntl.h>
-
-#include "store/local/folder.h"
 #include "store/key.h"
+#include "store/local/folder.h"
 #include "store/local/work_files.h"
 
 namespace blazarr {

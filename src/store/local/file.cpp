@@ -1,6 +1,5 @@
 #include "store/local/file.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>

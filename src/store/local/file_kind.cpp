@@ -1,18 +1,14 @@
 #include "store/local/file_kind.h"
-
-#include <filesystem>
-#include <fstream>
+#include "os/paths.h"
 
 namespace blazarr {
 
 FileKind kind_of_file(const std::string& path) {
   using namespace std::string_view_literals;
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return FileKind::kNone;
-  std::ifstream file(path, std::ios::binary);
-  if (!file) return FileKind::kNone;
-  std::string start(4096, '\0');
-  start.resize(file.read(start.data(), std::ssize(start)).gcount());
+  if (path_type(path) != PathType::regular) return FileKind::kNone;
+  const std::optional<std::string> read = read_file(path, 4096);
+  if (!read) return FileKind::kNone;
+  const std::string& start = *read;
   const auto has = [&](std::string_view text) { return start.find(text) != std::string::npos; };
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return FileKind::kZip;
   // MATLAB, for one, puts a block of its own first.

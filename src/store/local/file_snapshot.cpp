@@ -1,14 +1,12 @@
 #include "store/local/file_snapshot.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <thread>
 
 #include "base/hash.h"
 #include "store/contract.h"
-#include "store/local/folder.h"
 #include "store/key.h"
+#include "store/local/folder.h"
 #include "store/local/work_files.h"
 
 namespace blazarr {

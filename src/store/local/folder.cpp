@@ -1,8 +1,5 @@
 #include "store/local/folder.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
 #include <cstddef>
 
 #include "base/arithmetic.h"

@@ -4,8 +4,8 @@
 #include <thread>
 #include <vector>
 
-#include "os/thread.h"
 #include "os/file_system.h"
+#include "os/thread.h"
 
 namespace blazarr {
 namespace {

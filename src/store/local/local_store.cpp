@@ -2,20 +2,19 @@
 
 #include "store/local/local_store.h"
 
-#include <fcntl.h>
-
 #include <array>
 #include <cstdlib>
 #include <utility>
 
 #include "base/bytes.h"
+#include "os/paths.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "store/local/claim.h"
 #include "store/contract.h"
-#include "store/local/folder.h"
 #include "store/key.h"
+#include "store/local/claim.h"
+#include "store/local/folder.h"
 #include "store/local/local_transaction.h"
 #include "store/local/work_files.h"
 
@@ -164,10 +163,7 @@ class LocalStore final : public Store {
   }
 
   std::string identity(std::string_view folder) const override {
-    const std::filesystem::path path = root_ + '/' + std::string(folder);
-    std::error_code error;
-    const std::filesystem::path real = std::filesystem::weakly_canonical(path, error);
-    return ((error ? path : real) / "").native();
+    return (real_path(root_ + '/' + std::string(folder)) / "").native();
   }
 
   std::optional<Parent> parent() const override {
@@ -308,35 +304,6 @@ std::optional<FileContext> local_context(const Store& store) {
 FolderListing list_with_leftovers(Store& store, std::string_view folder) {
   const auto* const local = dynamic_cast<const LocalStore*>(&store);
   return local != nullptr ? local->list_files(folder) : store.list_folder(folder);
-}
-
-std::string temporary_folder() {
-  const char* const folder = std::getenv("TMPDIR");
-  return absolute_path(folder != nullptr && *folder != '\0' ? folder : "/tmp");
-}
-
-void make_private_folder(const std::string& path) {
-  const FileContext context = {&FileSystem::native(), path, ""};
-  if (::mkdir(path.c_str(), S_IRWXU) != 0) context.fail_to("create the folder", -errno);
-}
-
-std::string absolute_path(const std::filesystem::path& path) {
-  if (path.native().find('\0') != std::string::npos) {
-    throw ArgumentError("a path cannot hold a NUL", path.native());
-  }
-  std::error_code error;
-  const std::filesystem::path absolute =
-      std::filesystem::absolute(path.empty() ? "." : path, error);
-  if (error) {
-    throw StoreError(error.value(), "cannot find the working folder: " + error.message(),
-                     path.native());
-  }
-  // ".." stays: after a link, it does not undo the part before it.
-  std::string result;
-  for (const std::filesystem::path& part : absolute.relative_path()) {
-    if (!part.empty() && part != ".") result.append(1, '/').append(part.native());
-  }
-  return result;
 }
 
 std::shared_ptr<Store> local_store(const std::filesystem::path& root, bool read_only,

@@ -16,13 +16,4 @@ std::optional<FileContext> local_context(const Store& store);
 // at work, or that was killed.
 FolderListing list_with_leftovers(Store& store, std::string_view folder);
 
-// `TMPDIR`, or else `/tmp`.
-std::string temporary_folder();
-// A new one, which no other user can look into.
-void make_private_folder(const std::string& path);
-
-// Absolute, so that a change of the working folder does not move a store, and with no `.` part
-// or final `/`. Throws `ArgumentError` for what is no path.
-std::string absolute_path(const std::filesystem::path& path);
-
 }  // namespace blazarr

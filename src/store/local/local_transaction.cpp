@@ -1,8 +1,8 @@
 #include "store/local/local_transaction.h"
 
 #include "runtime/settings.h"
-#include "store/local/claim.h"
 #include "store/contract.h"
+#include "store/local/claim.h"
 #include "store/local/draft.h"
 #include "store/local/folder.h"
 #include "store/local/work_files.h"

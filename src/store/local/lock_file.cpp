@@ -1,7 +1,5 @@
 #include "store/local/lock_file.h"
 
-#include <fcntl.h>
-
 #include "store/local/work_files.h"
 
 namespace blazarr {

@@ -1,7 +1,5 @@
 #include "store/local/new_file.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "base/arithmetic.h"

@@ -1,9 +1,8 @@
 #include "store/local/spool.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
+#include "os/paths.h"
 #include "store/contract.h"
 #include "store/key.h"
 #include "store/local/local_store.h"

@@ -1,15 +1,13 @@
 #include "store/local/sync.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-#include <fstream>
 
 #include "base/arithmetic.h"
+#include "os/limits.h"
 #include "runtime/parallel.h"
+#include "store/key.h"
 #include "store/local/file_snapshot.h"
 #include "store/local/folder.h"
-#include "store/key.h"
 #include "store/local/local_store.h"
 
 namespace blazarr {
@@ -24,14 +22,6 @@ constexpr std::uint64_t kDirtyBytesWorthASync = 256 * kKiB;
 FileContext at_key(FileContext context, std::string_view key) {
   context.key = key;
   return context;
-}
-
-std::uint64_t dirty_bytes() {
-  std::ifstream memory("/proc/meminfo");
-  for (std::string word; memory >> word;) {
-    if (std::uint64_t size = 0; word == "Dirty:" && memory >> size) return size * kKiB;
-  }
-  return UINT64_MAX;
 }
 
 // A folder may be a link to another one.
@@ -72,7 +62,7 @@ void sync_files(Store& store, std::span<const std::string> keys,
   }
   const bool is_shared = count > kSyncsAtOnce / 2;
   parallel_for(static_cast<std::int64_t>(count),
-               {.calling_thread_only = !is_shared, .waits = is_shared ? kSyncsAtOnce : 0},
+               {.calling_thread_only = !is_shared, .io_concurrency = is_shared ? kSyncsAtOnce : 0},
                [&](std::int64_t begin, std::int64_t end) {
                  for (std::size_t i = begin; std::cmp_less(i, end); ++i) {
                    if (i < keys.size()) {

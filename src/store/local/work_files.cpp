@@ -1,11 +1,8 @@
 #include "store/local/work_files.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <random>
-
+#include "os/process.h"
 #include "runtime/settings.h"
 #include "store/local/folder.h"
 
@@ -15,7 +12,7 @@ using Result = FileSystem::Result;
 
 std::string temporary_path(const std::string& path) {
   // Random, since processes on several machines may share the folder and a process id.
-  return fmt::format("{}.{:x}-{:08x}{}", path, getpid(), std::random_device()(), kLockSuffix);
+  return fmt::format("{}.{:x}-{:.8}{}", path, process_id(), random_token(), kLockSuffix);
 }
 
 File create_file(const FileContext& context, const std::string& path, int flags, mode_t mode) {

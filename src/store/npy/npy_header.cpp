@@ -8,9 +8,9 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
-#include "store/snapshot_input.h"
 #include "format/data_type_json.h"
 #include "format/json_fields.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -22,7 +22,7 @@ constexpr std::size_t kAlignment = 64;
 std::string read_text(const Snapshot& file, std::uint64_t offset, std::uint64_t size) {
   if (offset + size > file.size() || size > 16 * kMiB) throw MetadataError("this is no .npy file");
   std::string text(size, '\0');
-  StoredInput(file).fetch(offset, std::as_writable_bytes(std::span(text)));
+  SnapshotInput(file).fetch(offset, std::as_writable_bytes(std::span(text)));
   return text;
 }
 

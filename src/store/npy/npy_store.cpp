@@ -1,20 +1,19 @@
 #include "store/npy/npy_store.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
-#include "node/metadata_io.h"
-#include "plan/box.h"
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "format/data_type_json.h"
 #include "format/json_fields.h"
 #include "format/key_encoding.h"
+#include "format/node_documents.h"
+#include "os/paths.h"
+#include "plan/box.h"
 #include "runtime/settings.h"
 #include "store/contract.h"
-#include "store/local/folder.h"
 #include "store/key.h"
+#include "store/local/folder.h"
 #include "store/local/local_store.h"
 
 namespace blazarr {
@@ -40,8 +39,8 @@ void finish_writing(const FileContext& context, File& file) {
 std::optional<std::string> npy_path(const Location& location) {
   if (!local_context(*location.store)) return {};
   std::string path = join_path(location.store->name(), location.path);
-  std::error_code ignored;
-  if (!path.ends_with(".npy") || std::filesystem::is_directory(path, ignored)) return {};
+
+  if (!path.ends_with(".npy") || path_type(path) == PathType::directory) return {};
   return path;
 }
 

@@ -2,9 +2,9 @@
 // the file. So a copy reads and writes it as it does any array.
 #pragma once
 
-#include "store/npy/npy_header.h"
 #include "blazarr/group.h"
 #include "store/local/file_snapshot.h"
+#include "store/npy/npy_header.h"
 
 namespace blazarr {
 

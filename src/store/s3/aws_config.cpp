@@ -1,8 +1,7 @@
 #include "store/s3/aws_config.h"
 
-#include <fstream>
-
 #include "base/ascii.h"
+#include "os/paths.h"
 
 namespace blazarr::remote {
 namespace {
@@ -33,8 +32,9 @@ std::optional<Section> read_section(const std::string& file, std::string_view ki
   // A setting without a value is followed by its own, which are indented further.
   std::string outer;
   std::size_t outer_indent = std::string::npos;
-  std::ifstream lines(file);
-  for (std::string line; std::getline(lines, line);) {
+  const std::string contents = read_file(file, SIZE_MAX).value_or("");
+  for (std::string_view lines = contents; !lines.empty();) {
+    const std::string_view line = take_until(lines, '\n');
     std::string_view text = trimmed(line);
     if (text.empty() || text.starts_with('#') || text.starts_with(';')) continue;
     const std::size_t indent = line.find(text);

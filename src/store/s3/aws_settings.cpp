@@ -4,9 +4,10 @@
 
 #include <array>
 
-#include "blazarr/errors.h"
-#include "store/s3/aws_config.h"
 #include "base/ascii.h"
+#include "blazarr/errors.h"
+#include "os/process.h"
+#include "store/s3/aws_config.h"
 
 namespace blazarr::remote {
 namespace {

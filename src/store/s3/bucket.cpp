@@ -5,15 +5,15 @@
 #include <atomic>
 
 #include "base/arithmetic.h"
-#include "blazarr/errors.h"
+#include "base/ascii.h"
 #include "base/base64.h"
+#include "blazarr/errors.h"
 #include "os/fork.h"
 #include "store/key.h"
 #include "store/s3/aws_settings.h"
 #include "store/s3/credential_cache.h"
 #include "store/s3/digest.h"
 #include "store/s3/signature.h"
-#include "base/ascii.h"
 #include "store/s3/xml.h"
 
 namespace blazarr::remote {

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <cerrno>
-#include <random>
 #include <utility>
 #include <vector>
 
 #include "base/function_ref.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
+#include "os/process.h"
 #include "store/key.h"
 #include "store/s3/multipart.h"
 
@@ -26,9 +26,8 @@ class ProbeObject {
  public:
   ProbeObject(Bucket& bucket, std::string_view folder)
       : bucket_(bucket), key_(folder_prefix(folder).append(kProbeName)) {
-    std::random_device random;
     const std::size_t shared_name = key_.size();
-    key_ += fmt::format("-{:08x}{:08x}", random(), random());
+    key_ += '-' + random_token();
     is_own_ = erase({}).ok();
     if (!is_own_) key_.resize(shared_name);
   }

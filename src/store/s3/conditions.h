@@ -7,8 +7,8 @@
 
 #include <string_view>
 
-#include "store/s3/condition_probe.h"
 #include "store/http/remote_object.h"
+#include "store/s3/condition_probe.h"
 
 namespace blazarr::remote {
 

@@ -44,7 +44,7 @@ void MultipartUpload::send(const std::vector<std::pair<std::int64_t, Body>>& par
                        .body = body};
     etags_.at(number) = bucket_.send_to("write", call).header("etag");
   };
-  parallel_for(std::ssize(parts), {.waits = bucket_.concurrency()},
+  parallel_for(std::ssize(parts), {.io_concurrency = bucket_.concurrency()},
                [&](std::int64_t begin, std::int64_t end) {
                  for (std::int64_t i = begin; i < end; ++i) {
                    send_part(parts[i].first, parts[i].second);

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/function_ref.h"
 #include "base/base64.h"
+#include "base/function_ref.h"
 #include "runtime/parallel.h"
 #include "store/contract.h"
+#include "store/http/remote_store.h"
 #include "store/s3/aws_settings.h"
 #include "store/s3/conditions.h"
 #include "store/s3/digest.h"
-#include "store/s3/write_history.h"
-#include "store/http/remote_store.h"
 #include "store/s3/s3_transaction.h"
+#include "store/s3/write_history.h"
 #include "store/s3/xml.h"
 
 namespace blazarr::remote {
@@ -95,7 +95,7 @@ class S3Store final : public RemoteStore {
     headers["x-amz-copy-source"] = bucket_->copy_source(from);
     // The source's write history is that of another key.
     headers["x-amz-metadata-directive"] = "REPLACE";
-    headers[std::string(kLineageHeader)] = Lineage(nullptr).text();
+    headers[std::string(kLineageHeader)] = WriteHistory(nullptr).text();
     const Response response =
         bucket_->send({.method = "PUT", .key = to, .headers = std::move(headers)});
     // A server that knows no copies answers 200 too, for having stored an empty value.
@@ -164,7 +164,7 @@ class S3Store final : public RemoteStore {
   }
 
   void erase_one_by_one(const std::vector<std::string>& keys) {
-    parallel_for(std::ssize(keys), {.waits = concurrency()},
+    parallel_for(std::ssize(keys), {.io_concurrency = concurrency()},
                  [&](std::int64_t begin, std::int64_t end) {
                    for (std::int64_t i = begin; i < end; ++i) {
                      while (!s3_transaction(bucket_, keys[i])->commit_erase()) checkpoint();

@@ -7,9 +7,9 @@
 #include "runtime/settings.h"
 #include "store/contract.h"
 #include "store/s3/conditions.h"
-#include "store/s3/write_history.h"
 #include "store/s3/multipart.h"
 #include "store/s3/upload_buffer.h"
+#include "store/s3/write_history.h"
 
 namespace blazarr::remote {
 namespace {
@@ -168,8 +168,8 @@ class S3Transaction final : public Transaction {
 
   // Another writer's success would have changed the version.
   bool concede() {
-    if (!bucket_->writes.is_hopeless(key_, began_,
-                                     base() != nullptr ? base()->validators().etag : "")) {
+    if (!bucket_->writes.exhausted(key_, began_,
+                                   base() != nullptr ? base()->validators().etag : "")) {
       return false;
     }
     throw StoreError(EIO, "the server keeps refusing a conditional write whose condition holds",
@@ -178,12 +178,12 @@ class S3Transaction final : public Transaction {
 
   std::shared_ptr<Bucket> bucket_;
   std::string key_;
-  Stalemates::Time began_ = std::chrono::steady_clock::now();
+  RetryLimit::Time began_ = std::chrono::steady_clock::now();
   // Nothing if the commit is not conditional, and null if the key must be absent.
   std::optional<std::shared_ptr<const Object>> base_;
   // Whether an erase that is not conditional has found nothing to erase.
   mutable bool was_absent_ = false;
-  std::optional<Lineage> lineage_;
+  std::optional<WriteHistory> lineage_;
   std::uint64_t size_ = 0;
   StagedBytes first_batch_;
   StagedBytes last_batch_{0};

@@ -5,8 +5,8 @@
 #include <array>
 #include <ctime>
 
-#include "store/s3/digest.h"
 #include "base/ascii.h"
+#include "store/s3/digest.h"
 
 namespace blazarr::remote {
 namespace {

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <random>
-
-#include "store/s3/digest.h"
 #include "base/ascii.h"
+#include "os/process.h"
+#include "store/s3/digest.h"
 
 namespace blazarr::remote {
 namespace {
@@ -22,9 +21,8 @@ std::string history_of(const Object* object) {
 
 }  // namespace
 
-Lineage::Lineage(const Object* base) {
-  std::random_device random;
-  text_ = name_ = fmt::format("{:08x}{:08x}", random(), random());
+WriteHistory::WriteHistory(const Object* base) {
+  text_ = name_ = random_token();
   const std::string history = history_of(base);
   std::string_view names = history;
   base_name_ = names.substr(0, names.find('.'));
@@ -33,7 +31,7 @@ Lineage::Lineage(const Object* base) {
   }
 }
 
-std::optional<bool> Lineage::led_to(const Object* latest) const {
+std::optional<bool> WriteHistory::led_to(const Object* latest) const {
   const std::string history = history_of(latest);
   for (std::string_view names = history; !names.empty();) {
     const std::string_view name = take_until(names, '.');

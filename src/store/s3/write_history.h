@@ -13,10 +13,10 @@
 
 namespace blazarr::remote {
 
-class Lineage {
+class WriteHistory {
  public:
   // For a write that builds on `base`, or on nothing.
-  explicit Lineage(const Object* base);
+  explicit WriteHistory(const Object* base);
 
   // For the new object's `kLineageHeader`.
   const std::string& text() const { return text_; }

@@ -4,8 +4,8 @@
 
 #include <pugixml.hpp>
 
-#include "base/text.h"
 #include "base/ascii.h"
+#include "base/text.h"
 
 namespace blazarr::remote {
 

@@ -7,11 +7,12 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "os/paths.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
-#include "store/local/claim.h"
 #include "store/contract.h"
+#include "store/local/claim.h"
 #include "store/local/folder.h"
 #include "store/local/local_store.h"
 #include "store/local/spool.h"
@@ -22,9 +23,8 @@ namespace {
 
 // The file that `name` leads to, so that a link to it stays a link.
 KeyPath resolve(const std::string& name, FileSystem& system) {
-  std::error_code error;
-  const std::filesystem::path real = std::filesystem::canonical(name, error);
-  const std::string_view path = error ? name : real.native();
+  const std::string real = path_exists(name) ? real_path(name).native() : name;
+  const std::string_view path = real;
   if (path.size() <= 1) throw StoreError(EISDIR, "a folder is in place of the file", "/");
   const std::string_view folder = parent_of(path);
   return KeyPath({&system, folder, path.substr(folder.size() + 1)});

@@ -5,7 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "os/process.h"
 #include "runtime/settings.h"
+#include "store/io_scheduler.h"
 #include "store/local/local_store.h"
 #include "store/local/sync.h"
 
@@ -37,7 +39,8 @@ std::unique_ptr<Replacement> choose_replacement(const Location& target,
 Copier::Copier(const Location& source, const Location& target, CopyOptions options)
     : target_(target),
       options_(std::move(options)),
-      waits_(std::max(source.store->concurrency(), target.store->concurrency())),
+      io_concurrency_(std::max(IoScheduler(*source.store).requests_at_once(),
+                               IoScheduler(*target.store).requests_at_once())),
       replacement_(choose_replacement(target, options_)),
       destination_(replacement_ ? replacement_->staging() : target),
       found_(options_.resume ? destination_.read_record() : std::nullopt),
@@ -166,7 +169,7 @@ void Copier::run_phase(const Phase& phase, const std::optional<Helpers>& helpers
   };
   phase.tasks.in_waves(record.done - phase.first,
                        helpers ? std::max(helpers->count, 1) : lanes_of(phase),
-                       helpers ? kWaveOfHelpers : wave_length(waits_), run_wave);
+                       helpers ? kWaveOfHelpers : wave_length(io_concurrency_), run_wave);
 }
 
 void Copier::help(std::string_view run, std::int64_t begin, std::int64_t end) const {
@@ -184,10 +187,10 @@ void Copier::help(std::string_view run, std::int64_t begin, std::int64_t end) co
 int Copier::lanes_of(const Phase& phase) const {
   const std::uint64_t each = saturating_add(phase.task_bytes, phase.thread_bytes);
   // Requests under way need their share.
-  const std::uint64_t memory = plan_.record().memory / (waits_ > 0 ? 2 : 1);
+  const std::uint64_t memory = plan_.record().memory / (io_concurrency_ > 0 ? 2 : 1);
   const std::uint64_t fitting = memory / std::max<std::uint64_t>(each, 1);
   return static_cast<int>(
-      std::clamp<std::uint64_t>(fitting, 1, std::max(setting::threads(), waits_)));
+      std::clamp<std::uint64_t>(fitting, 1, std::max(setting::threads(), io_concurrency_)));
 }
 
 // Loops inside the tasks take threads as far as the process's budget goes. If that could be more
@@ -198,13 +201,13 @@ void Copier::run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end)
   const std::uint64_t left =
       memory - std::min(memory, saturating_multiply(lanes, phase.task_bytes));
   const bool is_tight =
-      waits_ > 0 || saturating_multiply(setting::threads(), phase.thread_bytes) > left;
+      io_concurrency_ > 0 || saturating_multiply(setting::threads(), phase.thread_bytes) > left;
   const std::uint64_t withheld =
       is_tight ? setting::memory() - std::min(setting::memory(), left) : 0;
   phase.tasks.run(begin - phase.first, end - phase.first, lanes,
                   {.bytes_per_thread = saturating_add(phase.thread_bytes, withheld / lanes),
                    .calling_thread_only = phase.needs_calling_thread,
-                   .waits = lanes > 1 ? waits_ : 0});
+                   .io_concurrency = lanes > 1 ? io_concurrency_ : 0});
 }
 
 void Copier::report(std::int64_t done) const {

@@ -1,8 +1,8 @@
 // Carries out a copy, in this process or with the help of others.
 #pragma once
 
-#include "tools/copy/copy_plan.h"
 #include "node/overwrite/replacement.h"
+#include "tools/copy/copy_plan.h"
 
 namespace blazarr {
 
@@ -38,7 +38,7 @@ class Copier {
 
   Location target_;
   CopyOptions options_;
-  int waits_;
+  int io_concurrency_;
   // Null if the copy is made at the target itself.
   std::unique_ptr<Replacement> replacement_;
   CopyTarget destination_;

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
-#include "tools/copy/overlap.h"
-#include "node/metadata_io.h"
-#include "node/node_handle.h"
 #include "base/arithmetic.h"
 #include "format/array_document.h"
+#include "node/metadata_io.h"
+#include "node/node_handle.h"
+#include "store/io_scheduler.h"
+#include "tools/copy/overlap.h"
 
 namespace blazarr {
 namespace {
@@ -25,9 +26,9 @@ void add_node(std::string_view name, const NodeDocuments& documents, Fingerprint
 }
 
 // Chunks that are there and cannot be found would be absent from the copy, with no trace.
-void check_readable(const StoredArray& array, const Holdings& holdings) {
-  if (!holdings.faults().empty()) std::rethrow_exception(holdings.faults().front());
-  if (const std::optional<std::string> key = holdings.find_misnamed()) {
+void check_readable(const StoredArray& array, const StoredChunks& stored_chunks) {
+  if (!stored_chunks.faults().empty()) std::rethrow_exception(stored_chunks.faults().front());
+  if (const std::optional<std::string> key = stored_chunks.find_misnamed()) {
     throw MetadataError(
         "this chunk has another separator or prefix than the metadata says, so a copy would lose "
         "it: correct one of the two",
@@ -47,7 +48,7 @@ void Phase::add(const Step& step) {
 CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
                    const CopyOptions& options, std::uint64_t memory)
     : source_(as_zarr(source)),
-      hierarchy_(survey_hierarchy(source_)),
+      hierarchy_(scan_hierarchy(source_)),
       record_{.source = address_of(*source_.store, source_.path),
               .contents = {},
               .plan = {},
@@ -64,7 +65,7 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& d
 
   Fingerprint contents;
   contents.add(record_.source);
-  for (const SurveyedNode& node : hierarchy_.nodes) add_node(node.path, *node.documents, contents);
+  for (const ScannedNode& node : hierarchy_.nodes) add_node(node.path, *node.documents, contents);
   for (const Entry& array : arrays_) contents.add(array.contents);
   record_.contents = contents.text();
 
@@ -77,7 +78,7 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& d
 void CopyPlan::open_arrays() {
   for (std::size_t i = 0; i < hierarchy_.nodes.size(); ++i) {
     checkpoint();
-    const SurveyedNode& node = hierarchy_.nodes[i];
+    const ScannedNode& node = hierarchy_.nodes[i];
     const NodeDocuments& documents = *node.documents;
     if (documents.error) std::rethrow_exception(documents.error);
     located(*source_.store, node.path, [&] {
@@ -131,7 +132,7 @@ void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_form
   const bool foreign = dynamic_cast<NpyStore*>(source_.store.get()) != nullptr;
 
   auto array = arrays_.begin();
-  for (const SurveyedNode& node : hierarchy_.nodes) {
+  for (const ScannedNode& node : hierarchy_.nodes) {
     checkpoint();
     const NodeDocuments& documents = *node.documents;
     const int format = zarr_format.value_or(foreign ? 3 : documents.zarr_format);
@@ -152,13 +153,12 @@ void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_form
 }
 
 void CopyPlan::list_arrays() {
-  parallel_for(std::ssize(arrays_), {.waits = source_.store->concurrency()},
-               [&](std::int64_t i, std::int64_t) {
-                 Presence& source = arrays_[i].source;
-                 source.holdings = std::make_shared<Holdings>(*source.source);
-                 check_readable(*source.source, *source.holdings);
-                 arrays_[i].contents = fingerprint_contents(*source.source, *source.holdings);
-               });
+  IoScheduler(*source_.store).for_each(std::ssize(arrays_), [&](std::int64_t i) {
+    Presence& source = arrays_[i].source;
+    source.stored_chunks = std::make_shared<StoredChunks>(*source.source);
+    check_readable(*source.source, *source.stored_chunks);
+    arrays_[i].contents = fingerprint_contents(*source.source, *source.stored_chunks);
+  });
 }
 
 // Arrays whose tasks are small share the first phase, so that many of them are copied side by side.
@@ -195,8 +195,9 @@ std::uint64_t CopyPlan::bytes_before(std::int64_t task) const {
 
 void CopyPlan::check_apart_from(const Location& target) const {
   const OverlapGuard guard(target);
-  for (const SurveyedNode& node : hierarchy_.nodes) guard.check_node(*source_.store, node.path);
-  for (const Entry& array : arrays_) guard.check_keys(*array.source.source, *array.source.holdings);
+  for (const ScannedNode& node : hierarchy_.nodes) guard.check_node(*source_.store, node.path);
+  for (const Entry& array : arrays_)
+    guard.check_keys(*array.source.source, *array.source.stored_chunks);
 }
 
 }  // namespace blazarr

@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
-#include "engine/write/chunk_builder.h"
 #include "engine/read/read.h"
+#include "engine/write/chunk_builder.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {

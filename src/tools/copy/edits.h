@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "plan/box.h"
 #include "engine/write/commit.h"
+#include "plan/box.h"
 
 namespace blazarr {
 

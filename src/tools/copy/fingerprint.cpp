@@ -1,22 +1,23 @@
 #include "tools/copy/fingerprint.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/bytes.h"
-#include "store/snapshot_input.h"
 #include "runtime/parallel.h"
 #include "store/local/local_store.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
 
 void add_file(const std::string& path, Fingerprint& print) {
   FileStatus status = {};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  if (FileSystem::native().fstatat(AT_FDCWD, path.c_str(), status, 0) < 0 ||
+      !S_ISREG(status.st_mode))
+    return;
   for (const std::int64_t number :
        {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}) {
     print.add(number);
@@ -29,7 +30,7 @@ void add_sample(Store& store, const std::string& key, Fingerprint& print) {
     const auto stored = store.open_for(key, {.size = start.size()});
     if (stored == nullptr) return true;
     const std::size_t size = std::min(start.size(), stored->size());
-    print.add(text_of(StoredInput(*stored).fetch(0, std::span(start).first(size))));
+    print.add(text_of(SnapshotInput(*stored).fetch(0, std::span(start).first(size))));
     print.add(static_cast<std::int64_t>(stored->size()));
     return true;
   });
@@ -48,18 +49,18 @@ void Fingerprint::add(std::int64_t number) { add(text_of(std::as_bytes(std::span
 
 std::string Fingerprint::text() const { return fmt::format("{:016x}", hash_); }
 
-std::string fingerprint_contents(const StoredArray& array, const Holdings& holdings) {
+std::string fingerprint_contents(const StoredArray& array, const StoredChunks& stored_chunks) {
   Store& store = array.store();
   const std::string name = store.name();
   const bool is_local = local_context(store).has_value();
-  const std::int64_t count = holdings.stored_count();
+  const std::int64_t count = stored_chunks.stored_count();
   const auto key = [&](std::int64_t i) {
-    return array.key(cell_position(holdings.stored(i), holdings.counts()));
+    return array.key(cell_position(stored_chunks.stored(i), stored_chunks.counts()));
   };
   Fingerprint print;
-  for (std::int64_t i = 0; holdings.listed() && i < count; ++i) {
+  for (std::int64_t i = 0; stored_chunks.listed() && i < count; ++i) {
     checkpoint();
-    print.add(holdings.stored(i));
+    print.add(stored_chunks.stored(i));
     if (is_local) add_file(name + '/' + key(i), print);
   }
   if (is_local || count == 0) return print.text();

@@ -18,6 +18,6 @@ class Fingerprint {
 
 // Of which objects an array has. In files, also of their sizes and times. Other stores tell neither
 // without a request for each, so there the first and last object stand for all.
-std::string fingerprint_contents(const StoredArray& array, const Holdings& holdings);
+std::string fingerprint_contents(const StoredArray& array, const StoredChunks& stored_chunks);
 
 }  // namespace blazarr

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "node/metadata_io.h"
+#include "os/paths.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
 #include "store/local/local_store.h"
@@ -29,9 +30,7 @@ bool is_nested(std::string_view a, std::string_view b) {
 
 std::string address_of(const Store& store, std::string_view path) {
   if (const std::optional<fs::path> file = file_path(store, path)) {
-    std::error_code error;
-    const fs::path real = fs::weakly_canonical(*file, error);
-    return (error ? *file : real) / "";
+    return real_path(*file) / "";
   }
   std::string name = store.name();
   if (!name.ends_with('/')) name += '/';
@@ -52,15 +51,15 @@ void OverlapGuard::check_node(const Store& store, std::string_view path) const {
   if (file) check_links(*file);
 }
 
-void OverlapGuard::check_keys(const StoredArray& array, const Holdings& holdings) const {
-  std::error_code ignored;
-  if (!local_context(array.store()) || !fs::exists(address_, ignored)) return;
+void OverlapGuard::check_keys(const StoredArray& array, const StoredChunks& stored_chunks) const {
+  if (!local_context(array.store()) || !path_exists(address_)) return;
   const fs::path root = array.store().name();
-  for (const std::string& key : holdings.others()) check_links(root / array.path() / key);
+  for (const std::string& key : stored_chunks.others()) check_links(root / array.path() / key);
   parallel_for(
-      holdings.stored_count(), {.max_grain = 256}, [&](std::int64_t begin, std::int64_t end) {
+      stored_chunks.stored_count(), {.max_grain = 256}, [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t i = begin; i < end; ++i) {
-          check_links(root / array.key(cell_position(holdings.stored(i), holdings.counts())));
+          check_links(root /
+                      array.key(cell_position(stored_chunks.stored(i), stored_chunks.counts())));
         }
       });
 }
@@ -76,14 +75,13 @@ void OverlapGuard::check_links(const fs::path& file) const {
   for (int links = 0; !left.empty() && links < kMostLinks;) {
     const fs::path next = (at / left.front()).lexically_normal();
     left.pop_front();
-    std::error_code is_no_link;
-    const fs::path link = fs::read_symlink(next, is_no_link);
-    if (is_no_link) {
+    const std::optional<fs::path> link = link_target(next);
+    if (!link) {
       at = next;
       continue;
     }
     check(next);
-    left.insert(left.begin(), link.begin(), link.end());
+    left.insert(left.begin(), link->begin(), link->end());
     ++links;
   }
   check(at);

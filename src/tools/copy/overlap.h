@@ -18,7 +18,7 @@ class OverlapGuard {
   // Refuses a node that the target is in, that is in the target, or that a link there leads to.
   void check_node(const Store& store, std::string_view path) const;
   // Also refuses chunks and documents that are links into the target, as `cp -rs` makes them.
-  void check_keys(const StoredArray& array, const Holdings& holdings) const;
+  void check_keys(const StoredArray& array, const StoredChunks& stored_chunks) const;
 
  private:
   void check_links(const std::filesystem::path& file) const;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "tools/copy/block_shape.h"
-#include "tools/copy/target_codecs.h"
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "kernel/byte_swap.h"
+#include "tools/copy/block_shape.h"
+#include "tools/copy/target_codecs.h"
 
 namespace blazarr {
 namespace {
@@ -33,7 +33,7 @@ bool fills_agree(const StoredArray& a, const StoredArray& b) {
 Shape grain_of(const StoredArray& array) {
   constexpr std::uint64_t kWorthARead = 64 * kKiB;
   Shape grain = max_edges(array.layout().chunks);
-  if (!array.chain().is_uncompressed() || array.is_remote()) return grain;
+  if (!array.chain().is_uncompressed() || array.io().fetches_ahead()) return grain;
   for (const std::size_t axis : array.layout().axis_order) {
     if (product(grain) / grain[axis] * element_bytes(array) < kWorthARead) break;
     grain[axis] = 1;
@@ -65,8 +65,9 @@ class Router {
   std::vector<Step> run() {
     if (product(shape_) == 0) return {};
     const Recipe& recipe = request_.recipe;
-    const Holdings& holdings = *request_.source.holdings;
-    const bool none_absent = holdings.listed() && holdings.is_dense() && !from_->is_sharded();
+    const StoredChunks& stored_chunks = *request_.source.stored_chunks;
+    const bool none_absent =
+        stored_chunks.listed() && stored_chunks.is_dense() && !from_->is_sharded();
     if (recipe.same_chunks && (fills_agree_ || none_absent)) {
       add(recipe.same_objects ? Step::Moves::kObjects : Step::Moves::kChunks, target_,
           one_object());

@@ -5,8 +5,8 @@
 // that does not fit is encoded as smaller scratch shards, whose chunks then stream into it.
 #pragma once
 
-#include "tools/copy/target_metadata.h"
 #include "tools/copy/step.h"
+#include "tools/copy/target_metadata.h"
 
 namespace blazarr {
 

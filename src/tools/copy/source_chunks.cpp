@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/shard_index_cache.h"
-#include "store/snapshot_input.h"
 #include "runtime/parallel.h"
+#include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
@@ -49,14 +49,14 @@ std::vector<std::int64_t> chunks_in(const StoredArray& array, DimsView object, D
 
 bool Presence::has_any(const Box& elements) const {
   const Layout& layout = source->layout();
-  if (!chunks) return holdings->has_any(cells_of(elements, layout.objects));
+  if (!chunks) return stored_chunks->has_any(cells_of(elements, layout.objects));
   return any_within(*chunks, cell_counts(layout.chunks, layout.shape),
                     cells_of(elements, layout.chunks));
 }
 
 void Presence::look_into_shards() {
   const Layout& layout = source->layout();
-  if (!source->is_sharded() || !holdings->listed() ||
+  if (!source->is_sharded() || !stored_chunks->listed() ||
       saturating_multiply(product(max_edges(layout.objects)), layout.item_size) < kLargeShard) {
     return;
   }
@@ -64,17 +64,17 @@ void Presence::look_into_shards() {
   std::mutex mutex;
   std::vector<std::int64_t> all;
   std::atomic<bool> too_many = false;
-  parallel_for(
-      holdings->stored_count(),
-      {.bytes_per_thread = 2 * source->index_bytes(), .waits = source->store().concurrency()},
-      [&](std::int64_t i, std::int64_t) {
-        if (too_many) return;
-        const Dims object = cell_position(holdings->stored(i), holdings->counts());
-        const std::vector<std::int64_t> found = chunks_in(*source, object, counts);
-        const std::lock_guard lock(mutex);
-        all.insert(all.end(), found.begin(), found.end());
-        too_many = all.size() > kMostChunks;
-      });
+  parallel_for(stored_chunks->stored_count(),
+               source->io().loop({.bytes_per_thread = 2 * source->index_bytes()}),
+               [&](std::int64_t i, std::int64_t) {
+                 if (too_many) return;
+                 const Dims object =
+                     cell_position(stored_chunks->stored(i), stored_chunks->counts());
+                 const std::vector<std::int64_t> found = chunks_in(*source, object, counts);
+                 const std::lock_guard lock(mutex);
+                 all.insert(all.end(), found.begin(), found.end());
+                 too_many = all.size() > kMostChunks;
+               });
   if (too_many || std::ssize(all) == product(counts)) return;
   std::ranges::sort(all);
   chunks = std::make_shared<std::vector<std::int64_t>>(std::move(all));

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "tools/copy/edits.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
-#include "engine/read/read.h"
 #include "engine/first_read.h"
+#include "engine/read/read.h"
 #include "engine/read/scatter.h"
-#include "store/snapshot_input.h"
 #include "kernel/byte_swap.h"
+#include "store/snapshot_input.h"
+#include "tools/copy/edits.h"
 
 namespace blazarr {
 namespace {
@@ -31,7 +31,8 @@ Step::Step(Moves moves, std::shared_ptr<const StoredArray> from,
       to_(std::move(to)),
       block_(block),
       presence_(std::move(presence)),
-      part_bytes_(std::clamp(memory / 16, 64 * kKiB, from_->is_remote() ? 8 * kMiB : kMiB)),
+      part_bytes_(
+          std::clamp(memory / 16, 64 * kKiB, std::min(from_->io().request_bytes(), 8 * kMiB))),
       block_bytes_(element_bytes(*to_)),
       block_counts_(cell_counts(to_->layout().objects, to_->layout().shape)) {
   const Layout& layout = to_->layout();
@@ -84,13 +85,12 @@ std::uint64_t Step::task_bytes() const {
   if (moves_ == Moves::kChunks) return 3 * std::min(block_bytes_, part_bytes_);
   // A remote store keeps a copy of what it fetched first, and of the part that it is sending.
   const std::uint64_t size = object_bytes(*from_);
-  return 2 * std::min(size, part_bytes_) +
-         (to_->is_remote() ? std::min(size, kRemoteRequestBytes) : 0);
+  return 2 * std::min(size, part_bytes_) + to_->io().bytes_in_transit(size);
 }
 
 std::uint64_t Step::thread_bytes() const {
   if (moves_ == Moves::kObjects) return 0;
-  const bool in_parts = from_->chain().is_uncompressed() && !from_->is_remote();
+  const bool in_parts = from_->chain().is_uncompressed() && !from_->io().fetches_ahead();
   const std::uint64_t reading = in_parts ? 0 : from_->chain().scratch_bytes();
   const std::uint64_t writing = sharing_commits(*to_).bytes_per_thread;
   return std::max(reading, saturating_multiply(writing, moves_ == Moves::kCheckedValues ? 2 : 1));
@@ -121,7 +121,7 @@ void Step::move_object(DimsView position) const {
   retry_on_conflict([&] {
     const auto stored = from_->store().open_for(key, {.size = part_bytes_});
     if (stored == nullptr) {
-      if (!presence_ || presence_->holdings->listed()) {
+      if (!presence_ || presence_->stored_chunks->listed()) {
         throw StoreError(ENOENT, "it was erased during the copy", from_->store().name(), key);
       }
       from_->freshness().check();
@@ -130,7 +130,7 @@ void Step::move_object(DimsView position) const {
     const trace::Span span(trace::Stage::kCommit);
     const std::unique_ptr<Transaction> transaction = to_->store().begin(to_->key(position));
     transaction->set_contents(Transaction::Contents::kNewChunks);
-    const StoredInput input(*stored);
+    const SnapshotInput input(*stored);
     Scratch scratch;
     for (std::uint64_t at = 0; at < input.size(); at += part_bytes_) {
       checkpoint();

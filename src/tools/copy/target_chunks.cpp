@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "node/create/new_array.h"
-#include "plan/box.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "node/create/new_array.h"
+#include "plan/box.h"
 
 namespace blazarr {
 namespace {

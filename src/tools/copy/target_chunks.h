@@ -1,9 +1,9 @@
 // The chunks and shards of an array's copy.
 #pragma once
 
-#include "tools/copy/xarray_metadata.h"
 #include "blazarr/copy.h"
 #include "engine/stored_array.h"
+#include "tools/copy/xarray_metadata.h"
 
 namespace blazarr {
 

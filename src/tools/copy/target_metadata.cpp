@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "tools/copy/target_codecs.h"
-#include "node/create/create_node.h"
-#include "node/create/new_array.h"
 #include "format/array_document.h"
 #include "format/dialects.h"
 #include "format/fill_value.h"
 #include "format/object_type.h"
+#include "node/create/create_node.h"
+#include "node/create/new_array.h"
+#include "tools/copy/target_codecs.h"
 
 namespace blazarr {
 namespace {

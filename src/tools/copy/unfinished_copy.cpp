@@ -2,14 +2,16 @@
 
 #include <cerrno>
 
-#include "node/consolidation.h"
-#include "node/metadata_io.h"
-#include "node/erase.h"
-#include "node/members.h"
 #include "base/text.h"
 #include "engine/cache/invalidation.h"
 #include "format/json_fields.h"
+#include "node/consolidation.h"
+#include "node/erase.h"
+#include "node/members.h"
+#include "node/metadata_io.h"
+#include "os/paths.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 #include "store/local/local_store.h"
 
 namespace blazarr {
@@ -119,8 +121,7 @@ void CopyTarget::edit_record(std::string_view run, FunctionRef<void(CopyRecord&)
 }
 
 void CopyTarget::check_no_file() const {
-  std::error_code ignored;
-  if (npy_path_ && std::filesystem::exists(std::filesystem::symlink_status(*npy_path_, ignored))) {
+  if (npy_path_ && name_exists(*npy_path_)) {
     throw NodeExistsError(NodeKind::kArray, "the file exists already", *npy_path_, "");
   }
 }
@@ -157,8 +158,7 @@ void CopyTarget::publish(std::span<const TargetNode> nodes, std::string_view run
   if (npy_) {
     npy_->publish(npy_path_.value_or(""));
     store().erase(kV3Key);
-    std::error_code not_empty;
-    std::filesystem::remove(store().name(), not_empty);
+    remove_if_empty(store().name());
     return;
   }
   const FolderChange change(store(), home_.path);
@@ -180,12 +180,13 @@ void CopyTarget::create_scratch(std::string_view path) const {
 
 void CopyTarget::erase_scratch(std::string_view path) const {
   // A file system makes the removal of a large file that was just written wait for the disk.
-  constexpr int kWaitsForDisk = 16;
+  constexpr int kDiskConcurrency = 16;
   if (local_context(store())) {
     const std::vector<std::string> keys = store().list_folder(path).keys;
-    parallel_for(std::ssize(keys), {.waits = kWaitsForDisk}, [&](std::int64_t i, std::int64_t) {
-      store().erase(join_path(path, keys[i]), Transaction::Contents::kNewChunks);
-    });
+    parallel_for(std::ssize(keys), {.io_concurrency = kDiskConcurrency},
+                 [&](std::int64_t i, std::int64_t) {
+                   store().erase(join_path(path, keys[i]), Transaction::Contents::kNewChunks);
+                 });
   }
   store().erase_folder(path);
 }
@@ -209,8 +210,8 @@ void CopyTarget::publish_node(const TargetNode& node) const {
 
 void CopyTarget::for_each_member(std::span<const TargetNode> nodes,
                                  FunctionRef<void(const TargetNode&)> visit) const {
-  parallel_for(std::ssize(nodes) - 1, {.waits = store().concurrency()},
-               [&](std::int64_t i, std::int64_t) { visit(nodes[i + 1]); });
+  IoScheduler(store()).for_each(std::ssize(nodes) - 1,
+                                [&](std::int64_t i) { visit(nodes[i + 1]); });
 }
 
 }  // namespace blazarr

@@ -8,9 +8,9 @@
 // A `.npy` file is made in the folder `<name>.partial`, which has the record, and is then renamed.
 #pragma once
 
-#include "store/npy/npy_store.h"
-#include "node/create/create_node.h"
 #include "base/function_ref.h"
+#include "node/create/create_node.h"
+#include "store/npy/npy_store.h"
 
 namespace blazarr {
 

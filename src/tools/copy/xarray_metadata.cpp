@@ -4,8 +4,8 @@
 #include <array>
 #include <cctype>
 
-#include "base/bytes.h"
 #include "base/base64.h"
+#include "base/bytes.h"
 #include "format/fill_value.h"
 
 namespace blazarr {

@@ -1,14 +1,15 @@
 #include "blazarr/profile.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <fstream>
+#include <ostream>
 
-#include "tools/profile/advice.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "blazarr/json.h"
+#include "os/paths.h"
+#include "os/process.h"
+#include "tools/profile/advice.h"
 
 namespace blazarr {
 namespace {
@@ -31,7 +32,7 @@ double seconds(std::int64_t nanoseconds) { return static_cast<double>(nanosecond
 
 // Chrome's trace event format, whose times are in microseconds.
 void write_events(const trace::ThreadLog& log, bool first, std::ostream& out) {
-  const std::string thread = fmt::format(R"("pid":{},"tid":{})", getpid(), log.thread_id);
+  const std::string thread = fmt::format(R"("pid":{},"tid":{})", process_id(), log.thread_id);
   out << fmt::format(R"({}{{"name":"thread_name","ph":"M",{},"args":{{"name":{}}}}})",
                      first ? "" : ",\n", thread, Json(printable(log.thread_name)).dump());
   for (const trace::Event& event : log.events) {
@@ -101,15 +102,14 @@ std::string Profile::report() const {
 }
 
 void Profile::save(const std::filesystem::path& file) const {
-  std::ofstream out(file);
-  out << R"({"displayTimeUnit":"ms","traceEvents":[)" << '\n';
-  bool first = true;
-  for (const trace::ThreadLog& log : state_->logs())
-    write_events(log, std::exchange(first, false), out);
-  out << "\n]}\n";
-  if (out) out.close();
-  if (out) return;
-  const int code = errno;
+  const int code = write_file(file, [&](std::ostream& out) {
+    out << R"({"displayTimeUnit":"ms","traceEvents":[)" << '\n';
+    bool first = true;
+    for (const trace::ThreadLog& log : state_->logs())
+      write_events(log, std::exchange(first, false), out);
+    out << "\n]}\n";
+  });
+  if (code == 0) return;
   throw StoreError(code, "cannot write the trace: " + std::generic_category().message(code), "",
                    file.native());
 }

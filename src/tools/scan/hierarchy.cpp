@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "node/consolidation.h"
-#include "node/metadata_io.h"
-#include "node/erase.h"
-#include "node/other_formats.h"
 #include "format/array_document.h"
+#include "node/consolidation.h"
+#include "node/erase.h"
+#include "node/metadata_io.h"
+#include "node/other_formats.h"
 #include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 
 namespace blazarr {
 namespace {
@@ -23,30 +24,29 @@ void read_summary(const Location& root, NodeDocuments& group, Hierarchy& hierarc
 }
 
 void add_summarized(const Location& root, const Catalog& catalog, Hierarchy& hierarchy) {
-  std::vector<SurveyedNode> more;
+  std::vector<ScannedNode> more;
   for (FoundNode& found : hierarchy.summary->descendants(root.path, {})) {
-    if (std::ranges::binary_search(hierarchy.nodes, found.path, {}, &SurveyedNode::path)) continue;
+    if (std::ranges::binary_search(hierarchy.nodes, found.path, {}, &ScannedNode::path)) continue;
     more.push_back({std::move(found.path), std::move(found.documents), true});
   }
-  parallel_for(std::ssize(more), {.waits = root.store->concurrency()},
-               [&](std::int64_t i, std::int64_t) {
-                 SurveyedNode& node = more[i];
-                 if (auto own = catalog.find(node.path)) {
-                   node.documents = std::move(own);
-                   node.only_in_summary = false;
-                 } else if (hierarchy.listed && !holds_keys(*root.store, node.path)) {
-                   node.documents = nullptr;
-                 }
-               });
-  for (SurveyedNode& node : more) {
+  IoScheduler(*root.store).for_each(std::ssize(more), [&](std::int64_t i) {
+    ScannedNode& node = more[i];
+    if (auto own = catalog.find(node.path)) {
+      node.documents = std::move(own);
+      node.only_in_summary = false;
+    } else if (hierarchy.listed && !holds_keys(*root.store, node.path)) {
+      node.documents = nullptr;
+    }
+  });
+  for (ScannedNode& node : more) {
     if (node.documents) hierarchy.nodes.push_back(std::move(node));
   }
-  std::ranges::sort(hierarchy.nodes, {}, &SurveyedNode::path);
+  std::ranges::sort(hierarchy.nodes, {}, &ScannedNode::path);
 }
 
 }  // namespace
 
-Hierarchy survey_hierarchy(const Location& root) {
+Hierarchy scan_hierarchy(const Location& root) {
   std::optional<NodeDocuments> found = find_node(*root.store, root.path);
   if (!found) {
     refuse_other_format(*root.store, root.path);
@@ -73,7 +73,7 @@ Hierarchy survey_hierarchy(const Location& root) {
   return hierarchy;
 }
 
-std::shared_ptr<const StoredArray> bind_array(const Location& root, const SurveyedNode& node) {
+std::shared_ptr<const StoredArray> bind_array(const Location& root, const ScannedNode& node) {
   const int zarr_format = node.documents->zarr_format;
   const std::string key = join_path(node.path, document_key(zarr_format, NodeKind::kArray));
   return located(*root.store, key, [&] {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "node/metadata_io.h"
-#include "tools/scan/hierarchy.h"
 #include "base/arithmetic.h"
+#include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/local/local_store.h"
+#include "tools/scan/hierarchy.h"
 
 namespace blazarr {
 
@@ -34,7 +34,7 @@ std::optional<Dims> parse_any_key(std::string_view key, std::size_t rank) {
   return {};
 }
 
-Holdings::Holdings(const StoredArray& array)
+StoredChunks::StoredChunks(const StoredArray& array)
     : counts_(cell_counts(array.layout().objects, array.layout().shape)) {
   listed_ = !unless_unlistable([&] {
     walk_folder(array.store(), array.path(), [&](std::string_view key, bool is_folder) {
@@ -51,17 +51,17 @@ Holdings::Holdings(const StoredArray& array)
   std::ranges::sort(numbers_);
 }
 
-std::int64_t Holdings::stored_count() const {
+std::int64_t StoredChunks::stored_count() const {
   return listed_ ? std::ssize(numbers_) : product(counts_);
 }
 
-bool Holdings::is_dense() const { return stored_count() == product(counts_); }
+bool StoredChunks::is_dense() const { return stored_count() == product(counts_); }
 
-bool Holdings::has_any(const Box& objects) const {
+bool StoredChunks::has_any(const Box& objects) const {
   return is_dense() || any_within(numbers_, counts_, objects);
 }
 
-std::optional<std::string> Holdings::find_misnamed() const {
+std::optional<std::string> StoredChunks::find_misnamed() const {
   for (const std::string& key : others_) {
     const std::optional<Dims> position = parse_any_key(key, counts_.size());
     if (position && std::ranges::equal(*position, counts_, std::less()) &&
@@ -72,13 +72,14 @@ std::optional<std::string> Holdings::find_misnamed() const {
   return {};
 }
 
-std::optional<Dims> Holdings::position_of(const StoredArray& array, std::string_view key) const {
+std::optional<Dims> StoredChunks::position_of(const StoredArray& array,
+                                              std::string_view key) const {
   std::optional<Dims> position = array.metadata().keys.parse(key, counts_.size());
   if (position && !std::ranges::equal(*position, counts_, std::less())) position.reset();
   return position;
 }
 
-void Holdings::probe(const StoredArray& array, DimsView position) {
+void StoredChunks::probe(const StoredArray& array, DimsView position) {
   try {
     array.store().open(array.key(position));
   } catch (const StoreError&) {
@@ -86,7 +87,7 @@ void Holdings::probe(const StoredArray& array, DimsView position) {
   }
 }
 
-void Holdings::add_other(const StoredArray& array, std::string key) {
+void StoredChunks::add_other(const StoredArray& array, std::string key) {
   others_.push_back(key);
   for (std::size_t depth = 0; depth < counts_.size(); ++depth) {
     if (const auto position = position_of(array, key += "/0")) return probe(array, *position);

@@ -1,8 +1,8 @@
 // What is in an array's folder. Time and memory follow that, and not the size of the grid.
 #pragma once
 
-#include "plan/box.h"
 #include "engine/stored_array.h"
+#include "plan/box.h"
 
 namespace blazarr {
 
@@ -14,9 +14,9 @@ void walk_folder(Store& store, std::string_view folder,
 // The position of the chunk that `key` names in any of Zarr's encodings, the array's own included.
 std::optional<Dims> parse_any_key(std::string_view key, std::size_t rank);
 
-class Holdings {
+class StoredChunks {
  public:
-  explicit Holdings(const StoredArray& array);
+  explicit StoredChunks(const StoredArray& array);
 
   // False if the store cannot list. Every object then counts as stored.
   bool listed() const { return listed_; }

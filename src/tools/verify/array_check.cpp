@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "tools/verify/checks.h"
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "engine/read/decode.h"
 #include "engine/read/read.h"
+#include "tools/verify/checks.h"
 
 namespace blazarr {
 namespace {
@@ -97,29 +97,30 @@ auto ArrayCheck::checksums_of(const std::vector<CodecSpec>& codecs, const ChunkG
 
 void ArrayCheck::list() {
   findings_.attempt(array_->path(), [&] {
-    const Holdings& holdings = holdings_.emplace(*array_);
-    if (!holdings.listed()) findings_.edit([](VerifyReport& report) { report.listed = false; });
-    find_strays(*array_, holdings, findings_);
-    for (const std::exception_ptr& fault : holdings.faults()) {
+    const StoredChunks& stored_chunks = stored_chunks_.emplace(*array_);
+    if (!stored_chunks.listed())
+      findings_.edit([](VerifyReport& report) { report.listed = false; });
+    find_strays(*array_, stored_chunks, findings_);
+    for (const std::exception_ptr& fault : stored_chunks.faults()) {
       findings_.attempt(array_->path(), [&] { std::rethrow_exception(fault); });
     }
   });
 }
 
 TaskGroup ArrayCheck::decoding() {
-  if (!holdings_) return {};
+  if (!stored_chunks_) return {};
   const Layout& layout = array_->layout();
-  const std::int64_t count = holdings_->stored_count();
+  const std::int64_t count = stored_chunks_->stored_count();
   const std::uint64_t object_bytes = product(max_edges(layout.objects)) * layout.item_size;
   return {.count = count,
           .bytes = std::min(saturating_multiply(count, object_bytes),
                             product(layout.shape) * layout.item_size),
-          .run = [this](std::int64_t i) { decode(holdings_->stored(i)); }};
+          .run = [this](std::int64_t i) { decode(stored_chunks_->stored(i)); }};
 }
 
 void ArrayCheck::decode(std::int64_t number) {
   const Layout& layout = array_->layout();
-  const Dims position = cell_position(number, holdings_->counts());
+  const Dims position = cell_position(number, stored_chunks_->counts());
   const Plan plan = plan_box(layout, elements_of(box_at(position), layout.objects, layout.shape));
   const Sink sink(*this, plan.object(0));
   const std::string key = array_->key(position);
@@ -135,18 +136,20 @@ void ArrayCheck::decode(std::int64_t number) {
 
 void ArrayCheck::list_missing() const {
   std::int64_t number = 0;
-  for (std::int64_t i = 0; i <= holdings_->stored_count(); ++i, ++number) {
-    const bool is_last = i == holdings_->stored_count();
-    const std::int64_t next = is_last ? product(holdings_->counts()) : holdings_->stored(i);
+  for (std::int64_t i = 0; i <= stored_chunks_->stored_count(); ++i, ++number) {
+    const bool is_last = i == stored_chunks_->stored_count();
+    const std::int64_t next =
+        is_last ? product(stored_chunks_->counts()) : stored_chunks_->stored(i);
     for (; number < next; ++number) {
-      if (!findings_.add_missing(array_->key(cell_position(number, holdings_->counts())))) return;
+      if (!findings_.add_missing(array_->key(cell_position(number, stored_chunks_->counts()))))
+        return;
     }
   }
 }
 
 void ArrayCheck::finish() {
-  if (!holdings_) return;
-  if (!holdings_->is_dense()) list_missing();
+  if (!stored_chunks_) return;
+  if (!stored_chunks_->is_dense()) list_missing();
   const Layout& layout = array_->layout();
   const std::int64_t missing = product(cell_counts(layout.chunks, layout.shape)) - present_;
   findings_.edit([&](VerifyReport& report) {

@@ -34,7 +34,7 @@ class ArrayCheck {
   bool require_all_;
   Findings& findings_;
   Checksums checksums_;
-  std::optional<Holdings> holdings_;
+  std::optional<StoredChunks> stored_chunks_;
   std::atomic<std::int64_t> decoded_ = 0;
   // Those of damaged objects included.
   std::atomic<std::int64_t> present_ = 0;

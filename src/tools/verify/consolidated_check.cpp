@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "node/consolidation.h"
-#include "node/metadata_io.h"
-#include "tools/verify/checks.h"
 #include "base/text.h"
 #include "format/array_document.h"
 #include "format/same_layout.h"
+#include "node/consolidation.h"
+#include "node/metadata_io.h"
 #include "store/key.h"
+#include "tools/verify/checks.h"
 
 namespace blazarr {
 namespace {
@@ -46,17 +46,17 @@ std::optional<std::string> difference(const NodeDocuments& stored,
 }
 
 // The nodes below a group are a run of the sorted list.
-std::span<const SurveyedNode> nodes_below(const Hierarchy& hierarchy, std::string_view group) {
+std::span<const ScannedNode> nodes_below(const Hierarchy& hierarchy, std::string_view group) {
   const std::string prefix = folder_prefix(group);
-  const auto begin = std::ranges::upper_bound(hierarchy.nodes, prefix, {}, &SurveyedNode::path);
-  return {begin, std::partition_point(begin, hierarchy.nodes.end(), [&](const SurveyedNode& node) {
+  const auto begin = std::ranges::upper_bound(hierarchy.nodes, prefix, {}, &ScannedNode::path);
+  return {begin, std::partition_point(begin, hierarchy.nodes.end(), [&](const ScannedNode& node) {
             return node.path.starts_with(prefix);
           })};
 }
 
 class SummaryCheck {
  public:
-  SummaryCheck(const Hierarchy& hierarchy, const SurveyedNode& group, Findings& findings)
+  SummaryCheck(const Hierarchy& hierarchy, const ScannedNode& group, Findings& findings)
       : hierarchy_(hierarchy), group_(group), findings_(findings) {}
 
   void run(Store& store) const {
@@ -82,12 +82,12 @@ class SummaryCheck {
     findings_.edit([&](VerifyReport& report) { report.stale.push_back({path, reason}); });
   }
 
-  void compare(const SurveyedNode& node, const NodeDocuments& summarized) const {
+  void compare(const ScannedNode& node, const NodeDocuments& summarized) const {
     if (const auto reason = difference(*node.documents, summarized)) add(node.path, *reason);
   }
 
   void compare_members(const SummaryCatalog& summary) const {
-    for (const SurveyedNode& node : nodes_below(hierarchy_, group_.path)) {
+    for (const ScannedNode& node : nodes_below(hierarchy_, group_.path)) {
       if (node.documents->error) continue;
       if (const auto summarized = summary.find(node.path)) {
         compare(node, *summarized);
@@ -96,20 +96,20 @@ class SummaryCheck {
       }
     }
     for (const FoundNode& node : summary.descendants(group_.path, {})) {
-      if (!std::ranges::binary_search(hierarchy_.nodes, node.path, {}, &SurveyedNode::path)) {
+      if (!std::ranges::binary_search(hierarchy_.nodes, node.path, {}, &ScannedNode::path)) {
         add(node.path, "in the summary, and not in the store");
       }
     }
   }
 
   const Hierarchy& hierarchy_;
-  const SurveyedNode& group_;
+  const ScannedNode& group_;
   Findings& findings_;
 };
 
 }  // namespace
 
-void check_summary(Store& store, const Hierarchy& hierarchy, const SurveyedNode& group,
+void check_summary(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                    Findings& findings) {
   // A link to a group above is not entered, so the hierarchy has nothing below it.
   if (&group != &hierarchy.nodes.front() &&

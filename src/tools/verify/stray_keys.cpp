@@ -1,12 +1,12 @@
 #include <algorithm>
 
 #include "node/ancestors.h"
-#include "node/metadata_io.h"
 #include "node/erase.h"
+#include "node/metadata_io.h"
 #include "node/progress_record.h"
-#include "tools/verify/checks.h"
 #include "store/local/local_store.h"
 #include "store/local/work_files.h"
+#include "tools/verify/checks.h"
 
 namespace blazarr {
 namespace {
@@ -59,8 +59,8 @@ void find_strays_in_folder(Store& store, const std::string& folder, Findings& fi
 
 }  // namespace
 
-void find_strays(const StoredArray& array, const Holdings& holdings, Findings& findings) {
-  for (const std::string& name : holdings.others()) {
+void find_strays(const StoredArray& array, const StoredChunks& stored_chunks, Findings& findings) {
+  for (const std::string& name : stored_chunks.others()) {
     if (is_own_document(name, array.metadata().zarr_format, NodeKind::kArray)) continue;
     std::string key = join_path(array.path(), name);
     const std::optional<std::string> proper = proper_key(array, name);
@@ -75,7 +75,7 @@ void find_strays(const StoredArray& array, const Holdings& holdings, Findings& f
   }
 }
 
-void find_strays(Store& store, const Hierarchy& hierarchy, const SurveyedNode& group,
+void find_strays(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                  Findings& findings) {
   const FolderListing listing = list_with_leftovers(store, group.path);
   if (StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) return;
@@ -85,7 +85,7 @@ void find_strays(Store& store, const Hierarchy& hierarchy, const SurveyedNode& g
   }
   for (const std::string& name : listing.folders) {
     const std::string folder = join_path(group.path, name);
-    if (std::ranges::binary_search(hierarchy.nodes, folder, {}, &SurveyedNode::path)) continue;
+    if (std::ranges::binary_search(hierarchy.nodes, folder, {}, &ScannedNode::path)) continue;
     find_strays_in_folder(store, folder, findings);
   }
 }

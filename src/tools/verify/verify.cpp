@@ -4,9 +4,10 @@
 
 #include "node/array_state.h"
 #include "node/metadata_io.h"
+#include "runtime/settings.h"
+#include "store/io_scheduler.h"
 #include "tools/verify/array_check.h"
 #include "tools/verify/checks.h"
-#include "runtime/settings.h"
 
 namespace blazarr {
 namespace {
@@ -14,13 +15,10 @@ namespace {
 class Verifier {
  public:
   Verifier(const Location& root, const VerifyOptions& options)
-      : root_(root),
-        options_(options),
-        hierarchy_(survey_hierarchy(root)),
-        waits_(root.store->concurrency()) {}
+      : root_(root), options_(options), hierarchy_(scan_hierarchy(root)), io_(*root.store) {}
 
   VerifyReport run() {
-    for (const SurveyedNode& node : hierarchy_.nodes) add(node);
+    for (const ScannedNode& node : hierarchy_.nodes) add(node);
     check_summary(*root_.store, hierarchy_, hierarchy_.nodes.front(), findings_);
     findings_.edit([&](VerifyReport& report) { report.listed = hierarchy_.listed; });
     list_folders();
@@ -30,7 +28,7 @@ class Verifier {
   }
 
  private:
-  void add(const SurveyedNode& node) {
+  void add(const ScannedNode& node) {
     checkpoint();
     const NodeDocuments& documents = *node.documents;
     const bool is_array = documents.kind == NodeKind::kArray;
@@ -49,9 +47,8 @@ class Verifier {
   }
 
   void list_folders() {
-    parallel_for(std::ssize(arrays_), {.waits = waits_},
-                 [&](std::int64_t i, std::int64_t) { arrays_[i].list(); });
-    parallel_for(std::ssize(groups_), {.waits = waits_}, [&](std::int64_t i, std::int64_t) {
+    io_.for_each(std::ssize(arrays_), [&](std::int64_t i) { arrays_[i].list(); });
+    io_.for_each(std::ssize(groups_), [&](std::int64_t i) {
       findings_.attempt(groups_[i]->path,
                         [&] { find_strays(*root_.store, hierarchy_, *groups_[i], findings_); });
       if (groups_[i] == &hierarchy_.nodes.front()) return;
@@ -61,7 +58,7 @@ class Verifier {
 
   void decode() {
     TaskList tasks;
-    ParallelOptions sharing = {.waits = waits_};
+    ParallelOptions sharing = io_.loop();
     for (ArrayCheck& check : arrays_) {
       tasks.add(check.decoding());
       const CodecChain& chain = check.array().chain();
@@ -73,20 +70,21 @@ class Verifier {
       options_.progress(tasks.bytes_before(done), tasks.bytes_before(tasks.count()));
     };
     report(0);
-    const int lanes = std::max(setting::threads(), waits_);
-    tasks.in_waves(0, lanes, wave_length(waits_), [&](std::int64_t begin, std::int64_t end) {
-      tasks.run(begin, end, lanes, sharing);
-      report(end);
-    });
+    const int lanes = std::max(setting::threads(), io_.requests_at_once());
+    tasks.in_waves(0, lanes, wave_length(io_.requests_at_once()),
+                   [&](std::int64_t begin, std::int64_t end) {
+                     tasks.run(begin, end, lanes, sharing);
+                     report(end);
+                   });
   }
 
   const Location& root_;
   const VerifyOptions& options_;
   Hierarchy hierarchy_;
-  int waits_;
+  IoScheduler io_;
   Findings findings_;
   std::deque<ArrayCheck> arrays_;
-  std::vector<const SurveyedNode*> groups_;
+  std::vector<const ScannedNode*> groups_;
 };
 
 }  // namespace
@@ -97,11 +95,11 @@ VerifyReport verify(const Location& location, const VerifyOptions& options) {
 
 bool list_stored(const Array& array,
                  const std::function<void(std::span<const std::int64_t>)>& visit) {
-  const Holdings holdings(*state_of(array).stored());
-  for (std::int64_t i = 0; holdings.listed() && i < holdings.stored_count(); ++i) {
-    visit(cell_position(holdings.stored(i), holdings.counts()));
+  const StoredChunks stored_chunks(*state_of(array).stored());
+  for (std::int64_t i = 0; stored_chunks.listed() && i < stored_chunks.stored_count(); ++i) {
+    visit(cell_position(stored_chunks.stored(i), stored_chunks.counts()));
   }
-  return holdings.listed();
+  return stored_chunks.listed();
 }
 
 }  // namespace blazarr

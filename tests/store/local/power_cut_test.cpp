@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 
-#include "stream/stream_support.h"
 #include "store/local/local_store.h"
+#include "stream/stream_support.h"
 #include "support/stores.h"
 
 namespace blazarr {

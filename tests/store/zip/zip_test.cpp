@@ -1,9 +1,9 @@
 // Files from other programs are in tests/python/test_zip.py.
 
-#include "support/spy_file_system.h"
-#include "support/stores.h"
 #include "store/zip/zip_format.h"
 #include "store/zip/zip_store.h"
+#include "support/spy_file_system.h"
+#include "support/stores.h"
 
 namespace blazarr {
 namespace {

@@ -1,7 +1,5 @@
 #include "codec/compressors/zstd/dense_decoder.h"
 
-// For the frame header, and for decoding without libzstd's own buffers.
-#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <algorithm>

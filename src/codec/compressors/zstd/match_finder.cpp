@@ -7,7 +7,7 @@
 namespace blazarr::zstd {
 namespace {
 
-constexpr std::size_t kWord = sizeof(std::uint64_t);
+constexpr std::size_t kWordBytes = sizeof(std::uint64_t);
 constexpr std::size_t kStep = MatchFinder::kElementSize;
 
 // A key has each byte of an element, and a pair of them twice. It repeats most often if that pair
@@ -16,7 +16,7 @@ std::size_t steadiest_pair(ByteSpan input) {
   constexpr std::size_t kSamples = 256;
   const std::size_t stride = (input.size() / kSamples / kStep + 1) * kStep;
   std::array<std::size_t, kStep> unchanged = {};
-  for (std::size_t at = kStep; at + kWord <= input.size(); at += stride) {
+  for (std::size_t at = kStep; at + kWordBytes <= input.size(); at += stride) {
     const std::uint64_t change = difference(&input[at], kStep);
     for (std::size_t pair = 0; pair < kStep; ++pair) {
       unchanged[pair] += (change >> 8 * pair & 0xffff) == 0 ? 1 : 0;
@@ -29,13 +29,13 @@ std::size_t steadiest_pair(ByteSpan input) {
 
 void MatchFinder::start_frame(ByteSpan input) {
   input_ = input;
-  origin_ = kWord + (steadiest_pair(input) + kKeySize) % kStep;
+  origin_ = kWordBytes + (steadiest_pair(input) + kKeySize) % kStep;
   table_.fill(0);
 }
 
 // Of those that may repeat: element 0 has none before it, and the last ones no word after them.
 std::size_t MatchFinder::first_element_from(std::size_t position) const {
-  position = std::min(position, std::max(input_.size(), kWord) - kWord);
+  position = std::min(position, std::max(input_.size(), kWordBytes) - kWordBytes);
   return position <= origin_ ? 1 : (position - origin_ + kStep - 1) / kStep;
 }
 
@@ -44,8 +44,8 @@ BLAZARR_FAST_SHIFTS std::span<const Repeat> MatchFinder::find(std::size_t begin,
   const std::size_t last = first_element_from(end);
   if (first == last) return {};
   const std::size_t origin = origin_;
-  const auto key_of = [words = &input_[origin - kWord]](std::size_t element) {
-    return load_le<std::uint64_t>(words + kStep * element) >> 8 * (kWord - kKeySize);
+  const auto key_of = [words = &input_[origin - kWordBytes]](std::size_t element) {
+    return load_le<std::uint64_t>(words + kStep * element) >> 8 * (kWordBytes - kKeySize);
   };
   std::size_t count = 0;
   std::size_t taken = 0;

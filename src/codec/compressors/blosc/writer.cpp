@@ -1,6 +1,6 @@
 // The usual frames, LZ4 or zstd with a byte shuffle or none, are written here just as c-blosc
 // would write them, but with memory and contexts that are kept and a faster shuffle.
-#include "codec/compressors/blosc_writer.h"
+#include "codec/compressors/blosc/writer.h"
 
 #include <blosc.h>
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
-#include "codec/compressors/blosc_layout.h"
+#include "codec/compressors/blosc/layout.h"
 #include "codec/compressors/contexts.h"
 #include "kernel/shuffle.h"
 #include "runtime/parallel.h"

@@ -1,7 +1,5 @@
 // Zstandard (RFC 8878). A chunk may hold several frames, with or without their sizes.
 
-// For the stable-buffer parameters, which the shared library takes too.
-#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -10,6 +8,7 @@
 
 #include "blazarr/errors.h"
 #include "codec/chain.h"
+#include "codec/codec_settings.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
@@ -17,7 +16,6 @@
 #include "codec/compressors/zstd/dense_decoder.h"
 #include "codec/compressors/zstd/dense_encoder.h"
 #include "codec/device_stage.h"
-#include "codec/codec_settings.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 

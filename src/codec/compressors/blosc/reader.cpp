@@ -1,4 +1,4 @@
-#include "codec/compressors/blosc_reader.h"
+#include "codec/compressors/blosc/reader.h"
 
 #include <blosc.h>
 #include <fmt/core.h>

@@ -4,11 +4,11 @@
 
 #include "blazarr/errors.h"
 #include "codec/chain.h"
-#include "codec/compressors/blosc_reader.h"
-#include "codec/compressors/blosc_writer.h"
+#include "codec/codec_settings.h"
+#include "codec/compressors/blosc/reader.h"
+#include "codec/compressors/blosc/writer.h"
 #include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
-#include "codec/codec_settings.h"
 
 namespace blazarr {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "blazarr/codec.h"
-#include "codec/compressors/blosc_layout.h"
+#include "codec/compressors/blosc/layout.h"
 
 namespace blazarr {
 

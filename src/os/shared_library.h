@@ -1,0 +1,27 @@
+// Libraries that are loaded while the process runs.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace blazarr {
+
+// The library or program that holds this code.
+std::filesystem::path own_binary();
+
+// It stays loaded for as long as the process lives.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(const std::string& path);
+
+  // Why it could not be loaded. Empty if it was.
+  const std::string& error() const { return error_; }
+  // Null if it has no such symbol.
+  void* find(const char* symbol) const;
+
+ private:
+  void* handle_;
+  std::string error_;
+};
+
+}  // namespace blazarr
