@@ -32,6 +32,7 @@ target_compile_options(blazarr_warnings INTERFACE
   -Wall -Wextra -Wshadow
   # GCC 12 and 13 see uninitialized members in every std::variant and std::optional that is moved.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+  $<$<CXX_COMPILER_ID:Clang>:-Wthread-safety>
   $<$<BOOL:${BLAZARR_WERROR}>:-Werror>)
 
 # The engine with its internal headers, for the tests and the Python module.

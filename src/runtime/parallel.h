@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/function_ref.h"
+#include "base/mutex.h"
 
 namespace blazarr {
 
@@ -52,5 +53,15 @@ void checkpoint();
 
 // The longest that a thread blocks between two checkpoints.
 inline constexpr std::chrono::milliseconds kCheckpointInterval{20};
+
+// Waits until `ready()`, and runs checkpoints meanwhile, with `mutex` let go. Write the condition
+// as `[&]() REQUIRES(mutex_) { ... }`.
+template <class Ready>
+void wait_with_checkpoints(CondVar& changed, Mutex& mutex, const Ready& ready) REQUIRES(mutex) {
+  while (!changed.wait_for(mutex, kCheckpointInterval, ready)) {
+    const MutexUnlock unlocked(mutex);
+    checkpoint();
+  }
+}
 
 }  // namespace blazarr

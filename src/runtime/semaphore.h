@@ -1,8 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -13,26 +10,21 @@ class Semaphore {
   explicit Semaphore(int places) : free_(places) {}
 
   void lock() {
-    while (!try_lock_for(kCheckpointInterval)) checkpoint();
+    const MutexLock lock(mutex_);
+    wait_with_checkpoints(freed_, mutex_, [&]() REQUIRES(mutex_) { return free_ > 0; });
+    --free_;
   }
 
   void unlock() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     ++free_;
     freed_.notify_one();
   }
 
  private:
-  bool try_lock_for(std::chrono::milliseconds timeout) {
-    std::unique_lock lock(mutex_);
-    if (!freed_.wait_for(lock, timeout, [&] { return free_ > 0; })) return false;
-    --free_;
-    return true;
-  }
-
-  std::mutex mutex_;
-  std::condition_variable freed_;
-  int free_;
+  Mutex mutex_;
+  CondVar freed_;
+  int free_ GUARDED_BY(mutex_);
 };
 
 }  // namespace blazarr

@@ -92,10 +92,10 @@ TEST(Filters, WriteCompleteSettings) {
 }
 
 TEST(Filters, RefuseWrongSettings) {
-  struct Refused {
+  struct WrongSetting {
     std::string name, settings, dtype;
   };
-  const std::vector<Refused> cases = {
+  const std::vector<WrongSetting> cases = {
       {"bitround", "{}", "float32"},
       {"bitround", R"({"keepbits": 0})", "float32"},
       {"bitround", R"({"keepbits": 3})", "bool"},

@@ -190,7 +190,7 @@ def test_no_fill_value():
         ({"compressors": bz.codecs.GzipCodec(level=99)}, ValueError),
         ({"dimension_names": ["a", "b"]}, ValueError),
         ({"dimension_names": [1]}, TypeError),
-        ({"attributes": {"a": object()}}, TypeError),
+        ({"attributes": {"a": object}}, TypeError),
         ({"order": "Z"}, ValueError),
         ({"zarr_format": 4}, ValueError),
         ({"config": {"nonsense": 1}}, TypeError),

@@ -70,7 +70,7 @@ def test_the_source_may_be_the_array_that_is_replaced(root, overwrite, view):
 
 @pytest.mark.parametrize(
     "options",
-    [{"chunks": (0, 1)}, {"chunks": (1,)}, {"fill_value": "x"}, {"attributes": {"a": object()}}],
+    [{"chunks": (0, 1)}, {"chunks": (1,)}, {"fill_value": "x"}, {"attributes": {"a": object}}],
     ids=str,
 )
 def test_bad_options_are_refused_before_anything_is_erased(root, options):
