@@ -15,6 +15,6 @@ target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION blazarr)
 else()
-  set_target_properties(_core PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/blazarr)
+  set(BLAZARR_PACKAGE_DIR ${CMAKE_CURRENT_SOURCE_DIR} CACHE PATH "What gets blazarr/_core.so")
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${BLAZARR_PACKAGE_DIR}/blazarr)
 endif()
