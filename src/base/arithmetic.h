@@ -33,8 +33,8 @@ inline std::uint64_t saturating_multiply(std::uint64_t a, std::uint64_t b) {
   return checked_multiply(a, b).value_or(std::numeric_limits<std::uint64_t>::max());
 }
 
-// `unit` times every size. A zero among them does not excuse an overflow of the others, so that
-// every stride of the shape is in range too.
+// The product of `unit` and all the sizes, or nothing if that overflows. The sizes that are not
+// zero must fit even if one is zero, so that every stride of the shape is in range too.
 inline std::optional<std::int64_t> checked_product(std::span<const std::int64_t> sizes,
                                                    std::int64_t unit = 1) {
   bool empty = false;
@@ -45,14 +45,14 @@ inline std::optional<std::int64_t> checked_product(std::span<const std::int64_t>
   return empty ? 0 : unit;
 }
 
-// For sizes that have been checked.
+// Does not check for overflow.
 inline std::int64_t product(std::span<const std::int64_t> sizes) {
   std::int64_t result = 1;
   for (const std::int64_t size : sizes) result *= size;
   return result;
 }
 
-// For a >= 0 and b > 0. Never overflows.
+// Needs a >= 0 and b > 0. Never overflows.
 template <std::integral T>
 constexpr T ceil_divide(T a, T b) {
   return a / b + (a % b != 0 ? 1 : 0);

@@ -40,7 +40,7 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   return first;
 }
 
-// Nothing unless all of `text` is a number.
+// Returns nothing unless all of `text` is a number.
 template <class T, class... Base>
 std::optional<T> parse_number(std::string_view text, Base... base) {
   T number = 0;
@@ -48,6 +48,7 @@ std::optional<T> parse_number(std::string_view text, Base... base) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
+// The first choice that is not empty.
 inline std::string first_given(std::initializer_list<std::string_view> choices) {
   const auto* given = std::ranges::find_if(choices, [](auto choice) { return !choice.empty(); });
   return std::string(given != choices.end() ? *given : "");

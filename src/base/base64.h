@@ -9,7 +9,7 @@ namespace blazarr {
 
 std::string to_base64(std::string_view bytes);
 
-// Nothing if `text` is not base64. Its padding may be left out.
+// Returns nothing if `text` is not base64. The padding may be left out.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace blazarr

@@ -20,7 +20,7 @@ inline std::string_view text_of(ByteSpan bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// At any alignment, little-endian.
+// These load and store a little-endian value at any alignment.
 template <class T>
 T load_le(const std::byte* from) {
   T value;

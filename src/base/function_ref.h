@@ -1,3 +1,4 @@
+// A reference to a callable, for parameters.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,7 @@
 
 namespace blazarr {
 
-// A borrowed callable: unlike std::function, it never allocates.
+// Unlike std::function, it never allocates. The callable must outlive it.
 template <class Signature>
 class FunctionRef;
 

@@ -1,3 +1,4 @@
+// Small vectors that never allocate.
 #pragma once
 
 #include <algorithm>

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/ascii.h"
 #include "base/json_limits.h"
 #include "base/surrogates.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@
 namespace blazarr {
 namespace {
 
-std::string spell(double value) {
+std::string format_double(double value) {
   if (std::isnan(value)) return "NaN";
   if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
   std::string text = fmt::format("{}", value);
@@ -35,11 +36,8 @@ template <class T>
 std::optional<T> to_integer(const Json& json) {
   const Json::Number* number = json.if_number();
   if (number == nullptr) return {};
-  if (const auto digits = integer_digits(number->text); digits && *digits != "-0") {
-    T value = 0;
-    const auto result = std::from_chars(digits->data(), digits->data() + digits->size(), value);
-    return result.ec == std::errc() ? std::optional(value) : std::nullopt;
-  }
+  const std::optional<std::string_view> digits = integer_digits(number->text);
+  if (digits && *digits != "-0") return parse_number<T>(*digits);
   const double value = json.to_double().value_or(0.5);
   const bool in_range = value >= static_cast<double>(std::numeric_limits<T>::min()) &&
                         value < std::ldexp(1.0, std::numeric_limits<T>::digits);
@@ -165,7 +163,7 @@ Json& Json::operator=(const Json& other) = default;
 Json& Json::operator=(Json&& other) noexcept = default;
 Json::~Json() = default;
 
-Json::Json(double value) : value_(Number{spell(value)}) {}
+Json::Json(double value) : value_(Number{format_double(value)}) {}
 
 Json Json::array(Array items) {
   Json json;

@@ -1,3 +1,4 @@
+// The limit on how deeply JSON may nest.
 #pragma once
 
 #include <cstddef>
@@ -6,8 +7,7 @@
 
 namespace blazarr {
 
-// `depth` counts the lists and objects that are open. The limit keeps recursion off the stack's
-// end.
+// `depth` counts the open lists and objects. The limit keeps recursion from overflowing the stack.
 inline void check_json_depth(std::size_t depth) {
   if (depth > 256) throw LimitError("JSON is nested more than 256 levels deep");
 }

@@ -1,12 +1,13 @@
 // nlohmann-json checks the grammar and decodes strings. Numbers are taken from the source text, so
-// that they keep their digits. What Python writes and it would refuse is hidden from it: numbers
-// beyond a double, and lone surrogates.
+// that they keep their digits. Python writes two things that nlohmann-json refuses: numbers beyond
+// a double, and lone surrogates. Both are masked before parsing.
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <numeric>
 
+#include "base/ascii.h"
 #include "base/json_limits.h"
 #include "base/text.h"
 #include "blazarr/json.h"
@@ -19,7 +20,7 @@ class NumberScanner {
  public:
   explicit NumberScanner(std::string_view text) : text_(text) {}
 
-  // Empty at the end.
+  // Returns an empty view at the end of the text.
   std::string_view next() {
     while (at_ < text_.size() && !starts_number(text_[at_])) {
       if (text_[at_++] == '"') skip_string();
@@ -52,7 +53,8 @@ bool is_beyond_double(std::string_view number) {
   return stop == number.data() + number.size() && error == std::errc::result_out_of_range;
 }
 
-// A copy with a padded 0 for each number that is beyond a double. Empty if there are none.
+// Returns a copy of `text` in which each number beyond a double is a 0, padded with spaces. Returns
+// an empty string if there is no such number.
 std::string mask_numbers(std::string_view text) {
   std::string masked;
   NumberScanner scanner(text);
@@ -66,7 +68,7 @@ std::string mask_numbers(std::string_view text) {
   return masked;
 }
 
-// Makes each lone surrogate a U+FFFD, and later puts back what every U+FFFD stood for, in order.
+// Replaces each lone surrogate with U+FFFD, and later restores what each U+FFFD stood for.
 class SurrogateMask {
  public:
   // `masked` is empty, or a copy of `text` with other things masked.
@@ -103,12 +105,10 @@ class SurrogateMask {
   static bool is_high(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
   static bool is_low(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
 
-  // 0 unless `text` begins with the escape of a UTF-16 unit.
+  // The UTF-16 unit whose escape begins `text`, or 0 if there is none.
   static char32_t escaped_unit(std::string_view text) {
     if (text.size() < kEscape.size() || !text.starts_with("\\u")) return 0;
-    std::uint16_t unit = 0;
-    const char* const end = text.data() + kEscape.size();
-    return std::from_chars(text.data() + 2, end, unit, 16).ptr == end ? unit : 0;
+    return parse_number<std::uint16_t>(text.substr(2, 4), 16).value_or(0);
   }
 
   std::u32string originals_;
@@ -214,7 +214,7 @@ class TreeBuilder {
 }  // namespace
 
 Json Json::parse(std::string_view text) {
-  // nlohmann-json would take it for the end, and miss the damage after it.
+  // nlohmann-json would take a NUL for the end of the text, and miss any damage after it.
   if (text.find('\0') != std::string_view::npos) throw MetadataError("invalid JSON: a NUL byte");
   std::string masked = mask_numbers(text);
   TreeBuilder builder(text, SurrogateMask(text, masked));

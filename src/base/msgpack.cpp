@@ -1,5 +1,5 @@
-// nlohmann-json converts values. It cannot say where an item ends, nor pass on every item
-// unchanged.
+// nlohmann-json converts values. Items are delimited here, because it cannot say where an item
+// ends, nor pass on every item unchanged.
 #include "base/msgpack.h"
 
 #include <nlohmann/json.hpp>
@@ -18,7 +18,8 @@ struct Header {
   bool is_list = false;
 };
 
-// For a tag from 0xC0 to 0xDF: the width of its length, and the bytes that it has beside those.
+// What follows a tag from 0xC0 to 0xDF: a length of `length_size` bytes, and `fixed_size` bytes
+// that the length does not count.
 struct Layout {
   std::uint8_t length_size;
   std::uint8_t fixed_size;
@@ -100,7 +101,7 @@ Json from_nlohmann(const nlohmann::json& value) {
   return value.is_number_float() ? Json(value.get<double>()) : Json::parse(value.dump());
 }
 
-// nlohmann-json recurses, so it must not be given more levels than the stack has room for.
+// nlohmann-json recurses, so deep nesting would overflow the stack.
 bool is_shallow(std::string_view item) {
   constexpr std::size_t kMaxDepth = 200;
   std::vector<std::uint64_t> open = {1};

@@ -8,10 +8,10 @@
 namespace blazarr {
 namespace {
 
-// A stray byte, from 0x80 up, is this plus its value.
+// A byte that is not UTF-8, from 0x80 up, stands as the surrogate that is this plus its value.
 constexpr char32_t kByteBase = 0xDC00;
 
-// The bytes of the first character. 0 if they are not UTF-8.
+// The size in bytes of the first character, or 0 if it is not UTF-8.
 std::size_t character_size(std::string_view text) {
   const int ones = std::countl_one(static_cast<unsigned char>(text[0]));
   if (ones == 0) return 1;

@@ -1,4 +1,4 @@
-// Text for messages, beside what is public.
+// Checks and converts UTF-8. The helpers for messages are public, in blazarr/text.h.
 #pragma once
 
 #include <string>

@@ -12,6 +12,7 @@
 
 #include "base/hash.h"
 #include "os/fork.h"
+#include "os/process.h"
 
 namespace blazarr {
 namespace {
@@ -20,18 +21,17 @@ using Result = FileSystem::Result;
 
 Result result_of(Result returned) { return returned < 0 ? -errno : returned; }
 
-// A child may have been forked into another namespace.
+// The identity of this machine and PID namespace. A child may be forked into another namespace.
 struct Machine {
   Machine() {
     std::string boot;
-    std::array<char, 256> host = {};
     FileStatus processes;
     if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot) ||
-        ::stat("/proc/self/ns/pid", &processes) < 0 || gethostname(host.data(), host.size()) < 0) {
+        ::stat("/proc/self/ns/pid", &processes) < 0) {
       id = hash_of({std::random_device()(), std::random_device()()});
       return;
     }
-    id = hash_of({std::hash<std::string>()(boot + host.data()), processes.st_ino});
+    id = hash_of({std::hash<std::string>()(boot + host_name()), processes.st_ino});
   }
 
   std::uint64_t id = 0;
@@ -122,7 +122,7 @@ Result FileSystem::touch(const char* path) {
 Result FileSystem::link(const char* from, const char* to) { return result_of(::link(from, to)); }
 
 Result FileSystem::link_file(int file, const char* to) {
-  // Before Linux 6.10, the quicker way is only for root.
+  // Before Linux 6.10, only root may use `AT_EMPTY_PATH`, which is quicker than a path in /proc.
   static constinit std::atomic<bool> needs_proc;
   if (!needs_proc.load(std::memory_order_relaxed)) {
     const Result result = result_of(::linkat(file, "", AT_FDCWD, to, AT_EMPTY_PATH));
@@ -154,7 +154,7 @@ std::chrono::steady_clock::time_point FileSystem::now() { return std::chrono::st
 std::uint64_t FileSystem::machine_id() { return per_process<Machine>().id; }
 
 Mount FileSystem::mount_of(const FileStatus& status, int file, const char* path) {
-  // Another file system may get the number of one that was unmounted.
+  // Answers expire, because a new file system may get the device number of one that was unmounted.
   constexpr std::time_t kSecondsKnown = 8;
   constexpr std::uint64_t kKindBits = 0xFF;
   const std::uint64_t period = std::time(nullptr) / kSecondsKnown;

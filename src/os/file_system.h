@@ -1,10 +1,10 @@
 // Every system call that the stores make. Tests derive from it to inject faults.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -25,7 +25,7 @@ class FileSystem {
 
   virtual ~FileSystem() = default;
 
-  // The operating system's.
+  // The real file system.
   static FileSystem& native();
 
   virtual Result open(int folder, const char* path, int flags, mode_t mode);
@@ -40,11 +40,11 @@ class FileSystem {
   virtual Result fstat(int file, FileStatus& status);
   virtual Result fstatat(int folder, const char* path, FileStatus& status, int flags);
   virtual Result pread(int file, MutableByteSpan into, std::uint64_t offset);
-  // Stops where it would have to wait for the disk.
+  // Reads only as far as it can without waiting for the disk.
   virtual Result pread_nowait(int file, MutableByteSpan into, std::uint64_t offset);
   virtual Result readahead(int file, ByteRange range);
   virtual Result pwrite(int file, ByteSpan bytes, std::uint64_t offset);
-  // Gives the file blocks for `range`, and leaves its size.
+  // Allocates blocks for `range`, and does not change the file's size.
   virtual Result fallocate(int file, ByteRange range);
   // Returns the type of the file system.
   virtual Result fstatfs(int file);
@@ -56,7 +56,7 @@ class FileSystem {
   // Sets the times to now.
   virtual Result touch(const char* path);
   virtual Result link(const char* from, const char* to);
-  // Gives an open file a name. It fails with ENOENT if the file has lost all those that it had.
+  // Gives an open file a name. Fails with ENOENT if the file had names and has lost them all.
   virtual Result link_file(int file, const char* to);
   virtual Result rename(const char* from, const char* to);
   virtual Result unlink(const char* path);
@@ -65,15 +65,16 @@ class FileSystem {
   virtual Result getdents(int folder, MutableByteSpan into);
 
   virtual std::chrono::steady_clock::time_point now();
-  // The same for all processes whose ids mean the same, and for no others.
+  // Equal for two processes exactly if they share a machine and PID namespace, so that each can
+  // check the other's process id.
   virtual std::uint64_t machine_id();
 
-  // What is known of the file system that has the file with that `status`, which is open as `file`
-  // or else is at `path`. The system is asked only now and then.
+  // Describes the file system of the file with that `status`. The file is at `path` or, if that is
+  // null, open as `file`. Answers are cached for a few seconds.
   Mount mount_of(const FileStatus& status, int file, const char* path = nullptr);
 
  private:
-  // A hash of a device's number and of the time, with a `Mount::Kind` in the last byte.
+  // Each entry is a hash of a device number and the time, with a `Mount::Kind` in the lowest byte.
   std::array<std::atomic<std::uint64_t>, 16> known_mounts_ = {};
 };
 

@@ -15,20 +15,20 @@ struct alignas(64) Stripe {
 constexpr unsigned kStripeBits = 9;
 constinit std::array<Stripe, 1U << kStripeBits> stripes;
 
-// A flag per descriptor, so that marking one takes no lock. Beyond the table, a lock's owner still
-// releases it for everyone when it unlocks.
+// There is a flag for each descriptor, so that marking one takes no lock. A descriptor beyond the
+// table stays open in a child, but the parent's explicit unlock still releases its file lock.
 constinit std::array<std::atomic<bool>, 1U << 16U> closed_in_child;
 constinit std::atomic<std::uint64_t> generation;
 
-// A fork does not hold all the stripes, which is more locks than ThreadSanitizer can follow. It
-// raises this flag, and then waits for each stripe's holder to leave.
+// Holding all the stripes would be more locks than ThreadSanitizer can follow. So a fork raises
+// this flag, and then waits for each stripe's holder to leave.
 constinit std::atomic<bool> is_forking;
 constinit std::mutex fork_mutex;
 
 void begin_fork() {
   fork_mutex.lock();
   is_forking = true;
-  for (Stripe& stripe : stripes) const std::lock_guard left(stripe.mutex);
+  for (Stripe& stripe : stripes) const std::lock_guard wait_for_holder(stripe.mutex);
 }
 
 void end_fork() {
@@ -37,7 +37,7 @@ void end_fork() {
 }
 
 void enter_child() {
-  // A thread may have held one for the moment that it took to see the flag.
+  // Another thread may have held a stripe for the moment that it took to see `is_forking`.
   for (Stripe& stripe : stripes) std::construct_at(&stripe);
   end_fork();
   ++generation;
@@ -68,7 +68,7 @@ std::mutex& lock_stripe_of(const void* object) {
     stripe.lock();
     if (!is_forking) return stripe;
     stripe.unlock();
-    const std::lock_guard forked(fork_mutex);
+    const std::lock_guard wait_for_fork(fork_mutex);
   }
 }
 

@@ -1,4 +1,20 @@
-// What makes the library usable in the child of a fork that happened at any moment.
+// Keeps the library usable in the child of a fork, whenever that fork happens.
+//
+// The child has only the thread that forked, so a `Mutex` that another thread held stays locked
+// there for ever. The protocol is:
+//
+// - A fork waits until no thread holds a `LeafLock`, and for nothing else. So the child finds every
+//   object that a `LeafLock` guards consistent and unlocked, and goes on using its copy. Examples
+//   are handles, chunk caches, memory stores and kept outputs.
+// - The child abandons every `per_process` object, without destroying it, and builds its own on
+//   first use. Thread pools, the memory budget and idle connections live there.
+// - The child closes every descriptor that is marked `ClosedInChild`. So it holds none of its
+//   parent's file locks or half-written files.
+// - Any other object that stands for work under way, such as a future, a stream writer or an
+//   upload, remembers the `fork_generation()` in which it was made. In another generation it is
+//   inherited. An inherited object may throw or do nothing, and may be destroyed. It must not lock
+//   its `Mutex`, wait for a thread, close a descriptor that the fork has closed, or finish or undo
+//   the parent's work.
 #pragma once
 
 #include <atomic>
@@ -8,11 +24,11 @@
 
 namespace blazarr {
 
-// Guards an object that outlives a fork, such as a handle or a memory store. A fork waits until no
-// thread holds one, so the child finds the object consistent and unlocked.
+// Locks the object at an address, for a scope. Clang cannot check it, so say in a comment which
+// members it guards.
 //
-// Objects share these mutexes: hold one briefly, and take no other lock and run no foreign code
-// (destructors included) meanwhile.
+// Unrelated objects share the underlying mutexes. So hold the lock briefly, and meanwhile take no
+// other lock and run no foreign code, destructors included.
 class LeafLock {
  public:
   explicit LeafLock(const void* object);
@@ -21,8 +37,7 @@ class LeafLock {
   std::lock_guard<std::mutex> guard_;
 };
 
-// While it lives, a forked child closes `descriptor`, and so holds none of its parent's file locks.
-// Destroy it before closing the descriptor.
+// Marks `descriptor` while this object lives. Destroy the object before closing the descriptor.
 class ClosedInChild {
  public:
   explicit ClosedInChild(int descriptor);
@@ -34,11 +49,10 @@ class ClosedInChild {
   int descriptor_;
 };
 
-// Differs between a process and each child forked from it.
+// A number that differs between a process and each child forked from it.
 std::uint64_t fork_generation();
 
-// This process's one `T`: threads, and whatever they lock. A forked child abandons its parent's and
-// builds its own. It is never destroyed, since threads may still use it while the process exits.
+// This process's one `T`. It is never destroyed, since threads may still use it during exit.
 template <class T>
 T& per_process() {
   struct Instance {

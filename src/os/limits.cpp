@@ -1,9 +1,9 @@
 #include "os/limits.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
-#include <sys/auxv.h>
 #include <algorithm>
 #include <atomic>
 #include <filesystem>

@@ -8,7 +8,7 @@ namespace blazarr {
 // The cores that this process may use, by its affinity and its cgroup quota.
 int available_cores();
 
-// How many files and sockets it may have open.
+// How many files and sockets this process may have open.
 std::uint64_t open_file_limit();
 
 // How much the whole machine has written and not yet sent to a disk. `UINT64_MAX` if unknown.

@@ -7,18 +7,19 @@ namespace blazarr {
 
 inline constexpr std::size_t kHugePage = std::size_t{2} << 20U;
 
-// At least `size` bytes, page-aligned, and on huge pages if they fill one. Throws `std::bad_alloc`.
-// `sparse` is for memory of which much may never be touched, so it may be more than there is.
+// Maps at least `size` bytes, on huge pages if they fill one. Throws `std::bad_alloc`. Pass
+// `sparse` if much of it may never be touched: the size may then exceed the machine's memory.
 MutableByteSpan map_pages(std::size_t size, bool sparse = false);
 void unmap_pages(MutableByteSpan pages);
 
-// For the huge pages that lie wholly inside `memory`.
+// Asks for huge pages wherever a whole one fits inside `memory`.
 void prefer_huge_pages(MutableByteSpan memory);
 
 // Gives the memory back, and keeps the addresses.
 void discard_pages(MutableByteSpan pages);
 
-// Takes the page faults of writing to `memory` now. Its contents stay, so others may be writing.
+// Takes now the page faults that writing to `memory` would cause. The contents do not change, so
+// other threads may be writing.
 void populate_pages(MutableByteSpan memory);
 
 }  // namespace blazarr

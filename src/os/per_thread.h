@@ -1,3 +1,4 @@
+// Objects of which each thread has its own.
 #pragma once
 
 #include <pthread.h>
@@ -8,8 +9,8 @@
 namespace blazarr {
 
 // This thread's own `T`, made on first use and destroyed when the thread ends. Unlike a
-// `thread_local`, it is there for the destructors of the user's static and thread-local objects,
-// which may well write a last row.
+// `thread_local`, it is still usable in the destructors of the user's static and thread-local
+// objects, which may call the library.
 template <class T>
 T& per_thread() {
   static constinit thread_local T* own = nullptr;

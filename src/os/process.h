@@ -1,4 +1,4 @@
-// Who and where this process is.
+// The identity and environment of this process.
 #pragma once
 
 #include <optional>
@@ -13,13 +13,13 @@ bool process_has_ended(int id);
 std::string host_name();
 // Empty if the variable is not set.
 std::string environment(const char* name);
-// As the user database has it. An empty `user` is the one who runs this process.
+// Looks in the user database, and not at `HOME`. An empty `user` is the one who runs this process.
 std::optional<std::string> home_folder(const std::string& user);
 
-// 16 hexadecimal digits that no other process will come up with.
+// 16 random hexadecimal digits, for names that must not collide with another process's.
 std::string random_token();
 
-// Keeps a descriptor from the programs that this process starts.
+// Keeps the programs that this process starts from inheriting `descriptor`.
 void close_on_exec(int descriptor);
 
 }  // namespace blazarr

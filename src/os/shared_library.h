@@ -9,14 +9,14 @@ namespace blazarr {
 // The library or program that holds this code.
 std::filesystem::path own_binary();
 
-// It stays loaded for as long as the process lives.
+// A library that stays loaded for as long as the process lives.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const std::string& path);
 
-  // Why it could not be loaded. Empty if it was.
+  // Why the library could not be loaded, or empty if it was.
   const std::string& error() const { return error_; }
-  // Null if it has no such symbol.
+  // Returns null if the library has no such symbol.
   void* find(const char* symbol) const;
 
  private:

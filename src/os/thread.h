@@ -1,3 +1,4 @@
+// Starts and identifies threads.
 #pragma once
 
 #include <functional>
@@ -5,8 +6,8 @@
 
 namespace blazarr {
 
-// Starts a thread that is never joined and leaves signals to the program's own threads.
-// False if the system has no thread to give.
+// Starts a detached thread, which leaves signals to the program's own threads. Returns false if the
+// system has no thread to give.
 [[nodiscard]] bool start_thread(const char* name, std::function<void()> work);
 
 // The kernel's id of this thread, and its name.

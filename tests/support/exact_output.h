@@ -1,3 +1,4 @@
+// A codec's output for tests and fuzzers.
 #pragma once
 
 #include <vector>

@@ -9,7 +9,7 @@
 
 namespace blazarr {
 
-// Incompressible.
+// Bytes that do not compress.
 inline std::string random_bytes(std::size_t size, std::uint64_t seed = 1) {
   std::mt19937_64 random(seed);
   std::string bytes(size, '\0');
@@ -20,7 +20,8 @@ inline std::string random_bytes(std::size_t size, std::uint64_t seed = 1) {
   return bytes;
 }
 
-// Like measurements of `width` bytes: the low byte is noise, and the others change slowly.
+// Bytes like measurements of `width` bytes each: the low byte is noise, and the others change
+// slowly.
 inline std::string measurement_bytes(std::size_t size, std::size_t width = 4) {
   std::string bytes = random_bytes(size);
   char* data = bytes.data();
@@ -31,7 +32,8 @@ inline std::string measurement_bytes(std::size_t size, std::size_t width = 4) {
   return bytes;
 }
 
-// Noise between copies of earlier bytes, each of up to `longest`, often at a recent distance.
+// Noise that alternates with copies of earlier bytes. Each run is shorter than `longest` or 20, and
+// a copy often reuses a recent distance.
 inline std::string repeating_bytes(std::size_t size, std::size_t longest, std::uint64_t seed = 1) {
   std::mt19937_64 random(seed);
   const auto length = [&] { return random() % (random() % 2 == 0 ? 20 : longest); };

@@ -1,10 +1,10 @@
+// Changes settings for the length of a test.
 #pragma once
 
 #include "blazarr/runtime.h"
 
 namespace blazarr {
 
-// Changes settings for the length of a test.
 class ScopedSettings {
  public:
   explicit ScopedSettings(const Settings& changes) { configure(changes); }
