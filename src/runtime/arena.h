@@ -1,3 +1,4 @@
+// An allocator within a fixed range of memory.
 #pragma once
 
 #include <map>
@@ -8,8 +9,8 @@
 
 namespace blazarr {
 
-// Blocks of any size from one range of huge pages, so that random reads among them seldom miss the
-// TLB, and they can never take more than `capacity`. Not thread-safe.
+// Hands out blocks of any size from one range of huge pages. So random reads among the blocks
+// seldom miss the TLB, and together they never take more than `capacity`. Not thread-safe.
 class Arena {
  public:
   explicit Arena(std::size_t capacity);
@@ -17,7 +18,7 @@ class Arena {
   Arena& operator=(const Arena&) = delete;
   ~Arena();
 
-  // The best fit. Empty if no gap is large enough.
+  // Uses the smallest gap that fits. Returns an empty span if no gap is large enough.
   MutableByteSpan allocate(std::size_t size);
   void free(MutableByteSpan block);
 
@@ -30,6 +31,7 @@ class Arena {
   void remove_gap(std::size_t offset, std::size_t size);
 
   MutableByteSpan pages_;
+  // The free gaps, twice: as size by offset, and as (size, offset).
   std::map<std::size_t, std::size_t> gap_sizes_;
   std::set<std::pair<std::size_t, std::size_t>> gaps_by_size_;
   std::size_t used_ = 0;

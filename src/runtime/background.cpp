@@ -1,13 +1,12 @@
 #include "runtime/background.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <list>
-#include <mutex>
 #include <system_error>
 #include <utility>
 
 #include "base/handles.h"
+#include "base/mutex.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "os/thread.h"
@@ -31,10 +30,12 @@ class Future::State {
       failure_ = std::current_exception();
     }
     work_ = nullptr;
-    std::unique_lock lock(mutex_);
-    done_ = true;
-    const std::vector callbacks = std::move(callbacks_);
-    lock.unlock();
+    std::vector<std::function<void()>> callbacks;
+    {
+      const MutexLock lock(mutex_);
+      done_ = true;
+      callbacks.swap(callbacks_);
+    }
     ended_.notify_all();
     for (const auto& callback : callbacks) callback();
   }
@@ -48,8 +49,8 @@ class Future::State {
 
   bool wait_for(std::chrono::nanoseconds timeout) {
     if (done()) return true;
-    std::unique_lock lock(mutex_);
-    return ended_.wait_for(lock, timeout, [&] { return done_.load(); });
+    const MutexLock lock(mutex_);
+    return ended_.wait_for(mutex_, timeout, [&] { return done_.load(); });
   }
 
   void rethrow_failure() const {
@@ -59,7 +60,7 @@ class Future::State {
 
   void on_done(std::function<void()> callback) {
     if (!inherited()) {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       if (!done_) {
         callbacks_.push_back(std::move(callback));
         return;
@@ -75,11 +76,12 @@ class Future::State {
   std::uint64_t generation_ = fork_generation();
   std::atomic<bool> started_ = false;
   std::atomic<bool> cancelled_ = false;
+  // Set under the mutex, after `failure_`. Both are then read without the mutex.
   std::atomic<bool> done_ = false;
   std::exception_ptr failure_;
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  std::vector<std::function<void()>> callbacks_;
+  Mutex mutex_;
+  CondVar ended_;
+  std::vector<std::function<void()>> callbacks_ GUARDED_BY(mutex_);
 };
 
 namespace {
@@ -87,11 +89,11 @@ namespace {
 constinit thread_local bool is_background = false;
 
 bool conflict(const Footprint& a, const Footprint& b) {
-  const auto meet = [](Footprint::Interval x, Footprint::Interval y) {
+  const auto overlap = [](Footprint::Interval x, Footprint::Interval y) {
     return x.first <= y.last && y.first <= x.last;
   };
   return (a.changes || b.changes) && !a.resource.empty() && a.resource == b.resource &&
-         std::ranges::equal(a.box, b.box, meet);
+         std::ranges::equal(a.box, b.box, overlap);
 }
 
 class Background {
@@ -104,56 +106,58 @@ class Background {
   };
 
   void submit(Task task) {
-    const std::lock_guard lock(mutex_);
-    if (std::ssize(queue_) >= idle_ && started_ < task.most_at_once()) {
-      if (start_thread("blazarr-async", [this] { work(); })) ++started_;
-      if (started_ == 0) throw std::system_error(EAGAIN, std::generic_category(), "no thread");
+    const MutexLock lock(mutex_);
+    if (std::ssize(queue_) >= idle_threads_ && threads_ < task.most_at_once()) {
+      if (start_thread("blazarr-async", [this] { work(); })) ++threads_;
+      if (threads_ == 0) throw std::system_error(EAGAIN, std::generic_category(), "no thread");
     }
     queue_.push_back(std::move(task));
     submitted_.notify_one();
   }
 
  private:
-  bool may_take() const {
+  bool may_take() const REQUIRES(mutex_) {
     return !queue_.empty() && std::ssize(taken_) < queue_.front().most_at_once();
+  }
+
+  // Tasks are taken in order, so every earlier task has ended or is before `task` in `taken_`.
+  bool must_wait(std::list<Task>::iterator task) REQUIRES(mutex_) {
+    return std::any_of(taken_.begin(), task, [&](const Task& earlier) {
+      return !earlier.state->done() && conflict(earlier.footprint, task->footprint);
+    });
   }
 
   [[noreturn]] void work() {
     is_background = true;
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (true) {
-      ++idle_;
-      submitted_.wait(lock, [&] { return may_take(); });
-      --idle_;
+      ++idle_threads_;
+      while (!may_take()) submitted_.wait(mutex_);
+      --idle_threads_;
       const auto task = queue_.begin();
       taken_.splice(taken_.end(), queue_, task);
       if (may_take()) submitted_.notify_one();
-      // All earlier work has ended or been taken.
-      ended_.wait(lock, [&] {
-        return std::none_of(taken_.begin(), task, [&](const Task& earlier) {
-          return !earlier.state->done() && conflict(earlier.footprint, task->footprint);
-        });
-      });
-      lock.unlock();
-      task->state->run();
-      lock.lock();
+      while (must_wait(task)) ended_.wait(mutex_);
+      {
+        const MutexUnlock unlocked(mutex_);
+        task->state->run();
+      }
       std::list<Task> finished;
       finished.splice(finished.end(), taken_, task);
       ended_.notify_all();
-      // Its failure may be a Python object, whose release must not happen under our lock.
-      lock.unlock();
+      // The task's failure may be a Python object, which must not be released under our lock.
+      const MutexUnlock unlocked(mutex_);
       finished.clear();
-      lock.lock();
     }
   }
 
-  std::mutex mutex_;
-  std::condition_variable submitted_;
-  std::condition_variable ended_;
-  std::list<Task> queue_;
-  std::list<Task> taken_;
-  int started_ = 0;
-  int idle_ = 0;
+  Mutex mutex_;
+  CondVar submitted_;
+  CondVar ended_;
+  std::list<Task> queue_ GUARDED_BY(mutex_);
+  std::list<Task> taken_ GUARDED_BY(mutex_);
+  int threads_ GUARDED_BY(mutex_) = 0;
+  int idle_threads_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

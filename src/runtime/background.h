@@ -1,4 +1,4 @@
-// Runs calls while their caller goes on. Each acts as a caller, and shares the pool of workers.
+// Runs calls in the background. Each acts as an ordinary caller, and shares the pool of workers.
 #pragma once
 
 #include <functional>
@@ -20,18 +20,19 @@ struct Footprint {
   std::string resource = {};
   std::vector<Interval> box = {};
   bool changes = false;
-  // The `concurrency()` of the store that holds the resource.
+  // The `IoScheduler::requests_at_once()` of the store that holds the resource.
   int io_concurrency = 0;
 };
 
-// Work starts in the order that it was given, as many at once as the `threads` setting or its
-// `waits`. Where two footprints meet and either changes it, the later work waits for the earlier.
+// Work starts in the order that it was given. At most `max(threads, footprint.io_concurrency)`
+// pieces run at once. If two footprints overlap and either one `changes`, the later work waits for
+// the earlier.
 Future run_in_background(std::function<void()> work, Footprint footprint = {});
 
-// Whether this is one of the threads that run such work, and its callbacks.
+// Whether this thread is one of those that run background work and its callbacks.
 bool is_background_thread();
 
-// For work that runs a user's code, which may itself wait for background work.
+// Bypasses the queue. This is for a user's code, which may itself wait for background work.
 Future run_on_new_thread(std::function<void()> work);
 
 }  // namespace blazarr

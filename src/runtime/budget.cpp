@@ -1,11 +1,10 @@
 #include "runtime/budget.h"
 
 #include <chrono>
-#include <condition_variable>
 #include <list>
-#include <mutex>
 
 #include "base/arithmetic.h"
+#include "base/mutex.h"
 #include "os/fork.h"
 #include "runtime/background.h"
 #include "runtime/interrupts.h"
@@ -18,6 +17,8 @@ namespace {
 
 constexpr std::uint64_t kUncountedBytes = 256 * kKiB;
 
+// The sizes of the reservations that wait, oldest first. It changes under the budget's mutex, and
+// `length` is also read without the mutex.
 struct Queue {
   std::list<std::uint64_t> bytes;
   std::atomic<int> length = 0;
@@ -25,11 +26,11 @@ struct Queue {
 
 // While no one waits, ordinary reservations come and go without the mutex.
 struct Budget {
-  std::mutex mutex;
-  std::condition_variable changed;
+  Mutex mutex;
+  CondVar changed;
   std::atomic<std::uint64_t> reserved = 0;
   std::atomic<std::uint64_t> backlog = 0;
-  int transfers = 0;
+  int transfers GUARDED_BY(mutex) = 0;
   Queue waiting;
   Queue waiting_transfers;
 
@@ -41,7 +42,7 @@ struct Budget {
     return false;
   }
 
-  bool take_transfer(std::uint64_t bytes) {
+  bool take_transfer(std::uint64_t bytes) REQUIRES(mutex) {
     if (transfers == 0) {
       reserved += bytes;
     } else if (waiting.length > 0 || !take(bytes)) {
@@ -53,33 +54,33 @@ struct Budget {
 };
 
 // A place in one of the budget's queues, so that small reservations cannot starve a large one.
-class Turn {
+class QueueEntry {
  public:
-  Turn(Budget& budget, std::uint64_t bytes, bool is_transfer)
+  QueueEntry(Budget& budget, std::uint64_t bytes, bool is_transfer)
       : budget_(budget),
         is_transfer_(is_transfer),
         queue_(is_transfer ? budget.waiting_transfers : budget.waiting) {
-    const std::lock_guard lock(budget_.mutex);
+    const MutexLock lock(budget_.mutex);
     place_ = queue_.bytes.insert(queue_.bytes.end(), bytes);
     ++queue_.length;
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    const std::lock_guard lock(budget_.mutex);
+  QueueEntry(const QueueEntry&) = delete;
+  QueueEntry& operator=(const QueueEntry&) = delete;
+  ~QueueEntry() {
+    const MutexLock lock(budget_.mutex);
     queue_.bytes.erase(place_);
     --queue_.length;
     budget_.changed.notify_all();
   }
 
   bool reserve_within(std::chrono::milliseconds timeout) {
-    std::unique_lock lock(budget_.mutex);
+    const MutexLock lock(budget_.mutex);
     if (is_call_interrupted()) {
       budget_.reserved += *place_;
       budget_.transfers += is_transfer_ ? 1 : 0;
       return true;
     }
-    return budget_.changed.wait_for(lock, timeout, [&] {
+    return budget_.changed.wait_for(budget_.mutex, timeout, [&]() REQUIRES(budget_.mutex) {
       return place_ == queue_.bytes.begin() &&
              (is_transfer_ ? budget_.take_transfer(*place_) : budget_.take(*place_));
     });
@@ -88,8 +89,8 @@ class Turn {
  private:
   Budget& budget_;
   bool is_transfer_;
-  Queue& queue_;
-  std::list<std::uint64_t>::iterator place_;
+  Queue& queue_ GUARDED_BY(budget_.mutex);
+  std::list<std::uint64_t>::iterator place_ GUARDED_BY(budget_.mutex);
 };
 
 }  // namespace
@@ -104,27 +105,26 @@ Reservation Reservation::wait_for_transfer(std::uint64_t bytes) {
 }
 
 Reservation Reservation::wait_in_queue(std::uint64_t bytes, bool is_transfer) {
-  Turn turn(per_process<Budget>(), bytes, is_transfer);
-  while (!turn.reserve_within(kCheckpointInterval)) checkpoint();
+  QueueEntry entry(per_process<Budget>(), bytes, is_transfer);
+  while (!entry.reserve_within(kCheckpointInterval)) checkpoint();
   trim_output_memory();
   return {bytes, is_transfer ? Use::kTransfer : Use::kWork};
 }
 
 Reservation Reservation::wait_for_backlog(std::uint64_t bytes) {
   auto& budget = per_process<Budget>();
-  // A callback runs on one of the threads that work the backlog off.
-  const auto has_room = [&] {
+  // A callback must not wait here, since it runs on a thread that works the backlog off.
+  const auto may_proceed = [&] {
     return budget.backlog == 0 || saturating_add(budget.backlog, bytes) <= setting::memory() / 2 ||
            is_background_thread() || is_call_interrupted();
   };
-  for (;; checkpoint()) {
-    std::unique_lock lock(budget.mutex);
-    if (!budget.changed.wait_for(lock, kCheckpointInterval, has_room)) continue;
+  {
+    const MutexLock lock(budget.mutex);
+    wait_with_checkpoints(budget.changed, budget.mutex, may_proceed);
     budget.backlog += bytes;
-    lock.unlock();
-    trim_output_memory();
-    return {bytes, Use::kBacklog};
   }
+  trim_output_memory();
+  return {bytes, Use::kBacklog};
 }
 
 std::optional<Reservation> Reservation::try_for(std::uint64_t bytes) {
@@ -142,7 +142,7 @@ Reservation::~Reservation() {
   if (use_ == Use::kWork && budget.waiting.length == 0 && budget.waiting_transfers.length == 0) {
     return;
   }
-  const std::lock_guard lock(budget.mutex);
+  const MutexLock lock(budget.mutex);
   if (use_ == Use::kTransfer) --budget.transfers;
   budget.changed.notify_all();
 }

@@ -8,18 +8,18 @@
 namespace blazarr {
 
 // Bytes set aside for one thread's work. Small amounts are not counted, so that small calls share
-// nothing with other threads. While a signal handler makes a call, nothing waits for the budget:
-// the call that it interrupted may hold all of it.
+// nothing with other threads. While a signal handler makes a call, nothing waits for the budget,
+// because the interrupted call may hold all of it.
 class Reservation {
  public:
-  // Waits, in turn, until the bytes fit. More than the whole budget waits until it can run alone.
+  // Waits in a queue until the bytes fit. More than the whole budget waits until it can run alone.
   static Reservation wait_for(std::uint64_t bytes);
   static std::optional<Reservation> try_for(std::uint64_t bytes);
-  // For one request's bytes, by a thread that may hold an ordinary reservation but no other
+  // Reserves one request's bytes. The thread may hold an ordinary reservation, but no other
   // transfer. One transfer is always let through, so that such threads cannot block each other.
   static Reservation wait_for_transfer(std::uint64_t bytes);
-  // For values that wait to be written in the background. They take at most half of the budget, or
-  // one call's are alone, and the work that will free them is never held up by them.
+  // Reserves values that wait to be written in the background. This backlog takes at most half of
+  // the budget, unless it is a single call's. It never blocks the work that will free it.
   static Reservation wait_for_backlog(std::uint64_t bytes);
 
   Reservation() = default;

@@ -1,3 +1,4 @@
+// An array on the heap that is not zeroed.
 #pragma once
 
 #include <memory>

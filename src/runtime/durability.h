@@ -1,3 +1,4 @@
+// Overrides the `durable` setting for part of a call.
 #pragma once
 
 #include <optional>
@@ -5,8 +6,8 @@
 
 namespace blazarr {
 
-// While it lives, it takes the place of the `durable` setting on this thread. With nothing, the
-// setting holds. A loop's body must make its own, since it may run on another thread.
+// Replaces the `durable` setting on this thread while it lives, unless the value is empty. A loop's
+// body must make its own scope, since it may run on another thread.
 class DurabilityScope {
  public:
   explicit DurabilityScope(std::optional<bool> durable) : outer_(std::exchange(chosen, durable)) {}

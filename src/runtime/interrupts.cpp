@@ -1,10 +1,11 @@
+#include "runtime/interrupts.h"
+
 #include <atomic>
 #include <ctime>
 #include <utility>
 
 #include "blazarr/runtime.h"
 #include "os/fork.h"
-#include "runtime/interrupts.h"
 
 namespace blazarr {
 namespace {
@@ -13,20 +14,22 @@ constexpr std::int64_t kPollNanoseconds = 50'000'000;
 
 constinit thread_local Interruptible* innermost = nullptr;
 constinit thread_local bool handling = false;
-constinit thread_local bool has_called = false;
+constinit thread_local bool handler_has_called = false;
 
 struct Handlers {
+  // How many threads are in a handler that has called the library.
   std::atomic<int> with_calls = 0;
 };
 
-class Handling {
+class HandlerScope {
  public:
-  Handling() : is_nested_(std::exchange(handling, true)) {}
-  Handling(const Handling&) = delete;
-  Handling& operator=(const Handling&) = delete;
-  ~Handling() {
+  HandlerScope() : is_nested_(std::exchange(handling, true)) {}
+  HandlerScope(const HandlerScope&) = delete;
+  HandlerScope& operator=(const HandlerScope&) = delete;
+  ~HandlerScope() {
     handling = is_nested_;
-    if (!is_nested_ && std::exchange(has_called, false)) --per_process<Handlers>().with_calls;
+    if (!is_nested_ && std::exchange(handler_has_called, false))
+      --per_process<Handlers>().with_calls;
   }
 
  private:
@@ -46,7 +49,7 @@ Interruptible::Interruptible(std::function<void()> poll)
     : poll_(std::move(poll)),
       due_nanoseconds_(coarse_nanoseconds() + kPollNanoseconds),
       outer_(std::exchange(innermost, this)) {
-  if (handling && !std::exchange(has_called, true)) ++per_process<Handlers>().with_calls;
+  if (handling && !std::exchange(handler_has_called, true)) ++per_process<Handlers>().with_calls;
 }
 
 Interruptible::~Interruptible() { innermost = outer_; }
@@ -57,7 +60,7 @@ void Interruptible::poll_if_due() {
   const std::int64_t now = coarse_nanoseconds();
   if (now < scope->due_nanoseconds_) return;
   scope->due_nanoseconds_ = now + kPollNanoseconds;
-  const Handling inside;
+  const HandlerScope inside;
   scope->poll_();
 }
 

@@ -1,4 +1,4 @@
-// Each waiter that joins a loop calls the next, so a loop gets threads only while it has work left.
+// Each I/O thread that joins a loop wakes the next, so a loop gets threads only while it has work.
 #include "runtime/io_threads.h"
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "os/fork.h"
 #include "os/thread.h"
 #include "runtime/budget.h"
@@ -18,10 +19,11 @@ namespace {
 
 constexpr std::chrono::seconds kIdleLifetime{10};
 
-// While some threads work on what they have fetched, as many others keep the waits going.
+// Twice the concurrency, less the owner: while some threads work on what they have fetched, as many
+// others keep requests in flight.
 int helpers_for(int io_concurrency) { return 2 * io_concurrency - 1; }
 
-bool has_room(const Loop& loop) {
+bool wants_helper(const Loop& loop) {
   return loop.has_work() && loop.helpers < helpers_for(loop.io_concurrency()) &&
          loop.io_group()->helpers < loop.io_group()->most_helpers;
 }
@@ -35,61 +37,64 @@ bool run_item(Loop& loop) {
 
 class IoThreadPool {
  public:
-  // The owner repeats it with each item, since room may have come up in the budget.
+  // The owner repeats the offer with each item, since the budget may now allow another thread.
   void offer(Loop& loop) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (std::ranges::find(offered_, &loop) == offered_.end()) offered_.push_back(&loop);
-    call_thread();
+    wake_thread();
   }
 
   // Returns once no other thread is in `loop`.
   void withdraw(Loop& loop) {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase(offered_, &loop);
     const trace::Span span(trace::Stage::kWait);
-    while (!left_.wait_for(lock, kCheckpointInterval, [&] { return loop.helpers == 0; })) {
-      lock.unlock();
+    while (!left_.wait_for(mutex_, kCheckpointInterval, [&] { return loop.helpers == 0; })) {
+      const MutexUnlock unlocked(mutex_);
       loop.poll();
-      lock.lock();
     }
   }
 
  private:
-  void call_thread() {
-    if (is_called_ || std::ranges::none_of(offered_, [](Loop* loop) { return has_room(*loop); })) {
+  void wake_thread() REQUIRES(mutex_) {
+    if (is_waking_ ||
+        std::ranges::none_of(offered_, [](Loop* loop) { return wants_helper(*loop); })) {
       return;
     }
-    is_called_ = idle_ > 0 || start_thread("blazarr-io", [this] { work(); });
-    called_.notify_one();
+    is_waking_ = idle_ > 0 || start_thread("blazarr-io", [this] { work(); });
+    wake_up_.notify_one();
   }
 
   void work() {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     while (true) {
       ++idle_;
-      const bool called = called_.wait_for(lock, kIdleLifetime, [&] { return is_called_; });
+      const bool woken =
+          wake_up_.wait_for(mutex_, kIdleLifetime, [&]() REQUIRES(mutex_) { return is_waking_; });
       --idle_;
-      if (!called) return;
-      is_called_ = false;
-      while (help_with_one(lock)) {
+      if (!woken) return;
+      is_waking_ = false;
+      while (help_with_one()) {
       }
     }
   }
 
-  // The latest loop first, which finishes what has been begun.
-  bool help_with_one(std::unique_lock<std::mutex>& lock) {
+  // Works on an offered loop until it runs out. The latest loop comes first, so that work that has
+  // begun is finished.
+  bool help_with_one() REQUIRES(mutex_) {
     for (Loop* loop : offered_ | std::views::reverse) {
-      if (!has_room(*loop)) continue;
+      if (!wants_helper(*loop)) continue;
       std::optional reservation = Reservation::try_for(loop->bytes_per_thread());
       if (!reservation) continue;
       ++loop->helpers;
       ++loop->io_group()->helpers;
-      call_thread();
-      lock.unlock();
-      while (run_item(*loop)) {
+      wake_thread();
+      {
+        const MutexUnlock unlocked(mutex_);
+        while (run_item(*loop)) {
+        }
+        reservation.reset();
       }
-      reservation.reset();
-      lock.lock();
       --loop->io_group()->helpers;
       if (--loop->helpers == 0) left_.notify_all();
       return true;
@@ -97,12 +102,13 @@ class IoThreadPool {
     return false;
   }
 
-  std::mutex mutex_;
-  std::condition_variable called_;
-  std::condition_variable left_;
-  std::vector<Loop*> offered_;
-  int idle_ = 0;
-  bool is_called_ = false;
+  Mutex mutex_;
+  CondVar wake_up_;
+  CondVar left_;
+  std::vector<Loop*> offered_ GUARDED_BY(mutex_);
+  int idle_ GUARDED_BY(mutex_) = 0;
+  // Whether a thread has been woken or started, and has yet to search for work.
+  bool is_waking_ GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace
@@ -111,12 +117,12 @@ IoThreadGroup::IoThreadGroup(int io_concurrency)
     : most_helpers(helpers_for(io_concurrency)), cpu_turns(setting::threads()) {}
 
 void run_on_io_threads(std::int64_t count, const ParallelOptions& options, Loop::Body body) {
-  auto& waiters = per_process<IoThreadPool>();
+  auto& pool = per_process<IoThreadPool>();
   const std::thread::id owner = std::this_thread::get_id();
-  // The owner has an item before any waiter does: a store that cannot serve while this thread is
-  // blocked gets to say so.
+  // The owner claims an item before any I/O thread does. So a store that cannot serve requests
+  // while this thread is blocked gets the chance to throw.
   const auto offer_and_run = [&](std::int64_t begin, std::int64_t end) {
-    if (end < count && std::this_thread::get_id() == owner) waiters.offer(*Loop::current());
+    if (end < count && std::this_thread::get_id() == owner) pool.offer(*Loop::current());
     body(begin, end);
   };
   IoThreadGroup io_group(options.io_concurrency);
@@ -127,7 +133,7 @@ void run_on_io_threads(std::int64_t count, const ParallelOptions& options, Loop:
             offer_and_run, &io_group);
   while (run_item(loop)) {
   }
-  if (count > 1) waiters.withdraw(loop);
+  if (count > 1) pool.withdraw(loop);
   loop.rethrow_failure();
 }
 

@@ -17,7 +17,7 @@ struct Abandoned : std::exception {};
 
 struct ThreadState {
   Loop* loop = nullptr;
-  // Null during a CPU turn, so that nothing inside one waits for another.
+  // Null during a `CpuTurn`, so that code inside a turn never waits for a second turn.
   IoThreadGroup* io_group = nullptr;
   const std::atomic<bool>* cancelled = nullptr;
 };
@@ -43,7 +43,7 @@ Loop* Loop::current() { return this_thread.loop; }
 
 bool Loop::run_next() noexcept {
   if (!has_work()) return false;
-  // Long ranges keep threads in different folders and pages; short ones at the end even them out.
+  // Long ranges keep threads in different folders and pages. Short ones at the end balance load.
   const std::int64_t left = count_ - next_.load(std::memory_order_relaxed);
   const std::int64_t fair = left / (4 * std::int64_t{setting::threads()});
   const std::int64_t grain = std::max(options_.min_grain, std::min(fair, options_.max_grain));
@@ -78,7 +78,7 @@ void Loop::rethrow_failure() const {
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void Loop::check_wanted() const {
+void Loop::throw_if_stopped() const {
   for (const Loop* loop = this; loop != nullptr; loop = loop->outer_) {
     if (loop->failed_.load(std::memory_order_relaxed)) throw Abandoned();
   }
@@ -119,7 +119,7 @@ CpuTurn::~CpuTurn() {
 void checkpoint() {
   const ThreadState& state = this_thread;
   if (state.loop != nullptr) {
-    state.loop->check_wanted();
+    state.loop->throw_if_stopped();
   } else {
     check_not_cancelled(state.cancelled);
   }

@@ -1,4 +1,5 @@
-// One parallel loop, as the threads that work on it see it.
+// One parallel loop, as the threads that work on it see it. The thread that started the loop is its
+// owner, and the others are its helpers.
 #pragma once
 
 #include <atomic>
@@ -12,21 +13,22 @@ class Loop {
  public:
   using Body = FunctionRef<void(std::int64_t, std::int64_t)>;
 
-  // Nested in the loop that this thread is working on, if any, whose io_group comes before
-  // `io_group`.
+  // The new loop is nested in the one that this thread is working on, if any. `io_group` is used
+  // only if this thread is not in a group already.
   Loop(std::int64_t count, const ParallelOptions& options, Body body,
        IoThreadGroup* io_group = nullptr);
 
   // The loop whose body this thread is in, or null.
   static Loop* current();
 
-  // Claims a range and runs the body on it, keeping what it throws. False if none was left.
+  // Claims a range and runs the body on it. An exception is kept for `rethrow_failure`. Returns
+  // false if no range was left.
   bool run_next() noexcept;
-  // Runs a checkpoint on the loop's behalf, keeping what it throws.
+  // Runs a checkpoint on the loop's behalf. An exception is kept for `rethrow_failure`.
   void poll() noexcept;
   void rethrow_failure() const;
   // Throws if this loop or one around it has failed or is cancelled.
-  void check_wanted() const;
+  void throw_if_stopped() const;
 
   bool has_work() const;
   // How many more threads would each find something to claim.
@@ -37,7 +39,7 @@ class Loop {
   int io_concurrency() const { return options_.io_concurrency; }
   IoThreadGroup* io_group() const { return io_group_; }
 
-  // Threads other than the owner that are in this loop. It changes under its pool's lock.
+  // How many helpers are in this loop. It changes under the mutex of their pool.
   std::atomic<int> helpers = 0;
 
  private:

@@ -14,16 +14,17 @@ namespace {
 
 constexpr std::size_t kMaxKeptBlocks = 16;
 
-// Of a block larger than the budget, only the start keeps its memory.
+// A freed output. If it is larger than the budget allows, only its first `resident` bytes keep
+// their memory.
 struct KeptBlock {
   MutableByteSpan pages;
   std::size_t resident = 0;
 };
 
-// A forked child keeps its parent's: they are its own memory.
+// Its `LeafLock` guards `blocks_` and changes to `resident_`.
 class KeptOutputs {
  public:
-  // Empty if no block is close to that size.
+  // Returns an empty span if no block is close to that size.
   MutableByteSpan take(std::size_t size) {
     const LeafLock lock(this);
     const auto newest = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const KeptBlock& block) {
@@ -69,7 +70,7 @@ KeptOutputs& kept_outputs() {
   return *kept;
 }
 
-std::size_t room_for_outputs() {
+std::size_t budget_for_outputs() {
   const std::uint64_t unreserved = unreserved_bytes();
   return unreserved - std::min(unreserved, kept_scratch_bytes());
 }
@@ -78,7 +79,7 @@ std::size_t room_for_outputs() {
 
 OutputMemory::OutputMemory(std::size_t size) : block_(kept_outputs().take(size)) {
   if (!block_.empty()) return;
-  // Blocks of other sizes make way, so that they do not add to this read's peak.
+  // Kept blocks of other sizes are freed first, so that they do not add to this read's peak.
   const std::size_t resident = kept_outputs().resident();
   kept_outputs().trim_to(resident - std::min(resident, size));
   block_ = map_pages(size);
@@ -86,7 +87,7 @@ OutputMemory::OutputMemory(std::size_t size) : block_(kept_outputs().take(size))
 
 OutputMemory::~OutputMemory() {
   // A quarter stays free, or the next read's own reservation would evict the block it could use.
-  const std::size_t limit = room_for_outputs() / 4 * 3 / kHugePage * kHugePage;
+  const std::size_t limit = budget_for_outputs() / 4 * 3 / kHugePage * kHugePage;
   const std::size_t resident = std::min(block_.size(), limit);
   discard_pages(block_.subspan(resident));
   kept_outputs().keep({.pages = block_, .resident = resident});
@@ -94,8 +95,8 @@ OutputMemory::~OutputMemory() {
 }
 
 void trim_output_memory() {
-  const std::size_t room = room_for_outputs();
-  if (kept_outputs().resident() > room) kept_outputs().trim_to(room);
+  const std::size_t limit = budget_for_outputs();
+  if (kept_outputs().resident() > limit) kept_outputs().trim_to(limit);
 }
 
 }  // namespace blazarr

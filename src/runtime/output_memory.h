@@ -8,8 +8,8 @@ namespace blazarr {
 // Smaller results are better off with malloc.
 inline constexpr std::size_t kLeastOutputMemory = std::size_t{1} << 20U;
 
-// Uninitialized, on huge pages where the system has them. Once freed, it is kept for the next
-// result of about its size, within the memory budget.
+// Uninitialized memory, on huge pages where the system has them. Once freed, it is kept for the
+// next result of about its size, within the memory budget.
 class OutputMemory {
  public:
   explicit OutputMemory(std::size_t size);

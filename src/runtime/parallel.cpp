@@ -4,17 +4,17 @@
 // costs nested loops nothing. An owner that waits for its helpers takes work only from loops inside
 // its own: it is never held up by another call, and never starts work that needs a lock it holds.
 //
-// Threads beyond the number of cores pay only where work blocks, as on a slow disk, and cost short
-// calls dearly. So they join while a loop lasts: quickly if cores are idle, and else one by one.
+// Threads beyond the number of cores help only where work blocks, as on a slow disk, and make short
+// calls much slower. So a monitor thread lets them join only while a loop lasts: quickly if cores
+// are idle, and otherwise one by one.
 #include "runtime/parallel.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <ctime>
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "os/fork.h"
 #include "os/limits.h"
 #include "os/thread.h"
@@ -27,9 +27,9 @@
 namespace blazarr {
 namespace {
 
-// Waking a thread takes about this long, so an idle one stays awake as long for the next call.
+// Waking a thread takes about this long, so an idle thread spins this long for the next call.
 constexpr std::chrono::microseconds kSpinTime{100};
-constexpr std::chrono::milliseconds kPaceInterval{4};
+constexpr std::chrono::milliseconds kMonitorInterval{4};
 
 using Clock = std::chrono::steady_clock;
 
@@ -39,7 +39,7 @@ std::chrono::nanoseconds process_cpu_time() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-void relax() {
+void spin_pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #else
@@ -56,54 +56,55 @@ class Pool {
   }
 
   void offer(Loop& loop) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     offered_.push_back({.loop = &loop, .interval = interval_});
-    announce();
+    signal_event();
     wake_workers(1, 1);
-    if (!is_pacing_ && setting::threads() > available_cores()) {
-      is_pacing_ = start_thread("blazarr-pacer", [this] { pace(); });
+    if (!is_monitoring_ && setting::threads() > available_cores()) {
+      is_monitoring_ = start_thread("blazarr-monitor", [this] { monitor(); });
     }
   }
 
   // Returns once no other thread is in `loop`.
   void withdraw(Loop& loop) {
-    std::unique_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(offered_, [&](const Offer& offer) { return offer.loop == &loop; });
     while (loop.helpers > 0) {
-      if (help_with_one(lock, &loop)) continue;
+      if (help_with_one(&loop)) continue;
       ++waiting_owners_;
-      const std::uint64_t seen = news_;
-      if (!spin_for_news(lock, Clock::now() + kSpinTime)) {
-        owners_.wait_for(lock, kCheckpointInterval, [&] { return news_ != seen; });
+      const std::uint64_t seen = events_;
+      if (!spin_for_event(Clock::now() + kSpinTime)) {
+        owners_.wait_for(mutex_, kCheckpointInterval, [&] { return events_ != seen; });
       }
       --waiting_owners_;
       if (loop.helpers == 0) break;
-      lock.unlock();
+      const MutexUnlock unlocked(mutex_);
       loop.poll();
-      lock.lock();
     }
   }
 
  private:
   struct Offer {
     Loop* loop;
-    // The pacer's, when it was made.
+    // The value of `interval_` when the offer was made.
     std::uint64_t interval;
   };
 
   int idle_workers() const {
-    return std::min(setting::threads(), available_cores() + surplus_) - 1 - busy_workers_;
+    return std::min(setting::threads(), available_cores() + extra_threads_) - 1 - busy_workers_;
   }
-  int searching_workers() const { return started_workers_ - sleeping_workers_ - busy_workers_; }
+  int searching_workers() const REQUIRES(mutex_) {
+    return started_workers_ - sleeping_workers_ - busy_workers_;
+  }
 
-  void announce() {
-    ++news_;
+  void signal_event() REQUIRES(mutex_) {
+    ++events_;
     if (waiting_owners_ > 0) owners_.notify_all();
   }
 
-  // At most `most`, and only as far as there is work for them besides the `own_claims` that this
-  // thread is about to make.
-  void wake_workers(int most, int own_claims) {
+  // Wakes or starts up to `most` workers, but no more than would find work after the `own_claims`
+  // that this thread is about to make.
+  void wake_workers(int most, int own_claims) REQUIRES(mutex_) {
     std::int64_t wanted = 0;
     for (const Offer& offer : offered_) {
       wanted += std::min<std::int64_t>(offer.loop->claims_left(), setting::threads());
@@ -121,44 +122,46 @@ class Pool {
   }
 
   [[noreturn]] void work() {
-    std::unique_lock lock(mutex_);
-    for (Clock::time_point rest = Clock::now() + kSpinTime;;) {
-      const bool helped = idle_workers() > 0 && help_with_one(lock, nullptr);
-      // Those that find nothing drop out, or every small call would bring them all to the mutex.
-      if (helped || searching_workers() == 1) rest = Clock::now() + kSpinTime;
-      if (helped || spin_for_news(lock, rest)) continue;
+    const MutexLock lock(mutex_);
+    for (Clock::time_point spin_until = Clock::now() + kSpinTime;;) {
+      const bool helped = idle_workers() > 0 && help_with_one(nullptr);
+      // Workers that find nothing go to sleep, all but one. Otherwise every small call would bring
+      // them all to the mutex.
+      if (helped || searching_workers() == 1) spin_until = Clock::now() + kSpinTime;
+      if (helped || spin_for_event(spin_until)) continue;
       ++sleeping_workers_;
-      workers_.wait(lock, [&] { return wake_ups_ > 0; });
+      while (wake_ups_ == 0) workers_.wait(mutex_);
       --wake_ups_;
-      rest = Clock::now() + kSpinTime;
+      spin_until = Clock::now() + kSpinTime;
     }
   }
 
-  // Sets the surplus, for as long as loops keep coming.
-  void pace() {
+  // Adjusts `extra_threads_` at every interval, and ends once loops have stopped coming.
+  void monitor() {
     constexpr int kQuietIntervals = 25;
     constexpr std::uint64_t kIntervalsPerSlowStep = 4;
     const int cores = available_cores();
     for (int quiet = 0;;) {
-      const std::uint64_t seen = news_;
+      const std::uint64_t seen = events_;
       const std::chrono::nanoseconds cpu_before = process_cpu_time();
-      std::this_thread::sleep_for(kPaceInterval);
-      const bool are_cores_idle = process_cpu_time() - cpu_before < kPaceInterval * cores / 4;
-      const std::lock_guard lock(mutex_);
+      std::this_thread::sleep_for(kMonitorInterval);
+      const bool are_cores_idle = process_cpu_time() - cpu_before < kMonitorInterval * cores / 4;
+      const MutexLock lock(mutex_);
       const bool lasts = !offered_.empty() && offered_.front().interval < interval_;
       ++interval_;
       const int slow_step = interval_ % kIntervalsPerSlowStep == 0 ? 1 : 0;
-      const int step = are_cores_idle ? cores + surplus_ : slow_step;
-      surplus_ = lasts ? std::min(surplus_ + step, setting::threads()) : 0;
+      const int step = are_cores_idle ? cores + extra_threads_ : slow_step;
+      extra_threads_ = lasts ? std::min(extra_threads_ + step, setting::threads()) : 0;
       if (lasts) wake_workers(1, 0);
-      quiet = offered_.empty() && news_ == seen ? quiet + 1 : 0;
-      is_pacing_ = quiet < kQuietIntervals;
-      if (!is_pacing_) return;
+      quiet = offered_.empty() && events_ == seen ? quiet + 1 : 0;
+      is_monitoring_ = quiet < kQuietIntervals;
+      if (!is_monitoring_) return;
     }
   }
 
-  // Works on an offered loop until it runs out: any loop for a worker, or one inside `own`.
-  bool help_with_one(std::unique_lock<std::mutex>& lock, const Loop* own) {
+  // Works on an offered loop until it runs out. A worker passes null and takes any loop. An owner
+  // takes only a loop inside its `own`.
+  bool help_with_one(const Loop* own) REQUIRES(mutex_) {
     for (const Offer& offer : offered_) {
       Loop* const loop = offer.loop;
       if (!loop->has_work() || (own != nullptr && !loop->is_inside(*own))) continue;
@@ -168,57 +171,61 @@ class Pool {
       const int worker = own == nullptr ? 1 : 0;
       busy_workers_ += worker;
       ++loop->helpers;
-      // Two each, so that many cores are all at work after a few wake-ups.
+      // Each helper wakes two more, so that many cores are all at work after a few rounds.
       wake_workers(2, 1);
-      lock.unlock();
+      mutex_.unlock();
       while (loop->run_next()) {
       }
       if (own == nullptr) trim_scratch();
       reservation.reset();
-      lock_briefly_held(lock);
+      spin_then_lock();
       busy_workers_ -= worker;
-      if (--loop->helpers == 0) announce();
+      if (--loop->helpers == 0) signal_event();
       return true;
     }
     return false;
   }
 
-  // Spinning is skipped while workers leave no core free, since it would take one from work.
-  bool spin_for_news(std::unique_lock<std::mutex>& lock, Clock::time_point deadline) {
+  // Returns whether an event came before the deadline. It does not spin while the workers leave no
+  // core free, since that would take a core from work.
+  bool spin_for_event(Clock::time_point deadline) REQUIRES(mutex_) {
     if (started_workers_ - sleeping_workers_ >= available_cores()) return false;
     if (Clock::now() >= deadline) return false;
-    const std::uint64_t seen = news_;
-    lock.unlock();
-    while (news_ == seen && Clock::now() < deadline) relax();
-    lock_briefly_held(lock);
-    return news_ != seen;
+    const std::uint64_t seen = events_;
+    mutex_.unlock();
+    while (events_ == seen && Clock::now() < deadline) spin_pause();
+    spin_then_lock();
+    return events_ != seen;
   }
 
-  // The thread that brought the news is just unlocking: sleeping on the mutex would cost more.
-  static void lock_briefly_held(std::unique_lock<std::mutex>& lock) {
+  // The holder, such as the thread that signalled an event, is about to unlock. Sleeping on the
+  // mutex would cost more than spinning.
+  void spin_then_lock() BLAZARR_ANNOTATE(acquire_capability(mutex_)) {
     for (int attempt = 0; attempt < 100; ++attempt) {
-      if (lock.try_lock()) return;
-      relax();
+      if (mutex_.try_lock()) return;
+      spin_pause();
     }
-    lock.lock();
+    mutex_.lock();
   }
 
-  std::mutex mutex_;
-  std::condition_variable workers_;
-  std::condition_variable owners_;
-  // The oldest first.
-  std::vector<Offer> offered_;
-  int started_workers_ = 0;
-  int sleeping_workers_ = 0;
-  int wake_ups_ = 0;
-  bool is_pacing_ = false;
-  std::uint64_t interval_ = 0;
-  // These change under the mutex, and are read without it.
+  Mutex mutex_;
+  CondVar workers_;
+  CondVar owners_;
+  // The oldest offer is first.
+  std::vector<Offer> offered_ GUARDED_BY(mutex_);
+  int started_workers_ GUARDED_BY(mutex_) = 0;
+  int sleeping_workers_ GUARDED_BY(mutex_) = 0;
+  int wake_ups_ GUARDED_BY(mutex_) = 0;
+  bool is_monitoring_ GUARDED_BY(mutex_) = false;
+  // Counts the monitor's intervals.
+  std::uint64_t interval_ GUARDED_BY(mutex_) = 0;
+  // The atomics change under the mutex, and are read without it.
   alignas(64) std::atomic<int> busy_workers_ = 0;
   std::atomic<int> waiting_owners_ = 0;
   // How many threads may work beyond the number of cores.
-  std::atomic<int> surplus_ = 0;
-  alignas(64) std::atomic<std::uint64_t> news_ = 0;
+  std::atomic<int> extra_threads_ = 0;
+  // Counts the events that idle threads wait for: a loop is offered, or loses its last helper.
+  alignas(64) std::atomic<std::uint64_t> events_ = 0;
 };
 
 }  // namespace

@@ -12,17 +12,17 @@ namespace blazarr {
 struct IoThreadGroup;
 
 struct ParallelOptions {
-  // The most items that a thread claims at once. Claims are made in order, so with a grain of 1 an
-  // item may wait for the one before it.
+  // A grain is the range of items that a thread claims at once, and this is its largest size.
+  // Claims are made in order, so with a grain of 1 an item may wait for the one before it.
   std::int64_t max_grain = 1;
-  // The fewest items that are worth another thread's while.
+  // The fewest items that are worth giving to another thread.
   std::int64_t min_grain = 1;
   // Scratch memory that each thread needs. Threads join only as far as the budget allows.
   std::uint64_t bytes_per_thread = 0;
   // Keeps this loop, and all loops inside it, away from the CPU pool.
   bool calling_thread_only = false;
-  // For a body that mostly waits, the number of waits to have under way: a store's `concurrency()`.
-  // Threads of another pool then run it, an item at a time, whatever the number of cores.
+  // If positive, this is an I/O loop, whose body mostly waits, and this is the number of requests
+  // to keep in flight. I/O threads then run it an item at a time, whatever the number of cores.
   int io_concurrency = 0;
 };
 
@@ -31,7 +31,7 @@ struct ParallelOptions {
 void parallel_for(std::int64_t count, const ParallelOptions& options,
                   FunctionRef<void(std::int64_t, std::int64_t)> body);
 
-// Held around CPU work in a loop that waits, so that no more of its threads compute at once than
+// Held around CPU work in an I/O loop, so that no more of the loop's threads compute at once than
 // the `threads` setting. Elsewhere it does nothing.
 class CpuTurn {
  public:
@@ -54,7 +54,7 @@ void checkpoint();
 // The longest that a thread blocks between two checkpoints.
 inline constexpr std::chrono::milliseconds kCheckpointInterval{20};
 
-// Waits until `ready()`, and runs checkpoints meanwhile, with `mutex` let go. Write the condition
+// Waits until `ready()`, and runs checkpoints meanwhile with `mutex` released. Write the condition
 // as `[&]() REQUIRES(mutex_) { ... }`.
 template <class Ready>
 void wait_with_checkpoints(CondVar& changed, Mutex& mutex, const Ready& ready) REQUIRES(mutex) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
@@ -20,21 +19,21 @@ constexpr std::size_t kMaxBlocks = 16;
 constinit std::atomic<std::uint64_t> kept_bytes;
 
 // One thread's idle blocks, from the smallest to the largest.
-class Stock {
+class FreeList {
  public:
-  Stock() { blocks_.reserve(kMaxBlocks + 1); }
-  Stock(const Stock&) = delete;
-  Stock& operator=(const Stock&) = delete;
-  ~Stock() {
+  FreeList() { blocks_.reserve(kMaxBlocks + 1); }
+  FreeList(const FreeList&) = delete;
+  FreeList& operator=(const FreeList&) = delete;
+  ~FreeList() {
     while (!blocks_.empty()) free(std::prev(blocks_.end()));
     kept_bytes -= counted_;
   }
 
   MutableByteSpan take(std::size_t size) {
-    const auto fitting = first_with(size);
+    const auto fitting = first_fit(size);
     if (fitting == blocks_.end()) {
-      // Rounding up lets chunks of similar encoded sizes share a block. The block that fell short
-      // goes, or growing sizes would leave a trail of them.
+      // Rounding up lets chunks of similar encoded sizes share a block. The largest block, which
+      // was too small, is freed, or growing sizes would leave a trail of unused blocks.
       if (!blocks_.empty() && blocks_.back().size() > kLeastBlock) free(std::prev(blocks_.end()));
       return map_pages(std::max(kLeastBlock, saturating_add(size, size / 8)));
     }
@@ -48,7 +47,7 @@ class Stock {
   void put(MutableByteSpan block) {
     if (block.empty()) return;
     ASAN_POISON_MEMORY_REGION(block.data(), block.size());
-    blocks_.insert(first_with(block.size()), block);
+    blocks_.insert(first_fit(block.size()), block);
     bytes_ += block.size();
     if (blocks_.size() > kMaxBlocks) free(blocks_.begin());
   }
@@ -66,7 +65,7 @@ class Stock {
  private:
   using Blocks = std::vector<MutableByteSpan>;
 
-  Blocks::iterator first_with(std::size_t size) {
+  Blocks::iterator first_fit(std::size_t size) {
     return std::ranges::find_if(blocks_, [&](MutableByteSpan b) { return b.size() >= size; });
   }
 
@@ -79,32 +78,33 @@ class Stock {
 
   Blocks blocks_;
   std::uint64_t bytes_ = 0;
+  // This list's share of `kept_bytes`: its size when it was last trimmed.
   std::uint64_t counted_ = 0;
 };
 
-Stock& stock() { return per_thread<Stock>(); }
+FreeList& free_list() { return per_thread<FreeList>(); }
 
 }  // namespace
 
 Scratch::~Scratch() {
-  if (!block_.empty()) stock().put(block_);
+  if (!block_.empty()) free_list().put(block_);
 }
 
 MutableByteSpan Scratch::grow(std::size_t size, std::size_t used) {
   if (size > block_.size()) {
-    const MutableByteSpan larger = stock().take(size);
+    const MutableByteSpan larger = free_list().take(size);
     copy_bytes(block_.first(used), larger.data());
-    stock().put(block_);
+    free_list().put(block_);
     block_ = larger;
   }
   held_.set(size);
-  // So that AddressSanitizer sees an overrun, as it would of malloc's memory.
+  // This lets AddressSanitizer see an overrun, as it would in memory from malloc.
   ASAN_UNPOISON_MEMORY_REGION(block_.data(), size);
   ASAN_POISON_MEMORY_REGION(block_.data() + size, block_.size() - size);
   return block_.first(size);
 }
 
-void trim_scratch() { stock().trim(); }
+void trim_scratch() { free_list().trim(); }
 
 std::uint64_t kept_scratch_bytes() { return kept_bytes; }
 

@@ -10,7 +10,7 @@
 
 namespace blazarr {
 
-// Page-aligned memory, borrowed from this thread's stock and returned to it on destruction.
+// Page-aligned memory, borrowed from this thread's free list and returned to it on destruction.
 class Scratch {
  public:
   Scratch() = default;
@@ -18,7 +18,7 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
 
-  // `size` uninitialized bytes, which replace those reserved before.
+  // Returns `size` uninitialized bytes, which replace those reserved before.
   MutableByteSpan reserve(std::size_t size) { return grow(size, 0); }
 
   // As `reserve`, but the first `used` bytes carry over.
@@ -29,36 +29,36 @@ class Scratch {
   trace::HeldBytes held_;
 };
 
-// Frees what this thread's stock holds beyond its share of the memory budget.
+// Shrinks this thread's free list until those of all threads fit in a quarter of the memory budget.
 void trim_scratch();
 
-// What all threads' stocks held when they were last trimmed.
+// What all threads' free lists held when they were last trimmed.
 std::uint64_t kept_scratch_bytes();
 
-// A `T`, such as a compression context, borrowed from this thread's stock. It is a stock and not
-// one object because a thread may start other work while it holds one.
+// A `T`, such as a compression context, borrowed from this thread's free list. A thread may need
+// several, because it may start other work while it holds one.
 template <class T>
 class Borrowed {
  public:
   Borrowed() {
-    if (stock().empty()) {
+    if (free_list().empty()) {
       object_ = std::make_unique<T>();
     } else {
-      object_ = std::move(stock().back());
-      stock().pop_back();
+      object_ = std::move(free_list().back());
+      free_list().pop_back();
     }
   }
   Borrowed(const Borrowed&) = delete;
   Borrowed& operator=(const Borrowed&) = delete;
-  ~Borrowed() { stock().push_back(std::move(object_)); }
+  ~Borrowed() { free_list().push_back(std::move(object_)); }
 
   T& operator*() const { return *object_; }
   T* operator->() const { return object_.get(); }
 
  private:
-  using Stock = std::vector<std::unique_ptr<T>>;
+  using FreeList = std::vector<std::unique_ptr<T>>;
 
-  static Stock& stock() { return per_thread<Stock>(); }
+  static FreeList& free_list() { return per_thread<FreeList>(); }
 
   std::unique_ptr<T> object_;
 };

@@ -1,10 +1,11 @@
+// A counting semaphore whose waits can be cancelled.
 #pragma once
 
 #include "runtime/parallel.h"
 
 namespace blazarr {
 
-// For `std::lock_guard`. It admits several threads, and those that wait still run checkpoints.
+// Use it with `std::lock_guard`. It admits `places` threads, and those that wait run checkpoints.
 class Semaphore {
  public:
   explicit Semaphore(int places) : free_(places) {}

@@ -24,6 +24,7 @@ namespace {
 constexpr int kMaxThreads = 4096;
 constexpr std::array<std::string_view, 3> kGpuDecodeNames = {"checked", "always", "never"};
 
+// Its `LeafLock` only ensures that the environment is applied once.
 struct Values {
   std::atomic<bool> loaded = false;
   std::atomic<int> threads = 1;
@@ -107,7 +108,7 @@ const Values& current() {
   return values;
 }
 
-// Bytes in one "kb", "mib" or "g". A bare letter is binary, as in `ls -h`.
+// The bytes in a unit such as "kb", "mib" or "g". A bare letter is binary, as in `ls -h`.
 std::optional<double> unit_bytes(std::string_view unit) {
   if (unit.empty() || unit == "b") return 1;
   const std::size_t power = std::string_view("kmgtp").find(unit[0]);

@@ -16,7 +16,7 @@ std::uint64_t max_chunk_bytes();
 GpuDecode gpu_decode();
 std::uint64_t gpu_memory();
 
-// "checked", "always" or "never". Throws `ArgumentError`.
+// The names are "checked", "always" and "never". Any other throws `ArgumentError`.
 GpuDecode parse_gpu_decode(std::string_view text);
 std::string_view name_of(GpuDecode choice);
 

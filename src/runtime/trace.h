@@ -63,7 +63,7 @@ inline void count(Counter counter, std::uint64_t amount = 1) {
   if (is_on()) add_to_counter(counter, amount);
 }
 
-// This thread is in `stage` while it lives.
+// Counts this thread's time towards `stage` while the span lives.
 class Span {
  public:
   explicit Span(Stage stage) : stage_(stage) {

@@ -28,7 +28,7 @@ struct Recording::State {
   std::int64_t start = now();
   std::atomic<std::int64_t> end = 0;
   std::atomic<std::int64_t> peak_bytes = 0;
-  // The list is under this state's lock, and each log under its own.
+  // This state's `LeafLock` guards the list, and each log's own `LeafLock` guards its contents.
   std::list<ThreadLog> logs;
 
   ThreadLog& new_log() {
@@ -52,6 +52,7 @@ struct Recording::State {
 
 namespace {
 
+// The recordings that are running. Its `LeafLock` guards `states` and changes to `version`.
 struct Running {
   std::vector<std::shared_ptr<Recording::State>> states;
   std::atomic<std::uint64_t> version = 0;
@@ -132,7 +133,7 @@ Recording::Recording() : state_(std::make_shared<State>()) {
   ++recordings;
 }
 
-// A thread keeps the state until it next traces.
+// Each thread keeps the state alive until it next traces, so the events are freed here.
 Recording::~Recording() {
   stop();
   state_->for_each_log([](ThreadLog& log) { log.events = std::vector<Event>(); });

@@ -30,11 +30,12 @@ struct ThreadLog {
   int thread_id = 0;
   std::string thread_name;
   Totals totals;
-  // Only the first million or so, which bounds a long profile's memory. The totals have them all.
+  // Only about the first million events are kept, which bounds a long profile's memory. The totals
+  // count all events.
   std::vector<Event> events;
 };
 
-// Thread-safe.
+// Collects the traces of all threads, from its construction until `stop`. Thread-safe.
 class Recording {
  public:
   struct State;

@@ -18,7 +18,6 @@
 #include "runtime/output_memory.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
-#include "runtime/settings.h"
 #include "support/scoped_settings.h"
 
 namespace blazarr {
@@ -129,7 +128,7 @@ TEST(Future, CancelsRunningAndQueuedWork) {
   EXPECT_THROW(running.get(), CancelledError);
 }
 
-TEST(Future, WorkWhoseFootprintsMeetRunsInOrder) {
+TEST(Future, WorkWhoseFootprintsOverlapRunsInOrder) {
   const ScopedSettings scope({.threads = 4});
   std::vector<std::vector<int>> orders(3);
   std::vector<Future> futures;
