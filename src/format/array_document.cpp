@@ -105,7 +105,7 @@ void parse_v2(const Json& document, ArrayMetadata& metadata) {
   }
   const Json& order = required_field(document, "order");
   if (order != Json("C") && order != Json("F")) refuse_field("order", R"("C" or "F")", order);
-  // Nested lists have the array's own axes, in either order.
+  // json2 and msgpack2 store nested lists along the array's own axes, whatever the order.
   if (order == Json("F") && metadata.shape.size() > 1 && !holds_any_value) {
     metadata.codecs.insert(metadata.codecs.begin(), fortran_order_codec(metadata.shape.size()));
   }
@@ -128,7 +128,7 @@ void check_sizes(const ArrayMetadata& metadata) {
   }
 }
 
-// Without the attributes, which may be large.
+// Copies the document in standard spelling, without its attributes, which may be large.
 Json standard_fields(const Json& document, int zarr_format, bool has_netcdf_attribute) {
   Json fields = Json::object();
   for (const Json::Member& member : as_object(document, "metadata")) {

@@ -8,9 +8,10 @@
 
 namespace blazarr {
 
-// Does not check the codecs' settings: binding them does.
+// The codecs' settings are not checked here, but when the codecs are made.
 ArrayMetadata parse_array_metadata(const NodeDocuments& documents);
-// For a document without its attributes, of which only one matters: see format/netcdf.h.
+// Parses a document whose attributes are not at hand. Only one of them matters: see
+// format/netcdf.h.
 ArrayMetadata parse_array_metadata(const Json& document, int zarr_format,
                                    bool has_netcdf_attribute = false);
 

@@ -18,18 +18,18 @@ namespace blazarr {
 struct ArrayMetadata {
   int zarr_format = 3;
   Shape shape;
-  // Native in v3, where a codec orders the bytes. In v2, as declared and stored.
+  // In v3 the byte order is native, since a codec orders the bytes. In v2 it is the stored order.
   DataType dtype;
   // What is stored under one key: chunks, or shards.
   ChunkGrid grid;
   KeyEncoding keys;
-  // One element in memory, or the characters of a variable-size one. Nothing for null.
+  // One element, as format/fill_value.h holds it, or nullopt if the document gives none.
   std::optional<std::string> fill_value;
   // In the order of encoding. For v2: `transpose` if the order is F, the filters, the compressor.
   std::vector<CodecSpec> codecs;
   // Empty, or one for each axis.
   std::vector<std::optional<std::string>> dimension_names;
-  // What the document was parsed with, for parsing a later version of it.
+  // The argument that `parse_array_metadata` got, kept for parsing a later version of the document.
   bool has_netcdf_attribute = false;
 };
 

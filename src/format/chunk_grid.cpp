@@ -13,7 +13,7 @@ AxisGrid::AxisGrid(std::span<const Run> runs)
   std::int64_t chunk = 0;
   std::int64_t index = 0;
   for (const Run& run : runs) {
-    stretches_.push_back({.first_chunk = chunk, .first_index = index, .edge = run.edge});
+    runs_.push_back({.first_chunk = chunk, .first_index = index, .edge = run.edge});
     const auto length = checked_multiply(run.edge, run.count);
     const auto end = length ? checked_add(index, *length) : std::nullopt;
     if (!end) throw MetadataError("chunk_grid: the chunks' total length overflows");
@@ -24,22 +24,22 @@ AxisGrid::AxisGrid(std::span<const Run> runs)
 
 bool AxisGrid::is_divisible_by(std::int64_t divisor) const {
   return max_edge_ % divisor == 0 &&
-         std::ranges::all_of(stretches_, [&](const Stretch& s) { return s.edge % divisor == 0; });
+         std::ranges::all_of(runs_, [&](const PlacedRun& run) { return run.edge % divisor == 0; });
 }
 
-const AxisGrid::Stretch& AxisGrid::stretch_of(std::int64_t chunk) const {
-  return *std::prev(std::ranges::upper_bound(stretches_, chunk, {}, &Stretch::first_chunk));
+const AxisGrid::PlacedRun& AxisGrid::run_of(std::int64_t chunk) const {
+  return *std::prev(std::ranges::upper_bound(runs_, chunk, {}, &PlacedRun::first_chunk));
 }
 
 std::int64_t AxisGrid::irregular_chunk_of(std::int64_t index) const {
-  const Stretch& stretch =
-      *std::prev(std::ranges::upper_bound(stretches_, index, {}, &Stretch::first_index));
-  return stretch.first_chunk + (index - stretch.first_index) / stretch.edge;
+  const PlacedRun& run =
+      *std::prev(std::ranges::upper_bound(runs_, index, {}, &PlacedRun::first_index));
+  return run.first_chunk + (index - run.first_index) / run.edge;
 }
 
 std::int64_t AxisGrid::irregular_start(std::int64_t chunk) const {
-  const Stretch& stretch = stretch_of(chunk);
-  return stretch.first_index + (chunk - stretch.first_chunk) * stretch.edge;
+  const PlacedRun& run = run_of(chunk);
+  return run.first_index + (chunk - run.first_chunk) * run.edge;
 }
 
 ChunkGrid regular_grid(std::span<const std::int64_t> chunk_shape) {

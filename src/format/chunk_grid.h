@@ -7,11 +7,11 @@
 
 namespace blazarr {
 
-// The chunks along one axis. Past the last run they go on at its length, so every index has a
-// chunk.
+// The chunks along one axis. A chunk's edge is its length on that axis. Past the last run, chunks
+// repeat the last edge, so every index has a chunk.
 class AxisGrid {
  public:
-  // `count` chunks in a row of length `edge`. Both are positive.
+  // `count` consecutive chunks of length `edge`. Both numbers are positive.
   struct Run {
     std::int64_t edge;
     std::int64_t count;
@@ -20,7 +20,7 @@ class AxisGrid {
   };
 
   explicit AxisGrid(std::int64_t edge) : min_edge_(edge), max_edge_(edge) {}
-  // At least one run. Throws `MetadataError` if their total length overflows.
+  // Needs at least one run. Throws `MetadataError` if their total length overflows.
   explicit AxisGrid(std::span<const Run> runs);
 
   bool is_regular() const { return min_edge_ == max_edge_; }
@@ -34,7 +34,7 @@ class AxisGrid {
     return is_regular() ? chunk * max_edge_ : irregular_start(chunk);
   }
   std::int64_t edge(std::int64_t chunk) const {
-    return is_regular() ? max_edge_ : stretch_of(chunk).edge;
+    return is_regular() ? max_edge_ : run_of(chunk).edge;
   }
   // How many chunks an axis of that length has.
   std::int64_t count(std::int64_t length) const {
@@ -44,26 +44,26 @@ class AxisGrid {
   bool is_divisible_by(std::int64_t divisor) const;
 
  private:
-  struct Stretch {
+  struct PlacedRun {
     std::int64_t first_chunk;
     std::int64_t first_index;
     std::int64_t edge;
   };
 
-  const Stretch& stretch_of(std::int64_t chunk) const;
+  const PlacedRun& run_of(std::int64_t chunk) const;
   std::int64_t irregular_chunk_of(std::int64_t index) const;
   std::int64_t irregular_start(std::int64_t chunk) const;
 
   std::int64_t min_edge_;
   std::int64_t max_edge_;
-  std::vector<Stretch> stretches_;
+  std::vector<PlacedRun> runs_;
 };
 
 using ChunkGrid = std::vector<AxisGrid>;
 
 ChunkGrid regular_grid(std::span<const std::int64_t> chunk_shape);
 bool is_regular(const ChunkGrid& grid);
-// The shape of every chunk of a regular grid, or the smallest that holds any of an irregular one.
+// The smallest shape that holds any chunk of the grid. For a regular grid, this is the chunk shape.
 std::vector<std::int64_t> max_edges(const ChunkGrid& grid);
 
 }  // namespace blazarr

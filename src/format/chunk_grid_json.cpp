@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/arithmetic.h"
-#include "blazarr/errors.h"
 #include "format/json_fields.h"
 
 namespace blazarr {

@@ -8,10 +8,11 @@
 
 namespace blazarr {
 
-// One edge for each axis of `shape`. An edge of 0, which old writers gave an empty axis, becomes 1.
+// Parses one edge for each axis of `shape`. An edge of 0, which old writers gave an empty axis,
+// becomes 1.
 Shape parse_chunk_shape(const Json& edges, const Shape& shape, std::string_view field);
 
-// A v3 `chunk_grid` that covers `shape`.
+// Parses a v3 `chunk_grid`, which must cover `shape`.
 ChunkGrid parse_chunk_grid(const Json& grid, const Shape& shape);
 
 Json regular_grid_to_json(const Shape& chunk_shape);

@@ -19,7 +19,7 @@ std::vector<CodecSpec> parse_codec_list(const Json& list, std::string_view field
 Json codec_list_to_json(const std::vector<CodecSpec>& codecs) {
   Json::Array list;
   for (const auto& [name, configuration] : codecs) {
-    // zarr-python wants a configuration, even an empty one, of all the others.
+    // For every other codec, zarr-python needs a configuration, even an empty one.
     const bool bare = (name == "bytes" || name == "crc32c") && configuration == Json::object();
     list.push_back(bare ? Json::object({{"name", name}}) : extension_to_json(name, configuration));
   }

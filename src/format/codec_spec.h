@@ -17,19 +17,19 @@ struct CodecSpec {
   Json configuration = Json::object();
 };
 
-// A v3 codec is an object or a bare name. `field` is its place, for errors.
+// A v3 codec is an object or a bare name. Errors name `field`.
 CodecSpec parse_codec(const Json& codec, std::string_view field);
 std::vector<CodecSpec> parse_codec_list(const Json& list, std::string_view field);
 
-// The strict v3 form of such a list.
+// Writes the strict v3 form, in which every codec is an object.
 Json codec_list_to_json(const std::vector<CodecSpec>& codecs);
 
 // The `transpose` that reverses the axes.
 CodecSpec fortran_order_codec(std::size_t rank);
 
-// An object with an `id`.
+// A v2 codec is an object with an `id`.
 CodecSpec parse_v2_codec(const Json& codec, std::string_view field);
-// For a codec whose name has the prefix.
+// The codec's name must begin with `kNumcodecsPrefix`.
 Json v2_codec_to_json(const CodecSpec& codec);
 
 }  // namespace blazarr

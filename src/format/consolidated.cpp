@@ -8,9 +8,9 @@
 namespace blazarr {
 namespace {
 
-Json::Object& entries_of(Json& summary) {
-  as_object(required_field(summary, "metadata"), "metadata");
-  return *summary.find("metadata")->if_object();
+Json::Object& entries_of(Json& consolidated) {
+  as_object(required_field(consolidated, "metadata"), "metadata");
+  return *consolidated.find("metadata")->if_object();
 }
 
 struct V2Key {
@@ -74,16 +74,16 @@ void add_entries(Json::Object& entries, int zarr_format, const std::string& name
 
 }  // namespace
 
-NamedNodes parse_summary(Json summary, int zarr_format) {
-  Json::Object& entries = entries_of(summary);
+NamedNodes parse_summary(Json consolidated, int zarr_format) {
+  Json::Object& entries = entries_of(consolidated);
   for (Json::Member& entry : entries) entry.first = name_from_text(entry.first);
   return zarr_format == 2 ? parse_v2_entries(entries) : parse_v3_entries(entries);
 }
 
 Json* find_v3_summary(Json& document) {
-  Json* summary = document.find(kSummaryField);
-  const Json* kind = summary != nullptr ? summary->find("kind") : nullptr;
-  return kind != nullptr && *kind == Json("inline") ? summary : nullptr;
+  Json* consolidated = document.find(kSummaryField);
+  const Json* kind = consolidated != nullptr ? consolidated->find("kind") : nullptr;
+  return kind != nullptr && *kind == Json("inline") ? consolidated : nullptr;
 }
 
 Json empty_summary(int zarr_format) {
@@ -94,18 +94,19 @@ Json empty_summary(int zarr_format) {
       {{"kind", "inline"}, {"must_understand", false}, {"metadata", Json::object()}});
 }
 
-void remove_from_summary(Json& summary, int zarr_format, std::string_view name, bool descendants) {
+void remove_from_summary(Json& consolidated, int zarr_format, std::string_view name,
+                         bool descendants) {
   const std::string text = name_to_text(name);
   const std::string prefix = text + '/';
-  std::erase_if(entries_of(summary), [&](const Json::Member& entry) {
+  std::erase_if(entries_of(consolidated), [&](const Json::Member& entry) {
     const std::string_view node =
         zarr_format == 2 ? split_v2_key(entry.first).node : std::string_view(entry.first);
     return node == text || (descendants && node.starts_with(prefix));
   });
 }
 
-void add_to_summary(Json& summary, int zarr_format, NamedNodes nodes) {
-  Json::Object& entries = entries_of(summary);
+void add_to_summary(Json& consolidated, int zarr_format, NamedNodes nodes) {
+  Json::Object& entries = entries_of(consolidated);
   for (auto& [name, node] : nodes) {
     add_entries(entries, zarr_format, name_to_text(name), std::move(node));
   }

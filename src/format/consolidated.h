@@ -1,4 +1,4 @@
-// Consolidated metadata: a group's summary of the documents of all the nodes below it.
+// Consolidated metadata: a group's copy of the documents of all the nodes below it.
 //
 // In both formats it is an object whose `metadata` holds entries. In v3 it lies in the group's
 // `zarr.json`, with an entry for each node. In v2 it is `.zmetadata`, with an entry for each
@@ -15,18 +15,19 @@ namespace blazarr {
 
 using NamedNodes = std::map<std::string, NodeDocuments, std::less<>>;
 
-// The nodes below the group. Throws `MetadataError`, but not for a fault within one node.
-NamedNodes parse_summary(Json summary, int zarr_format);
+// Returns the nodes below the group. Throws `MetadataError`, but not for a fault within one node.
+NamedNodes parse_summary(Json consolidated, int zarr_format);
 
-// Null if the document has no summary, or one of a kind that is not known.
+// Returns null if the document has no consolidated metadata, or has an unknown kind.
 Json* find_v3_summary(Json& document);
 
 Json empty_summary(int zarr_format);
 
 // Removes the entries of the node `name` and, if asked, of all that is below it.
-void remove_from_summary(Json& summary, int zarr_format, std::string_view name, bool descendants);
+void remove_from_summary(Json& consolidated, int zarr_format, std::string_view name,
+                         bool descendants);
 
-// Adds entries for nodes that have none.
-void add_to_summary(Json& summary, int zarr_format, NamedNodes nodes);
+// Adds entries for `nodes`, which must have none yet.
+void add_to_summary(Json& consolidated, int zarr_format, NamedNodes nodes);
 
 }  // namespace blazarr

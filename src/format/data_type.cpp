@@ -11,8 +11,8 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
+#include "format/data_type_json.h"
 #include "format/json_fields.h"
-#include "format/numpy_type.h"
 #include "kernel/narrow_float.h"
 
 namespace blazarr {
@@ -31,7 +31,7 @@ namespace {
 using Kind = DataType::Kind;
 using enum DataType::Kind;
 
-// Metadata alone makes us allocate an element: the fill value.
+// Opening an array allocates one element, the fill value, so its size needs a limit.
 constexpr std::uint64_t kMaxElementSize = 64 * kMiB;
 
 struct NamedType {
@@ -113,7 +113,7 @@ struct TimeStep {
   std::int64_t scale = 1;
 };
 
-// "", "[ns]" or "[10ms]".
+// Parses "", "[ns]" or "[10ms]".
 std::optional<TimeStep> parse_time_step(std::string_view text) {
   if (text.empty()) return TimeStep{};
   if (!text.starts_with('[') || !text.ends_with(']')) return {};

@@ -4,7 +4,6 @@
 
 #include "blazarr/errors.h"
 #include "format/json_fields.h"
-#include "format/numpy_type.h"
 
 namespace blazarr {
 namespace {
@@ -42,7 +41,7 @@ Json v2_json(const DataType& dtype) {
 
 DataType v3_type(const Json& json);
 
-// The older `structured` lists pairs, and `struct` objects.
+// A field is a pair in the older `structured` type, and an object in `struct`.
 DataType::Field v3_field(const Json& field) {
   if (const Json::Array* pair = field.if_array(); pair != nullptr && pair->size() == 2) {
     return {.name = as_string((*pair)[0], "data_type"), .type = v3_type((*pair)[1])};
@@ -82,7 +81,7 @@ DataType v3_type(const Json& json) {
     return DataType::structure(std::move(fields));
   }
   DataType dtype = DataType::parse(name);
-  // Only the `bytes` codec can say that.
+  // In v3, only the `bytes` codec can give a byte order.
   if (dtype.byte_order() == std::endian::big) refuse_field("data_type", "no byte order", json);
   return dtype;
 }
@@ -101,7 +100,7 @@ Json v3_struct_json(const DataType& dtype) {
   return extension_to_json("struct", Json::object({{"fields", Json::array(std::move(fields))}}));
 }
 
-// Of a type's several names, the one that zarr-python reads.
+// Where a type has several names, this writes the one that zarr-python reads.
 Json v3_json(const DataType& dtype) {
   const auto sized = [&](std::string_view name) {
     return extension_to_json(name, Json::object({{"length_bytes", dtype.size()}}));

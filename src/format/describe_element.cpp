@@ -1,3 +1,4 @@
+// Shows an element, such as a fill value, in a form that people can read.
 #include <fmt/format.h>
 
 #include <chrono>
@@ -32,14 +33,14 @@ Json describe_float(const DataType& dtype, std::string_view element) {
   return exact;
 }
 
-// Gives the remainder, which is not negative, and leaves the quotient.
+// Divides `value` in place, rounding down, and returns the remainder, which is not negative.
 std::int64_t take_remainder(std::int64_t& value, std::int64_t divisor) {
   const std::int64_t remainder = (value % divisor + divisor) % divisor;
   value = value / divisor - (value % divisor < 0 ? 1 : 0);
   return remainder;
 }
 
-// Nothing for a unit or a year that the calendar does not cover.
+// Returns nothing for a unit or a year that the calendar does not cover.
 std::optional<std::string> iso_time(std::int64_t ticks, std::string_view unit) {
   constexpr std::int64_t kMostDays = 10'000'000;
   std::string clock;

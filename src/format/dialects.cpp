@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/ascii.h"
 #include "format/codec_spec.h"
 #include "format/json_fields.h"
 #include "format/netcdf.h"
@@ -16,11 +17,9 @@ bool is_among(std::string_view word, Words words) {
   return std::ranges::find(words, word) != words.end();
 }
 
-// Empty if it is not a string.
-std::string lower_case(const Json& value) {
-  std::string word = value.if_string() != nullptr ? *value.if_string() : "";
-  for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return word;
+// Returns an empty string if the value is not a string.
+std::string lower_text(const Json& value) {
+  return value.if_string() != nullptr ? lower_case(*value.if_string()) : "";
 }
 
 // Applies `change` to the member, if there is one.
@@ -52,21 +51,21 @@ void to_setting_number(Json& value) {
   if (const bool* flag = value.if_bool()) value = *flag ? 1 : 0;
 }
 
-// The words are GDAL's.
+// The words are those that GDAL accepts.
 void to_flag(Json& value) {
   to_number(value);
-  const std::string word = lower_case(value);
+  const std::string word = lower_text(value);
   if (value == Json(1) || is_among(word, {"true", "yes", "on"})) value = true;
   if (value == Json(0) || is_among(word, {"false", "no", "off"})) value = false;
 }
 
 void to_lower_word(Json& value) {
   to_scalar(value);
-  if (value.if_string() != nullptr) value = lower_case(value);
+  if (value.if_string() != nullptr) value = lower_text(value);
 }
 
 void standardize_blosc(Json& settings, bool takes_words) {
-  // By number: the name in format 3, GDAL's, and that of a flag.
+  // For each shuffle's number: its name in format 3, its name in GDAL, and its spelling as a flag.
   constexpr std::array<std::array<std::string_view, 3>, 3> kShuffles = {
       {{"noshuffle", "none", "false"}, {"shuffle", "byte", "true"}, {"bitshuffle", "bit", "bit"}}};
   settings.erase("nthreads");
@@ -74,13 +73,14 @@ void standardize_blosc(Json& settings, bool takes_words) {
   Json* shuffle = settings.find("shuffle");
   for (std::size_t number = 0; shuffle != nullptr && number < kShuffles.size(); ++number) {
     const auto& words = kShuffles.at(number);
-    if (*shuffle == Json(number) || std::ranges::count(words, lower_case(*shuffle)) > 0) {
+    if (*shuffle == Json(number) || std::ranges::count(words, lower_text(*shuffle)) > 0) {
       *shuffle = takes_words ? Json(words[0]) : Json(number);
     }
   }
 }
 
-// numcodecs refuses GDAL's `delta` and R's `level`. An xz stream records what they did.
+// numcodecs refuses GDAL's `delta` and R's `level`. Decoding needs neither, since an xz stream
+// records its own filters.
 void standardize_lzma(Json& settings) {
   settings.erase("delta");
   const Json* level = settings.find("level");
@@ -96,32 +96,18 @@ void to_signed_level(Json& level) {
 
 void to_v3_codecs(Json& codecs);
 
-// The settings of other codecs may mean anything, and stay as they are.
+bool is_known_codec(std::string_view name) {
+  return is_among(name, {"blosc", "bz2", "gzip", "lz4", "lzma", "zlib", "zstd"}) ||
+         is_among(name, {"adler32", "crc32", "crc32c", "jenkins_lookup3"}) ||
+         is_among(name, {"astype", "bitround", "delta", "fixedscaleoffset", "quantize"}) ||
+         is_among(name, {"bytes", "endian", "sharding_indexed", "shuffle", "transpose"});
+}
+
+// The settings of an unknown codec may mean anything, so they stay as they are.
 void standardize_settings(std::string_view name, Json& settings) {
   const bool is_numcodecs = name.starts_with(kNumcodecsPrefix);
   if (is_numcodecs) name.remove_prefix(kNumcodecsPrefix.size());
-  const bool is_known = is_among(name, {"adler32",
-                                        "astype",
-                                        "bitround",
-                                        "blosc",
-                                        "bytes",
-                                        "bz2",
-                                        "crc32",
-                                        "crc32c",
-                                        "delta",
-                                        "endian",
-                                        "fixedscaleoffset",
-                                        "gzip",
-                                        "jenkins_lookup3",
-                                        "lz4",
-                                        "lzma",
-                                        "quantize",
-                                        "sharding_indexed",
-                                        "shuffle",
-                                        "transpose",
-                                        "zlib",
-                                        "zstd"});
-  if (!is_known || settings.if_object() == nullptr) return;
+  if (!is_known_codec(name) || settings.if_object() == nullptr) return;
   for (auto& [setting, value] : *settings.if_object()) {
     if (is_among(setting, {"acceleration", "blocksize", "check", "clevel", "digits", "elementsize",
                            "format", "initval", "keepbits", "level", "offset", "preset", "scale",
@@ -133,14 +119,14 @@ void standardize_settings(std::string_view name, Json& settings) {
     if (is_among(setting, {"codecs", "index_codecs"})) to_v3_codecs(value);
     if (setting == "checksum") to_flag(value);
     if (setting == "chunk_shape") to_numbers(value);
-    if (setting == "order" && !is_among(lower_case(value), {"c", "f"})) to_numbers(value);
+    if (setting == "order" && !is_among(lower_text(value), {"c", "f"})) to_numbers(value);
   }
   if (name == "blosc") standardize_blosc(settings, !is_numcodecs);
   if (name == "lzma") standardize_lzma(settings);
   if (name == "zstd") respell(settings, "level", to_signed_level);
 }
 
-// Null if it has no name or no settings.
+// Returns the extension's settings, or null if it lacks a name or settings.
 Json* standardize_extension(Json& extension) {
   respell(extension, "name", to_scalar);
   const Json* name = extension.find("name");
@@ -183,7 +169,7 @@ void to_v2_compressor(Json& compressor) {
   to_null_if_empty(compressor);
   to_scalar(compressor);
   to_v2_codec(compressor);
-  // As n5-zarr and z5 name the lack of one.
+  // n5-zarr and z5 write "raw" for no compressor.
   const Json* id = compressor.find(compressor.find("id") != nullptr ? "id" : "type");
   if (id != nullptr && *id == Json("raw")) compressor = Json();
 }

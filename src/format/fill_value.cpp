@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "base/base64.h"
 #include "base/text.h"
 #include "format/json_fields.h"
@@ -48,7 +48,7 @@ DataType component_of(const DataType& complex) {
   return {kFloat, complex.size() / 2, complex.byte_order()};
 }
 
-// A number, also if it is in quotes, a boolean or a list of one. Otherwise null.
+// Takes a number, a quoted number, a boolean or a list of one. Returns null for anything else.
 Json as_number(const Json& given) {
   const Json& json = unboxed(given);
   if (const bool* flag = json.if_bool()) return *flag ? 1 : 0;
@@ -56,15 +56,12 @@ Json as_number(const Json& given) {
   if (text == nullptr) return json.if_number() != nullptr ? json : Json();
   if (*text == "true" || *text == "True" || *text == "TRUE") return 1;
   if (*text == "false" || *text == "False" || *text == "FALSE") return 0;
-  // As the specification of `cast_value` spells it.
+  // The specification of `cast_value` uses this spelling.
   if (*text == "+Infinity") return Json::Number{"Infinity"};
-  const char* const end = text->data() + text->size();
-  double value = 0;
-  const auto [stop, error] = std::from_chars(text->data(), end, value);
-  return stop == end && error == std::errc() ? Json(Json::Number{*text}) : Json();
+  return parse_number<double>(*text) ? Json(Json::Number{*text}) : Json();
 }
 
-// R's missing value: a NaN, or the least 32-bit integer.
+// "NA" is R's missing value, which stands for NaN or for the least 32-bit integer.
 bool is_na(const Json& json) { return unboxed(json) == Json("NA"); }
 
 Bits integer_bits(const Json& json, const DataType& dtype) {
@@ -94,15 +91,13 @@ double bits_to_float(std::uint64_t bits, const DataType& dtype) {
 
 Bits float_bits(const Json& json, const DataType& dtype) {
   if (const std::string* text = json.if_string(); text != nullptr && text->starts_with("0x")) {
-    std::uint64_t bits = 0;
-    const char* const end = text->data() + text->size();
-    const bool whole = std::from_chars(text->data() + 2, end, bits, 16).ptr == end;
-    return whole && text->size() == 2 + 2 * dtype.size() ? Bits(bits) : Bits();
+    const std::string_view digits = std::string_view(*text).substr(2);
+    return digits.size() == 2 * dtype.size() ? parse_number<std::uint64_t>(digits, 16) : Bits();
   }
   const std::optional<double> value = as_number(is_na(json) ? "NaN" : json).to_double();
   if (!value) return {};
   const std::uint64_t bits = float_to_bits(*value, dtype);
-  // Some types have nothing but NaN for what is out of their range.
+  // A type without infinity turns a value that is out of range into NaN, which is refused.
   return std::isnan(bits_to_float(bits, dtype)) == std::isnan(*value) ? Bits(bits) : Bits();
 }
 
@@ -114,7 +109,7 @@ Json float_to_json(std::uint64_t bits, const DataType& dtype, int zarr_format) {
   return named ? Json(value).dump() : fmt::format("0x{:0{}x}", bits, 2 * dtype.size());
 }
 
-// Base64, or a list of byte values.
+// Parses base64, or a list of byte values.
 Element parse_bytes(const Json& json) {
   if (const std::string* text = json.if_string()) return from_base64(*text);
   if (json.if_array() == nullptr) return {};
@@ -156,7 +151,7 @@ Element parse_element(const Json& json, const DataType& dtype);
 
 Element parse_complex(const Json& json, const DataType& dtype) {
   Json::Array parts = json.if_array() != nullptr ? *json.if_array() : Json::Array{json, 0};
-  // As Julia writes it.
+  // Julia writes an object with these two members.
   if (const Json *re = json.find("re"), *im = json.find("im"); re != nullptr && im != nullptr) {
     parts = {*re, *im};
   }

@@ -1,7 +1,7 @@
 // Single elements as metadata spells them: fill values, and scalars in the settings of codecs.
 //
-// An element is its bytes in memory, in the type's byte order, or the characters of one of variable
-// size.
+// An element is held as its bytes in memory, in the type's byte order. An element of variable size
+// is held as its characters.
 #pragma once
 
 #include <string>

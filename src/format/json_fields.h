@@ -9,7 +9,7 @@
 
 namespace blazarr {
 
-// A value for a message: its JSON, cut short.
+// The value's JSON, cut short for a message.
 std::string excerpt(const Json& value);
 
 [[noreturn]] void refuse_field(std::string_view field, std::string_view expected,
@@ -18,7 +18,7 @@ std::string excerpt(const Json& value);
 // Throws `UnsupportedError`.
 [[noreturn]] void refuse_unsupported(std::string_view what, std::string_view name);
 
-// Null if the field is absent or null.
+// Returns null if the field is absent or null.
 const Json* optional_field(const Json& object, std::string_view field);
 const Json& required_field(const Json& object, std::string_view field);
 

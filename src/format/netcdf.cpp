@@ -16,8 +16,8 @@ bool has_netcdf_key(const Json& object) {
   return object.find("_nczarr_array") != nullptr || object.find("_NCZARR_ARRAY") != nullptr;
 }
 
-// Every version writes these fields in this order, and other libraries put `chunks` before `dtype`.
-// In the "pure Zarr" mode nothing else marks an array.
+// Every version of netCDF writes these fields in this order, and other libraries put `chunks`
+// before `dtype`. In the "pure Zarr" mode, nothing else marks an array as netCDF's.
 bool has_netcdf_form(const Json& zarray) {
   constexpr std::array<std::string_view, 8> kFields = {
       "zarr_format", "shape", "dtype", "chunks", "fill_value", "order", "compressor", "filters"};
@@ -43,8 +43,8 @@ MaybeConstJson* shuffle_size(MaybeConstJson& zarray) {
                                                           : nullptr;
 }
 
-// netCDF writes the characters, and a digit as a number. Base64 of a whole element, as in a copy,
-// is longer than the element.
+// netCDF writes a text fill value as its characters instead of base64, and a digit as a number.
+// Real base64, as in a copy of the array, is told apart by being longer than the element.
 void translate_text_fill(Json& fill, const DataType& dtype) {
   const bool is_digit = fill.if_number() != nullptr && fill.to_int() != 0;
   const std::string* text = is_digit ? &fill.if_number()->text : fill.if_string();
@@ -68,12 +68,12 @@ void translate_netcdf(Json& zarray, bool has_attribute) {
   Json* const type = zarray.find("dtype");
   Json* const size = shuffle_size(zarray);
   const bool has_form = has_netcdf_form(zarray);
-  // Up to 4.9 the number is in quotes, which numcodecs neither writes nor reads.
+  // Up to netCDF 4.9 the number is in quotes, which numcodecs neither writes nor reads.
   const bool has_quoted_zero = size != nullptr && *size == Json("0");
   if (!has_form && !has_attribute && !has_quoted_zero) return;
   if (type == nullptr || type->if_string() == nullptr || *type == Json("|O")) return;
 
-  // `char` has one byte. Up to 4.9.0 it is called U1, and since then >S1.
+  // netCDF's `char` has one byte. It is written as U1 up to 4.9.0, and as >S1 since then.
   const bool is_old_char = has_form && (*type == Json("<U1") || *type == Json(">U1"));
   if (is_old_char) *type = ">S1";
   const DataType dtype = data_type_from_json(*type, 2);

@@ -11,7 +11,7 @@ Json NodeDocuments::attributes() const {
 void check_zarr_format(const Json& document, int zarr_format) {
   as_object(document, "metadata");
   const Json& stated = required_field(document, "zarr_format");
-  // MATLAB puts a group's in quotes.
+  // MATLAB puts a group's format in quotes.
   if (unquoted(unboxed(stated)).to_int() != zarr_format) {
     refuse_field("zarr_format", std::to_string(zarr_format), stated);
   }

@@ -26,23 +26,26 @@ inline std::string_view document_key(int zarr_format, NodeKind kind) {
   return kind == NodeKind::kArray ? kV2ArrayKey : kV2GroupKey;
 }
 
-// What is known of the stored document that a node was read from. All who have that copy of the
-// node share it, and add what they learn.
+// What is known of the stored document that a node was read from. All handles that come from that
+// read share it, and update it when they check the document again.
 struct DocumentOrigin {
-  // Of the latest document that was found to describe the same chunks.
+  // The store's version, and the hash of the text, of the latest document that was found to
+  // describe the same chunks.
   std::atomic<std::uint64_t> version = 0;
   std::atomic<std::uint64_t> text_hash = 0;
-  // Changes whenever a document has been written anew, also with the same text.
+  // This changes whenever the document is found to have been rewritten, even with the same text.
   std::atomic<std::uint64_t> revision = 0;
-  // What the store says was written before this belongs to that array. Zero if it tells no times.
+  // An object that was written before this time belongs to this array, and not to one that has
+  // replaced it. Zero if the store gives no times.
   std::atomic<std::chrono::system_clock::time_point> trusted_before = {};
-  // The same for the nodes in a summary, which may have been out of date when it was read.
+  // The `trusted_before` for the nodes in this document's consolidated metadata. It is no later
+  // than the document was written, since the entries may have been out of date when they were read.
   std::chrono::system_clock::time_point members_trusted_before = {};
 };
 
 struct NodeDocuments {
   int zarr_format = 3;
-  // An array, if not even that can be read.
+  // A node whose kind cannot be read counts as an array.
   NodeKind kind = NodeKind::kArray;
   // `zarr.json`, `.zarray` or `.zgroup`.
   Json document = {};
@@ -53,7 +56,7 @@ struct NodeDocuments {
   // Null if the documents did not come from a store.
   std::shared_ptr<DocumentOrigin> origin = {};
 
-  // An object. Throws `MetadataError`.
+  // Always returns an object. Throws `MetadataError`.
   Json attributes() const;
 };
 

@@ -20,13 +20,13 @@ namespace blazarr {
 enum class ObjectCodec : std::uint8_t { kJson, kMsgpack, kArray, kCategorize };
 
 std::optional<ObjectCodec> find_object_codec(const CodecSpec& codec);
-// Nothing unless the type's kind is `kObject`.
+// Returns nothing unless the type's kind is `kObject`.
 std::optional<ObjectCodec> object_codec_of(const DataType& dtype);
 
 // Under vlen-array, the type of what the arrays hold.
 DataType array_item_type(const DataType& dtype);
 
-// Nothing if the JSON is no value of that type.
+// Returns nothing if the JSON is not a value of that type.
 std::optional<std::string> object_from_json(const Json& json, const DataType& dtype);
 // MessagePack that JSON cannot hold gives its bytes as text.
 Json object_to_json(std::string_view element, const DataType& dtype);
