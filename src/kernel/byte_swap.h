@@ -18,8 +18,8 @@ class ByteSwap {
   void apply(ByteSpan from, std::byte* to) const;
 
  private:
-  // `count` words in a row within an element, each of `width` bytes. A word is reversed, unless it
-  // is a field with `parts` of its own.
+  // `count` consecutive words within an element, each of `width` bytes. Each word is reversed,
+  // unless the run is a struct's field: then the `parts` describe what to reverse within each word.
   struct Run {
     std::size_t offset = 0;
     std::size_t width = 0;

@@ -15,7 +15,7 @@ namespace {
 using Kind = DataType::Kind;
 using Complex = std::complex<double>;
 
-// Any byte but 0 is true, which `bool` could not hold.
+// A stored boolean. Any byte but 0 is true, and `bool` could not hold such a byte.
 enum class Bool : std::uint8_t {};
 
 // The bits of a `NarrowFloat`.
@@ -29,7 +29,7 @@ constexpr bool kIsNarrow = requires(T value) { value.bits; };
 template <class T>
 constexpr bool kIsComplex = requires(T value) { value.imag(); };
 
-// x86-64 gives the least integer for what does not fit.
+// Like x86-64, gives the least integer for a value that does not fit.
 template <std::signed_integral Int>
 Int truncate_or_least(double value) {
   constexpr auto kLeast = static_cast<double>(std::numeric_limits<Int>::min());
@@ -77,7 +77,7 @@ void cast_all(const std::byte* from, std::byte* to, std::size_t count, const Nar
   }
 }
 
-// A type that holds every value of `T`.
+// Returns a zero of a wide type that holds every value of `T`.
 template <class T>
 auto wide_zero() {
   if constexpr (kIsComplex<T>) {

@@ -33,9 +33,9 @@ auto visit_unsigned(std::size_t size, Visit visit) {
 // The values that a float type has.
 struct FloatLimits {
   int mantissa_bits;
-  // That of the least normal value.
+  // The exponent of the least normal value.
   int least_exponent;
-  // Of the finite values.
+  // The range of the finite values.
   double lowest;
   double highest;
   bool has_infinity;
@@ -43,7 +43,7 @@ struct FloatLimits {
   static FloatLimits of(const DataType& type);
 };
 
-// So many elements of any numeric type stay in the first-level cache.
+// Elements are converted in blocks of this many, which stay in the first-level cache.
 inline constexpr std::size_t kConversionBlock = 512;
 
 // Integers wrap, floats are cut towards zero to become integers and are otherwise rounded to the
@@ -51,8 +51,8 @@ inline constexpr std::size_t kConversionBlock = 512;
 // are out of an integer's range give, on every machine, what NumPy gives on x86-64.
 class Conversion {
  public:
-  // Both may have either byte order. Times convert to and from integers, and any type of fixed size
-  // converts to itself. Throws `UnsupportedError` for other types that are not numbers.
+  // Each type may have either byte order. Times convert to and from integers, and any type of fixed
+  // size converts to itself. Throws `UnsupportedError` for other types that are not numbers.
   Conversion(const DataType& from, const DataType& to);
 
   // `from` is whole elements, and does not overlap `to`. Neither need be aligned.

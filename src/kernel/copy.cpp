@@ -14,8 +14,8 @@ namespace {
 constexpr std::int64_t kBytesPerPart = 2 * kMiB;
 constexpr std::int64_t kCacheLine = 64;
 
-// A piece's axis, in the direction of one copy.
-struct Walk {
+// A piece's axis, with its two sides named as source and target.
+struct CopyAxis {
   std::int64_t count;
   std::int64_t from_stride;
   std::int64_t to_stride;
@@ -25,43 +25,44 @@ struct Walk {
   bool is_listed() const { return from_offsets != nullptr; }
 };
 
-using Walks = InlineVector<Walk, kMaxRank + 1>;
+using CopyAxes = InlineVector<CopyAxis, kMaxRank + 1>;
 
-// `Size` is the run if that is a constant, and else 0.
+// Copies runs of `run` bytes. `Size` is the same number as a constant, or 0 for any other size.
 template <std::size_t Size>
-struct Mover {
+struct RunCopier {
   std::size_t run;
 
   void move(const std::byte* from, std::byte* to) const {
     std::memcpy(to, from, Size != 0 ? Size : run);
   }
 
-  // The loop comes by value: stores through byte pointers would otherwise force reloading it.
-  void along(const Walk walk, const std::byte* from, std::byte* to) const {
-    if (walk.is_listed()) {
-      for (std::int64_t i = 0; i < walk.count; ++i) {
-        move(from + walk.from_offsets[i], to + walk.to_offsets[i]);
+  // `axis` is passed by value: stores through byte pointers would otherwise force reloading it.
+  void along(const CopyAxis axis, const std::byte* from, std::byte* to) const {
+    if (axis.is_listed()) {
+      for (std::int64_t i = 0; i < axis.count; ++i) {
+        move(from + axis.from_offsets[i], to + axis.to_offsets[i]);
       }
     } else if (Size == 0) {
       copy_rows({.from = from,
-                 .from_stride = walk.from_stride,
+                 .from_stride = axis.from_stride,
                  .to = to,
-                 .to_stride = walk.to_stride,
-                 .count = walk.count,
+                 .to_stride = axis.to_stride,
+                 .count = axis.count,
                  .size = run});
     } else {
-      for (std::int64_t i = 0; i < walk.count; ++i) {
-        move(from + i * walk.from_stride, to + i * walk.to_stride);
+      for (std::int64_t i = 0; i < axis.count; ++i) {
+        move(from + i * axis.from_stride, to + i * axis.to_stride);
       }
     }
   }
 
   // For a transposition, tiles keep both sides' cache lines in use until they are finished.
-  void in_tiles(const Walk outer, const Walk inner, const std::byte* from, std::byte* to) const {
+  void in_tiles(const CopyAxis outer, const CopyAxis inner, const std::byte* from,
+                std::byte* to) const {
     constexpr std::int64_t kTile = 32;
     for (std::int64_t top = 0; top < outer.count; top += kTile) {
       for (std::int64_t left = 0; left < inner.count; left += kTile) {
-        Walk row = inner;
+        CopyAxis row = inner;
         row.count = std::min(kTile, inner.count - left);
         for (std::int64_t i = top; i < std::min(top + kTile, outer.count); ++i) {
           along(row, from + i * outer.from_stride + left * inner.from_stride,
@@ -71,56 +72,58 @@ struct Mover {
     }
   }
 
-  void nest(std::span<const Walk> walks, bool tiled, const std::byte* from, std::byte* to) const {
-    if (walks.empty()) return move(from, to);
-    const Walk walk = walks[0];
-    if (walks.size() == 1) return along(walk, from, to);
-    if (walks.size() == 2 && tiled) return in_tiles(walk, walks[1], from, to);
-    for (std::int64_t i = 0; i < walk.count; ++i) {
-      nest(walks.subspan(1), tiled,
-           from + (walk.is_listed() ? walk.from_offsets[i] : i * walk.from_stride),
-           to + (walk.is_listed() ? walk.to_offsets[i] : i * walk.to_stride));
+  void nest(std::span<const CopyAxis> axes, bool tiled, const std::byte* from,
+            std::byte* to) const {
+    if (axes.empty()) return move(from, to);
+    const CopyAxis axis = axes[0];
+    if (axes.size() == 1) return along(axis, from, to);
+    if (axes.size() == 2 && tiled) return in_tiles(axis, axes[1], from, to);
+    for (std::int64_t i = 0; i < axis.count; ++i) {
+      nest(axes.subspan(1), tiled,
+           from + (axis.is_listed() ? axis.from_offsets[i] : i * axis.from_stride),
+           to + (axis.is_listed() ? axis.to_offsets[i] : i * axis.to_stride));
     }
   }
 };
 
-// If the two sides run fastest along different loops, makes those the innermost: the source's, then
-// the target's.
-bool arrange_for_tiles(Walks& walks, std::int64_t run) {
-  if (walks.size() < 2 || run >= kCacheLine || std::ranges::any_of(walks, &Walk::is_listed)) {
+// Returns whether the copy is a transposition, in which source and target vary fastest along
+// different axes. If so, the last two axes become the source's fastest and then the target's.
+bool arrange_for_tiles(CopyAxes& axes, std::int64_t run) {
+  if (axes.size() < 2 || run >= kCacheLine || std::ranges::any_of(axes, &CopyAxis::is_listed)) {
     return false;
   }
-  const auto move_inward = [&](std::int64_t Walk::* stride, Walk* end) {
-    Walk* fastest = std::ranges::min_element(walks.begin(), end, {},
-                                             [&](const Walk& l) { return std::abs(l.*stride); });
+  const auto move_inward = [&](std::int64_t CopyAxis::* stride, CopyAxis* end) {
+    CopyAxis* fastest = std::ranges::min_element(
+        axes.begin(), end, {}, [&](const CopyAxis& l) { return std::abs(l.*stride); });
     std::rotate(fastest, fastest + 1, end);
   };
-  move_inward(&Walk::to_stride, walks.end());
-  if (std::abs(walks.back().from_stride) < kCacheLine) return false;
-  move_inward(&Walk::from_stride, walks.end() - 1);
+  move_inward(&CopyAxis::to_stride, axes.end());
+  if (std::abs(axes.back().from_stride) < kCacheLine) return false;
+  move_inward(&CopyAxis::from_stride, axes.end() - 1);
   return true;
 }
 
-void copy(Walks walks, std::int64_t run, const std::byte* from, std::byte* to) {
-  const bool tiled = arrange_for_tiles(walks, run);
+void copy(CopyAxes axes, std::int64_t run, const std::byte* from, std::byte* to) {
+  const bool tiled = arrange_for_tiles(axes, run);
   const auto size = static_cast<std::size_t>(run);
   switch (run) {
     case 1:
-      return Mover<1>{size}.nest(walks, tiled, from, to);
+      return RunCopier<1>{size}.nest(axes, tiled, from, to);
     case 2:
-      return Mover<2>{size}.nest(walks, tiled, from, to);
+      return RunCopier<2>{size}.nest(axes, tiled, from, to);
     case 4:
-      return Mover<4>{size}.nest(walks, tiled, from, to);
+      return RunCopier<4>{size}.nest(axes, tiled, from, to);
     case 8:
-      return Mover<8>{size}.nest(walks, tiled, from, to);
+      return RunCopier<8>{size}.nest(axes, tiled, from, to);
     case 16:
-      return Mover<16>{size}.nest(walks, tiled, from, to);
+      return RunCopier<16>{size}.nest(axes, tiled, from, to);
     default:
-      return Mover<0>{size}.nest(walks, tiled, from, to);
+      return RunCopier<0>{size}.nest(axes, tiled, from, to);
   }
 }
 
-// For work on the user's side alone, where the chunk's layout should not break up runs.
+// Rearranges a piece for work that touches only the user's memory, so that the chunk's layout does
+// not break up runs.
 Piece in_user_order(Piece piece) {
   for (PieceAxis& axis : piece.axes) {
     if (axis.is_listed()) continue;
@@ -131,7 +134,7 @@ Piece in_user_order(Piece piece) {
   return piece;
 }
 
-void in_parts(const Piece& piece, FunctionRef<void(const Piece&)> work) {
+void for_each_part(const Piece& piece, FunctionRef<void(const Piece&)> work) {
   const std::int64_t parts = std::min(piece.bytes() / kBytesPerPart, piece.max_parts());
   if (parts < 2) return work(piece);
   parallel_for(parts, {}, [&](std::int64_t i, std::int64_t) { work(piece.part(i, parts)); });
@@ -140,30 +143,30 @@ void in_parts(const Piece& piece, FunctionRef<void(const Piece&)> work) {
 }  // namespace
 
 void copy_to_user(const Piece& piece, const std::byte* chunk, std::byte* user) {
-  in_parts(piece, [&](const Piece& part) {
-    Walks walks;
+  for_each_part(piece, [&](const Piece& part) {
+    CopyAxes axes;
     for (const PieceAxis& a : part.axes) {
-      walks.push_back({a.count, a.chunk_stride, a.user_stride, a.chunk_offsets, a.user_offsets});
+      axes.push_back({a.count, a.chunk_stride, a.user_stride, a.chunk_offsets, a.user_offsets});
     }
-    copy(walks, part.run, chunk + part.chunk_offset, user + part.user_offset);
+    copy(axes, part.run, chunk + part.chunk_offset, user + part.user_offset);
   });
 }
 
 void copy_to_chunk(const Piece& piece, const std::byte* user, std::byte* chunk) {
   const auto work = [&](const Piece& part) {
-    Walks walks;
+    CopyAxes axes;
     for (const PieceAxis& a : part.axes) {
-      walks.push_back({a.count, a.user_stride, a.chunk_stride, a.user_offsets, a.chunk_offsets});
+      axes.push_back({a.count, a.user_stride, a.chunk_stride, a.user_offsets, a.chunk_offsets});
     }
-    copy(walks, part.run, user + part.user_offset, chunk + part.chunk_offset);
+    copy(axes, part.run, user + part.user_offset, chunk + part.chunk_offset);
   };
   // A list may name an element twice, so its order must be kept.
   if (!piece.axes.empty() && piece.axes[0].is_listed()) return work(piece);
-  in_parts(piece, work);
+  for_each_part(piece, work);
 }
 
 void fill_user(const Piece& piece, ByteSpan element, std::byte* user) {
-  in_parts(in_user_order(piece), [&](const Piece& part) {
+  for_each_part(in_user_order(piece), [&](const Piece& part) {
     const std::byte* first = nullptr;
     part.for_each_run([&](std::int64_t, std::int64_t offset) {
       const MutableByteSpan run(user + offset, part.run);

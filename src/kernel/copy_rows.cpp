@@ -18,9 +18,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::ScalableTag<std::uint8_t> kBytes;
 constexpr std::size_t kVector = hn::MaxLanes(kBytes);
 constexpr std::size_t kCacheLine = 64;
-// From here on, memcpy's call costs nothing and the processor's own prefetching keeps up.
+// For rows this long, calling memcpy costs little and the processor's own prefetching keeps up.
 constexpr std::size_t kLongRow = 2048;
-// Short rows are too scattered for the processor to foresee, so we ask this far ahead.
+// Short rows are too scattered for the processor to predict, so they are prefetched this far ahead.
 constexpr std::size_t kBytesAhead = 2048;
 
 HWY_INLINE void copy_vector(const std::byte* from, std::byte* to) {

@@ -1,3 +1,4 @@
+// The inner loop of a strided copy.
 #pragma once
 
 #include <cstddef>

@@ -75,7 +75,7 @@ BLAZARR_CRC_TARGET std::uint64_t extend_by_word(std::uint64_t crc, const std::by
 #else
 bool has_crc_instruction() { return has_arm_crc32(); }
 
-// In assembly, since compilers disagree on how one function turns the intrinsic on.
+// This is assembly, since compilers disagree on how to enable the intrinsic for one function.
 std::uint64_t extend_by_word(std::uint64_t crc, const std::byte* word) {
   asm(".arch_extension crc\n\tcrc32cx %w0, %w0, %x1"
       : "+r"(crc)
@@ -84,8 +84,8 @@ std::uint64_t extend_by_word(std::uint64_t crc, const std::byte* word) {
 }
 #endif
 
-// The instruction takes three cycles but can start on every one, so three lanes run side by side.
-// Consumes as much of `bytes` as fills them.
+// The instruction takes three cycles but can start on every cycle, so three lanes run side by side.
+// Consumes as much of `bytes` as fills all three.
 template <std::size_t kLane>
 BLAZARR_CRC_TARGET std::uint64_t extend_in_lanes(std::uint64_t crc, ByteSpan& bytes) {
   for (; bytes.size() >= 3 * kLane; bytes = bytes.subspan(3 * kLane)) {

@@ -28,7 +28,7 @@ constexpr hn::ScalableTag<std::int64_t> kWide;
 constexpr std::size_t kLanes = hn::MaxLanes(kWide);
 using Vector = hn::Vec<decltype(kWide)>;
 
-// Of factors that fit in 32 bits.
+// Both factors must fit in 32 bits.
 HWY_INLINE Vector multiply(Vector a, Vector b) {
   const hn::Repartition<std::uint32_t, decltype(kWide)> halves;
   return hn::BitCast(kWide, hn::MulEven(hn::BitCast(halves, a), hn::BitCast(halves, b)));
@@ -36,7 +36,8 @@ HWY_INLINE Vector multiply(Vector a, Vector b) {
 
 std::size_t locate_vectors(const LocateAxis axis, std::int64_t* chunks, std::int64_t* offsets,
                            std::size_t count) {
-  // Exact for every index below 2^31, with a multiplier that fits in 32 bits.
+  // Divides by multiplying and shifting. This is exact for every index below 2^31, and the
+  // multiplier fits in 32 bits.
   const auto divisor = static_cast<std::uint64_t>(axis.edge);
   const int shift = 31 + static_cast<int>(std::bit_width(divisor - 1));
   const std::uint64_t inverse = ((std::uint64_t{1} << shift) + divisor - 1) / divisor;

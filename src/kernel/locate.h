@@ -1,3 +1,4 @@
+// Finds the chunks of many points with SIMD.
 #pragma once
 
 #include <cstddef>
@@ -17,8 +18,8 @@ struct LocateAxis {
 };
 
 // Adds the axis's share to each point's chunk number and to its offset in the chunk. Returns how
-// many points were done: it stops near the end or an index that is out of bounds, and does none if
-// the axis's numbers do not fit in 31 bits.
+// many points were done, and leaves the rest to the caller. It stops at the last whole vector, or
+// before a vector with an index out of bounds. It does none if the axis's numbers exceed 31 bits.
 std::size_t locate_along(const LocateAxis& axis, std::span<std::int64_t> chunks,
                          std::span<std::int64_t> offsets);
 

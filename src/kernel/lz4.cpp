@@ -1,4 +1,5 @@
-// A block is a row of sequences: a token with two lengths, literals, a distance, and a match.
+// A block is a series of sequences. Each is a token with two lengths, then literals, then the
+// distance of a match.
 #include "kernel/lz4.h"
 
 #include <algorithm>
@@ -14,15 +15,15 @@
 namespace blazarr::lz4 {
 
 constexpr std::size_t kLeastMatch = 4;
-// A length of this much in the token goes on in the following bytes.
-constexpr std::size_t kGoesOn = 15;
+// If a length in the token has this value, the following bytes add to it.
+constexpr std::size_t kLengthContinues = 15;
 
 struct Cursor {
   const std::byte* in;
   std::byte* out;
 };
 
-// Stops at `end`, which the caller then finds out.
+// Reads the bytes that continue a length. It stops at `end`, and the caller must notice that.
 inline std::size_t rest_of_length(const std::byte*& in, const std::byte* end) {
   std::size_t sum = 0;
   for (std::size_t part = UINT8_MAX; part == UINT8_MAX && in < end; sum += part) {
@@ -55,7 +56,8 @@ constexpr hn::Full128<std::uint8_t> kBytes;
 constexpr std::size_t kVector = 16;
 constexpr std::size_t kStep = 2 * kVector;
 
-// Repeats the first `period` bytes of a vector over a step, of which `whole` are whole periods.
+// For each `period`, the shuffle `indices` repeat a vector's first `period` bytes over a step. The
+// first `whole` bytes of that step are whole periods.
 struct Patterns {
   alignas(kStep) std::array<std::array<std::uint8_t, kStep>, kVector + 1> indices = {};
   std::array<std::uint8_t, kVector + 1> whole = {};
@@ -82,7 +84,7 @@ HWY_INLINE auto repeat(const std::byte* from, std::size_t period, std::size_t at
   return hn::TableLookupBytes(load(from), hn::Load(kBytes, &kPatterns.indices[period][at]));
 }
 
-// These two go up to a step too far.
+// The next two functions may read and write up to a step past the end.
 
 HWY_INLINE void copy_steps(const std::byte* from, std::size_t size, std::byte* to) {
   for (std::size_t at = 0; at < size; at += kStep) {
@@ -101,7 +103,7 @@ HWY_INLINE void copy_long_match(std::size_t distance, std::size_t size, std::byt
   }
 }
 
-// Stops before the first sequence that is wrong, or comes near the end of either side.
+// Stops before the first sequence that is invalid, or that comes near the end of either buffer.
 Cursor decode_bulk(ByteSpan block, MutableByteSpan to) {
   constexpr std::size_t kMargin = 2 * kStep;
   Cursor next = {block.data(), to.data()};
@@ -112,7 +114,7 @@ Cursor decode_bulk(ByteSpan block, MutableByteSpan to) {
     auto [in, out] = next;
     const auto token = static_cast<std::size_t>(*in++);
     std::size_t literals = token >> 4;
-    if (HWY_LIKELY(literals < kGoesOn)) {
+    if (HWY_LIKELY(literals < kLengthContinues)) {
       store(load(in), out);
     } else {
       literals += rest_of_length(in, in_limit);
@@ -124,11 +126,11 @@ Cursor decode_bulk(ByteSpan block, MutableByteSpan to) {
     in += literals + sizeof(std::uint16_t);
     if (HWY_UNLIKELY(distance - 1 >= static_cast<std::size_t>(out - to.data()))) break;
 
-    std::size_t match = (token & kGoesOn) + kLeastMatch;
+    std::size_t match = (token & kLengthContinues) + kLeastMatch;
     if (HWY_LIKELY(match <= kVector)) {
       store(repeat(out - distance, std::min(distance, kVector), 0), out);
     } else {
-      if (match == kGoesOn + kLeastMatch) match += rest_of_length(in, in_limit);
+      if (match == kLengthContinues + kLeastMatch) match += rest_of_length(in, in_limit);
       if (in >= in_limit || std::cmp_greater(match, out_limit - out)) break;
       copy_long_match(distance, match, out);
     }
@@ -150,7 +152,8 @@ namespace {
 
 HWY_EXPORT(decode_bulk);
 
-// Of a whole block, so many bytes at the end are literals, and no match starts in so many.
+// The format's rules for the end of a block: the last 5 bytes are literals, and no match starts in
+// the last 12.
 constexpr std::size_t kLastLiterals = 5;
 constexpr std::size_t kLastMatchStart = 12;
 
@@ -159,31 +162,32 @@ bool decode(ByteSpan block, MutableByteSpan to, bool is_prefix) {
   const std::byte* in = rest.in;
   std::byte* out = rest.out;
   const std::byte* const in_end = block.data() + block.size();
-  const auto input = [&] { return static_cast<std::size_t>(in_end - in); };
-  const auto room = [&] { return to.size() - (out - to.data()); };
+  const auto input_left = [&] { return static_cast<std::size_t>(in_end - in); };
+  const auto output_left = [&] { return to.size() - (out - to.data()); };
   const auto length = [&](std::size_t start) {
-    return start + (start == kGoesOn ? rest_of_length(in, in_end) : 0);
+    return start + (start == kLengthContinues ? rest_of_length(in, in_end) : 0);
   };
-  while (input() > 0) {
+  while (input_left() > 0) {
     const auto token = static_cast<std::size_t>(*in++);
     std::size_t literals = length(token >> 4);
-    if (is_prefix) literals = std::min(literals, room());
-    if (literals > std::min(input(), room())) return false;
+    if (is_prefix) literals = std::min(literals, output_left());
+    if (literals > std::min(input_left(), output_left())) return false;
     copy_bytes({in, literals}, out);
     in += literals;
     out += literals;
-    if (room() == 0) return is_prefix || input() == 0;
+    if (output_left() == 0) return is_prefix || input_left() == 0;
 
-    if (input() < sizeof(std::uint16_t)) return false;
+    if (input_left() < sizeof(std::uint16_t)) return false;
     const std::size_t distance = load_le<std::uint16_t>(in);
     in += sizeof(std::uint16_t);
-    std::size_t match = length(token & kGoesOn) + kLeastMatch;
-    if (distance == 0 || distance > to.size() - room()) return false;
-    if (!is_prefix && room() < std::max(kLastMatchStart, match + kLastLiterals)) return false;
-    match = std::min(match, room());
+    std::size_t match = length(token & kLengthContinues) + kLeastMatch;
+    if (distance == 0 || distance > to.size() - output_left()) return false;
+    if (!is_prefix && output_left() < std::max(kLastMatchStart, match + kLastLiterals))
+      return false;
+    match = std::min(match, output_left());
     copy_match(distance, {out, match});
     out += match;
-    if (room() == 0) return true;
+    if (output_left() == 0) return true;
   }
   return false;
 }

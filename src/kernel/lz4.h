@@ -6,10 +6,11 @@
 
 namespace blazarr {
 
-// Whether the block decodes to exactly `to`.
+// Decodes into `to`. Returns false unless the block is valid and fills `to` exactly.
 bool decode_lz4(ByteSpan block, MutableByteSpan to);
 
-// Whether a block that begins with `start` decodes to at least `to`, which it then fills.
+// Fills `to` from the `start` of a block, which may hold more. Returns false if that is invalid or
+// too short.
 bool decode_lz4_prefix(ByteSpan start, MutableByteSpan to);
 
 }  // namespace blazarr

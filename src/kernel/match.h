@@ -1,3 +1,4 @@
+// Copies a match of an LZ77 decoder.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 namespace blazarr {
 
 // Fills `to` from `distance` bytes before it, as LZ4 and zstd do. A match that overlaps itself is a
-// pattern, of which each copy doubles what there is.
+// repeating pattern, and each copy doubles the length that is available.
 inline void copy_match(std::size_t distance, MutableByteSpan to) {
   const std::byte* const from = to.data() - distance;
   while (!to.empty()) {

@@ -23,16 +23,16 @@ constexpr std::array<NarrowFloat, 10> kFormats = {{
     {"float8_e8m0fnu", 8, 0, 127, kPowersOfTwo},
 }};
 
-// Just above the exponent. In a type with no sign, that is outside its bits.
+// The bit just above the exponent. In a type with no sign, it lies outside the type.
 int sign_bit(const NarrowFloat& format) {
   return 1 << (format.exponent_bits + format.mantissa_bits);
 }
 
-// The bits of a positive finite value, which may be past the type's largest.
+// Rounds a positive finite value to the type's bits. The result may be past `max_bits()`.
 int round_magnitude(const NarrowFloat& format, double value) {
   const int least_exponent = 1 - format.bias - (format.specials == kPowersOfTwo ? 1 : 0);
   const int exponent = std::max(std::ilogb(value), least_exponent);
-  // With its leading one, so a carry out of the mantissa lands in the exponent.
+  // The significand includes its leading one, so a carry out of the mantissa lands in the exponent.
   const auto significand =
       static_cast<int>(std::nearbyint(std::ldexp(value, format.mantissa_bits - exponent)));
   return std::max((exponent + format.bias - 1) * (1 << format.mantissa_bits) + significand, 0);

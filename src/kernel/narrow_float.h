@@ -23,7 +23,7 @@ struct NarrowFloat {
   int bias;
   Specials specials;
 
-  // Null for any other type.
+  // These return null for a type that is not a narrow float.
   static const NarrowFloat* find(std::string_view name);
   static const NarrowFloat* of(const DataType& dtype);
 
@@ -34,9 +34,10 @@ struct NarrowFloat {
   // The largest finite value.
   std::uint16_t max_bits() const;
 
-  // Exact.
+  // The conversion is exact.
   double to_double(std::uint16_t bits) const;
-  // To the nearest, ties to even. What is out of range becomes infinity, or NaN if there is none.
+  // Rounds to the nearest, ties to even. A value out of range becomes infinity, or NaN if the type
+  // has no infinity.
   std::uint16_t from_double(double value) const;
 };
 

@@ -1,4 +1,5 @@
-// Pairs of elements, one in a chunk and one in the user's memory, as a nest of loops.
+// A piece is the part of a selection that lies in one chunk. It is a nest of loops that pairs
+// elements of the chunk with elements of the user's memory.
 #pragma once
 
 #include <span>
@@ -8,10 +9,10 @@
 
 namespace blazarr {
 
-// One loop of the nest: by strides, or through lists. All distances are in bytes.
+// One loop of the nest, which steps by strides or through lists. All distances are in bytes.
 struct PieceAxis {
   std::int64_t count;
-  // Never negative. With lists, it only orders the loops.
+  // This stride is never negative. With lists, it only decides the order of the loops.
   std::int64_t chunk_stride;
   std::int64_t user_stride;
   const std::int64_t* chunk_offsets;
@@ -32,15 +33,16 @@ struct PieceAxis {
 };
 
 struct Piece {
-  // Outermost first, and none of them empty. Beside the array's axes, one may repeat elements.
+  // The loops, outermost first. None is empty. Besides the array's axes, there may be one that
+  // repeats elements.
   InlineVector<PieceAxis, kMaxRank + 1> axes;
   std::int64_t chunk_offset = 0;
   std::int64_t user_offset = 0;
   std::int64_t item_size = 0;
-  // The innermost step: this many bytes lie together on both sides.
+  // The size in bytes of the innermost step, which is contiguous on both sides.
   std::int64_t run = 0;
 
-  // One element, before any axis is added.
+  // A piece of one element, to which axes can be added.
   static Piece element(std::size_t item_size);
 
   // Orders the loops as the chunk is laid out, and merges them into as few as can be.
@@ -48,7 +50,7 @@ struct Piece {
 
   bool is_contiguous() const { return axes.empty(); }
   std::int64_t bytes() const;
-  // From the first byte that the piece touches in the chunk to the last.
+  // The range from the first byte that the piece touches in the chunk to the last.
   ByteRange chunk_extent() const;
 
   // How many parts `part` can make at most, by cutting the outermost loop.
@@ -59,10 +61,11 @@ struct Piece {
   void for_each_run(FunctionRef<void(std::int64_t, std::int64_t)> visit) const;
 };
 
-// Strides in bytes without gaps. `order` lists the axes from the slowest; if empty, it is C order.
+// The strides, in bytes, of an array without gaps. `order` lists the axes from the slowest, and is
+// empty for C order.
 Dims dense_strides(DimsView shape, std::int64_t item_size, std::span<const std::size_t> order = {});
 
-// A whole box, which is not empty, simplified.
+// The simplified piece that covers a whole box. The box must not be empty.
 Piece box_piece(DimsView shape, DimsView chunk_strides, DimsView user_strides,
                 std::size_t item_size);
 

@@ -101,7 +101,7 @@ std::size_t shuffle_width(const std::byte* from, std::size_t count, std::byte* p
   return done;
 }
 
-// These two return how many elements they have moved, and leave the rest to a plain loop.
+// The next two functions return how many elements they moved, and leave the rest to a plain loop.
 
 std::size_t unshuffle_vectors(const std::byte* const* planes, std::size_t width, std::size_t count,
                               std::byte* to) {

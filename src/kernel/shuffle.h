@@ -13,7 +13,7 @@ void shuffle(const std::byte* elements, std::size_t width, std::size_t count, st
 void unshuffle(const std::byte* planes, std::size_t stride, std::size_t width, std::size_t count,
                std::byte* elements);
 
-// The same from planes that lie anywhere.
+// Gathers `count` elements from planes that lie anywhere.
 void unshuffle(std::span<const std::byte* const> planes, std::size_t count, std::byte* elements);
 
 }  // namespace blazarr

@@ -1,5 +1,5 @@
-// Comes before Highway's own headers. Memory bounds our loops, so more targets than AVX2 and NEON
-// would only lengthen the build.
+// Chooses Highway's targets, so include it before Highway's headers. Our loops are bound by memory,
+// so more targets than AVX2 and NEON would only lengthen the build.
 #pragma once
 
 #define HWY_DISABLED_TARGETS \

@@ -5,7 +5,8 @@
 namespace blazarr {
 namespace {
 
-// Moves `position` to the first cell of `box` that is not before it. False if there is none.
+// Moves `position` to the first cell of `box` that is not before it in C order. Returns false if
+// there is none.
 bool advance_into(const Box& box, Dims& position) {
   std::size_t axis = 0;
   const std::size_t rank = position.size();

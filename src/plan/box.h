@@ -1,17 +1,17 @@
-// Boxes of an array, and the cells of a grid by their numbers in C order.
+// Boxes of an array and of a grid. A cell is one place in a grid, and is numbered in C order.
 #pragma once
 
 #include "plan/plan.h"
 
 namespace blazarr {
 
-// From `begin` up to `end` on each axis. It is never empty.
+// The indices from `begin` up to `end` on each axis. A box is never empty.
 struct Box {
   Dims begin;
   Dims end;
 
   Dims shape() const;
-  // Of a position within the box, counted in C order.
+  // The number of `position` among the box's positions, counted in C order.
   std::int64_t number_of(const Dims& position) const;
 };
 
@@ -27,13 +27,14 @@ Box elements_of(const Box& cells, const ChunkGrid& grid, DimsView shape);
 // The cells that hold a box of elements.
 Box cells_of(const Box& elements, const ChunkGrid& grid);
 
-// Whether any of the sorted `numbers`, of cells in a grid of `counts`, is within the box.
+// Whether the box holds any of the cells with these sorted `numbers`, in a grid of shape `counts`.
 bool any_within(std::span<const std::int64_t> numbers, DimsView counts, const Box& cells);
 
-// The largest shape of at most `most` cells, and at least one, that is a run of `shape` in C order.
+// The largest box shape that is contiguous in the C order of `shape` and has at most `most` cells.
+// It has at least one cell.
 Dims slab_within(DimsView shape, std::uint64_t most);
 
-// For memory that holds just the box's elements, in C order.
+// Plans a transfer between the box and memory that holds just its elements, in C order.
 Plan plan_box(const Layout& layout, const Box& elements);
 
 }  // namespace blazarr

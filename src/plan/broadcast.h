@@ -16,7 +16,7 @@ Shape strides_or_dense(DimsView shape, DimsView strides, std::int64_t item_size)
 std::optional<Shape> broadcast_strides(DimsView shape, DimsView strides, DimsView target);
 
 struct AxisIndices {
-  // Nothing for what has no coordinates, and only takes part in broadcasting.
+  // Empty for a mask, whose `indices` have only a shape, which takes part in broadcasting.
   std::optional<std::size_t> axis;
   Indices indices;
 };

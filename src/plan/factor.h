@@ -1,4 +1,5 @@
-// One factor of a selection, cut at chunk boundaries.
+// One factor of a selection, cut at chunk boundaries. A factor is a range, a set of points or a
+// mask, and a selection is the Cartesian product of its factors.
 #pragma once
 
 #include <memory>
@@ -17,30 +18,30 @@ enum class Coverage : std::uint8_t {
   kWhole,
 };
 
-// A piece, and the chunk that it is of.
+// A piece, and the chunk that it lies in.
 struct Placement {
-  // In the grid of chunks.
+  // The chunk's position in the grid of chunks, its shape, and its strides in bytes.
   Dims position;
   Dims shape;
   Dims strides;
   Piece piece;
-  // What the piece's lists point to.
+  // The memory that the piece's lists of offsets point to.
   std::vector<Buffer<std::int64_t>> lists;
 };
 
-// A cell is what a factor selects within one chunk. Cells are numbered object by object, and within
-// an object in the grid's C order.
+// A cell is what a factor selects within one chunk. Cells are numbered object by object (see
+// `Layout::objects`), and within an object in the grid's C order.
 class Factor {
  public:
   virtual ~Factor() = default;
 
   virtual std::int64_t object_count() const = 0;
-  // For `object_count()`, the number of cells.
+  // The number of the object's first cell. Given `object_count()`, it returns the number of cells.
   virtual std::int64_t first_cell(std::int64_t object) const = 0;
 
   // Sets the position of the cell's chunk, on this factor's axes.
   virtual void locate(std::int64_t cell, Dims& position) const = 0;
-  // Adds the cell's loop to the piece. All else in the placement is set.
+  // Adds the cell's loop to the piece. The rest of the placement must already be set.
   virtual void add_to_piece(std::int64_t cell, Placement& placement) const = 0;
   virtual Coverage coverage(std::int64_t cell, const Placement& placement) const = 0;
 };

@@ -1,3 +1,4 @@
+// All that the planner knows of an array.
 #pragma once
 
 #include <vector>
@@ -7,17 +8,16 @@
 
 namespace blazarr {
 
-// All that the planner knows of an array.
 struct Layout {
   Shape shape;
-  // What is decoded at once.
+  // A chunk is what is decoded at once.
   ChunkGrid chunks;
-  // What is stored under one key: whole chunks. The same as `chunks` without sharding.
+  // An object is what one key stores: a shard of whole chunks or, without sharding, one chunk.
   ChunkGrid objects;
   // The axes of a decoded chunk, from the slowest in memory to the fastest.
   std::vector<std::size_t> axis_order;
   std::size_t item_size = 0;
-  // In bytes, within a decoded chunk of the largest shape.
+  // The strides, in bytes, of a decoded chunk of the largest shape.
   Shape strides;
 };
 

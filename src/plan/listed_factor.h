@@ -1,3 +1,4 @@
+// What the factors for points and masks have in common.
 #pragma once
 
 #include <vector>
@@ -6,7 +7,7 @@
 
 namespace blazarr {
 
-// A factor whose cells are listed, each of elements that may lie anywhere in the chunk.
+// A factor that keeps a list of its cells. A cell's elements may lie anywhere in its chunk.
 class ListedFactor : public Factor {
  public:
   std::int64_t object_count() const final { return std::ssize(first_cells_) - 1; }
@@ -16,11 +17,12 @@ class ListedFactor : public Factor {
 
  protected:
   struct Cell {
-    // Counted in C order over the factor's axes.
+    // The chunk's number, counted in C order over the factor's axes.
     std::int64_t chunk = 0;
     std::int64_t count = 0;
-    // For the derived class to use.
+    // Where the cell's elements start in the derived class's own list, if it has one.
     std::int64_t first = 0;
+    // The object's number, which `set_cells` fills in.
     std::int64_t object = 0;
   };
 
@@ -31,7 +33,7 @@ class ListedFactor : public Factor {
   const std::vector<std::size_t>& axes() const { return axes_; }
   const Cell& cell_at(std::int64_t cell) const { return cells_[cell]; }
 
-  // In any order, and none of them empty.
+  // The cells may come in any order. None may be empty.
   void set_cells(std::vector<Cell> cells);
   void add_lists(const Cell& cell, const std::int64_t* chunk_offsets,
                  const std::int64_t* user_offsets, Placement& placement) const;

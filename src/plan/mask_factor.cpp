@@ -1,5 +1,5 @@
-// A mask's elements are listed one chunk at a time, when that chunk is reached. Until then it takes
-// a number for each stretch: the part of one of the mask's rows that lies in one chunk.
+// A mask's elements are listed one chunk at a time, when that chunk is reached. Until then, only a
+// count is kept for each segment: the part of one of the mask's rows that lies in one chunk.
 #include <algorithm>
 #include <numeric>
 
@@ -24,15 +24,15 @@ class MaskFactor final : public ListedFactor {
         user_stride_(user_stride),
         columns_(layout.chunks[axes().back()]),
         row_length_(layout.shape[axes().back()]),
-        row_stretches_(columns_.count(row_length_)),
-        before_(flags_->size() / row_length_ * row_stretches_ + 1) {
-    count_stretches();
+        segments_per_row_(columns_.count(row_length_)),
+        selected_before_(flags_->size() / row_length_ * segments_per_row_ + 1) {
+    count_segments();
     list_cells();
   }
 
   void add_to_piece(std::int64_t number, Placement& placement) const override {
     const Cell& cell = cell_at(number);
-    // Each list is written without a branch, so it has one spare place.
+    // Each list is written without a branch, so it needs one extra place.
     const Buffer<std::int64_t>& lists = placement.lists.emplace_back(2 * (cell.count + 1));
     Lists next = {.in_chunk = lists.data(), .in_user = lists.data() + cell.count + 1};
     add_lists(cell, next.in_chunk, next.in_user, placement);
@@ -47,33 +47,34 @@ class MaskFactor final : public ListedFactor {
 
   std::int64_t distinct(const Cell& cell) const override { return cell.count; }
 
-  std::int64_t stretch_count() const { return std::ssize(before_.span()) - 1; }
+  std::int64_t segment_count() const { return std::ssize(selected_before_.span()) - 1; }
 
-  std::span<const std::uint8_t> flags_of(std::int64_t stretch) const {
-    const std::int64_t column = stretch % row_stretches_;
+  std::span<const std::uint8_t> flags_of(std::int64_t segment) const {
+    const std::int64_t column = segment % segments_per_row_;
     const std::int64_t start = columns_.start(column);
-    return std::span(*flags_).subspan(stretch / row_stretches_ * row_length_ + start,
+    return std::span(*flags_).subspan(segment / segments_per_row_ * row_length_ + start,
                                       std::min(columns_.edge(column), row_length_ - start));
   }
 
-  void count_stretches() {
-    parallel_for(stretch_count(), {.max_grain = 4096, .min_grain = 64},
+  void count_segments() {
+    parallel_for(segment_count(), {.max_grain = 4096, .min_grain = 64},
                  [&](std::int64_t begin, std::int64_t end) {
                    for (std::int64_t i = begin; i < end; ++i)
-                     before_[i + 1] = count_set(flags_of(i));
+                     selected_before_[i + 1] = count_set(flags_of(i));
                  });
-    before_[0] = 0;
-    std::partial_sum(before_.span().begin(), before_.span().end(), before_.data());
+    selected_before_[0] = 0;
+    std::partial_sum(selected_before_.span().begin(), selected_before_.span().end(),
+                     selected_before_.data());
   }
 
   void list_cells() {
     std::vector<std::int64_t> counts;
-    for (std::int64_t first = 0; first < stretch_count(); first += row_stretches_) {
-      if (before_[first] == before_[first + row_stretches_]) continue;
-      const std::int64_t chunk = first_chunk_of_row(first / row_stretches_);
-      counts.resize(std::max<std::size_t>(counts.size(), chunk + row_stretches_));
-      for (std::int64_t i = 0; i < row_stretches_; ++i) {
-        counts[chunk + i] += before_[first + i + 1] - before_[first + i];
+    for (std::int64_t first = 0; first < segment_count(); first += segments_per_row_) {
+      if (selected_before_[first] == selected_before_[first + segments_per_row_]) continue;
+      const std::int64_t chunk = first_chunk_of_row(first / segments_per_row_);
+      counts.resize(std::max<std::size_t>(counts.size(), chunk + segments_per_row_));
+      for (std::int64_t i = 0; i < segments_per_row_; ++i) {
+        counts[chunk + i] += selected_before_[first + i + 1] - selected_before_[first + i];
       }
     }
     std::vector<Cell> cells;
@@ -85,7 +86,7 @@ class MaskFactor final : public ListedFactor {
 
   std::int64_t first_chunk_of_row(std::int64_t row) const {
     std::int64_t chunk = 0;
-    std::int64_t stride = row_stretches_;
+    std::int64_t stride = segments_per_row_;
     for (std::size_t axis = axes().back(); axis-- > axes().front();) {
       const std::int64_t length = layout().shape[axis];
       chunk += layout().chunks[axis].chunk_of(row % length) * stride;
@@ -100,7 +101,7 @@ class MaskFactor final : public ListedFactor {
                      std::int64_t offset, Lists& next) const {
     const std::int64_t stride = placement.strides[axis];
     if (axis == axes().back()) {
-      return list_stretch(row * row_stretches_ + placement.position[axis], offset, stride, next);
+      return list_segment(row * segments_per_row_ + placement.position[axis], offset, stride, next);
     }
     const std::int64_t length = layout().shape[axis];
     const std::int64_t start = layout().chunks[axis].start(placement.position[axis]);
@@ -109,13 +110,13 @@ class MaskFactor final : public ListedFactor {
     }
   }
 
-  void list_stretch(std::int64_t stretch, std::int64_t offset, std::int64_t stride,
+  void list_segment(std::int64_t segment, std::int64_t offset, std::int64_t stride,
                     Lists& next) const {
-    const std::int64_t first = before_[stretch];
-    const std::int64_t count = before_[stretch + 1] - first;
+    const std::int64_t first = selected_before_[segment];
+    const std::int64_t count = selected_before_[segment + 1] - first;
     if (count == 0) return;
     std::int64_t* in_chunk = next.in_chunk;
-    for (const std::uint8_t flag : flags_of(stretch)) {
+    for (const std::uint8_t flag : flags_of(segment)) {
       *in_chunk = offset;
       in_chunk += flag != 0 ? 1 : 0;
       offset += stride;
@@ -128,9 +129,9 @@ class MaskFactor final : public ListedFactor {
   std::int64_t user_stride_;
   const AxisGrid& columns_;
   std::int64_t row_length_;
-  std::int64_t row_stretches_;
-  // For each stretch and the end: how many elements are selected before it.
-  Buffer<std::int64_t> before_;
+  std::int64_t segments_per_row_;
+  // How many elements are selected before each segment, and finally in all.
+  Buffer<std::int64_t> selected_before_;
 };
 
 }  // namespace

@@ -30,15 +30,15 @@ class Plan {
   bool has_points_;
 };
 
-// What a plan wants of one object: a piece of each of some of its chunks.
+// The part of a plan that lies in one object: one piece for each chunk that it touches.
 class Plan::Object {
  public:
   Object(const Plan& plan, std::int64_t number);
 
-  // In the grid of objects.
+  // The object's position in the grid of objects.
   const Dims& position() const { return position_; }
   std::int64_t piece_count() const { return piece_count_; }
-  // Of the object, by all the pieces together.
+  // How much of the object all the pieces together cover.
   Coverage coverage() const;
 
   // The position of a piece's chunk in the grid of chunks.

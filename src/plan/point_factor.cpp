@@ -1,5 +1,5 @@
 // Points are grouped by chunk with a stable counting sort, on all cores. They are located twice,
-// to count and to place them, so that all that is kept is one word for each.
+// once to count them and once to place them, so that only one word is kept for each.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -15,7 +15,7 @@
 namespace blazarr {
 namespace {
 
-// Points located at once, so that their numbers stay in the first-level cache between axes.
+// Points are located in blocks of this many, which stay in the first-level cache between axes.
 constexpr std::int64_t kBlock = 512;
 constexpr std::int64_t kLeastPointsPerThread = 8192;
 
@@ -36,8 +36,8 @@ void locate_blocks(const PointLocator& locator, std::int64_t begin, std::int64_t
   }
 }
 
-// A bucket is a chunk's number, unless the grid is much larger than the set of points: then only
-// the touched chunks get one.
+// The buckets of the sort. Each chunk has one, unless the grid is much larger than the set of
+// points: then only the touched chunks do.
 class Buckets {
  public:
   explicit Buckets(const PointLocator& locator) : count_(locator.chunk_count()) {
@@ -70,8 +70,9 @@ class Buckets {
   std::vector<std::int64_t> chunks_;
 };
 
-// Where one stretch of the points puts those of one bucket. While they are counted, it starts at 0.
-struct Places {
+// Where one batch of points puts those that fall in one bucket. During the counting pass, `end` is
+// their count.
+struct OutputRange {
   std::int64_t next = 0;
   std::int64_t end = 0;
 };
@@ -122,34 +123,34 @@ class PointFactor final : public ListedFactor {
   void sort_by_chunk(const PointLocator& locator) {
     const Buckets buckets(locator);
     const std::int64_t count = locator.point_count();
-    const std::int64_t stretches =
+    const std::int64_t batches =
         std::clamp<std::int64_t>(count / std::max(kLeastPointsPerThread, 4 * buckets.count()), 1,
                                  2 * std::int64_t{setting::threads()});
-    const std::int64_t length = ceil_divide(count, stretches);
-    std::vector<std::vector<Places>> rows(stretches);
+    const std::int64_t length = ceil_divide(count, batches);
+    std::vector<std::vector<OutputRange>> rows(batches);
     const auto for_each_point = [&](const auto& work) {
-      parallel_for(stretches, {}, [&](std::int64_t stretch, std::int64_t) {
-        rows[stretch].resize(buckets.count());
-        locate_blocks(locator, stretch * length, std::min(count, (stretch + 1) * length),
-                      [&buckets, work, row = rows[stretch].data()](std::int64_t point, auto chunks,
-                                                                   auto* offset) {
+      parallel_for(batches, {}, [&](std::int64_t batch, std::int64_t) {
+        rows[batch].resize(buckets.count());
+        locate_blocks(locator, batch * length, std::min(count, (batch + 1) * length),
+                      [&buckets, work, row = rows[batch].data()](std::int64_t point, auto chunks,
+                                                                 auto* offset) {
                         buckets.replace_chunks(chunks);
                         for (const std::int64_t bucket : chunks)
                           work(point++, *offset++, row[bucket]);
                       });
       });
     };
-    for_each_point([](std::int64_t, std::int64_t, Places& places) { ++places.end; });
+    for_each_point([](std::int64_t, std::int64_t, OutputRange& range) { ++range.end; });
     list_cells(buckets, rows);
     sorted_ = Buffer<std::uint64_t>(count);
     for_each_point([sorted = sorted_.data(), bits = offset_bits_](
-                       std::uint64_t point, std::uint64_t offset, Places& places) {
-      if (places.next == places.end) throw_changed();
-      sorted[places.next++] = point << bits | offset;
+                       std::uint64_t point, std::uint64_t offset, OutputRange& range) {
+      if (range.next == range.end) throw_changed();
+      sorted[range.next++] = point << bits | offset;
     });
   }
 
-  void list_cells(const Buckets& buckets, std::vector<std::vector<Places>>& rows) {
+  void list_cells(const Buckets& buckets, std::vector<std::vector<OutputRange>>& rows) {
     std::vector<Cell> cells;
     std::int64_t next = 0;
     for (std::int64_t bucket = 0; bucket < buckets.count(); ++bucket) {
@@ -167,9 +168,9 @@ class PointFactor final : public ListedFactor {
   // Offsets were computed for the largest chunk, and a smaller one has other strides.
   void restride(std::span<std::int64_t> offsets, const Placement& placement) const {
     for (std::int64_t& offset : offsets) {
-      const std::int64_t usual = std::exchange(offset, 0);
+      const std::int64_t in_largest = std::exchange(offset, 0);
       for (const std::size_t axis : axes()) {
-        offset += usual / layout().strides[axis] % layout().chunks[axis].max_edge() *
+        offset += in_largest / layout().strides[axis] % layout().chunks[axis].max_edge() *
                   placement.strides[axis];
       }
     }
@@ -184,7 +185,8 @@ class PointFactor final : public ListedFactor {
 
   FlatSequence user_offsets_;
   unsigned offset_bits_;
-  // Each point's number, above its offset in its chunk.
+  // One word for each point: its number in the high bits, and its offset in its chunk in the low
+  // `offset_bits_`.
   Buffer<std::uint64_t> sorted_;
 };
 

@@ -79,7 +79,7 @@ void PointLocator::locate(std::int64_t first, std::span<std::int64_t> chunks,
                               .edge = grid.max_edge(),
                               .chunk_stride = chunk_stride,
                               .byte_stride = axis.stride};
-    // The kernel stops at what it cannot do quickly, and so at an index that is out of bounds.
+    // The kernel stops at anything that it cannot do quickly, such as an index out of bounds.
     std::size_t done = grid.is_regular() ? locate_along(along, chunks, offsets) : 0;
     for (; done < chunks.size(); ++done) {
       std::int64_t index = indices[first + static_cast<std::int64_t>(done)];

@@ -14,10 +14,10 @@ class FlatSequence {
  public:
   // The elements of a strided array. Unless one stride steps through them all, they are copied.
   static FlatSequence of_values(const std::int64_t* data, DimsView shape, DimsView strides);
-  // The offsets that those strides give.
+  // The offsets of the elements of a strided array.
   static FlatSequence of_offsets(DimsView shape, DimsView strides);
 
-  // Loops take a copy, which stays in registers whatever they store.
+  // A loop takes a copy of this view, which stays in registers whatever the loop stores.
   struct View {
     // Null if the numbers are just the multiples of `stride`.
     const std::int64_t* data = nullptr;
@@ -35,7 +35,7 @@ class FlatSequence {
   Buffer<std::int64_t> listed_;
 };
 
-// Of `per_axis`, which has a number for each axis of the result, those of a set's axes.
+// `per_axis` has a number for each axis of the result. Returns those for the axes of `points`.
 Shape along_set(const PointSet& points, DimsView per_axis);
 
 class PointLocator {
@@ -46,8 +46,8 @@ class PointLocator {
   // Chunks are numbered from 0 up to this, in C order over the set's axes.
   std::int64_t chunk_count() const { return chunk_count_; }
 
-  // For points from `first` on: each one's chunk, and its offset in bytes in a chunk of the largest
-  // shape. Throws `IndexError`.
+  // Gives the chunk of each point from `first` on, and its offset in bytes in a chunk of the
+  // largest shape. Throws `IndexError`.
   void locate(std::int64_t first, std::span<std::int64_t> chunks,
               std::span<std::int64_t> offsets) const;
 

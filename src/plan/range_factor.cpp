@@ -1,3 +1,4 @@
+// The factor for a slice or an integer index.
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -8,9 +9,9 @@ namespace {
 
 // The chunks of one axis that an ascending range touches. They are computed and not listed, unless
 // the grid is irregular and the range skips some of them.
-class Touched {
+class TouchedChunks {
  public:
-  Touched(const AxisGrid& grid, const Range& range)
+  TouchedChunks(const AxisGrid& grid, const Range& range)
       : grid_(grid), range_(range), first_chunk_(grid.chunk_of(range.start)) {
     if (is_dense()) {
       size_ = chunk_of_element(range.count - 1) - first_chunk_ + 1;
@@ -26,7 +27,7 @@ class Touched {
 
   std::int64_t size() const { return size_; }
 
-  // The range's first element in the k-th touched chunk; for `size()`, its count.
+  // The range's first element in the k-th touched chunk, or the range's count if k is `size()`.
   std::int64_t first_element(std::int64_t k) const {
     if (k == 0) return 0;
     if (k == size_) return range_.count;
@@ -123,8 +124,8 @@ class RangeFactor final : public Factor {
   Range range_;
   std::int64_t user_start_;
   std::int64_t user_stride_;
-  Touched objects_;
-  Touched cells_;
+  TouchedChunks objects_;
+  TouchedChunks cells_;
 };
 
 }  // namespace

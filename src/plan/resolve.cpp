@@ -43,7 +43,7 @@ std::vector<std::vector<std::int64_t>> nonzero(const Mask& mask) {
   const auto count = static_cast<std::size_t>(count_set(flags));
   std::vector<std::vector<std::int64_t>> coordinates(mask.shape.size());
   if (count == 0) return coordinates;
-  // The last axis is written without a branch, so it needs one spare place.
+  // The last axis is written without a branch, so it needs one extra place.
   std::vector<std::int64_t>& last = coordinates.back();
   last.resize(count + 1);
   for (auto& axis : coordinates) axis.reserve(count);
@@ -84,7 +84,7 @@ class Resolver {
       throw IndexError(fmt::format(
           "too many indices for array: array is {}-dimensional, but {} were indexed", rank, taken));
     }
-    spare_axes_ = rank - taken;
+    ellipsis_axes_ = rank - taken;
     has_one_array_ =
         std::ranges::count_if(indices, [](const Index& index) {
           return std::holds_alternative<Indices>(index) || std::holds_alternative<Mask>(index);
@@ -128,7 +128,7 @@ class Resolver {
     if (std::exchange(had_ellipsis_, true)) {
       throw IndexError("an index can only have a single ellipsis ('...')");
     }
-    for (std::size_t i = 0; i < spare_axes_; ++i) add(Slice{});
+    for (std::size_t i = 0; i < ellipsis_axes_; ++i) add(Slice{});
     after_gap_ = first_advanced_.has_value();
   }
 
@@ -193,8 +193,9 @@ class Resolver {
     return clip({grid.start(blocks.start), grid.start(blocks.start + blocks.count)}, length());
   }
 
-  // Index arrays, and the integers beside them, leave their axes where the first of them stood,
-  // unless something else stands between them: then those axes come first.
+  // Applies NumPy's rule for advanced indices, which are index arrays and the integers beside them.
+  // Their axes go where the first of them stood. If another kind of index stands between two of
+  // them, their axes come first instead.
   void note_advanced() {
     if (after_gap_) first_advanced_ = 0;
     if (!first_advanced_) first_advanced_ = result_.shape.size();
@@ -218,7 +219,7 @@ class Resolver {
   Mode mode_;
   ResolvedSelection result_;
   std::size_t axis_ = 0;
-  std::size_t spare_axes_ = 0;
+  std::size_t ellipsis_axes_ = 0;
   bool had_ellipsis_ = false;
   bool has_one_array_ = false;
   std::vector<AxisIndices> arrays_;
@@ -245,7 +246,7 @@ std::vector<Index> in_axis_order(const Selection& selection, std::size_t rank,
 
 }  // namespace
 
-// Eight flags at a time: the top bit of each byte is set if the byte is not zero, then summed.
+// Counts eight flags at a time, by setting the top bit of each nonzero byte and summing those bits.
 std::int64_t count_set(std::span<const std::uint8_t> flags) {
   constexpr std::uint64_t kOnes = 0x0101010101010101;
   constexpr std::uint64_t kLowBits = 0x7F * kOnes;

@@ -17,15 +17,15 @@ struct Range {
   std::int64_t start = 0;
   std::int64_t step = 1;
   std::int64_t count = 1;
-  // Nothing for an integer index, which leaves no axis.
+  // Empty for an integer index, which leaves no axis in the result.
   std::optional<std::size_t> result_axis = {};
 };
 
-// An index along `axis` for each point of a set. They are not yet checked, and may be negative.
+// An index along `axis` for each point of a set. The indices are unchecked, and may be negative.
 struct Coordinates {
   std::size_t axis = 0;
   const std::int64_t* data = nullptr;
-  // In elements, for each of the set's result axes.
+  // A stride, in elements, for each of the set's result axes.
   Shape strides = {};
 };
 
@@ -41,10 +41,11 @@ struct MaskedAxes {
   std::size_t first_axis = 0;
   std::size_t rank = 0;
   std::size_t result_axis = 0;
-  // A copy, which cannot change between counting its elements and listing them.
+  // A copy of the mask, so that it cannot change between counting its elements and listing them.
   std::shared_ptr<const std::vector<std::uint8_t>> flags;
 };
 
+// How many of the flags are not zero.
 std::int64_t count_set(std::span<const std::uint8_t> flags);
 
 // Each axis of the array is in exactly one factor, unless the result is empty.
@@ -52,7 +53,8 @@ struct ResolvedSelection {
   Shape shape;
   std::vector<Range> ranges;
   std::vector<PointSet> point_sets;
-  // The coordinates that other masks turned into. Those of index arrays are borrowed.
+  // Owns the coordinates that masks other than `mask` were turned into. The coordinates of index
+  // arrays are borrowed from the caller.
   std::vector<std::vector<std::int64_t>> owned;
   std::optional<MaskedAxes> mask = {};
 };

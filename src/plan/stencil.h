@@ -8,7 +8,8 @@
 
 namespace blazarr {
 
-// A point's cell, without the corners of weight zero. A part is the corners in one chunk.
+// The elements at the corners of the unit box around a point, without those of weight zero. The box
+// may cross chunk boundaries, and a part is the set of corners that lie in one chunk.
 class Stencil {
  public:
   // The coordinates lie within the array.
@@ -36,7 +37,7 @@ class Stencil {
   }
 
   struct Corner {
-    // In bytes from the part's first.
+    // The offset in bytes from the part's first corner.
     std::int64_t offset;
     double weight;
   };
@@ -55,7 +56,8 @@ class Stencil {
 
   Dims chunk_;
   Dims within_;
-  // The axes with two corners: in one chunk, or in two.
+  // The axes along which there are two corners. Both are in one chunk for an inner axis, and in
+  // different chunks for a crossing axis.
   InlineVector<Edge, kMaxRank> inner_;
   InlineVector<Edge, kMaxRank> crossing_;
 };

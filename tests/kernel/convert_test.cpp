@@ -1,4 +1,4 @@
-// tests/python/test_filters.py compares every pair of NumPy's types with NumPy, through `astype`.
+// tests/codec/test_filters.py compares every pair of NumPy's types with NumPy, through `astype`.
 #include "kernel/convert.h"
 
 #include <gtest/gtest.h>

@@ -73,7 +73,7 @@ TEST_P(Lz4, AcceptsNoDamageThatTheLibraryRefuses) {
   EXPECT_GT(accepted, 100);
 }
 
-// liblz4 accepts it, and leaves old memory as data.
+// liblz4 accepts such a match, and returns whatever the output memory held before.
 TEST_P(Lz4, RefusesAMatchAtDistanceZero) {
   // One literal, a match of 219 bytes, and eight more literals.
   constexpr std::string_view kBlock = "\x1FZ\0\0\xC8\x80stuvwxyz"sv;

@@ -3,8 +3,6 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-#include <vector>
-
 #include "base/bytes.h"
 #include "support/sample_bytes.h"
 
