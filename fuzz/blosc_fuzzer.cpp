@@ -2,7 +2,7 @@
 #include <blosc.h>
 
 #include "base/bytes.h"
-#include "codec/compressors/builtin.h"
+#include "codec/builtin.h"
 #include "harness.h"
 
 namespace blazarr::fuzz {

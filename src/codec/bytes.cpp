@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/chain.h"
 #include "codec/codec_settings.h"
 #include "codec/structural_codecs.h"

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "codec/elements.h"
-#include "codec/filters/builtin.h"
 #include "codec/registry.h"
 #include "codec/structural_codecs.h"
 #include "runtime/settings.h"
@@ -19,12 +18,9 @@ namespace blazarr {
 namespace {
 
 CodecDefinition definition_of(const CodecSpec& spec, const DataType& dtype) {
-  if (dtype.kind() == DataType::Kind::kObject) {
-    for (const BuiltinCodec& codec : builtin_object_codecs()) {
-      if (codec.name == spec.name) return {.kind = codec.kind, .make = codec.make};
-    }
-  }
-  std::optional<CodecDefinition> definition = find_codec(spec.name);
+  std::optional<CodecDefinition> definition;
+  if (dtype.kind() == DataType::Kind::kObject) definition = find_object_codec(spec.name);
+  if (!definition) definition = find_codec(spec.name);
   if (!definition) throw UnknownCodecError(fmt::format("unknown codec '{}'", spec.name));
   return std::move(*definition);
 }

@@ -36,4 +36,7 @@ class ByteShuffle {
 // It always runs on the CPU, and vouches for the bytes that a GPU then decodes.
 class StoredChecksum {};
 
+// Whether the bytes are one frame of zstd that a GPU may decode to `size` bytes.
+bool is_plain_zstd_frame(ByteSpan encoded, std::uint64_t size, GpuDecode choice);
+
 }  // namespace blazarr

@@ -2,20 +2,22 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "blazarr/codec.h"
 
 namespace blazarr {
 
-// A line in the table of a folder of codecs.
+// A row in a table of built-in codecs.
 struct BuiltinCodec {
   std::string_view name;
   CodecKind kind;
   std::unique_ptr<Codec> (*make)(const CodecContext&);
 };
 
-// The codecs that only a GPU can run. src/gpu/ defines it.
+std::span<const BuiltinCodec> builtin_codecs();
+// The codecs that only a GPU can run. This function is defined in src/gpu/.
 std::span<const BuiltinCodec> builtin_gpu_codecs();
 
 // Sets what is asked about names that are not registered.
@@ -24,5 +26,8 @@ void set_codec_resolver(
 
 // A registered codec, a built-in one, or what the resolver finds, in that order.
 std::optional<CodecDefinition> find_codec(std::string_view name);
+
+// A built-in codec for arrays of objects. On other arrays, the same names are left to numcodecs.
+std::optional<CodecDefinition> find_object_codec(std::string_view name);
 
 }  // namespace blazarr

@@ -2,9 +2,9 @@
 // nested or lie inside another codec; the engine reads and writes the usual kind chunk by chunk.
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "codec/builtin.h"
 #include "codec/elements.h"
 #include "codec/shard_index.h"
-#include "codec/structural_codecs.h"
 #include "kernel/copy.h"
 #include "runtime/parallel.h"
 

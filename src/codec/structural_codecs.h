@@ -1,17 +1,12 @@
 // The codecs that only arrange bytes, which the chain and the engine see through.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "blazarr/codec.h"
 #include "kernel/byte_swap.h"
 
 namespace blazarr {
-
-std::unique_ptr<Codec> make_bytes_codec(const CodecContext& context);
-std::unique_ptr<Codec> make_transpose_codec(const CodecContext& context);
-std::unique_ptr<Codec> make_sharding_codec(const CodecContext& context);
 
 // Elements in a given byte order.
 class BytesCodec final : public Codec {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "codec/builtin.h"
 #include "codec/chain.h"
 #include "codec/codec_settings.h"
 #include "codec/structural_codecs.h"

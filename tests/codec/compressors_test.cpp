@@ -4,7 +4,7 @@
 #include <set>
 
 #include "codec/bytes_chain.h"
-#include "codec/compressors/builtin.h"
+#include "codec/registry.h"
 
 namespace blazarr {
 namespace {
@@ -53,11 +53,9 @@ constexpr auto kCases = std::to_array<Case>({
 
 TEST(BytesCodecs, AllHaveACase) {
   std::set<std::string_view> tested;
-  // These need a GPU, so tests/gpu has them.
-  tested.insert({"numcodecs.nvcomp_ANS", "numcodecs.nvcomp_Bitcomp", "numcodecs.nvcomp_Cascaded",
-                 "numcodecs.nvcomp_Gdeflate", "numcodecs.nvcomp_LZ4", "numcodecs.nvcomp_Snappy"});
   for (const Case& each : kCases) tested.insert(each.name);
-  for (const BuiltinCodec& codec : builtin_compressors()) {
+  for (const BuiltinCodec& codec : builtin_codecs()) {
+    if (codec.kind != CodecKind::kBytesToBytes) continue;
     EXPECT_TRUE(tested.contains(codec.name)) << codec.name;
   }
 }

@@ -1,12 +1,16 @@
+// What the checksum codecs share, and the ones whose sum comes from a library or a kernel.
 #include "codec/checksums/checksum.h"
 
 #include <fmt/core.h>
+#include <libdeflate.h>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
 #include "codec/device_stage.h"
+#include "kernel/crc32c.h"
 
 namespace blazarr {
 namespace {
@@ -68,14 +72,7 @@ class Checksum final : public Codec, public StoredChecksum {
   Json configuration_;
 };
 
-}  // namespace
-
-std::unique_ptr<Codec> make_checksum(const CodecContext& context, ChecksumFunction function,
-                                     ChecksumLocation location, Json configuration) {
-  return std::make_unique<Checksum>(context.decoded, std::move(function), location,
-                                    std::move(configuration));
-}
-
+// For the codecs whose `location` setting can move the checksum from its usual place.
 std::unique_ptr<Codec> make_movable_checksum(const CodecContext& context, ChecksumFunction function,
                                              ChecksumLocation usual) {
   const auto location = static_cast<ChecksumLocation>(
@@ -86,6 +83,34 @@ std::unique_ptr<Codec> make_movable_checksum(const CodecContext& context, Checks
     configuration.set("location", location == ChecksumLocation::kStart ? "start" : "end");
   }
   return make_checksum(context, std::move(function), location, std::move(configuration));
+}
+
+}  // namespace
+
+std::unique_ptr<Codec> make_checksum(const CodecContext& context, ChecksumFunction function,
+                                     ChecksumLocation location, Json configuration) {
+  return std::make_unique<Checksum>(context.decoded, std::move(function), location,
+                                    std::move(configuration));
+}
+
+std::unique_ptr<Codec> make_adler32(const CodecContext& context) {
+  const auto adler32 = [](ByteSpan bytes) {
+    return libdeflate_adler32(1, bytes.data(), bytes.size());
+  };
+  return make_movable_checksum(context, adler32, ChecksumLocation::kStart);
+}
+
+std::unique_ptr<Codec> make_crc32(const CodecContext& context) {
+  const auto crc32 = [](ByteSpan bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); };
+  return make_movable_checksum(context, crc32, ChecksumLocation::kStart);
+}
+
+std::unique_ptr<Codec> make_crc32c(const CodecContext& context) {
+  return make_checksum(context, crc32c, ChecksumLocation::kEnd);
+}
+
+std::unique_ptr<Codec> make_numcodecs_crc32c(const CodecContext& context) {
+  return make_movable_checksum(context, crc32c, ChecksumLocation::kEnd);
 }
 
 }  // namespace blazarr

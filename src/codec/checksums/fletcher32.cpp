@@ -1,6 +1,7 @@
 // Fletcher's checksum as HDF5 computes it: over big-endian words, with an odd last byte padded.
 #include <algorithm>
 
+#include "codec/builtin.h"
 #include "codec/checksums/checksum.h"
 
 namespace blazarr {

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/checksums/checksum.h"
 #include "codec/codec_settings.h"
 

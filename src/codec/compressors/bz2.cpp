@@ -4,8 +4,8 @@
 #include <new>
 
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 
 namespace blazarr {

@@ -4,8 +4,8 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/device_stage.h"
 #include "kernel/lz4.h"

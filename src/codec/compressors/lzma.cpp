@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 
 namespace blazarr {

@@ -8,8 +8,8 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
 #include "codec/device_stage.h"

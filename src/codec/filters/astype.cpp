@@ -1,8 +1,8 @@
 // `numcodecs.astype`: a NumPy cast each way.
 #include <cmath>
 
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "kernel/convert.h"
 

@@ -6,8 +6,8 @@
 
 #include "base/bytes.h"
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/filters/builtin.h"
 #include "kernel/byte_swap.h"
 #include "kernel/convert.h"
 

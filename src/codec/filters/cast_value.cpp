@@ -1,8 +1,8 @@
 // `cast_value`: stores each number in another type, by the rules that the settings choose.
 #include <cmath>
 
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/scalar.h"
 #include "codec/filters/value_cast.h"

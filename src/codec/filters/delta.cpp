@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <complex>
 
+#include "codec/builtin.h"
 #include "codec/filters/block_pass.h"
-#include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
 

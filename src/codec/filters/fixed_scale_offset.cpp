@@ -4,9 +4,9 @@
 // integers, and wrap, until they meet a setting that is written as a float or are divided.
 #include <cmath>
 
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
 #include "codec/filters/block_pass.h"
-#include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
 #include "runtime/scratch.h"

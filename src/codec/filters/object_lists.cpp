@@ -11,8 +11,8 @@
 #include "base/msgpack.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
-#include "codec/filters/builtin.h"
 #include "format/json_fields.h"
 #include "runtime/settings.h"
 

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "blazarr/errors.h"
-#include "codec/filters/builtin.h"
+#include "codec/builtin.h"
 #include "codec/filters/element_filter.h"
 
 namespace blazarr {

@@ -3,9 +3,9 @@
 #include <array>
 #include <cmath>
 
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
 #include "codec/filters/block_pass.h"
-#include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
 

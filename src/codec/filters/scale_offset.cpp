@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/codec_settings.h"
 #include "codec/filters/block_pass.h"
-#include "codec/filters/builtin.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/float_math.h"
 #include "codec/filters/scalar.h"

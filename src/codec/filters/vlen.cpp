@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
-#include "codec/filters/builtin.h"
+#include "codec/builtin.h"
 #include "format/data_type_json.h"
 #include "format/object_type.h"
 #include "runtime/settings.h"

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/chain.h"
 #include "codec/codec_settings.h"
 #include "codec/compressors/blosc/reader.h"
 #include "codec/compressors/blosc/writer.h"
-#include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 
 namespace blazarr {

@@ -7,9 +7,9 @@
 #include <array>
 
 #include "blazarr/errors.h"
+#include "codec/builtin.h"
 #include "codec/chain.h"
 #include "codec/codec_settings.h"
-#include "codec/compressors/builtin.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
 #include "codec/compressors/zstd/block.h"
