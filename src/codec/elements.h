@@ -1,6 +1,7 @@
 // What differs between elements of fixed size and those that are views of characters elsewhere.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "blazarr/view.h"
@@ -25,6 +26,12 @@ class FillElement {
   std::string value_;
   std::string_view view_;
 };
+
+// Returns a copy of `text` that lasts as long as `pool`.
+inline std::string_view keep_string(std::string_view text, StringPool& pool) {
+  char* const copy = pool.allocate(text.size());
+  return {copy, std::ranges::copy(text, copy).out};
+}
 
 // Copies the characters of the strings on a piece's user side into `pool`, and points them there.
 void keep_strings(const Piece& piece, std::byte* user, StringPool& pool);

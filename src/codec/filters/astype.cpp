@@ -4,6 +4,7 @@
 #include "codec/builtin.h"
 #include "codec/codec_settings.h"
 #include "codec/filters/element_filter.h"
+#include "format/data_type_json.h"
 #include "kernel/convert.h"
 
 namespace blazarr {
@@ -17,8 +18,8 @@ class AsType final : public ElementFilter {
         decode_(types.encoded, types.decoded) {}
 
   Json configuration() const override {
-    return Json::object({{"encode_dtype", numpy_type_setting(types().encoded)},
-                         {"decode_dtype", numpy_type_setting(types().decoded)}});
+    return Json::object({{"encode_dtype", data_type_to_json(types().encoded, 2)},
+                         {"decode_dtype", data_type_to_json(types().decoded, 2)}});
   }
 
  private:

@@ -1,15 +1,195 @@
 // `cast_value`: stores each number in another type, by the rules that the settings choose.
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cmath>
+#include <limits>
+#include <map>
+#include <optional>
 
 #include "codec/builtin.h"
 #include "codec/codec_settings.h"
+#include "codec/filters/block_pass.h"
 #include "codec/filters/element_filter.h"
 #include "codec/filters/scalar.h"
-#include "codec/filters/value_cast.h"
 #include "format/data_type_json.h"
 
 namespace blazarr {
 namespace {
+
+enum class Rounding : std::uint8_t {
+  kNearestEven,
+  kTowardsZero,
+  kTowardsPositive,
+  kTowardsNegative,
+  kNearestAway,
+};
+
+enum class OutOfRange : std::uint8_t { kClamp, kWrap, kFail };
+
+struct CastRules {
+  Rounding rounding = Rounding::kNearestEven;
+  OutOfRange out_of_range = OutOfRange::kFail;
+};
+
+// Turns integers or floats into another such type by value. Unlike `Conversion`, it changes no
+// value unless a rule says how.
+class ValueCast {
+ public:
+  virtual ~ValueCast() = default;
+
+  // Throws `ArgumentError` for a value that no rule covers.
+  virtual void apply(ByteSpan from, std::byte* to) const = 0;
+
+  // In the strict spelling.
+  virtual Json scalar_map() const = 0;
+};
+
+// Holds every int64, uint64 and double.
+using Exact = long double;
+static_assert(std::numeric_limits<Exact>::digits >= 64);
+
+template <std::floating_point T>
+T round_to_integer(T value, Rounding rounding) {
+  if (rounding == Rounding::kNearestEven) return std::rint(value);
+  if (rounding == Rounding::kTowardsZero) return std::trunc(value);
+  if (rounding == Rounding::kTowardsPositive) return std::ceil(value);
+  return rounding == Rounding::kTowardsNegative ? std::floor(value) : std::round(value);
+}
+
+class IntegerTarget {
+ public:
+  IntegerTarget(const DataType& type, CastRules rules) : range_(type), rules_(rules) {}
+
+  // The bits of the result, which the conversion to the type itself cuts to size.
+  template <std::integral Wide>
+  std::optional<std::uint64_t> cast(Wide value) const {
+    return fit(value);
+  }
+
+  std::optional<std::uint64_t> cast(double value) const {
+    if (!std::isfinite(value)) return std::nullopt;
+    value = round_to_integer(value, rules_.rounding);
+    if (std::abs(value) < 0x1p63) return fit(static_cast<std::int64_t>(value));
+    // Every double from here on is a multiple of 2^64, so all wrap and clamp alike.
+    constexpr double kFar = 0x1p120;
+    return fit(static_cast<Int128>(std::clamp(value, -kFar, kFar)));
+  }
+
+ private:
+  std::optional<std::uint64_t> fit(Int128 value) const {
+    if (range_.contains(value) || rules_.out_of_range == OutOfRange::kWrap) return value;
+    if (rules_.out_of_range == OutOfRange::kFail) return std::nullopt;
+    return std::clamp(value, range_.lowest, range_.highest);
+  }
+
+  IntegerRange range_;
+  CastRules rules_;
+};
+
+class FloatTarget {
+ public:
+  FloatTarget(const DataType& type, CastRules rules)
+      : limits_(FloatLimits::of(type)), rules_(rules) {}
+
+  // A value that the conversion to the type itself, which rounds to the nearest, makes right.
+  template <class Wide>
+  std::optional<double> cast(Wide value) const {
+    const auto near = static_cast<double>(value);
+    const bool is_exact = std::is_floating_point_v<Wide> || std::abs(near) < 0x1p53;
+    if (is_exact && rules_.rounding == Rounding::kNearestEven && contains(near)) return near;
+    if (std::isnan(near) || (std::isinf(near) && limits_.has_infinity)) return near;
+    if (std::isinf(near)) return std::nullopt;
+    return fit(round(value));
+  }
+
+ private:
+  template <std::floating_point T>
+  bool contains(T value) const {
+    return value >= limits_.lowest && value <= limits_.highest;
+  }
+
+  // As if the exponent had no upper bound.
+  Exact round(Exact value) const {
+    if (value == 0) return value;
+    const int step = std::max(std::ilogb(value), limits_.least_exponent) - limits_.mantissa_bits;
+    return std::ldexp(round_to_integer(std::ldexp(value, -step), rules_.rounding), step);
+  }
+
+  std::optional<double> fit(Exact value) const {
+    if (contains(value)) return static_cast<double>(value);
+    if (rules_.out_of_range != OutOfRange::kClamp) return std::nullopt;
+    if (!limits_.has_infinity) return value < limits_.lowest ? limits_.lowest : limits_.highest;
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    return value < 0 ? -kInfinity : kInfinity;
+  }
+
+  FloatLimits limits_;
+  CastRules rules_;
+};
+
+// The same for values that are equal, and for all NaNs.
+template <class Wide>
+std::uint64_t map_key(Wide value) {
+  if constexpr (std::is_floating_point_v<Wide>) {
+    if (std::isnan(value)) return std::numeric_limits<std::uint64_t>::max();
+  }
+  return value == 0 ? 0 : std::bit_cast<std::uint64_t>(value);
+}
+
+template <class From, class To>
+class TypedCast final : public ValueCast {
+ public:
+  TypedCast(const DataType& from, const DataType& to, CastRules rules, const Json::Array& pairs)
+      : target_(to, rules),
+        name_(to.name()),
+        pass_(from, DataType::of<From>(), DataType::of<To>(), to) {
+    for (const Json& entry : pairs) {
+      const Json::Array* pair = entry.if_array();
+      if (pair == nullptr || pair->size() != 2) throw MetadataError("scalar_map must list pairs");
+      const auto key = scalar_from_json<From>(pair->front(), from, "scalar_map");
+      const auto value = scalar_from_json<To>(pair->back(), to, "scalar_map");
+      if (map_.try_emplace(map_key(key), value).second) {
+        pairs_.push_back(Json::array({scalar_to_json(key, from), scalar_to_json(value, to)}));
+      }
+    }
+  }
+
+  void apply(ByteSpan from, std::byte* to) const override {
+    pass_.run<From>(from, to, [this](std::span<From> values) {
+      for (From& value : values) value = std::bit_cast<From>(cast(value));
+    });
+  }
+
+  Json scalar_map() const override { return Json::array(pairs_); }
+
+ private:
+  To cast(From value) const {
+    if (const auto found = map_.find(map_key(value)); found != map_.end()) return found->second;
+    if (const auto result = target_.cast(value)) return static_cast<To>(*result);
+    refuse(value);
+  }
+
+  [[noreturn]] [[gnu::cold]] void refuse(From value) const {
+    throw ArgumentError(fmt::format("cast_value: {} cannot be cast to {}", value, name_));
+  }
+
+  std::conditional_t<std::is_floating_point_v<To>, FloatTarget, IntegerTarget> target_;
+  std::string name_;
+  BlockPass pass_;
+  std::map<std::uint64_t, To> map_;
+  Json::Array pairs_;
+};
+
+// `scalar_map` is a list of pairs that take precedence over the rules. Throws `MetadataError`.
+std::unique_ptr<ValueCast> make_value_cast(const DataType& from, const DataType& to,
+                                           CastRules rules, const Json::Array& scalar_map) {
+  return visit_wide(from, [&]<class From>(From /*zero*/) {
+    return visit_wide(to, [&]<class To>(To /*zero*/) -> std::unique_ptr<ValueCast> {
+      return std::make_unique<TypedCast<From, To>>(from, to, rules, scalar_map);
+    });
+  });
+}
 
 // In the order of `Rounding` and `OutOfRange`.
 const std::initializer_list<std::string_view> kRoundings = {
@@ -52,9 +232,9 @@ class CastValue final : public ElementFilter {
       : ElementFilter(context, types),
         rules_(read_rules(settings, types.encoded)),
         encode_(
-            ValueCast::make(types.decoded, types.encoded, rules_, read_pairs(settings, "encode"))),
+            make_value_cast(types.decoded, types.encoded, rules_, read_pairs(settings, "encode"))),
         decode_(
-            ValueCast::make(types.encoded, types.decoded, rules_, read_pairs(settings, "decode"))) {
+            make_value_cast(types.encoded, types.decoded, rules_, read_pairs(settings, "decode"))) {
     encode_fill_value(context);
     if (context.creating) check_round_trip(context.decoded.fill_value);
   }

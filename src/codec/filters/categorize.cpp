@@ -11,6 +11,7 @@
 #include "codec/builtin.h"
 #include "codec/chain.h"
 #include "codec/codec_settings.h"
+#include "codec/elements.h"
 #include "codec/filters/element_filter.h"
 #include "format/fill_value.h"
 #include "format/json_fields.h"
@@ -37,10 +38,9 @@ DataType decoded_type(const CodecContext& context) {
 }
 
 DataType code_type(const CodecContext& context) {
-  const CodecSettings settings(context);
-  const DataType type = DataType::parse(settings.text("astype", "u1"));
-  if (!is_integer(type) && !is_float(type)) settings.refuse("astype", "a type of numbers");
-  return context.zarr_format == 2 ? type : type.with_byte_order(std::endian::native);
+  DataType type = type_setting(context, "astype", DataType::of<std::uint8_t>());
+  if (is_integer(type) || is_float(type)) return type;
+  CodecSettings(context).refuse("astype", "a type of numbers");
 }
 
 class Categorize final : public Codec, public NarrowingCodec {
@@ -66,9 +66,7 @@ class Categorize final : public Codec, public NarrowingCodec {
   }
 
   Json configuration() const override {
-    return Json::object({{"labels", labels_},
-                         {"dtype", numpy_type_setting(decoded_)},
-                         {"astype", numpy_type_setting(encoded_)}});
+    return FilterTypes{decoded_, encoded_}.added_to(Json::object({{"labels", labels_}}));
   }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
@@ -96,10 +94,7 @@ class Categorize final : public Codec, public NarrowingCodec {
         continue;
       }
       const auto [place, is_new] = kept.try_emplace(codes[i]);
-      if (is_new) {
-        char* const copy = out.strings().allocate(element.size());
-        place->second = {copy, std::ranges::copy(element, copy).out};
-      }
+      if (is_new) place->second = keep_string(element, out.strings());
       store_le(to, place->second);
     }
     return decoded;

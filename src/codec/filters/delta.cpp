@@ -67,10 +67,7 @@ class Delta final : public ElementFilter {
         encode_(types.decoded, working_type(types.decoded), types.encoded),
         decode_(types.encoded, working_type(sum_type_), types.decoded) {}
 
-  Json configuration() const override {
-    return Json::object({{"dtype", numpy_type_setting(types().decoded)},
-                         {"astype", numpy_type_setting(types().encoded)}});
-  }
+  Json configuration() const override { return types().added_to(Json::object()); }
 
  private:
   void encode_elements(ByteSpan decoded, std::byte* encoded) const override {

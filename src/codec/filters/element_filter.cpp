@@ -19,14 +19,6 @@ namespace {
 
 using Kind = DataType::Kind;
 
-DataType type_setting(const CodecContext& context, std::string_view name,
-                      const DataType& fallback) {
-  const CodecSettings settings(context);
-  if (settings.find(name) == nullptr) return fallback;
-  const DataType type = DataType::parse(settings.text(name));
-  return context.zarr_format == 2 ? type : type.with_byte_order(std::endian::native);
-}
-
 bool holds_integers(const DataType& type) { return is_integer(type) || is_time(type); }
 
 bool can_be_viewed_as(const DataType& actual, const DataType& named) {
@@ -71,6 +63,12 @@ FilterTypes FilterTypes::from_settings(const CodecContext& context,
   return {.decoded = decoded, .encoded = type_setting(context, encoded_setting, decoded)};
 }
 
+Json FilterTypes::added_to(Json settings) const {
+  settings.set("dtype", data_type_to_json(decoded, 2));
+  settings.set("astype", data_type_to_json(encoded, 2));
+  return settings;
+}
+
 void FilterTypes::require(std::initializer_list<Kind> kinds) const {
   for (const DataType* type : {&decoded, &encoded}) {
     if (std::ranges::find(kinds, type->kind()) == kinds.end()) {
@@ -79,7 +77,13 @@ void FilterTypes::require(std::initializer_list<Kind> kinds) const {
   }
 }
 
-Json numpy_type_setting(const DataType& type) { return data_type_to_json(type, 2); }
+DataType type_setting(const CodecContext& context, std::string_view name,
+                      const DataType& fallback) {
+  const CodecSettings settings(context);
+  if (settings.find(name) == nullptr) return fallback;
+  const DataType type = DataType::parse(settings.text(name));
+  return context.zarr_format == 2 ? type : type.with_byte_order(std::endian::native);
+}
 
 void require_fixed_size_elements(const CodecContext& context) {
   if (context.decoded.dtype.has_variable_size()) {

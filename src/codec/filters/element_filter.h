@@ -20,12 +20,15 @@ struct FilterTypes {
                                    std::string_view decoded_setting = "dtype",
                                    std::string_view encoded_setting = "astype");
 
+  // `settings`, followed by the two types as `dtype` and `astype`.
+  Json added_to(Json settings) const;
+
   // Throws `UnsupportedError` unless both types are of these kinds.
   void require(std::initializer_list<DataType::Kind> kinds) const;
 };
 
-// The NumPy string of a type, as numcodecs writes it.
-Json numpy_type_setting(const DataType& type);
+// The type that a setting names with a NumPy string. In format 3 it is in native byte order.
+DataType type_setting(const CodecContext& context, std::string_view name, const DataType& fallback);
 
 // Throws `MetadataError` if the elements vary in size: in memory those are pointers.
 void require_fixed_size_elements(const CodecContext& context);

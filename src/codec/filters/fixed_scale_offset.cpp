@@ -51,10 +51,7 @@ class FixedScaleOffset final : public ElementFilter {
   }
 
   Json configuration() const override {
-    return Json::object({{"scale", scale_.json},
-                         {"offset", offset_.json},
-                         {"dtype", numpy_type_setting(types().decoded)},
-                         {"astype", numpy_type_setting(types().encoded)}});
+    return types().added_to(Json::object({{"scale", scale_.json}, {"offset", offset_.json}}));
   }
 
  private:

@@ -13,6 +13,7 @@
 #include "blazarr/errors.h"
 #include "codec/builtin.h"
 #include "codec/codec_settings.h"
+#include "codec/elements.h"
 #include "format/json_fields.h"
 #include "runtime/settings.h"
 
@@ -158,10 +159,7 @@ class JsonLists final : public ObjectLists {
         take_elements(*item.if_array(), shape.subspan(1), writer, pool);
         continue;
       }
-      const std::string text = item.dump_ascii();
-      char* const kept = pool.allocate(text.size());
-      std::ranges::copy(text, kept);
-      writer.add({kept, text.size()});
+      writer.add(keep_string(item.dump_ascii(), pool));
     }
   }
 

@@ -34,9 +34,7 @@ class Quantize final : public ElementFilter {
   }
 
   Json configuration() const override {
-    return Json::object({{"digits", digits_},
-                         {"dtype", numpy_type_setting(types().decoded)},
-                         {"astype", numpy_type_setting(types().encoded)}});
+    return types().added_to(Json::object({{"digits", digits_}}));
   }
 
  private:
