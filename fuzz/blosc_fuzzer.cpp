@@ -16,7 +16,7 @@ std::uint32_t header_field(std::string_view frame, std::size_t offset) {
 }
 
 std::optional<std::string> decode_with_c_blosc(std::string_view input) {
-  // Spare bytes may follow a frame, but c-blosc validates only a frame alone.
+  // Other bytes may follow a frame, but c-blosc validates only the frame itself.
   const std::string_view frame = input.substr(0, header_field(input, kFrameSizeOffset));
   std::size_t size = 0;
   if (blosc_cbuffer_validate(frame.data(), frame.size(), &size) != 0) return {};

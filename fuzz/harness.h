@@ -46,7 +46,7 @@ std::optional<std::string> decode_whole_and_by_range(const Codec& codec, const C
 std::optional<std::vector<std::string>> read_elements(const Array& array,
                                                       const Selection& selection);
 
-// Sets the selected elements to one that is not the usual fill value, and returns that.
+// Sets the selected elements to a value that is not the usual fill value, and returns that value.
 std::optional<std::string> write_elements(const Array& array, const Selection& selection);
 
 // The same slice of every axis.

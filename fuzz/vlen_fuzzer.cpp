@@ -1,4 +1,4 @@
-// Chunks of variable-size items: one that decodes is encoded to the same bytes again.
+// Chunks of variable-size items: any chunk that decodes must encode to the same bytes again.
 #include "base/bytes.h"
 #include "codec/chain.h"
 #include "harness.h"
@@ -12,8 +12,7 @@ void round_trip(ByteSpan stored, const std::string& codec, std::string_view dtyp
   MemoryInput input(stored);
   ChainScratch decoding;
   ChainScratch encoding;
-  const ByteRange middle = {.offset = count / 2 * sizeof(std::string_view),
-                            .size = sizeof(std::string_view)};
+  const ByteRange middle = {.offset = count / 2 * kViewSize, .size = kViewSize};
   chain.decode(input, middle, nullptr, decoding);
   const ByteSpan items = chain.decode(input, decoding);
   ByteSpan again;

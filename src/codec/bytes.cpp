@@ -1,3 +1,4 @@
+// `bytes`: stores the elements in a given byte order.
 #include <fmt/format.h>
 
 #include "blazarr/errors.h"
@@ -38,11 +39,11 @@ ByteSpan BytesCodec::decode(CodecInput& encoded, CodecOutput& out) const {
 ByteSpan BytesCodec::decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
                                   std::uint64_t size) const {
   check_decoded_size(encoded.size(), size);
-  const MutableByteSpan room = out.reserve(wanted.size);
-  const ByteSpan stored = encoded.fetch(wanted.offset, room);
+  const MutableByteSpan buffer = out.reserve(wanted.size);
+  const ByteSpan stored = encoded.fetch(wanted.offset, buffer);
   if (changes_nothing()) return stored;
-  swap_.apply(stored, room.data());
-  return room;
+  swap_.apply(stored, buffer.data());
+  return buffer;
 }
 
 std::unique_ptr<Codec> make_bytes_codec(const CodecContext& context) {

@@ -47,11 +47,12 @@ void check_chunk_size(std::uint64_t size) {
                                format_size(size), format_size(setting::max_chunk_bytes())));
 }
 
-// A variable-size element holds a pointer, which only a codec made for it may see as bytes.
+// A variable-size element holds a pointer, which only a codec made for such elements may see.
 bool holds_pointers(const ChunkFormat& format) { return format.dtype.has_variable_size(); }
 
-// What a chunk of strings will take is not known; its bound is far above the usual.
-std::uint64_t usual(std::uint64_t bound, const ChunkFormat& decoded) {
+// Limits `bound` to a size that few chunks exceed. A chunk of strings has no known size, and its
+// bound is far above its usual size.
+std::uint64_t usual_size(std::uint64_t bound, const ChunkFormat& decoded) {
   constexpr std::uint64_t kFraming = 256;
   return std::min(bound, saturating_add(saturating_multiply(decoded.max_size, 4), kFraming));
 }
@@ -74,12 +75,12 @@ void check_decoded_size(std::uint64_t actual, std::uint64_t expected) {
   throw CorruptChunkError(fmt::format("it has {} bytes where {} are expected", actual, expected));
 }
 
-// Gives `destination` to a codec that asks for exactly that much, and otherwise scratch.
+// Gives `destination` to a codec that asks for exactly its size, and scratch memory otherwise.
 class ChainScratch::Output final : public CodecOutput {
  public:
-  Output(ChainScratch& all, std::size_t stage, std::uint64_t limit,
+  Output(ChainScratch& owner, std::size_t stage, std::uint64_t limit,
          MutableByteSpan destination = {})
-      : all_(all), scratch_(all.for_stage(stage)), limit_(limit), destination_(destination) {}
+      : owner_(owner), scratch_(owner.for_stage(stage)), limit_(limit), destination_(destination) {}
 
   MutableByteSpan reserve(std::uint64_t size) override {
     in_destination_ = !destination_.empty() && size == destination_.size();
@@ -91,17 +92,17 @@ class ChainScratch::Output final : public CodecOutput {
       throw CorruptChunkError(fmt::format("it decodes to more than the {} bytes expected", limit_));
     }
     if (!std::exchange(in_destination_, false)) return scratch_.grow(size, used);
-    const MutableByteSpan room = scratch_.reserve(size);
-    copy_bytes(destination_.first(used), room.data());
-    return room;
+    const MutableByteSpan buffer = scratch_.reserve(size);
+    copy_bytes(destination_.first(used), buffer.data());
+    return buffer;
   }
 
   StringPool& strings() override {
-    return all_.strings_ ? *all_.strings_ : all_.strings_.emplace();
+    return owner_.strings_ ? *owner_.strings_ : owner_.strings_.emplace();
   }
 
  private:
-  ChainScratch& all_;
+  ChainScratch& owner_;
   Scratch& scratch_;
   std::uint64_t limit_;
   MutableByteSpan destination_;
@@ -140,14 +141,16 @@ CodecChain::CodecChain(const std::vector<CodecSpec>& specs, const ChunkFormat& d
   uncompressed_ = stages_.size() == 1 && dynamic_cast<BytesCodec*>(stages_[0].codec.get());
   scratch_bytes_ = usual_stored_size();
   for (const Stage& stage : stages_) {
-    // A check decodes the stage's output again.
+    // Checking for lost values decodes the output again, into a second buffer.
     const std::uint64_t copies = stage.narrowing != nullptr ? 2 : 1;
     scratch_bytes_ = saturating_add(
-        scratch_bytes_, saturating_multiply(usual(stage.max_decoded_size, decoded), copies));
+        scratch_bytes_, saturating_multiply(usual_size(stage.max_decoded_size, decoded), copies));
   }
 }
 
-std::uint64_t CodecChain::usual_stored_size() const { return usual(encoded_.max_size, decoded_); }
+std::uint64_t CodecChain::usual_stored_size() const {
+  return usual_size(encoded_.max_size, decoded_);
+}
 
 std::uint64_t CodecChain::max_stored_size() const {
   return saturating_add(saturating_multiply(encoded_.max_size, 2), kMiB);
@@ -207,10 +210,10 @@ void CodecChain::check_stage(const Stage& stage, ByteSpan chunk, const std::vect
                              ByteSpan input, ByteSpan output) const {
   const std::size_t size = decoded_.dtype.size();
   const std::size_t count = chunk.size() / size;
-  const bool can_tell = stage.is_in_order && count > 0 && input.size() % count == 0;
+  const bool can_locate_elements = stage.is_in_order && count > 0 && input.size() % count == 0;
   const FillElement fill(decoded_.dtype, decoded_.fill_value);
   const auto is_padding = [&](std::size_t offset) {
-    if (!can_tell) return false;
+    if (!can_locate_elements) return false;
     const std::size_t element = offset / (input.size() / count);
     return (written.empty() || !written[element]) &&
            fill.fills(chunk.subspan(element * size, size));
@@ -241,7 +244,7 @@ ByteSpan CodecChain::decode(CodecInput& encoded, ByteRange wanted, std::byte* de
     check_decoded_size(result.size(), wanted.size);
     return result;
   } catch (const CorruptChunkError& error) {
-    blame(0, error);
+    throw_with_codec_name(0, error);
   }
 }
 
@@ -256,13 +259,13 @@ ByteSpan CodecChain::decode_down_to(std::size_t first_stage, CodecInput& encoded
       between = MemoryInput(stage.codec->decode(*input, out));
       if (stage.decoded_size) check_decoded_size(between.size(), *stage.decoded_size);
     } catch (const CorruptChunkError& error) {
-      blame(i, error);
+      throw_with_codec_name(i, error);
     }
   }
   return input->all();
 }
 
-void CodecChain::blame(std::size_t stage, const CorruptChunkError& error) const {
+void CodecChain::throw_with_codec_name(std::size_t stage, const CorruptChunkError& error) const {
   const std::string& name = stages_[stage].name;
   if (error.cause().starts_with(name)) throw CorruptChunkError(error);
   throw CorruptChunkError(fmt::format("{}: {}", name, error.cause()));

@@ -33,7 +33,7 @@ void check_within_input(ByteRange wanted, std::uint64_t size);
 // Throws `CorruptChunkError` unless the sizes are equal.
 void check_decoded_size(std::uint64_t actual, std::uint64_t expected);
 
-// The memory that one run through a chain uses. Its result lasts until the next run with it.
+// The memory for one encode or decode through a chain. The result is valid until the next use.
 class ChainScratch {
  private:
   friend class CodecChain;
@@ -49,8 +49,8 @@ class ChainScratch {
 struct ChainOptions {
   int zarr_format = 3;
   bool creating = false;
-  // Leaves out the transposes that the chain begins with. `axis_order()` then says how the elements
-  // that it takes and gives are laid out, and the caller's own copy does the transposing.
+  // Leaves out the transposes at the start of the chain, so that the caller can transpose as it
+  // copies. `axis_order()` then gives the layout of the decoded elements.
   bool fold_transposes = false;
 };
 
@@ -64,26 +64,27 @@ class CodecChain {
   const ChunkFormat& encoded_format() const { return encoded_; }
   // The chunk's axes, from the slowest in memory to the fastest.
   const std::vector<std::size_t>& axis_order() const { return axis_order_; }
-  // When `creating`: the codecs with complete settings, for the metadata.
+  // The codecs with their complete settings, for the metadata. Empty unless `creating`.
   const std::vector<CodecSpec>& specs() const { return specs_; }
-  // Whether the stored bytes are the elements, in some byte order, so that any can be read alone.
+  // Whether the stored bytes are just the elements, in either byte order, so each can be read
+  // alone.
   bool is_uncompressed() const { return uncompressed_; }
   bool needs_calling_thread() const { return needs_calling_thread_; }
-  // About the most scratch memory that a run takes.
+  // Roughly the most scratch memory that one encode or decode takes.
   std::uint64_t scratch_bytes() const { return scratch_bytes_; }
-  // What an encoded chunk seldom exceeds, and the size past which it is refused unread.
+  // The size that an encoded chunk seldom exceeds, and the size above which it is refused unread.
   std::uint64_t usual_stored_size() const;
   std::uint64_t max_stored_size() const;
 
-  // A stage is a codec that has work to do. They are counted in the order in which they encode.
+  // A stage is a codec that has work to do. Stages are numbered in the order of encoding.
   std::size_t stage_count() const { return stages_.size(); }
   const Codec& codec(std::size_t stage) const { return *stages_[stage].codec; }
 
-  // Whether `encode` can refuse a value because a filter's stored type has no room for it.
+  // Whether `encode` may refuse a value that does not fit a filter's stored type.
   bool can_lose_values() const { return can_lose_values_; }
 
-  // The stages before `first_stage` have run elsewhere. Throws `ArgumentError` for a value that
-  // would be lost, unless it is the fill value and `written`, by element, does not mark it.
+  // Runs the stages from `first_stage` on. Throws `ArgumentError` for a value that would be lost,
+  // except for a fill value that was never written. `written` has a flag for each element.
   ByteSpan encode(ByteSpan decoded, ChainScratch& scratch, std::size_t first_stage = 0,
                   const std::vector<bool>& written = {}) const;
 
@@ -91,8 +92,8 @@ class CodecChain {
   ByteSpan decode_down_to(std::size_t first_stage, CodecInput& encoded,
                           ChainScratch& scratch) const;
 
-  // The `wanted` bytes of the decoded chunk, which are whole elements. If `destination` is not
-  // null, they are put there if that takes no extra copy; the result says where they are.
+  // Returns the `wanted` bytes of the decoded chunk, which must be whole elements. They are put
+  // into `destination` if that is not null and no extra copy is needed.
   ByteSpan decode(CodecInput& encoded, ByteRange wanted, std::byte* destination,
                   ChainScratch& scratch) const;
 
@@ -108,7 +109,7 @@ class CodecChain {
     std::uint64_t max_decoded_size = 0;
     // Null unless the codec can lose values.
     const NarrowingCodec* narrowing = nullptr;
-    // Whether the elements reach it in the order in which they entered the chain.
+    // Whether the elements reach this stage in the order in which they entered the chain.
     bool is_in_order = false;
   };
 
@@ -117,8 +118,7 @@ class CodecChain {
   // `chunk` entered the chain, and `stage` has turned `input` into `output`.
   void check_stage(const Stage& stage, ByteSpan chunk, const std::vector<bool>& written,
                    ByteSpan input, ByteSpan output) const;
-  // Throws `error`, with the name of the stage's codec.
-  [[noreturn]] void blame(std::size_t stage, const CorruptChunkError& error) const;
+  [[noreturn]] void throw_with_codec_name(std::size_t stage, const CorruptChunkError& error) const;
 
   ChunkFormat decoded_;
   ChunkFormat encoded_;

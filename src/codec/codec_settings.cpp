@@ -11,7 +11,7 @@
 namespace blazarr {
 namespace {
 
-// Some writers put numbers and flags in strings, or in a list of one.
+// Some writers put a number or a flag in a string, or in a list of one item.
 Json as_number(const Json& value) {
   const Json& item = unboxed(value);
   if (item == Json("true") || item == Json("false")) return item == Json("true");

@@ -1,4 +1,5 @@
-// Reads a codec's settings: leniently where the meaning is certain, such as numbers in strings.
+// Reads a codec's settings. Odd forms with a clear meaning, such as numbers in strings, are
+// accepted.
 #pragma once
 
 #include <initializer_list>

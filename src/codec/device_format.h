@@ -1,10 +1,10 @@
+// The compressed formats that a GPU can encode or decode.
 #pragma once
 
 #include <cstdint>
 
 namespace blazarr::device {
 
-// What a GPU can code.
 enum class Format : std::uint8_t {
   // Standard streams, coded in batches. Deflate is only decoded, and gzip only encoded.
   kLz4,

@@ -1,4 +1,4 @@
-// What a built-in codec also derives from, if a GPU can have a part in a chain that holds it.
+// Extra base classes, through which built-in codecs tell src/gpu/ what a GPU can do for them.
 #pragma once
 
 #include <optional>
@@ -8,17 +8,19 @@
 
 namespace blazarr {
 
+// A compressor whose format a GPU may be able to encode or decode.
 class DeviceCompressor {
  public:
   // Nothing if the CPU must do the work.
   virtual std::optional<device::Format> device_format(device::Direction direction,
                                                       GpuDecode choice) const = 0;
 
-  // What the GPU decodes of a chunk of `size` bytes. Nothing for a form that is unusual or wrong.
+  // The part of `encoded` that the GPU decodes to `size` bytes. Nothing if the chunk is in an
+  // unusual form or is damaged.
   virtual std::optional<ByteSpan> device_input(ByteSpan encoded, std::uint64_t size,
                                                GpuDecode choice) const = 0;
 
-  // Whether the decoded size, in four bytes, is stored before what the GPU encodes.
+  // Whether the stored chunk has the decoded size, in four bytes, before what the GPU encodes.
   virtual bool stores_size_first() const { return false; }
 
  protected:
@@ -33,7 +35,7 @@ class ByteShuffle {
   ~ByteShuffle() = default;
 };
 
-// It always runs on the CPU, and vouches for the bytes that a GPU then decodes.
+// A checksum always runs on the CPU, where it verifies the bytes before a GPU decodes them.
 class StoredChecksum {};
 
 // Whether the bytes are one frame of zstd that a GPU may decode to `size` bytes.

@@ -1,4 +1,4 @@
-// What differs between elements of fixed size and those that are views of characters elsewhere.
+// Helpers for elements in memory, where an element of variable size is a view of its characters.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +18,7 @@ class FillElement {
   FillElement& operator=(const FillElement&) = delete;
 
   ByteSpan element() const;
-  // Whether all of `elements`, of which there is at least one, equal it bit for bit.
+  // Whether all `elements` equal the fill value bit for bit. There must be at least one.
   bool fills(ByteSpan elements) const;
 
  private:
@@ -33,7 +33,7 @@ inline std::string_view keep_string(std::string_view text, StringPool& pool) {
   return {copy, std::ranges::copy(text, copy).out};
 }
 
-// Copies the characters of the strings on a piece's user side into `pool`, and points them there.
+// Copies the strings on a piece's user side into `pool`, and points their views at the copies.
 void keep_strings(const Piece& piece, std::byte* user, StringPool& pool);
 
 }  // namespace blazarr

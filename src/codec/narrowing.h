@@ -6,16 +6,17 @@
 
 namespace blazarr {
 
-// Whether the element at this byte offset was never written, and holds the fill value only because
-// a chunk is stored whole. It may be lost: otherwise a chunk could not be written in parts.
+// Whether the element at this byte offset is padding: it was never written, and holds the fill
+// value only because chunks are stored whole. Padding may be lost, or no chunk could be written in
+// parts.
 using IsPadding = FunctionRef<bool(std::size_t offset)>;
 
 class NarrowingCodec {
  public:
-  // False if the settings leave room for every value.
+  // False if, with these settings, every value fits.
   virtual bool can_lose_values() const = 0;
 
-  // Throws `ArgumentError` for an element of `decoded` that `encoded` does not stand for.
+  // Throws `ArgumentError` for an element of `decoded` whose value is lost in `encoded`.
   virtual void check_encoded(ByteSpan decoded, ByteSpan encoded, IsPadding is_padding) const = 0;
 
  protected:

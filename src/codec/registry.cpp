@@ -60,13 +60,15 @@ constexpr auto kObjectCodecs = std::to_array<BuiltinCodec>({
     {"numcodecs.vlen-array", CodecKind::kArrayToBytes, make_vlen_array},
 });
 
-// What users have added. It is replaced whole, so that none of their code runs under the lock.
+// What users have registered. A change replaces the whole object, so that no user code runs under
+// the lock.
 struct Additions {
   std::map<std::string, CodecDefinition, std::less<>> codecs;
   std::function<std::optional<CodecDefinition>(std::string_view)> resolver;
 };
 
-// Never destroyed: what a user added may not be safe to destroy while the process exits.
+// A `LeafLock` on the slot's address guards the slot. It is never destroyed, since a user's codec
+// may not be safe to destroy while the process exits.
 std::shared_ptr<const Additions>& additions_slot() {
   static auto* const slot = new std::shared_ptr<const Additions>(std::make_shared<Additions>());
   return *slot;
@@ -92,7 +94,8 @@ void change_additions(FunctionRef<void(Additions&)> change) {
   }
 }
 
-// Until it is set, a built-in codec is found without a lock. Irregular grids do so for each chunk.
+// While this is false, finding a built-in codec takes no lock. That matters for irregular grids,
+// which look their codecs up for each chunk.
 constinit std::atomic<bool> replaces_builtin;
 
 std::optional<CodecDefinition> find_in(std::span<const BuiltinCodec> table, std::string_view name) {

@@ -1,4 +1,4 @@
-// Codecs by name.
+// Finds codecs by name.
 #pragma once
 
 #include <optional>
@@ -20,7 +20,7 @@ std::span<const BuiltinCodec> builtin_codecs();
 // The codecs that only a GPU can run. This function is defined in src/gpu/.
 std::span<const BuiltinCodec> builtin_gpu_codecs();
 
-// Sets what is asked about names that are not registered.
+// Sets the function that is asked about unknown names.
 void set_codec_resolver(
     std::function<std::optional<CodecDefinition>(std::string_view name)> resolver);
 

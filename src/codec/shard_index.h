@@ -27,7 +27,7 @@ struct Sharding {
 // Where each chunk of a shard is. A slot is a chunk's position in the shard, counted in C order.
 class ShardIndex {
  public:
-  // With every slot empty.
+  // Every slot starts empty.
   explicit ShardIndex(std::int64_t slot_count);
 
   std::int64_t slot_count() const { return std::ssize(entries_); }
@@ -55,9 +55,10 @@ class ShardFormat {
   bool index_first() const { return index_first_; }
   const std::vector<CodecSpec>& index_codecs() const { return chain_.specs(); }
 
-  // Both throw `CorruptChunkError`.
+  // These two throw `CorruptChunkError`.
   ByteRange index_range(std::uint64_t shard_size) const;
   ShardIndex decode_index(CodecInput& encoded, std::uint64_t shard_size) const;
+
   ByteSpan encode_index(const ShardIndex& index, ChainScratch& scratch) const;
 
  private:

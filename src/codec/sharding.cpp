@@ -1,5 +1,5 @@
-// Sharding as an ordinary codec, a whole shard at a time. This is the route of shards that are
-// nested or lie inside another codec; the engine reads and writes the usual kind chunk by chunk.
+// Sharding as an ordinary codec, a whole shard at a time, for shards that are nested or lie inside
+// another codec. The engine reads and writes all other shards itself, chunk by chunk.
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "codec/builtin.h"
@@ -83,16 +83,16 @@ class ShardingCodec final : public Codec {
    public:
     explicit GrowingOutput(CodecOutput& out) : out_(out) {}
 
-    MutableByteSpan bytes() const { return room_.first(used_); }
+    MutableByteSpan bytes() const { return buffer_.first(used_); }
 
     std::byte* extend(std::uint64_t size) {
-      if (used_ + size > room_.size()) room_ = out_.grow(2 * used_ + size, used_);
-      return room_.data() + std::exchange(used_, used_ + size);
+      if (used_ + size > buffer_.size()) buffer_ = out_.grow(2 * used_ + size, used_);
+      return buffer_.data() + std::exchange(used_, used_ + size);
     }
 
    private:
     CodecOutput& out_;
-    MutableByteSpan room_;
+    MutableByteSpan buffer_;
     std::uint64_t used_ = 0;
   };
 

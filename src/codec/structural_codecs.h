@@ -1,4 +1,4 @@
-// The codecs that only arrange bytes, which the chain and the engine see through.
+// The codecs that only rearrange bytes. The chain knows their types, so that it can skip them.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace blazarr {
 
-// Elements in a given byte order.
+// Stores elements in a given byte order.
 class BytesCodec final : public Codec {
  public:
   BytesCodec(ChunkFormat decoded, DataType stored);

@@ -1,3 +1,4 @@
+// `transpose`: reorders a chunk's axes.
 #include <algorithm>
 #include <numeric>
 

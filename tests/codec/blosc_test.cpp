@@ -6,7 +6,7 @@
 namespace blazarr {
 namespace {
 
-struct BloscRecipe {
+struct BloscOptions {
   const char* compressor = "lz4";
   int shuffle = BLOSC_SHUFFLE;
   std::size_t width = 4;
@@ -14,11 +14,11 @@ struct BloscRecipe {
   int level = 5;
 };
 
-std::string library_encode(std::string_view data, const BloscRecipe& recipe) {
+std::string library_encode(std::string_view data, const BloscOptions& options) {
   std::string frame(data.size() + BLOSC_MAX_OVERHEAD, '\0');
-  frame.resize(blosc_compress_ctx(recipe.level, recipe.shuffle, recipe.width, data.size(),
-                                  data.data(), frame.data(), frame.size(), recipe.compressor,
-                                  recipe.block_size, 1));
+  frame.resize(blosc_compress_ctx(options.level, options.shuffle, options.width, data.size(),
+                                  data.data(), frame.data(), frame.size(), options.compressor,
+                                  options.block_size, 1));
   return frame;
 }
 
@@ -44,32 +44,32 @@ void check_reads(const std::string& data, const std::string& frame, std::mt19937
   }
 }
 
-std::vector<BloscRecipe> all_recipes(std::size_t width) {
-  std::vector<BloscRecipe> recipes;
+std::vector<BloscOptions> all_options(std::size_t width) {
+  std::vector<BloscOptions> all;
   for (const char* compressor : {"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"}) {
     if (blosc_compname_to_compcode(compressor) < 0) continue;
     for (const int shuffle : {BLOSC_NOSHUFFLE, BLOSC_SHUFFLE, BLOSC_BITSHUFFLE}) {
       for (const std::size_t block_size : {0, 200, 4096}) {
-        recipes.push_back({compressor, shuffle, width, block_size, 1});
+        all.push_back({compressor, shuffle, width, block_size, 1});
       }
     }
   }
-  return recipes;
+  return all;
 }
 
-testing::Message describe(const BloscRecipe& recipe) {
-  return testing::Message() << recipe.compressor << ", shuffle " << recipe.shuffle << ", width "
-                            << recipe.width << ", blocks of " << recipe.block_size;
+testing::Message describe(const BloscOptions& options) {
+  return testing::Message() << options.compressor << ", shuffle " << options.shuffle << ", width "
+                            << options.width << ", blocks of " << options.block_size;
 }
 
 TEST(Blosc, ReadsEveryKindOfFrame) {
   std::mt19937_64 random(1);
   for (const std::size_t width : {1, 2, 3, 4, 8, 16, 17, 255}) {
     const std::string source = measurement_bytes(150'000, width);
-    for (const BloscRecipe& recipe : all_recipes(width)) {
+    for (const BloscOptions& options : all_options(width)) {
       const std::string data = source.substr(0, 1 + random() % (source.size() >> random() % 8));
-      SCOPED_TRACE(describe(recipe) << ", size " << data.size());
-      check_reads(data, library_encode(data, recipe), random, 6);
+      SCOPED_TRACE(describe(options) << ", size " << data.size());
+      check_reads(data, library_encode(data, options), random, 6);
     }
   }
 }
@@ -88,12 +88,12 @@ TEST(Blosc, ReadsPrefixesOfStreamsWithLongRuns) {
   const std::string data = random_bytes(100'000) + std::string(20'000, 'x') +
                            random_bytes(100'000, 2) + measurement_bytes(30'000);
   for (const int shuffle : {BLOSC_NOSHUFFLE, BLOSC_SHUFFLE}) {
-    const BloscRecipe recipe = {.shuffle = shuffle, .width = shuffle + 1U, .level = 9};
-    check_reads(data, library_encode(data, recipe), random, 500);
+    const BloscOptions options = {.shuffle = shuffle, .width = shuffle + 1U, .level = 9};
+    check_reads(data, library_encode(data, options), random, 500);
   }
 }
 
-TEST(Blosc, ReadsPlainCopiesAndIgnoresSpareBytes) {
+TEST(Blosc, ReadsPlainCopiesAndIgnoresTrailingBytes) {
   std::mt19937_64 random(4);
   const std::string data = measurement_bytes(100'000);
   check_reads(data, library_encode(data, {.level = 0}), random, 10);
@@ -119,19 +119,19 @@ TEST(Blosc, DecodesALargeFrameAsItIsRead) {
   EXPECT_FALSE(file.was_loaded());
 }
 
-std::string our_encode(std::string_view data, const BloscRecipe& recipe) {
-  return encode_with({"numcodecs.blosc", Json::object({{"cname", recipe.compressor},
-                                                       {"clevel", recipe.level},
-                                                       {"shuffle", recipe.shuffle},
-                                                       {"typesize", recipe.width},
-                                                       {"blocksize", recipe.block_size}})},
+std::string our_encode(std::string_view data, const BloscOptions& options) {
+  return encode_with({"numcodecs.blosc", Json::object({{"cname", options.compressor},
+                                                       {"clevel", options.level},
+                                                       {"shuffle", options.shuffle},
+                                                       {"typesize", options.width},
+                                                       {"blocksize", options.block_size}})},
                      data);
 }
 
-void check_write(const std::string& data, const BloscRecipe& recipe) {
-  SCOPED_TRACE(describe(recipe) << ", level " << recipe.level << ", size " << data.size());
-  const std::string ours = our_encode(data, recipe);
-  const std::string theirs = library_encode(data, recipe);
+void check_write(const std::string& data, const BloscOptions& options) {
+  SCOPED_TRACE(describe(options) << ", level " << options.level << ", size " << data.size());
+  const std::string ours = our_encode(data, options);
+  const std::string theirs = library_encode(data, options);
   EXPECT_TRUE(library_decode(ours, data.size()) == data);
   // c-blosc gives up a little sooner on data that hardly compresses.
   EXPECT_LE(ours.size(), theirs.size());
@@ -142,8 +142,8 @@ TEST(Blosc, WritesTheFramesThatTheLibraryWrites) {
   std::mt19937_64 random(7);
   for (const std::size_t width : {1, 2, 3, 4, 8, 16, 17, 255}) {
     const std::string source = measurement_bytes(100'000, width);
-    for (const BloscRecipe& recipe : all_recipes(width)) {
-      check_write(source.substr(0, 1 + random() % (source.size() >> random() % 11)), recipe);
+    for (const BloscOptions& options : all_options(width)) {
+      check_write(source.substr(0, 1 + random() % (source.size() >> random() % 11)), options);
     }
     check_write(random_bytes(70'001), {.width = width});
   }
@@ -165,8 +165,8 @@ TEST(Blosc, AgreesWithTheLibraryOnDamagedFrames) {
   std::mt19937_64 random(6);
   const std::string data = measurement_bytes(5003);
   const BytesChain chain({codec_named("blosc")}, data.size());
-  for (const BloscRecipe& recipe : all_recipes(4)) {
-    const std::string frame = library_encode(data, recipe);
+  for (const BloscOptions& options : all_options(4)) {
+    const std::string frame = library_encode(data, options);
     for (int i = 0; i < 200; ++i) {
       std::string damaged = frame;
       const std::size_t at = random() % (i % 2 == 0 ? 32 : frame.size());
@@ -174,9 +174,10 @@ TEST(Blosc, AgreesWithTheLibraryOnDamagedFrames) {
       const ByteRange range = random_range(random, data.size());
       const auto part = chain.try_decode(damaged, range);
       if (const auto whole = chain.try_decode(damaged)) {
-        ASSERT_TRUE(whole == library_decode(damaged, data.size())) << describe(recipe) << " " << at;
+        ASSERT_TRUE(whole == library_decode(damaged, data.size()))
+            << describe(options) << " " << at;
         ASSERT_TRUE(part == whole->substr(range.offset, range.size))
-            << describe(recipe) << " " << at;
+            << describe(options) << " " << at;
       }
     }
   }

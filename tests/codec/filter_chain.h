@@ -17,7 +17,7 @@ std::string elements(const std::vector<T>& values) {
 struct FilterSetup {
   std::string_view dtype;
   std::int64_t count = 1;
-  // Zero if left out.
+  // The fill value is zero by default.
   std::string fill = {};
   int zarr_format = 3;
   bool creating = true;

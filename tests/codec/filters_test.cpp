@@ -1,4 +1,4 @@
-// What numcodecs cannot vouch for; tests/python/test_filters.py compares the rest with it.
+// The filter behaviour that cannot be compared with numcodecs. test_filters.py compares the rest.
 #include <gtest/gtest.h>
 
 #include <limits>

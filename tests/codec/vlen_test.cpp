@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "blazarr/errors.h"
-#include "blazarr/runtime.h"
 #include "codec/filter_chain.h"
+#include "support/scoped_settings.h"
 
 namespace blazarr {
 namespace {
@@ -13,7 +13,7 @@ using Items = std::vector<std::string_view>;
 std::string three_items() { return "\3\0\0\0\2\0\0\0hi\0\0\0\0\2\0\0\0\xC3\xA9"s; }
 
 Items items_of(const std::string& views) {
-  Items items(views.size() / sizeof(std::string_view));
+  Items items(views.size() / kViewSize);
   copy_bytes(bytes_of(views), std::as_writable_bytes(std::span(items)).data());
   return items;
 }
@@ -23,16 +23,15 @@ TEST(Vlen, StoresTheCountThenEachLengthAndItem) {
   const Items items = {"hi", {}, "é"};
   EXPECT_EQ(chain.encode(elements(items)), three_items());
   EXPECT_EQ(items_of(chain.decode(three_items())), items);
-  constexpr std::size_t kView = sizeof(std::string_view);
-  EXPECT_EQ(items_of(chain.decode(three_items(), {2 * kView, kView})), Items{"é"});
+  EXPECT_EQ(items_of(chain.decode(three_items(), {2 * kViewSize, kViewSize})), Items{"é"});
 }
 
-TEST(Vlen, RefusesEveryTruncationAndSpareBytes) {
+TEST(Vlen, RefusesEveryTruncationAndTrailingBytes) {
   FilterChain chain("vlen-utf8", "{}", {.dtype = "string", .count = 3});
   for (std::size_t size = 0; size < three_items().size(); ++size) {
     const std::string cut = three_items().substr(0, size);
     EXPECT_THROW(chain.decode(cut), CorruptChunkError) << size;
-    EXPECT_THROW(chain.decode(cut, {0, sizeof(std::string_view)}), CorruptChunkError) << size;
+    EXPECT_THROW(chain.decode(cut, {0, kViewSize}), CorruptChunkError) << size;
   }
   EXPECT_THROW(chain.decode(three_items() + "x"), CorruptChunkError);
 }
@@ -58,11 +57,9 @@ TEST(Vlen, RefusesOtherTypes) {
 }
 
 TEST(Vlen, DoesNotWriteWhatItCouldNotRead) {
-  const Settings before = settings();
-  configure({.max_chunk_bytes = 4096});
+  const ScopedSettings scope({.max_chunk_bytes = 4096});
   FilterChain chain("vlen-bytes", "{}", {.dtype = "bytes"});
   EXPECT_THROW(chain.encode(elements(Items{std::string(4096, 'x')})), LimitError);
-  configure({.max_chunk_bytes = before.max_chunk_bytes});
 }
 
 }  // namespace

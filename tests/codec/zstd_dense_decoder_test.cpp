@@ -15,20 +15,20 @@ namespace {
 
 using std::string_literals::operator""s;
 
-struct Recipe {
+struct FrameOptions {
   int level = 3;
   bool checksum = false;
   bool states_size = true;
 };
 
-// Each part ends a block.
-std::string encode(const std::vector<std::string>& parts, const Recipe& recipe = {}) {
+// Encodes one frame, in which a block ends after each part.
+std::string encode(const std::vector<std::string>& parts, const FrameOptions& options = {}) {
   const ZstdEncoder encoder;
   std::size_t size = 0;
   for (const std::string& part : parts) size += part.size();
-  ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_compressionLevel, recipe.level);
-  ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_checksumFlag, recipe.checksum ? 1 : 0);
-  if (recipe.states_size) ZSTD_CCtx_setPledgedSrcSize(encoder.get(), size);
+  ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_compressionLevel, options.level);
+  ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_checksumFlag, options.checksum ? 1 : 0);
+  if (options.states_size) ZSTD_CCtx_setPledgedSrcSize(encoder.get(), size);
   std::string frame(2 * size + kKiB, '\0');
   ZSTD_outBuffer out = {frame.data(), frame.size(), 0};
   for (const std::string& part : parts) {
@@ -98,7 +98,8 @@ class DenseZstd : public testing::Test {
   }
 };
 
-// After a dense first block: every kind of block, of literals, of table and of repeated offset.
+// The frames start with a dense block, and go on to every kind of block, literals, table and
+// repeated offset.
 TEST_F(DenseZstd, DecodesWhatTheLibraryEncodes) {
   std::mt19937_64 random(1);
   for (const int level : {1, 2, 3, 5, 9, 16, 19}) {

@@ -8,7 +8,7 @@ namespace {
 
 bool has_checksum(std::string_view frame) { return (frame.at(4) & 0x04) != 0; }
 
-// As a streaming encoder writes it.
+// A frame as a streaming encoder writes it.
 std::string frame_without_size(std::string_view data) {
   const ZstdEncoder encoder;
   ZSTD_CCtx_setParameter(encoder.get(), ZSTD_c_contentSizeFlag, 0);
@@ -74,7 +74,7 @@ TEST_F(LargeZstdChunk, IsDecodedAsItIsRead) {
     CountingInput file(stored);
     EXPECT_TRUE(chain.decode(file) == data);
     EXPECT_FALSE(file.was_loaded());
-    // Once, but for a look at the headers that chooses the decoder.
+    // Each byte is read once, except for the headers from which the decoder is chosen.
     EXPECT_NEAR(file.bytes_read(), stored.size() + 16, 16);
   }
   for (const std::string& damaged :

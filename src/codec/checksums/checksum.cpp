@@ -34,10 +34,10 @@ class Checksum final : public Codec, public StoredChecksum {
   Json configuration() const override { return configuration_; }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
-    const MutableByteSpan room = out.reserve(decoded.size() + kChecksumSize);
-    copy_bytes(decoded, payload_of(room).data());
-    store_le(checksum_of(room), function_(decoded));
-    return room;
+    const MutableByteSpan buffer = out.reserve(decoded.size() + kChecksumSize);
+    copy_bytes(decoded, payload_of(buffer).data());
+    store_le(checksum_of(buffer), function_(decoded));
+    return buffer;
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& /*out*/) const override {

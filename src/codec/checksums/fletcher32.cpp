@@ -7,11 +7,11 @@
 namespace blazarr {
 namespace {
 
-// Modulo 65535, but only a true zero gives 0: its other multiples give 65535.
+// Reduces modulo 65535, except that multiples of 65535 other than zero give 65535.
 std::uint64_t reduce(std::uint64_t sum) { return sum == 0 ? 0 : (sum - 1) % 65535 + 1; }
 
 std::uint32_t fletcher32(ByteSpan bytes) {
-  // Even, and too short for the sums to overflow.
+  // A run has an even size, and is too short for the sums to overflow.
   constexpr std::size_t kRunSize = 1 << 20;
   std::uint64_t sum = 0;
   std::uint64_t sum_of_sums = 0;

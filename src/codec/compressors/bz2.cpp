@@ -11,7 +11,7 @@
 namespace blazarr {
 namespace {
 
-// A stream that `kEnd` ends. The library has no way to reuse one.
+// Owns a stream, and frees it with `kEnd`. The library cannot reuse a stream.
 template <int (*kEnd)(bz_stream*)>
 class Bz2Stream {
  public:
@@ -24,17 +24,17 @@ class Bz2Stream {
 
   // Runs `code`, one call of the library, on these buffers.
   template <class Failure>
-  StreamProgress run(ByteSpan piece, MutableByteSpan room, FunctionRef<int(bz_stream*)> code) {
+  StreamProgress run(ByteSpan piece, MutableByteSpan buffer, FunctionRef<int(bz_stream*)> code) {
     // The library only reads its input.
     stream_.next_in = const_cast<char*>(reinterpret_cast<const char*>(piece.data()));
     stream_.avail_in = static_cast<unsigned>(piece.size());
-    stream_.next_out = reinterpret_cast<char*>(room.data());
-    stream_.avail_out = static_cast<unsigned>(room.size());
+    stream_.next_out = reinterpret_cast<char*>(buffer.data());
+    stream_.avail_out = static_cast<unsigned>(buffer.size());
     const int status = code(&stream_);
     if (status == BZ_MEM_ERROR) throw std::bad_alloc();
     if (status < 0) throw Failure("the data is damaged or fails its checksum");
     return {.read = piece.size() - stream_.avail_in,
-            .written = room.size() - stream_.avail_out,
+            .written = buffer.size() - stream_.avail_out,
             .finished = status == BZ_STREAM_END};
   }
 
@@ -53,21 +53,22 @@ class Bz2 final : public Compressor {
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     Bz2Stream<BZ2_bzCompressEnd> stream;
     if (BZ2_bzCompressInit(stream.get(), level_, 0, 0) != BZ_OK) throw std::bad_alloc();
-    return encode_in_steps(decoded, out, [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
-      const int action = piece.size() == rest.size() ? BZ_FINISH : BZ_RUN;
-      return stream.run<Error>(piece, room,
-                               [&](bz_stream* state) { return BZ2_bzCompress(state, action); });
-    });
+    return encode_in_steps(
+        decoded, out, [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
+          const int action = piece.size() == rest.size() ? BZ_FINISH : BZ_RUN;
+          return stream.run<Error>(piece, buffer,
+                                   [&](bz_stream* state) { return BZ2_bzCompress(state, action); });
+        });
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     std::optional<Bz2Stream<BZ2_bzDecompressEnd>> stream;
-    const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
+    const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
       if (!stream && BZ2_bzDecompressInit(stream.emplace().get(), 0, 0) != BZ_OK) {
         throw std::bad_alloc();
       }
       StreamProgress progress = stream->run<CorruptChunkError>(
-          piece, room, [](bz_stream* state) { return BZ2_bzDecompress(state); });
+          piece, buffer, [](bz_stream* state) { return BZ2_bzDecompress(state); });
       if (progress.finished) stream.reset();
       progress.finished &= progress.read == rest.size();
       return progress;

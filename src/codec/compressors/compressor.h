@@ -20,14 +20,15 @@ struct StreamProgress {
   bool finished = false;
 };
 
-// Runs a streaming library once. `rest` is all the input that it has not read, of which it should
-// take no more than `piece`.
-using StreamStep = FunctionRef<StreamProgress(ByteSpan rest, ByteSpan piece, MutableByteSpan room)>;
+// Makes one call of a streaming library. `rest` is all the unread input, and `piece` is the part of
+// it to pass to this call.
+using StreamStep =
+    FunctionRef<StreamProgress(ByteSpan rest, ByteSpan piece, MutableByteSpan buffer)>;
 
-// Every `CorruptChunkError` here is a bare cause, to which the chain adds the codec's name.
+// The chain adds the codec's name to every `CorruptChunkError` that a compressor throws.
 class Compressor : public Codec {
  public:
-  // Leaves room for what other encoders write: several frames, long headers, spare bytes.
+  // The bound allows for what other encoders write: several frames, long headers, trailing bytes.
   ChunkFormat encoded_format() const final;
 
  protected:
@@ -39,10 +40,11 @@ class Compressor : public Codec {
 
   // Checks the decoded size that a header claims against the format, and against the most that
   // its `encoded_size` bytes can hold. After that it is safe to allocate.
-  void check_claim(std::uint64_t claim, std::uint64_t encoded_size, std::uint64_t max_ratio) const;
+  void check_claimed_size(std::uint64_t claim, std::uint64_t encoded_size,
+                          std::uint64_t max_ratio) const;
 
-  // For libraries that decode in one call. `attempt` returns the size, or nothing if it needs more
-  // room, and is then called again. `hint` is a size from a header, which is not trusted.
+  // For libraries that decode in one call. `attempt` returns the decoded size, or nothing to be
+  // called again with a larger buffer. `hint` is a size from a header, which is not trusted.
   ByteSpan decode_at_once(std::uint64_t encoded_size, std::optional<std::uint64_t> hint,
                           CodecOutput& out,
                           FunctionRef<std::optional<std::size_t>(MutableByteSpan)> attempt) const;
@@ -54,8 +56,8 @@ class Compressor : public Codec {
   [[noreturn]] void throw_too_long() const;
 
  private:
-  std::uint64_t first_room(std::uint64_t encoded_size, std::optional<std::uint64_t> hint) const;
-  std::uint64_t more_room(std::uint64_t room) const;
+  std::uint64_t first_capacity(std::uint64_t encoded_size, std::optional<std::uint64_t> hint) const;
+  std::uint64_t next_capacity(std::uint64_t capacity) const;
 
   std::optional<std::uint64_t> size_;
   std::uint64_t max_size_;

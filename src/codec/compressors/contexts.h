@@ -1,4 +1,4 @@
-// The libraries' working state, to be kept from chunk to chunk with `Borrowed`.
+// The contexts of the compression libraries. `Borrowed` keeps them from chunk to chunk.
 #pragma once
 
 #include <libdeflate.h>

@@ -26,7 +26,7 @@ constexpr int kMaxStoredLevel = 12;
 // What zlib means by level -1.
 constexpr int kZlibDefaultLevel = 6;
 
-// An encoder is made for one level.
+// Indexed by level, since libdeflate makes an encoder for one level.
 using Encoders = std::array<std::optional<DeflateEncoder>, kMaxLevel + 1>;
 
 bool is_gzip(ByteSpan bytes) { return text_of(bytes).starts_with("\x1f\x8b"); }
@@ -41,7 +41,7 @@ std::optional<std::uint64_t> size_hint(ByteSpan members) {
   return load_le<std::uint32_t>(members.last(4).data());
 }
 
-std::optional<std::size_t> decode_members(ByteSpan members, MutableByteSpan room) {
+std::optional<std::size_t> decode_members(ByteSpan members, MutableByteSpan buffer) {
   const Borrowed<DeflateDecoder> decoder;
   const auto decode =
       is_gzip(members) ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex;
@@ -49,8 +49,8 @@ std::optional<std::size_t> decode_members(ByteSpan members, MutableByteSpan room
     std::size_t read = 0;
     std::size_t written = 0;
     const libdeflate_result result =
-        decode(decoder->get(), members.data(), members.size(), room.data() + used,
-               room.size() - used, &read, &written);
+        decode(decoder->get(), members.data(), members.size(), buffer.data() + used,
+               buffer.size() - used, &read, &written);
     if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return std::nullopt;
     if (result != LIBDEFLATE_SUCCESS) {
       throw CorruptChunkError("the data is damaged or truncated, or fails its checksum");
@@ -62,7 +62,8 @@ std::optional<std::size_t> decode_members(ByteSpan members, MutableByteSpan room
   }
 }
 
-// The stream in a wrapper that has no optional fields, if it seems to be the only member.
+// The deflate stream inside `member`. Nothing if the wrapper has optional fields, or if there seem
+// to be more members.
 std::optional<ByteSpan> bare_stream(ByteSpan member, std::uint64_t size) {
   const bool gzip = is_gzip(member);
   const std::size_t header = gzip ? 10 : 2;
@@ -93,20 +94,20 @@ class Deflate final : public Compressor, public DeviceCompressor {
     std::optional<DeflateEncoder>& encoder = (*encoders)[level_];
     if (!encoder) encoder.emplace(level_);
     // gzip is the longer wrapper.
-    const MutableByteSpan room =
+    const MutableByteSpan buffer =
         out.reserve(libdeflate_gzip_compress_bound(encoder->get(), decoded.size()));
     const auto compress =
         wrapper_ == Wrapper::kGzip ? libdeflate_gzip_compress : libdeflate_zlib_compress;
     const std::size_t size =
-        compress(encoder->get(), decoded.data(), decoded.size(), room.data(), room.size());
+        compress(encoder->get(), decoded.data(), decoded.size(), buffer.data(), buffer.size());
     if (size == 0) throw Error("the stream is larger than libdeflate's own bound");
-    return room.first(size);
+    return buffer.first(size);
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     const ByteSpan members = encoded.all();
     return decode_at_once(members.size(), size_hint(members), out,
-                          [&](MutableByteSpan room) { return decode_members(members, room); });
+                          [&](MutableByteSpan buffer) { return decode_members(members, buffer); });
   }
 
   std::optional<device::Format> device_format(device::Direction direction,

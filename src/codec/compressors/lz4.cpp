@@ -31,13 +31,13 @@ class Lz4 final : public Compressor, public DeviceCompressor {
     check_fits("lz4", decoded.size(), LZ4_MAX_INPUT_SIZE);
     const auto size = static_cast<int>(decoded.size());
     const int bound = LZ4_compressBound(size);
-    const MutableByteSpan room = out.reserve(kHeaderSize + bound);
-    store_le<std::int32_t>(room.data(), size);
-    const int written =
-        LZ4_compress_fast(reinterpret_cast<const char*>(decoded.data()),
-                          reinterpret_cast<char*>(&room[kHeaderSize]), size, bound, acceleration_);
+    const MutableByteSpan buffer = out.reserve(kHeaderSize + bound);
+    store_le<std::int32_t>(buffer.data(), size);
+    const int written = LZ4_compress_fast(reinterpret_cast<const char*>(decoded.data()),
+                                          reinterpret_cast<char*>(&buffer[kHeaderSize]), size,
+                                          bound, acceleration_);
     if (written <= 0) throw Error("the block is larger than LZ4's own bound");
-    return room.first(kHeaderSize + written);
+    return buffer.first(kHeaderSize + written);
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
@@ -45,10 +45,10 @@ class Lz4 final : public Compressor, public DeviceCompressor {
     if (bytes.size() <= kHeaderSize) throw_truncated();
     const std::size_t size = load_le<std::uint32_t>(bytes.data());
     const ByteSpan block = bytes.subspan(kHeaderSize);
-    check_claim(size, block.size(), kMaxRatio);
-    const MutableByteSpan room = out.reserve(size);
-    if (!decode_lz4(block, room)) throw CorruptChunkError("the data is damaged or truncated");
-    return room;
+    check_claimed_size(size, block.size(), kMaxRatio);
+    const MutableByteSpan buffer = out.reserve(size);
+    if (!decode_lz4(block, buffer)) throw CorruptChunkError("the data is damaged or truncated");
+    return buffer;
   }
 
   std::optional<device::Format> device_format(device::Direction /*direction*/,

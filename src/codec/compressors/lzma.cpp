@@ -18,12 +18,13 @@ namespace {
 enum class Container : std::uint8_t { kAuto, kXz, kAlone, kRaw };
 
 constexpr std::int64_t kDefaultCheck = -1;
-// Unless the settings ask for more, a header may claim this much memory: four times any preset's.
+// The memory that a header may ask for, unless the settings ask for more. It is four times what any
+// preset needs.
 constexpr std::uint64_t kDecoderMemory = 256 * kMiB;
 
 struct Filter {
   lzma_vli id = LZMA_FILTER_LZMA2;
-  // `id` says which of these counts.
+  // `id` says which of these is used.
   lzma_options_lzma lzma = {};
   lzma_options_delta delta = {};
   lzma_options_bcj branches = {};
@@ -117,7 +118,7 @@ std::string describe(lzma_ret status) {
   return fmt::format("liblzma failed with code {}", static_cast<int>(status));
 }
 
-// Not kept between chunks: it can hold hundreds of MiB, and costs little beside the coding.
+// A stream is not kept between chunks: it can hold hundreds of MiB, and is cheap to make.
 template <class Failure>
 class LzmaStream {
  public:
@@ -133,17 +134,17 @@ class LzmaStream {
     if (status != LZMA_OK && status != LZMA_STREAM_END) throw Failure(describe(status));
   }
 
-  StreamProgress run(ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
+  StreamProgress run(ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
     stream_.next_in = reinterpret_cast<const std::uint8_t*>(piece.data());
     stream_.avail_in = piece.size();
-    stream_.next_out = reinterpret_cast<std::uint8_t*>(room.data());
-    stream_.avail_out = room.size();
+    stream_.next_out = reinterpret_cast<std::uint8_t*>(buffer.data());
+    stream_.avail_out = buffer.size();
     const lzma_ret status =
         lzma_code(&stream_, piece.size() == rest.size() ? LZMA_FINISH : LZMA_RUN);
-    // The caller sees for itself when nothing moves.
+    // The caller detects a lack of progress itself.
     if (status != LZMA_BUF_ERROR) check(status);
     return {.read = piece.size() - stream_.avail_in,
-            .written = room.size() - stream_.avail_out,
+            .written = buffer.size() - stream_.avail_out,
             .finished = status == LZMA_STREAM_END};
   }
 
@@ -151,8 +152,7 @@ class LzmaStream {
   lzma_stream stream_ = {};
 };
 
-// numcodecs writes xz with filters but cannot read it, so a new array gets the raw form, which it
-// can.
+// numcodecs cannot read the xz format with filters, so a new array gets the raw format instead.
 Container read_container(const CodecContext& context, const CodecSettings& settings) {
   const auto container = static_cast<Container>(settings.integer("format", 0, 3, 1));
   const bool filtered = context.creating && settings.find("filters") != nullptr;
@@ -184,17 +184,18 @@ class Lzma final : public Compressor {
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     LzmaStream<Error> stream;
     LzmaStream<Error>::check(start_encoder(stream.get(), decoded.size()));
-    return encode_in_steps(decoded, out, [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
-      return stream.run(rest, piece, room);
-    });
+    return encode_in_steps(decoded, out,
+                           [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
+                             return stream.run(rest, piece, buffer);
+                           });
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     LzmaStream<CorruptChunkError> stream;
     bool in_stream = false;
-    const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan room) {
+    const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
       if (!in_stream) LzmaStream<CorruptChunkError>::check(start_decoder(stream.get()));
-      StreamProgress progress = stream.run(rest, piece, room);
+      StreamProgress progress = stream.run(rest, piece, buffer);
       in_stream = !progress.finished;
       progress.finished &= progress.read == rest.size();
       return progress;

@@ -1,6 +1,5 @@
-// KvikIO's `nvcomp_batch`: one standard stream, which needs no GPU. LZ4's has the decoded size
-// first, as numcodecs' has, unless `has_header` is false. KvikIO 23.08 put it before the others
-// too.
+// KvikIO's `nvcomp_batch`: one standard stream, which needs no GPU. With LZ4 the decoded size comes
+// first, unless `has_header` is false. KvikIO 23.08 also put the size before the other formats.
 #include <fmt/format.h>
 #include <lz4.h>
 #include <snappy.h>
@@ -40,52 +39,52 @@ bool has_header(const CodecContext& context) {
       .flag("has_header", usual);
 }
 
-std::size_t encode_stream(Format format, ByteSpan decoded, MutableByteSpan room) {
+std::size_t encode_stream(Format format, ByteSpan decoded, MutableByteSpan buffer) {
   const auto* const from = reinterpret_cast<const char*>(decoded.data());
-  auto* const to = reinterpret_cast<char*>(room.data());
+  auto* const to = reinterpret_cast<char*>(buffer.data());
   std::size_t size = 0;
   if (format == Format::kLz4) {
     size = LZ4_compress_default(from, to, static_cast<int>(decoded.size()),
-                                static_cast<int>(std::min<std::size_t>(room.size(), INT32_MAX)));
+                                static_cast<int>(std::min<std::size_t>(buffer.size(), INT32_MAX)));
   } else if (format == Format::kZstd) {
     const Borrowed<ZstdEncoder> encoder;
-    size = ZSTD_compressCCtx(encoder->get(), to, room.size(), from, decoded.size(), 0);
+    size = ZSTD_compressCCtx(encoder->get(), to, buffer.size(), from, decoded.size(), 0);
   } else if (format == Format::kSnappy) {
     snappy::RawCompress(from, decoded.size(), to, &size);
   } else {
     size = libdeflate_deflate_compress(DeflateEncoder(kDeflateLevel).get(), from, decoded.size(),
-                                       to, room.size());
+                                       to, buffer.size());
   }
-  if (size == 0 || size > room.size()) throw Error("the stream is larger than its own bound");
+  if (size == 0 || size > buffer.size()) throw Error("the stream is larger than its own bound");
   return size;
 }
 
-// Nothing if there may be too little room.
-std::optional<std::size_t> decode_stream(Format format, ByteSpan encoded, MutableByteSpan room) {
+// Returns the decoded size, or nothing if the buffer may be too small.
+std::optional<std::size_t> decode_stream(Format format, ByteSpan encoded, MutableByteSpan buffer) {
   const auto* const from = reinterpret_cast<const char*>(encoded.data());
-  auto* const to = reinterpret_cast<char*>(room.data());
+  auto* const to = reinterpret_cast<char*>(buffer.data());
   std::size_t size = 0;
   if (format == Format::kLz4) {
-    // It does not tell a lack of room from damage, but a byte decodes to 255 at most.
+    // LZ4 fails alike for a small buffer and for damage, but a byte decodes to at most 255.
     const int result =
         LZ4_decompress_safe(from, to, static_cast<int>(encoded.size()),
-                            static_cast<int>(std::min<std::size_t>(room.size(), INT32_MAX)));
+                            static_cast<int>(std::min<std::size_t>(buffer.size(), INT32_MAX)));
     if (result >= 0) return result;
-    if (room.size() / 255 < encoded.size()) return std::nullopt;
+    if (buffer.size() / 255 < encoded.size()) return std::nullopt;
   } else if (format == Format::kZstd) {
     const Borrowed<ZstdDecoder> decoder;
-    size = ZSTD_decompressDCtx(decoder->get(), to, room.size(), from, encoded.size());
+    size = ZSTD_decompressDCtx(decoder->get(), to, buffer.size(), from, encoded.size());
     if (ZSTD_isError(size) == 0) return size;
     if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return std::nullopt;
   } else if (format == Format::kDeflate) {
     const Borrowed<DeflateDecoder> decoder;
-    const libdeflate_result result =
-        libdeflate_deflate_decompress(decoder->get(), from, encoded.size(), to, room.size(), &size);
+    const libdeflate_result result = libdeflate_deflate_decompress(
+        decoder->get(), from, encoded.size(), to, buffer.size(), &size);
     if (result == LIBDEFLATE_SUCCESS) return size;
     if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return std::nullopt;
   } else if (snappy::IsValidCompressedBuffer(from, encoded.size()) &&
              snappy::GetUncompressedLength(from, encoded.size(), &size)) {
-    if (size > room.size()) return std::nullopt;
+    if (size > buffer.size()) return std::nullopt;
     if (snappy::RawUncompress(from, encoded.size(), to)) return size;
   }
   throw CorruptChunkError("the data is damaged or truncated");
@@ -104,11 +103,11 @@ class NvcompBatch final : public Compressor, public DeviceCompressor {
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     check_fits("nvcomp_batch", decoded.size(), LZ4_MAX_INPUT_SIZE);
     // Snappy's bound is the loosest.
-    const MutableByteSpan room =
+    const MutableByteSpan buffer =
         out.reserve(kSizeBytes + 64 + snappy::MaxCompressedLength(decoded.size()));
-    store_le(room.data(), static_cast<std::uint32_t>(decoded.size()));
+    store_le(buffer.data(), static_cast<std::uint32_t>(decoded.size()));
     const std::size_t start = has_header_ ? kSizeBytes : 0;
-    return room.first(start + encode_stream(format_, decoded, room.subspan(start)));
+    return buffer.first(start + encode_stream(format_, decoded, buffer.subspan(start)));
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
@@ -118,7 +117,7 @@ class NvcompBatch final : public Compressor, public DeviceCompressor {
     if (format_ != Format::kLz4 && may_start_with_size(bytes)) {
       try {
         return decode_after_size(bytes, out);
-      } catch (const CorruptChunkError&) {  // NOLINT(bugprone-empty-catch): it only looked so
+      } catch (const CorruptChunkError&) {  // NOLINT(bugprone-empty-catch): it was not a size
       }
     }
     return decode_bare(bytes, out);
@@ -157,11 +156,11 @@ class NvcompBatch final : public Compressor, public DeviceCompressor {
   }
 
   ByteSpan decode_bare(ByteSpan stream, CodecOutput& out) const {
-    return decode_at_once(stream.size(), std::nullopt, out, [&](MutableByteSpan room) {
-      const std::optional<std::size_t> size = decode_stream(format_, stream, room);
+    return decode_at_once(stream.size(), std::nullopt, out, [&](MutableByteSpan buffer) {
+      const std::optional<std::size_t> size = decode_stream(format_, stream, buffer);
       if (!size && decoded_size()) {
         throw CorruptChunkError(
-            fmt::format("the data is damaged, or holds more than {} bytes", room.size()));
+            fmt::format("the data is damaged, or holds more than {} bytes", buffer.size()));
       }
       return size;
     });

@@ -26,7 +26,7 @@ class Shuffle final : public Codec, public ByteShuffle {
                 context.zarr_format == 3 ? static_cast<std::int64_t>(context.decoded.dtype.size())
                                          : 4),
             1)),
-        takes_spare_bytes_(!context.creating && size_ && *size_ % width_ != 0) {
+        allows_leftover_bytes_(!context.creating && size_ && *size_ % width_ != 0) {
     if (context.creating && size_) count_elements<MetadataError>(*size_);
   }
 
@@ -34,7 +34,7 @@ class Shuffle final : public Codec, public ByteShuffle {
     return size_ ? ChunkFormat::exactly(*size_) : ChunkFormat::at_most(max_size_);
   }
 
-  // Never 0, which is no shuffle to numcodecs and the size of an element to netCDF.
+  // This never writes 0, which numcodecs reads as no shuffle and netCDF as the element size.
   Json configuration() const override { return Json::object({{"elementsize", width_}}); }
 
   std::size_t width() const override { return width_; }
@@ -42,10 +42,10 @@ class Shuffle final : public Codec, public ByteShuffle {
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     if (width_ == 1) return decoded;
     const std::size_t count = count_elements<ArgumentError>(decoded.size());
-    const MutableByteSpan room = out.reserve(decoded.size());
-    shuffle(decoded.data(), width_, count, room.data());
-    copy_bytes(decoded.subspan(count * width_), room.data() + count * width_);
-    return room;
+    const MutableByteSpan buffer = out.reserve(decoded.size());
+    shuffle(decoded.data(), width_, count, buffer.data());
+    copy_bytes(decoded.subspan(count * width_), buffer.data() + count * width_);
+    return buffer;
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
@@ -63,26 +63,27 @@ class Shuffle final : public Codec, public ByteShuffle {
  private:
   template <class Failure>
   std::size_t count_elements(std::uint64_t size) const {
-    if (size % width_ == 0 || takes_spare_bytes_) return size / width_;
+    if (size % width_ == 0 || allows_leftover_bytes_) return size / width_;
     throw Failure(fmt::format("{} bytes are not a multiple of elementsize {}", size, width_));
   }
 
   ByteSpan decode_elements(ByteSpan planes, ByteRange wanted, CodecOutput& out) const {
     if (width_ == 1) return planes.subspan(wanted.offset, wanted.size);
     const std::size_t count = count_elements<CorruptChunkError>(planes.size());
-    const MutableByteSpan room = out.reserve(wanted.size);
+    const MutableByteSpan buffer = out.reserve(wanted.size);
     unshuffle(planes.data() + wanted.offset / width_, count, width_, wanted.size / width_,
-              room.data());
-    const std::size_t spare = wanted.size % width_;
-    copy_bytes(planes.last(spare), room.last(spare).data());
-    return room;
+              buffer.data());
+    const std::size_t leftover = wanted.size % width_;
+    copy_bytes(planes.last(leftover), buffer.last(leftover).data());
+    return buffer;
   }
 
   std::optional<std::uint64_t> size_;
   std::uint64_t max_size_;
   std::size_t width_;
-  // HDF5 and netCDF leave them at the end, as when a checksum comes first. numcodecs refuses them.
-  bool takes_spare_bytes_;
+  // HDF5 and netCDF leave the bytes after the last whole element unshuffled, as happens when a
+  // checksum comes first. numcodecs refuses such chunks.
+  bool allows_leftover_bytes_;
 };
 
 }  // namespace

@@ -39,9 +39,9 @@ class AsType final : public ElementFilter {
       return {};
     }
     // A float loses its fraction.
-    const bool is_cut = is_integer(encoded) && !is_integer(decoded) && !is_time(decoded);
-    return is_cut ? Tolerance{.absolute = std::nextafter(1.0, 0.0)}
-                  : Tolerance::of_rounding(encoded);
+    const bool truncates = is_integer(encoded) && !is_integer(decoded) && !is_time(decoded);
+    return truncates ? Tolerance{.absolute = std::nextafter(1.0, 0.0)}
+                     : Tolerance::of_rounding(encoded);
   }
 
   Conversion encode_;

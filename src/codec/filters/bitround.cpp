@@ -16,7 +16,7 @@ namespace {
 
 using Kind = DataType::Kind;
 
-enum class Dialect : std::uint8_t { kZarr, kNumcodecs };
+enum class Variant : std::uint8_t { kZarr, kNumcodecs };
 
 template <class Word>
 Word low_bits(int count) {
@@ -53,17 +53,17 @@ DataType word_type(const DataType& type) {
 
 class BitRound final : public Codec {
  public:
-  BitRound(const CodecContext& context, Dialect dialect)
+  BitRound(const CodecContext& context, Variant variant)
       : format_(context.decoded),
         word_(word_type(format_.dtype)),
         swap_(format_.dtype, format_.dtype.with_byte_order(std::endian::native)),
         keepbits_(static_cast<int>(CodecSettings(context).integer(
-            "keepbits", dialect == Dialect::kZarr && context.creating ? 1 : 0,
+            "keepbits", variant == Variant::kZarr && context.creating ? 1 : 0,
             std::numeric_limits<int>::max()))),
-        dialect_(dialect) {
+        variant_(variant) {
     // zarrs stores other types under the numcodecs name; numcodecs itself cannot.
     const bool floats_only =
-        dialect == Dialect::kNumcodecs && (context.creating || context.zarr_format == 2);
+        variant == Variant::kNumcodecs && (context.creating || context.zarr_format == 2);
     if (floats_only ? format_.dtype.kind() != Kind::kFloat : !is_supported(word_)) {
       throw MetadataError("cannot round elements of type " + format_.dtype.name());
     }
@@ -113,19 +113,19 @@ class BitRound final : public Codec {
     constexpr Word kMagnitude = std::numeric_limits<Word>::max() >> 1;
     const int dropped = mantissa_bits() - keepbits_;
     const auto infinity = static_cast<Word>(kMagnitude & ~low_bits<Word>(mantissa_bits()));
-    const bool rounds_nan = dialect_ == Dialect::kNumcodecs;
+    const bool rounds_nan = variant_ == Variant::kNumcodecs;
     round_words<Word>(from, to, [=](Word word) {
       const auto rounded =
           static_cast<Word>((word + rounding_term(word, dropped)) & ~low_bits<Word>(dropped));
       const bool is_finite = (rounded & kMagnitude) < infinity;
-      const auto cut = static_cast<Word>(word & ~low_bits<Word>(dropped));
-      if ((word & kMagnitude) <= infinity) return is_finite ? rounded : cut;
+      const auto truncated = static_cast<Word>(word & ~low_bits<Word>(dropped));
+      if ((word & kMagnitude) <= infinity) return is_finite ? rounded : truncated;
       // numcodecs rounds a NaN like any bits, even where that makes it an infinity or a zero.
       return rounds_nan && (rounded & kMagnitude) > infinity ? rounded : word;
     });
   }
 
-  // The sign is kept, and only the least value itself (NaT, for times) becomes the least value.
+  // Rounding keeps the sign, and no other value becomes the type's minimum, which is NaT for times.
   template <class Word>
   void round_integers(ByteSpan from, std::byte* to) const {
     const Word most = std::numeric_limits<Word>::max() >> (word_.kind() == Kind::kUint ? 0 : 1);
@@ -140,17 +140,17 @@ class BitRound final : public Codec {
   DataType word_;
   ByteSwap swap_;
   int keepbits_;
-  Dialect dialect_;
+  Variant variant_;
 };
 
 }  // namespace
 
 std::unique_ptr<Codec> make_bitround(const CodecContext& context) {
-  return std::make_unique<BitRound>(context, Dialect::kZarr);
+  return std::make_unique<BitRound>(context, Variant::kZarr);
 }
 
 std::unique_ptr<Codec> make_numcodecs_bitround(const CodecContext& context) {
-  return std::make_unique<BitRound>(context, Dialect::kNumcodecs);
+  return std::make_unique<BitRound>(context, Variant::kNumcodecs);
 }
 
 }  // namespace blazarr

@@ -16,7 +16,7 @@ class BlockPass {
   BlockPass(const DataType& from, const DataType& working, const DataType& to)
       : BlockPass(from, working, working, to) {}
 
-  // The change turns `working` elements into `changed` ones of the same size.
+  // This form is for a change that turns `working` elements into `changed` ones of the same size.
   BlockPass(const DataType& from, const DataType& working, const DataType& changed,
             const DataType& to)
       : load_(from, working), store_(changed, to), from_size_(from.size()), to_size_(to.size()) {}

@@ -32,8 +32,7 @@ struct CastRules {
   OutOfRange out_of_range = OutOfRange::kFail;
 };
 
-// Turns integers or floats into another such type by value. Unlike `Conversion`, it changes no
-// value unless a rule says how.
+// One direction of the codec. Unlike `Conversion`, it changes a value only where a rule says how.
 class ValueCast {
  public:
   virtual ~ValueCast() = default;
@@ -41,7 +40,7 @@ class ValueCast {
   // Throws `ArgumentError` for a value that no rule covers.
   virtual void apply(ByteSpan from, std::byte* to) const = 0;
 
-  // In the strict spelling.
+  // The pairs, spelled as the specification requires.
   virtual Json scalar_map() const = 0;
 };
 
@@ -61,7 +60,7 @@ class IntegerTarget {
  public:
   IntegerTarget(const DataType& type, CastRules rules) : range_(type), rules_(rules) {}
 
-  // The bits of the result, which the conversion to the type itself cuts to size.
+  // Returns the bits of the result, which the final conversion truncates to the target type.
   template <std::integral Wide>
   std::optional<std::uint64_t> cast(Wide value) const {
     return fit(value);
@@ -71,7 +70,7 @@ class IntegerTarget {
     if (!std::isfinite(value)) return std::nullopt;
     value = round_to_integer(value, rules_.rounding);
     if (std::abs(value) < 0x1p63) return fit(static_cast<std::int64_t>(value));
-    // Every double from here on is a multiple of 2^64, so all wrap and clamp alike.
+    // Every double beyond `kFar` is a multiple of 2^64, so they all wrap and clamp as `kFar` does.
     constexpr double kFar = 0x1p120;
     return fit(static_cast<Int128>(std::clamp(value, -kFar, kFar)));
   }
@@ -92,7 +91,7 @@ class FloatTarget {
   FloatTarget(const DataType& type, CastRules rules)
       : limits_(FloatLimits::of(type)), rules_(rules) {}
 
-  // A value that the conversion to the type itself, which rounds to the nearest, makes right.
+  // Returns a value that gives the right result once the final conversion rounds it to the nearest.
   template <class Wide>
   std::optional<double> cast(Wide value) const {
     const auto near = static_cast<double>(value);
@@ -109,7 +108,7 @@ class FloatTarget {
     return value >= limits_.lowest && value <= limits_.highest;
   }
 
-  // As if the exponent had no upper bound.
+  // Rounds as if the exponent had no upper bound.
   Exact round(Exact value) const {
     if (value == 0) return value;
     const int step = std::max(std::ilogb(value), limits_.least_exponent) - limits_.mantissa_bits;
@@ -128,7 +127,7 @@ class FloatTarget {
   CastRules rules_;
 };
 
-// The same for values that are equal, and for all NaNs.
+// Equal values have the same key, and so do all NaNs.
 template <class Wide>
 std::uint64_t map_key(Wide value) {
   if constexpr (std::is_floating_point_v<Wide>) {
@@ -265,7 +264,7 @@ class CastValue final : public ElementFilter {
     }
   }
 
-  // Otherwise what was never written would read differently once its chunk is stored.
+  // The fill value must survive, or unwritten elements would change when their chunk is stored.
   void check_round_trip(const std::string& fill) const {
     if (fill.size() != types().decoded.size()) return;
     std::string restored = fill;

@@ -22,7 +22,7 @@ namespace {
 
 using Kind = DataType::Kind;
 
-// Strings of fixed length, or objects.
+// The type of the decoded elements: strings of fixed length, or objects.
 DataType decoded_type(const CodecContext& context) {
   const DataType& actual = context.decoded.dtype;
   const bool is_named = actual.kind() != Kind::kObject;
@@ -141,7 +141,7 @@ class Categorize final : public Codec, public NarrowingCodec {
   Shape shape_;
   Conversion store_;
   Conversion load_;
-  // By code, and the reverse.
+  // The element for each code, and the code for each element.
   std::vector<std::string> elements_;
   std::unordered_map<std::string_view, std::uint64_t> codes_;
 };

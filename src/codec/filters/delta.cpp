@@ -12,7 +12,7 @@ namespace {
 
 using Kind = DataType::Kind;
 
-// The size of the smallest float that NumPy trusts with the real part of a type.
+// The size of the smallest float to which NumPy promotes a type's real part.
 std::size_t float_size(const DataType& type) {
   if (is_integer(type)) return std::min(type.size() * 2, sizeof(double));
   return type.kind() == Kind::kComplex ? type.size() / 2 : type.size();
@@ -39,7 +39,7 @@ DataType sum_type(const FilterTypes& types) {
 
 bool is_float16(const DataType& type) { return type.kind() == Kind::kFloat && type.size() == 2; }
 
-// What `visit_arithmetic` computes a type in.
+// The type in which `visit_arithmetic` computes values of `type`.
 DataType working_type(const DataType& type) {
   return is_float16(type) ? DataType::of<double>() : type.with_byte_order(std::endian::native);
 }
@@ -102,9 +102,9 @@ class Delta final : public ElementFilter {
       const bool wraps_back = is_integer(sum_type_) && encoded.size() >= decoded.size();
       return wraps_back ? std::nullopt : std::optional(Tolerance());
     }
-    const bool is_cut = is_integer(decoded) || is_integer(encoded);
+    const bool truncates = is_integer(decoded) || is_integer(encoded);
     return Tolerance::of_rounding(decoded) + Tolerance::of_rounding(encoded) +
-           Tolerance{.absolute = is_cut ? 1.0 : 0.0, .accumulates = true};
+           Tolerance{.absolute = truncates ? 1.0 : 0.0, .accumulates = true};
   }
 
   bool is_cumulative() const override { return true; }

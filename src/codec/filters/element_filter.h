@@ -14,8 +14,8 @@ struct FilterTypes {
   DataType decoded;
   DataType encoded;
 
-  // From the settings of a numcodecs filter, which are NumPy type strings. In format 2 they say how
-  // to read the bytes. In format 3 elements are native, and must be of the type that is named.
+  // Reads the types from a numcodecs filter's settings. In format 2 they say how to interpret the
+  // bytes. In format 3 the elements are in native byte order, and must be of the named type.
   static FilterTypes from_settings(const CodecContext& context,
                                    std::string_view decoded_setting = "dtype",
                                    std::string_view encoded_setting = "astype");
@@ -48,8 +48,8 @@ class ElementFilter : public Codec, public NarrowingCodec {
   void check_encoded(ByteSpan decoded, ByteSpan encoded, IsPadding is_padding) const final;
 
  protected:
-  // The encoded fill value starts as a plain cast, which is what zarr-python takes it to be for
-  // the numcodecs filters. It matters when a shard that follows leaves out a chunk.
+  // By default the fill value is encoded with a plain cast, as zarr-python does for the numcodecs
+  // filters. The encoded fill value matters when a later sharding codec leaves out a chunk.
   ElementFilter(const CodecContext& context, FilterTypes types);
 
   const FilterTypes& types() const { return types_; }
@@ -61,10 +61,11 @@ class ElementFilter : public Codec, public NarrowingCodec {
   virtual void encode_elements(ByteSpan decoded, std::byte* encoded) const = 0;
   virtual void decode_elements(ByteSpan encoded, std::byte* decoded) const = 0;
 
-  // How near a value must come back. Nothing if all do, or if `encode_elements` checks them.
+  // How close a decoded value must be to the original. Nothing if no check is needed, because every
+  // value survives or `encode_elements` checks them itself.
   virtual std::optional<Tolerance> tolerance() const { return {}; }
 
-  // Whether decoding an element takes those before it too.
+  // Whether decoding an element needs the elements before it.
   virtual bool is_cumulative() const { return false; }
 
  private:

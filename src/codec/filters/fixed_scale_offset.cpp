@@ -16,7 +16,7 @@ namespace {
 
 struct Operand {
   double value = 0;
-  // Modulo 2^64, if it is written as an integer.
+  // The value modulo 2^64, if it is written as an integer.
   std::optional<std::uint64_t> integer;
   Json json;
 };
@@ -98,13 +98,14 @@ class FixedScaleOffset final : public ElementFilter {
     const Tolerance rounding =
         Tolerance::of_rounding(is_float(decoded) ? decoded : DataType::of<double>()) +
         Tolerance::of_rounding(encoded);
-    // Decoding cuts off a fraction, which whole settings leave only in a stored float.
-    const bool is_cut =
+    // Decoding to an integer truncates. With whole settings, only a stored float can have a
+    // fraction.
+    const bool truncates =
         is_integer(decoded) && (is_float(encoded) || std::trunc(scale_.value) != scale_.value ||
                                 std::trunc(offset_.value) != offset_.value);
     return rounding +
            Tolerance{.absolute = 0.5 / std::abs(scale_.value) * (1 + rounding.relative) +
-                                 rounding.relative * std::abs(offset_.value) + (is_cut ? 1 : 0)};
+                                 rounding.relative * std::abs(offset_.value) + (truncates ? 1 : 0)};
   }
 
   Operand offset_;

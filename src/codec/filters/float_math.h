@@ -1,5 +1,6 @@
-// The arithmetic of any float type, on doubles. A double has more than twice the digits of every
-// smaller type, so rounding each result to that type gives exactly what the type itself would.
+// Emulates the arithmetic of any float type on doubles. A double has more than twice the digits of
+// every smaller type, so rounding each result to that type gives exactly what the type itself
+// would.
 #pragma once
 
 #include <span>
@@ -13,10 +14,10 @@ class FloatMath {
   // Integers are computed as float64, as NumPy computes them when they meet a float.
   explicit FloatMath(const DataType& type);
 
-  // The nearest value that the type has.
+  // Rounds to the nearest value of the type.
   double nearest(double value) const;
 
-  // The values and the operand are ones that the type has.
+  // The values and the operand must be values of the type.
   void add(std::span<double> values, double term) const;
   void subtract(std::span<double> values, double term) const;
   void multiply(std::span<double> values, double factor) const;

@@ -20,7 +20,7 @@
 namespace blazarr {
 namespace {
 
-// After the elements: the type and the shape.
+// The type and the shape follow the elements.
 constexpr std::int64_t kTrailerItems = 2;
 
 [[noreturn]] void refuse_nesting() {
@@ -46,9 +46,9 @@ class ObjectLists : public Codec {
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const final {
     std::string text;
     append_lists(text, decoded, shape_, true);
-    const MutableByteSpan room = out.reserve(text.size());
-    copy_bytes(bytes_of(text), room.data());
-    return room;
+    const MutableByteSpan buffer = out.reserve(text.size());
+    copy_bytes(bytes_of(text), buffer.data());
+    return buffer;
   }
 
  protected:
@@ -62,7 +62,7 @@ class ObjectLists : public Codec {
 
   std::size_t rank() const { return shape_.size(); }
 
-  // The shape by which the lists nest. Only the number of elements must be the chunk's.
+  // The shape by which the stored lists nest. It need only have as many elements as the chunk.
   Shape stated_shape(const Json& stated) const {
     Shape shape;
     if (stated.if_array() == nullptr || stated.if_array()->size() > kMaxRank) refuse_nesting();
@@ -84,15 +84,15 @@ class ObjectLists : public Codec {
   virtual std::string list_start(std::int64_t count) const = 0;
   virtual std::string_view separator() const = 0;
   virtual std::string_view list_end() const = 0;
-  virtual std::string spelled(const Json& value) const = 0;
+  virtual std::string serialize(const Json& value) const = 0;
   // Throws `ArgumentError` unless `element` is one value.
-  virtual std::string checked(std::string_view element) const = 0;
+  virtual std::string serialize_element(std::string_view element) const = 0;
 
  private:
   void append_lists(std::string& text, ByteSpan views, DimsView shape, bool is_outermost) const {
     if (shape.empty()) {
       const auto element = load_le<std::string_view>(views.data());
-      text += element.empty() ? spelled(Json()) : checked(element);
+      text += element.empty() ? serialize(Json()) : serialize_element(element);
       return;
     }
     text += list_start(shape[0] + (is_outermost ? kTrailerItems : 0));
@@ -102,8 +102,8 @@ class ObjectLists : public Codec {
       append_lists(text, views.subspan(at, step), shape.subspan(1), false);
     }
     if (is_outermost) {
-      text.append(separator()).append(spelled("|O"));
-      text.append(separator()).append(spelled(shape_to_json(shape)));
+      text.append(separator()).append(serialize("|O"));
+      text.append(separator()).append(serialize(shape_to_json(shape)));
     }
     text += list_end();
     if (text.size() > max_size_) {
@@ -112,7 +112,8 @@ class ObjectLists : public Codec {
     }
   }
 
-  // numcodecs cannot read MessagePack of no axes.
+  // A chunk with no axes has the shape {1} here, since numcodecs cannot read MessagePack without
+  // axes.
   Shape shape_;
   Json configuration_;
   std::uint64_t max_size_ = setting::max_chunk_bytes();
@@ -166,9 +167,9 @@ class JsonLists final : public ObjectLists {
   std::string list_start(std::int64_t /*count*/) const override { return "["; }
   std::string_view separator() const override { return ","; }
   std::string_view list_end() const override { return "]"; }
-  std::string spelled(const Json& value) const override { return value.dump_ascii(); }
+  std::string serialize(const Json& value) const override { return value.dump_ascii(); }
 
-  // Inside the chunk's own lists it must still be shallow enough to be read back.
+  // An element must be shallow enough to be read back from inside the chunk's own lists.
   static void check_depth(const Json& value, std::size_t depth) {
     if (const Json::Array* items = value.if_array()) {
       check_json_depth(depth + 1);
@@ -179,7 +180,7 @@ class JsonLists final : public ObjectLists {
     }
   }
 
-  std::string checked(std::string_view element) const override {
+  std::string serialize_element(std::string_view element) const override {
     const Json value = parse<ArgumentError>(element);
     check_depth(value, rank());
     return value.dump_ascii();
@@ -212,7 +213,7 @@ class MsgpackLists final : public ObjectLists {
     return *item;
   }
 
-  // The header of this list has been taken.
+  // The caller has already taken this list's header.
   static void take_elements(std::string_view& bytes, DimsView shape, ViewWriter& writer) {
     for (std::int64_t i = 0; i < shape[0]; ++i) {
       if (shape.size() == 1) {
@@ -231,9 +232,9 @@ class MsgpackLists final : public ObjectLists {
   }
   std::string_view separator() const override { return {}; }
   std::string_view list_end() const override { return {}; }
-  std::string spelled(const Json& value) const override { return msgpack::from_json(value); }
+  std::string serialize(const Json& value) const override { return msgpack::from_json(value); }
 
-  std::string checked(std::string_view element) const override {
+  std::string serialize_element(std::string_view element) const override {
     std::string_view rest = element;
     if (!msgpack::take_item(rest) || !rest.empty()) {
       throw ArgumentError("an element is not one item of MessagePack");

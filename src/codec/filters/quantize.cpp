@@ -12,7 +12,7 @@
 namespace blazarr {
 namespace {
 
-// The most for which the scale is a finite double.
+// The most digits for which the scale is a finite double.
 constexpr std::int64_t kMaxDigits = 307;
 
 double scale_for(std::int64_t digits) {
@@ -45,7 +45,7 @@ class Quantize final : public ElementFilter {
       math_.multiply(values, scale_);
       FloatMath::round_to_integers(values);
       math_.divide(values, scale_);
-      // What overflows when it is scaled has no digits to spare. numcodecs stores infinity.
+      // A value that overflows when scaled needs no rounding. numcodecs would store infinity.
       for (std::size_t i = 0; i < values.size(); ++i) {
         if (!std::isfinite(values[i])) values[i] = given[i];
       }

@@ -33,15 +33,15 @@ class Comparison {
     return {};
   }
 
-  std::optional<std::size_t> one_by_one(const Tolerance& tolerance) const {
+  std::optional<std::size_t> within_tolerance(const Tolerance& tolerance) const {
     return find([&](std::size_t at, double value, double back) {
       const double most = tolerance.absolute + tolerance.relative * std::abs(value);
       return !is_kept(value, back, std::abs(back - value), most) && !is_padding_(at);
     });
   }
 
-  std::optional<std::size_t> step_by_step(const Tolerance& tolerance) const {
-    // A fill value far from the data costs the next element digits. It must leave it some.
+  std::optional<std::size_t> within_tolerance_per_step(const Tolerance& tolerance) const {
+    // A fill value far from the data costs the next element precision. This limits that error.
     const double most_after_padding = largest_magnitude() / 16;
     struct Previous {
       double magnitude = 0;
@@ -125,8 +125,8 @@ std::optional<std::size_t> find_lost_element(const DataType& type, const Toleran
   if (!is_float(part_type(type)) && tolerance.absolute == 0 && tolerance.relative == 0) {
     return comparison.exact();
   }
-  return tolerance.accumulates ? comparison.step_by_step(tolerance)
-                               : comparison.one_by_one(tolerance);
+  return tolerance.accumulates ? comparison.within_tolerance_per_step(tolerance)
+                               : comparison.within_tolerance(tolerance);
 }
 
 }  // namespace blazarr

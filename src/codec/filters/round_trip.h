@@ -1,4 +1,5 @@
-// Tells a filter's intended rounding from the loss of a value, by comparing what was decoded again.
+// Compares values with their decoded copies, to tell a filter's intended rounding from a lost
+// value.
 #pragma once
 
 #include <optional>
@@ -8,15 +9,15 @@
 
 namespace blazarr {
 
-// A finite value `x` may come back as one within `absolute + relative * abs(x)`. With neither, an
-// integer must keep its bits. NaN and the infinities must always come back as they were.
+// A finite value `x` may come back changed by up to `absolute + relative * abs(x)`. If both are 0,
+// an integer must keep its bits. NaN and the infinities must always come back as they were.
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
   // Errors add up along the chunk, so the bound is on what each element adds.
   bool accumulates = false;
 
-  // For values that pass through `type`. Nothing for an integer, and a few roundings for a float.
+  // The tolerance for passing through `type`: zero for an integer, and a few roundings for a float.
   static Tolerance of_rounding(const DataType& type);
 
   Tolerance operator+(const Tolerance& other) const {

@@ -30,7 +30,7 @@ Wide widen(std::string_view element, const DataType& type) {
   return value;
 }
 
-// From the spelling of a fill value of `type`. Throws a `MetadataError` that names `field`.
+// Parses a number that is spelled as a fill value of `type`. A `MetadataError` names `field`.
 template <class Wide>
 Wide scalar_from_json(const Json& json, const DataType& type, std::string_view field) {
   return widen<Wide>(element_from_json(json, type, field), type);

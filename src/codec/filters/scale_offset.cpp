@@ -70,7 +70,7 @@ class ScaleOffset final : public ElementFilter {
     });
   }
 
-  // Any rounding will do, but not an overflow.
+  // Any rounding is accepted, but an overflow is not.
   std::optional<Tolerance> tolerance() const override {
     if (!is_float(type())) return {};
     return Tolerance{.absolute = std::numeric_limits<double>::infinity()};

@@ -107,7 +107,7 @@ class Vlen final : public Codec {
     return load_le<std::string_view>(views.data() + index * kViewSize);
   }
 
-  // The encoded size. Refuses what could not be read back.
+  // Returns the encoded size, and refuses items that could not be read back.
   std::uint64_t checked_size(ByteSpan decoded) const {
     std::uint64_t size = sizeof(Length);
     for (std::size_t i = 0; i < count_; ++i) {
@@ -128,7 +128,7 @@ class Vlen final : public Codec {
     return size;
   }
 
-  // Comes before any allocation, so that a short chunk cannot claim much memory.
+  // This runs before any allocation, so that a short chunk cannot claim much memory.
   void check_count(ItemReader& reader) const {
     const Length count = reader.length();
     if (count != count_) {

@@ -19,7 +19,7 @@ enum class Spelling : std::uint8_t { kZarr, kNumcodecs };
 const std::initializer_list<std::string_view> kCompressors = {"blosclz", "lz4",  "lz4hc",
                                                               "snappy",  "zlib", "zstd"};
 const std::initializer_list<std::string_view> kShuffles = {"noshuffle", "shuffle", "bitshuffle"};
-// Bits for one-byte types, and bytes for the others.
+// Shuffles bits for one-byte types, and bytes for the others.
 constexpr int kAutoShuffle = -1;
 
 // Smaller inputs are loaded whole, even when only a part is wanted.
@@ -32,7 +32,7 @@ std::uint64_t read_type_size(const CodecContext& context, const CodecSettings& s
   return size == 0 || size > BLOSC_MAX_TYPESIZE ? 1 : size;
 }
 
-// Either spelling has a certain meaning under either name.
+// Names and numbers are both unambiguous, so either is accepted under either codec name.
 int read_shuffle(const CodecSettings& settings, int fallback) {
   const Json* value = settings.find("shuffle");
   const std::string* name = value != nullptr ? value->if_string() : nullptr;
@@ -112,7 +112,7 @@ class Blosc final : public Compressor {
       return decode_part(loaded, out, wanted, 0);
     }
     const BloscReader frame(encoded);
-    check_claim(frame.decoded_size(), frame.encoded_size(), frame.max_ratio());
+    check_claimed_size(frame.decoded_size(), frame.encoded_size(), frame.max_ratio());
     const ByteRange range = wanted.value_or(ByteRange{.offset = 0, .size = frame.decoded_size()});
     if (range.end() > frame.decoded_size()) throw_truncated();
     return frame.decode(encoded, range, out);

@@ -1,8 +1,8 @@
 // The layout of a Blosc 1 frame.
 //
 // A frame is a header, a table of where each block starts, and the blocks in any order. A block is
-// shuffled, and then stored as one stream or split into one for each byte of the type. A stream is
-// a length and that many bytes, which are raw if the length is the stream's decoded size.
+// shuffled, and then stored as one stream, or split into a stream for each byte of the type. A
+// stream is a length and that many bytes, which are uncompressed if the length is the decoded size.
 #pragma once
 
 #include <cstdint>
@@ -30,12 +30,13 @@ struct Header {
 };
 
 inline constexpr std::uint64_t kHeaderSize = sizeof(Header);
-// Of a table entry, and of a stream's length.
+// The size of a table entry, and of a stream's length.
 inline constexpr std::uint64_t kWordSize = sizeof(std::uint32_t);
 inline constexpr std::uint64_t kMaxStreams = 16;
 inline constexpr std::uint64_t kMinStreamSize = 128;
 
-// Other blocks are never split, whatever the flag says: old frames lack it.
+// A block that fails this test is never split, whatever `kUnsplitFlag` says: old frames lack that
+// flag.
 inline bool can_split(std::uint64_t block_size, std::uint64_t type_size) {
   return type_size <= kMaxStreams && block_size / type_size >= kMinStreamSize;
 }

@@ -24,7 +24,7 @@ using blosc::kHeaderSize;
 using blosc::kMaxStreams;
 using blosc::kWordSize;
 
-// A read from a file costs about as much as copying this many bytes more.
+// One more read from a file costs about as much as copying this many bytes.
 constexpr std::uint64_t kCostOfFetch = 8 * kKiB;
 
 [[noreturn]] void throw_damaged_block() { throw CorruptChunkError("a block is damaged"); }
@@ -77,7 +77,7 @@ class BloscReader::BlockReader {
     }
   }
 
-  // Where the bytes are in memory, or else `buffer`, into which they are read.
+  // Returns the bytes in place if the input is in memory, and otherwise reads them into `buffer`.
   const std::byte* fetch(ByteRange range, std::byte* buffer) const {
     if (memory_) return memory_->data() + range.offset;
     return encoded_.fetch(range.offset, {buffer, range.size}).data();
@@ -105,8 +105,8 @@ class BloscReader::BlockReader {
     }
   }
 
-  // Where the `part` of a stream is: in the input, or at its own offset in `buffer`, which has room
-  // for the whole stream.
+  // Returns the decoded `part` of a stream: either in the input, or at its own offset in `buffer`,
+  // which is large enough for the whole stream.
   const std::byte* read_stream(std::size_t index, ByteRange part, std::byte* buffer) {
     const ByteRange stored = streams_[index];
     if (stored.size == stream_size_) {
@@ -126,7 +126,7 @@ class BloscReader::BlockReader {
 
   bool read_lz4(ByteRange stored, MutableByteSpan prefix) {
     if (prefix.size() == stream_size_) return decode_lz4(fetch_compressed(stored), prefix);
-    // LZ4 spends at most a byte on each that it decodes, and one in 255 on the lengths of runs.
+    // LZ4 takes at most one byte for each decoded byte, plus one in 255 for run lengths.
     stored.size = std::min(stored.size, prefix.size() + stream_size_ / 128 + 64);
     return decode_lz4_prefix(fetch_compressed(stored), prefix);
   }
@@ -184,7 +184,7 @@ class BloscReader::BlockReader {
   std::optional<ByteSpan> memory_;
   Scratch compressed_;
   Scratch planes_;
-  // Of the block being read.
+  // These describe the block that is being read.
   std::uint64_t block_size_ = 0;
   std::uint64_t stream_count_ = 0;
   std::uint64_t stream_size_ = 0;
@@ -243,13 +243,13 @@ ByteSpan BloscReader::decode(CodecInput& encoded, ByteRange wanted, CodecOutput&
   if (is_bit_shuffled_ || format_ == Format::kBloscLz || format_ == Format::kSnappy) {
     return decode_with_library(encoded.all(), wanted, out);
   }
-  const MutableByteSpan room = out.reserve(wanted.size);
+  const MutableByteSpan buffer = out.reserve(wanted.size);
   if (encoded.in_memory() || is_worth_fetching_in_pieces(wanted)) {
-    decode_blocks(encoded, wanted, room.data());
+    decode_blocks(encoded, wanted, buffer.data());
   } else {
-    decode_blocks(MemoryInput(encoded.all()), wanted, room.data());
+    decode_blocks(MemoryInput(encoded.all()), wanted, buffer.data());
   }
-  return room;
+  return buffer;
 }
 
 bool BloscReader::is_worth_fetching_in_pieces(ByteRange wanted) const {
@@ -270,20 +270,22 @@ void BloscReader::decode_blocks(const CodecInput& encoded, ByteRange wanted, std
     read(0, count);
     return;
   }
-  const auto grain = static_cast<std::int64_t>(ceil_divide(blosc::kTaskSize, block_size_));
-  parallel_for(count, {.max_grain = grain, .bytes_per_thread = 2 * block_size_}, read);
+  const auto blocks_per_task =
+      static_cast<std::int64_t>(ceil_divide(blosc::kTaskSize, block_size_));
+  parallel_for(count, {.max_grain = blocks_per_task, .bytes_per_thread = 2 * block_size_}, read);
 }
 
 ByteSpan BloscReader::decode_with_library(ByteSpan frame, ByteRange wanted,
                                           CodecOutput& out) const {
   const bool by_items = wanted.size < decoded_size_ && wanted.offset % type_size_ == 0 &&
                         wanted.size % type_size_ == 0;
-  const MutableByteSpan room = out.reserve(by_items ? wanted.size : decoded_size_);
+  const MutableByteSpan buffer = out.reserve(by_items ? wanted.size : decoded_size_);
   const int size = by_items
                        ? blosc_getitem(frame.data(), static_cast<int>(wanted.offset / type_size_),
-                                       static_cast<int>(wanted.size / type_size_), room.data())
-                       : blosc_decompress_ctx(frame.data(), room.data(), room.size(), 1);
-  if (size == std::ssize(room)) return by_items ? room : room.subspan(wanted.offset, wanted.size);
+                                       static_cast<int>(wanted.size / type_size_), buffer.data())
+                       : blosc_decompress_ctx(frame.data(), buffer.data(), buffer.size(), 1);
+  if (size == std::ssize(buffer))
+    return by_items ? buffer : buffer.subspan(wanted.offset, wanted.size);
   if (format_ == Format::kSnappy && blosc_compname_to_compcode(BLOSC_SNAPPY_COMPNAME) < 0) {
     throw UnsupportedError("the system's c-blosc was built without snappy");
   }

@@ -1,5 +1,5 @@
-// The usual frames, LZ4 or zstd with a byte shuffle or none, are written here just as c-blosc
-// would write them, but with memory and contexts that are kept and a faster shuffle.
+// Writes the usual frames (LZ4 or zstd, with a byte shuffle or none) just as c-blosc would, but
+// reuses memory and contexts and has a faster shuffle. c-blosc writes the other frames.
 #include "codec/compressors/blosc/writer.h"
 
 #include <blosc.h>
@@ -58,7 +58,7 @@ std::size_t compress(ByteSpan stream, const BloscSettings& settings, std::byte* 
     size =
         ZSTD_compressCCtx(encoder->get(), to, stream.size(), stream.data(), stream.size(), level);
   }
-  // zstd's error codes are huge.
+  // zstd's error codes are huge numbers, so they give 0 too.
   return size < stream.size() ? size : 0;
 }
 
@@ -93,16 +93,18 @@ class FrameWriter {
     return &frame_[kHeaderSize + index * kWordSize];
   }
 
-  // Where a block would start if none before it compressed.
+  // A slot is where a block would start if no earlier block were compressed.
   std::uint64_t slot(std::uint64_t index) const {
     return kHeaderSize + block_count_ * kWordSize + index * (block_size_ + streams_ * kWordSize);
   }
 
-  // Writes each block into its slot, and for now its size into the table.
+  // Writes each block into its slot in parallel. The table holds the sizes until the blocks are
+  // moved.
   void fill_slots() const {
-    const auto grain = static_cast<std::int64_t>(ceil_divide(blosc::kTaskSize, block_size_));
+    const auto blocks_per_task =
+        static_cast<std::int64_t>(ceil_divide(blosc::kTaskSize, block_size_));
     parallel_for(static_cast<std::int64_t>(block_count_),
-                 {.max_grain = grain, .bytes_per_thread = block_size_},
+                 {.max_grain = blocks_per_task, .bytes_per_thread = block_size_},
                  [this](std::int64_t begin, std::int64_t end) {
                    for (std::int64_t i = begin; i < end; ++i) {
                      store_le(table_entry(i), static_cast<std::uint32_t>(write_block(i, slot(i))));
@@ -169,7 +171,7 @@ class FrameWriter {
   const BloscSettings& settings_;
   std::uint64_t block_size_;
   std::uint64_t block_count_;
-  // In a full block. A shorter last block has one.
+  // The streams in a full block. A shorter last block has one.
   std::uint64_t streams_;
   MutableByteSpan frame_;
 };
@@ -177,12 +179,12 @@ class FrameWriter {
 ByteSpan write_with_library(ByteSpan decoded, const BloscSettings& settings, CodecOutput& out) {
   const char* compressor = nullptr;
   blosc_compcode_to_compname(settings.compressor, &compressor);
-  const MutableByteSpan room = out.reserve(decoded.size() + BLOSC_MAX_OVERHEAD);
+  const MutableByteSpan buffer = out.reserve(decoded.size() + BLOSC_MAX_OVERHEAD);
   const int size = blosc_compress_ctx(settings.level, settings.shuffle, settings.type_size,
-                                      decoded.size(), decoded.data(), room.data(), room.size(),
+                                      decoded.size(), decoded.data(), buffer.data(), buffer.size(),
                                       compressor, settings.block_size, 1);
   if (size <= 0) throw Error(fmt::format("c-blosc failed with code {}", size));
-  return room.first(size);
+  return buffer.first(size);
 }
 
 }  // namespace

@@ -5,13 +5,13 @@
 
 namespace blazarr {
 
-// With c-blosc's codes and meanings.
+// The values are c-blosc's codes.
 struct BloscSettings {
   int compressor = 0;
   int level = 0;
   int shuffle = 0;
   std::uint64_t type_size = 1;
-  // 0 chooses one.
+  // 0 chooses a size automatically.
   std::uint64_t block_size = 0;
 };
 

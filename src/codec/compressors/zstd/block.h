@@ -12,7 +12,7 @@ inline constexpr std::size_t kMaxBlockSize = 1 << 17;
 
 enum class BlockType : std::uint8_t { kRaw, kRepeated, kCompressed, kReserved };
 
-// Of the literals that start a compressed block.
+// How the literals at the start of a compressed block are stored.
 enum class LiteralsType : std::uint8_t { kRaw, kRepeated, kCoded, kCodedAsBefore };
 
 struct BlockHeader {
@@ -20,7 +20,7 @@ struct BlockHeader {
 
   bool is_last = false;
   BlockType type = BlockType::kRaw;
-  // Of a repeated byte, how often.
+  // For `kRepeated`, this is how often the byte repeats.
   std::size_t size = 0;
 
   static BlockHeader read(ByteSpan bytes) {

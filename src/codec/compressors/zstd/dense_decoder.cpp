@@ -18,10 +18,10 @@ namespace blazarr::zstd {
 namespace {
 
 // A smaller frame has too few sequences to pay for our tables.
-constexpr std::size_t kLeastFrameSize = 2 * kKiB;
+constexpr std::size_t kMinFrameSize = 2 * kKiB;
 constexpr std::size_t kMaxLiteralsHeaderSize = 5;
 
-// Of the literals section that starts a compressed block (RFC 8878, 3.1.1.3.1.1).
+// The size of the literals section that starts a compressed block (RFC 8878, 3.1.1.3.1.1).
 std::size_t literals_section_size(ByteSpan block) {
   std::uint64_t header = 0;
   copy_bytes(block.first(std::min(block.size(), kMaxLiteralsHeaderSize)),
@@ -80,7 +80,7 @@ class Frame {
  public:
   explicit Frame(const CodecInput& encoded) : encoded_(encoded) {}
 
-  // Goes by the first block, and must be asked first.
+  // Reads the frame header, and judges by the first block. Call this before `decode`.
   bool is_dense(std::size_t decoded_size) {
     std::array<std::byte, SectionHeader::kMaxSize> buffer = {};
     const ByteSpan start =
@@ -101,10 +101,10 @@ class Frame {
     return SectionHeader::read(encoded_.fetch(offset_ + literals, section)).is_dense();
   }
 
-  void decode(MutableByteSpan room, std::size_t enough) {
+  void decode(MutableByteSpan buffer, std::size_t enough) {
     const Borrowed<SequenceDecoder> sequences;
     LiteralsDecoder literals(header_.blockSizeMax);
-    sequences->start_frame(room);
+    sequences->start_frame(buffer);
     for (;; checkpoint()) {
       const BlockHeader block = block_;
       const ByteSpan content = fetch_block();
@@ -123,12 +123,12 @@ class Frame {
       if (sequences->produced() >= enough) return;
       if (block.is_last) break;
     }
-    require(sequences->produced() == room.size());
-    check_end(room);
+    require(sequences->produced() == buffer.size());
+    check_end(buffer);
   }
 
  private:
-  // Also reads the next block's header.
+  // Returns the current block's content, and reads the next block's header.
   ByteSpan fetch_block() {
     constexpr std::size_t kMargin = SequenceDecoder::kSectionMargin;
     const std::size_t size = block_.stored_size();
@@ -161,12 +161,12 @@ class Frame {
 
 }  // namespace
 
-bool decode_if_dense(const CodecInput& encoded, MutableByteSpan room, std::size_t enough) {
-  if (encoded.size() < kLeastFrameSize || !has_fast_shifts()) return false;
+bool decode_if_dense(const CodecInput& encoded, MutableByteSpan buffer, std::size_t enough) {
+  if (encoded.size() < kMinFrameSize || !has_fast_shifts()) return false;
   try {
     Frame frame(encoded);
-    if (!frame.is_dense(room.size())) return false;
-    frame.decode(room, enough < room.size() ? enough : SIZE_MAX);
+    if (!frame.is_dense(buffer.size())) return false;
+    frame.decode(buffer, enough < buffer.size() ? enough : SIZE_MAX);
     return true;
   } catch (const Declined&) {
     return false;

@@ -1,15 +1,14 @@
-// A faster way through dense zstd frames: those made of very many short matches, as measured
-// numbers give. It can also stop inside a block. Everything else, and every verdict on a damaged
-// frame, is left to libzstd.
+// A faster decoder for dense zstd frames: those with very many short matches, as measured numbers
+// give. It can also stop inside a block. libzstd decodes all other frames, and reports all damage.
 #pragma once
 
 #include "blazarr/codec.h"
 
 namespace blazarr::zstd {
 
-// Decodes one frame that fills `room` exactly. With less than that for `enough`, it may stop once
-// that many bytes are there, and then checks nothing further. False if the frame is not dense, or
-// anything is amiss: `room` may then hold any bytes.
-bool decode_if_dense(const CodecInput& encoded, MutableByteSpan room, std::size_t enough);
+// Decodes one frame that fills `buffer` exactly. If `enough` is smaller, decoding may stop after
+// that many bytes, and the rest is not checked. Returns false if the frame is not dense or looks
+// wrong, and `buffer` may then hold anything.
+bool decode_if_dense(const CodecInput& encoded, MutableByteSpan buffer, std::size_t enough);
 
 }  // namespace blazarr::zstd

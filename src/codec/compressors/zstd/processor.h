@@ -1,4 +1,4 @@
-// Our zstd code gains by BMI2's shifts, and has been measured on no other kind of processor.
+// Detects BMI2. Our zstd code relies on its fast shifts, and has not been measured without them.
 #pragma once
 
 #ifdef __x86_64__

@@ -11,15 +11,16 @@
 namespace blazarr::zstd {
 namespace {
 
-// Of a word that ends in the byte being read, this many bits are always unread.
+// A word that ends in the byte being read always has at least this many unread bits.
 constexpr int kWordBits = 56;
 
-// Through a temporary, since the two may overlap beyond the bytes that count.
+// Copies through a temporary, since the two ranges may overlap beyond the bytes that matter.
 void copy_short(const std::byte* from, std::byte* to) {
   store_le(to, load_le<std::array<std::uint64_t, kShortCopy / 8>>(from));
 }
 
-// What an `offset` of -2 to 0 repeats. `recent` is left as it must be behind the result.
+// Returns the recent offset that an `offset` of -2 to 0 stands for. Rearranges `recent` so that it
+// is in order once the caller has put the result in front.
 [[gnu::always_inline]] inline std::int32_t repeated(std::int32_t offset, std::size_t literals,
                                                     std::int32_t* recent) {
   const int which = offset + 2 + (literals == 0 ? 1 : 0);
@@ -45,8 +46,9 @@ MutableByteSpan SequenceDecoder::claim(std::size_t size) {
   return {out_ - size, size};
 }
 
-// Returns how many it ran before it met one that is long, or has more bits than a word. Each step
-// waits for the last one's states, so the time is in that chain and in the count of instructions.
+// Runs up to `count` sequences, and returns how many ran. It stops at a sequence that is long or
+// takes more bits than a word has. Each step depends on the states of the step before, so the time
+// goes into that dependency chain and into the number of instructions.
 BLAZARR_FAST_SHIFTS std::size_t SequenceDecoder::run_short(std::size_t count) {
   const Tables& t = tables_;
   std::size_t literal_state = states_[kLiterals];

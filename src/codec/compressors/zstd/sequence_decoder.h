@@ -5,12 +5,12 @@
 
 namespace blazarr::zstd {
 
-// Whatever is wrong throws `Declined`, and leaves any bytes in the output.
+// Any fault throws `Declined`, and the output may then hold anything.
 class SequenceDecoder {
  public:
   // Short sequences run in bursts of up to this many, with the bounds checked once.
   static constexpr std::size_t kBurst = 256;
-  // What must be readable before a section, and after the literals.
+  // How many bytes must be readable before a section, and after the literals.
   static constexpr std::size_t kSectionMargin = 8;
   static constexpr std::size_t kLiteralsMargin = (kBurst + 1) * kShortCopy;
 
@@ -35,7 +35,7 @@ class SequenceDecoder {
   std::array<std::uint32_t, kFields.size()> states_;
   // The latest first.
   std::array<std::int32_t, 3> recent_offsets_;
-  // A burst's offsets, from the end down, so that the recent ones are never moved.
+  // A burst stores its offsets from the end downwards, so that the recent ones never move.
   std::array<std::int32_t, kBurst + 3> burst_offsets_;
 
   // The stream is read from its end.

@@ -89,13 +89,13 @@ class ForwardBits {
   std::size_t used_ = 0;
 };
 
-// A number up to `most`, of which the smallest take a bit less.
+// Reads a number from 0 to `most`. The smallest numbers take one bit less than the others.
 unsigned take_up_to(ForwardBits& bits, unsigned most) {
   const int width = std::bit_width(most);
-  const unsigned spare = (1U << width) - 1 - most;
-  if (bits.peek(width - 1) < spare) return bits.take(width - 1);
+  const unsigned unused_codes = (1U << width) - 1 - most;
+  if (bits.peek(width - 1) < unused_codes) return bits.take(width - 1);
   const unsigned value = bits.take(width);
-  return value >> (width - 1) != 0 ? value - spare : value;
+  return value >> (width - 1) != 0 ? value - unused_codes : value;
 }
 
 Distribution read_counts(ForwardBits& bits, const FieldRules& rules) {
@@ -175,9 +175,9 @@ SectionHeader SectionHeader::read(ByteSpan section) {
 }
 
 bool SectionHeader::is_dense() const {
-  // Past these, building the tables or the long sequences cost what the short ones gain.
-  constexpr std::size_t kLeastSequences = 1000;
-  constexpr double kMostLong = 0.06;
+  // Beyond these limits, building the tables or running the long sequences cancels the gain.
+  constexpr std::size_t kMinSequences = 1000;
+  constexpr double kMaxLongShare = 0.06;
   double long_share = 0;
   for (const Field field : {kLiterals, kMatch}) {
     const Distribution& distribution = distributions[field];
@@ -185,7 +185,7 @@ bool SectionHeader::is_dense() const {
       long_share += std::max<double>(distribution.counts[symbol], 0) / (1 << distribution.log);
     }
   }
-  return sequences >= kLeastSequences && long_share <= kMostLong;
+  return sequences >= kMinSequences && long_share <= kMaxLongShare;
 }
 
 void Tables::build(Field field, const Distribution& distribution) {
@@ -195,7 +195,7 @@ void Tables::build(Field field, const Distribution& distribution) {
   const unsigned end = first + (1U << bits);
   spread(distribution, std::span(symbol).subspan(first, end - first));
 
-  // A symbol's states count on from its share, and the lower ones read a bit more.
+  // A symbol's states are ranked upwards from its count, and the lower ranks read one more bit.
   std::array<unsigned, Distribution::kMaxSymbols> ranks = {};
   std::ranges::transform(distribution.counts, ranks.begin(), [](int n) { return std::abs(n); });
   const unsigned short_symbols = kRules[field].short_symbols;

@@ -9,7 +9,7 @@
 
 namespace blazarr::zstd {
 
-// The frame is damaged or unusual. Which of the two is for libzstd to say.
+// Thrown for a frame that is damaged or unusual. libzstd then decides which.
 struct Declined : std::exception {};
 
 inline void require(bool holds) {
@@ -37,11 +37,12 @@ Code code_of(Field field, unsigned symbol);
 
 struct Distribution {
   static constexpr std::size_t kMaxSymbols = 53;
-  // Of a table that is described.
+  // The limits on `log` for a table that the block describes.
   static constexpr int kLeastLog = 5;
   static constexpr int kMaxLog = 9;
 
-  // How many states each symbol has, where -1 is one that is kept apart. None for "as before".
+  // How many states each symbol has. -1 means one state, placed at the end of the table. With
+  // `kAsBefore` there are no symbols.
   std::array<std::int16_t, kMaxSymbols> counts = {};
   unsigned symbols = 0;
   int log = 0;
@@ -67,15 +68,17 @@ struct SectionHeader {
   bool is_dense() const;
 };
 
-// A column for each thing that decoding looks up, so that it needs no unpacking. The three tables
-// share the columns, and a state is a row.
+// The three decoding tables, with a row for each state. Each value has a column of its own, so that
+// decoding need not unpack anything.
 struct Tables {
   static constexpr std::array<unsigned, kFields.size()> kFirstRow = {0, 512, 768};
   static constexpr std::size_t kRows = 1280;
-  // Added to the bits that a state takes if it makes a sequence long: more than a word has.
+  // Added to the bit count of a state that makes a sequence long. No word has so many unread bits,
+  // so one test catches both reasons to leave the fast loop.
   static constexpr int kLong = 64;
 
-  // The next state is `next` plus the bits of `mask`, of which there are `-step`, or `kLong` fewer.
+  // The next state is `next` plus the stream bits that `mask` selects. `-step` is the number of
+  // those bits, plus `kLong` for a long sequence.
   std::array<std::uint32_t, kRows> next;
   std::array<std::uint32_t, kRows> mask;
   std::array<std::int32_t, kRows> step;

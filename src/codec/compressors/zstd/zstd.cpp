@@ -32,7 +32,7 @@ constexpr int kDefaultLevel = 2;
 // High levels take hundreds of MiB, which no thread should keep.
 constexpr std::size_t kMaxKeptEncoder = 32 * kMiB;
 
-bool lacks_room(std::size_t result) {
+bool is_buffer_too_small(std::size_t result) {
   return ZSTD_getErrorCode(result) == ZSTD_error_dstSize_tooSmall;
 }
 
@@ -89,7 +89,7 @@ class Zstd final : public Compressor, public DeviceCompressor {
  public:
   Zstd(const CodecContext& context, const CodecSettings& settings)
       : Compressor(context),
-        // zstd clamps the level, so files have all sorts.
+        // zstd clamps the level, so existing arrays may have any value.
         level_(static_cast<int>(
             context.creating ? settings.integer("level", ZSTD_minCLevel(), ZSTD_maxCLevel(), 0)
                              : settings.integer("level", INT32_MIN, INT32_MAX, 0))),
@@ -130,20 +130,20 @@ class Zstd final : public Compressor, public DeviceCompressor {
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     if (encoded.size() == 0) throw_truncated();
     if (const auto& size = decoded_size()) {
-      const MutableByteSpan room = out.reserve(*size);
+      const MutableByteSpan buffer = out.reserve(*size);
       const bool streamed = is_streamed(encoded);
       MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
-      if (zstd::decode_if_dense(streamed ? encoded : loaded, room, *size)) return room;
-      if (streamed) return decode_blocks(encoded, room, UINT64_MAX);
+      if (zstd::decode_if_dense(streamed ? encoded : loaded, buffer, *size)) return buffer;
+      if (streamed) return decode_blocks(encoded, buffer, UINT64_MAX);
     }
     const ByteSpan frames = encoded.all();
     const Borrowed<ZstdDecoder> decoder;
     return decode_at_once(frames.size(), size_hint(frames), out,
-                          [&](MutableByteSpan room) -> std::optional<std::size_t> {
+                          [&](MutableByteSpan buffer) -> std::optional<std::size_t> {
                             const std::size_t result =
-                                ZSTD_decompressDCtx(decoder->get(), room.data(), room.size(),
+                                ZSTD_decompressDCtx(decoder->get(), buffer.data(), buffer.size(),
                                                     frames.data(), frames.size());
-                            if (lacks_room(result)) return std::nullopt;
+                            if (is_buffer_too_small(result)) return std::nullopt;
                             return checked<CorruptChunkError>(result);
                           });
   }
@@ -155,14 +155,14 @@ class Zstd final : public Compressor, public DeviceCompressor {
       MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
       const CodecInput& input = streamed ? encoded : loaded;
       if (may_stop_early(input, size)) {
-        const MutableByteSpan room = out.reserve(size);
-        if (zstd::decode_if_dense(input, room, wanted.end())) {
-          return room.subspan(wanted.offset, wanted.size);
+        const MutableByteSpan buffer = out.reserve(size);
+        if (zstd::decode_if_dense(input, buffer, wanted.end())) {
+          return buffer.subspan(wanted.offset, wanted.size);
         }
         // libzstd decodes whole blocks, so there is a gain only if the last one is not wanted.
         if (wanted.end() <= (size - 1) / kMaxBlockSize * kMaxBlockSize) {
-          if (decode_blocks(input, room, wanted.end()).size() < wanted.end()) throw_truncated();
-          return room.subspan(wanted.offset, wanted.size);
+          if (decode_blocks(input, buffer, wanted.end()).size() < wanted.end()) throw_truncated();
+          return buffer.subspan(wanted.offset, wanted.size);
         }
       }
     }
@@ -189,9 +189,9 @@ class Zstd final : public Compressor, public DeviceCompressor {
     return size < ZSTD_CONTENTSIZE_ERROR ? std::optional(size) : std::nullopt;
   }
 
-  // Decodes straight into `room` until the input ends or `enough` bytes are there. Each fetch is
+  // Decodes straight into `buffer` until the input ends or `enough` bytes are there. Each fetch is
   // what the decoder asks for next, a block and the following header, so it copies nothing.
-  ByteSpan decode_blocks(const CodecInput& encoded, MutableByteSpan room,
+  ByteSpan decode_blocks(const CodecInput& encoded, MutableByteSpan buffer,
                          std::uint64_t enough) const {
     const Borrowed<ZstdDecoder> borrowed;
     ZSTD_DCtx* decoder = borrowed->get();
@@ -201,33 +201,33 @@ class Zstd final : public Compressor, public DeviceCompressor {
     checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX));
 
     Scratch scratch;
-    const MutableByteSpan buffer = scratch.reserve(kMaxBlockSize + zstd::BlockHeader::kSize);
-    const std::size_t least_fetch = encoded.in_memory() ? 1 : 16 * kKiB;
-    ZSTD_outBuffer out = {.dst = room.data(), .size = room.size(), .pos = 0};
+    const MutableByteSpan fetched = scratch.reserve(kMaxBlockSize + zstd::BlockHeader::kSize);
+    const std::size_t min_fetch = encoded.in_memory() ? 1 : 16 * kKiB;
+    ZSTD_outBuffer out = {.dst = buffer.data(), .size = buffer.size(), .pos = 0};
     std::size_t asked = 0;
     for (std::uint64_t offset = 0; offset < encoded.size();) {
       checkpoint();
-      const std::size_t size = std::min<std::uint64_t>(
-          std::clamp(asked, least_fetch, buffer.size()), encoded.size() - offset);
+      const std::size_t size = std::min<std::uint64_t>(std::clamp(asked, min_fetch, fetched.size()),
+                                                       encoded.size() - offset);
       ZSTD_inBuffer in = {
-          .src = encoded.fetch(offset, buffer.first(size)).data(), .size = size, .pos = 0};
+          .src = encoded.fetch(offset, fetched.first(size)).data(), .size = size, .pos = 0};
       while (in.pos < in.size) {
         asked = ZSTD_decompressStream(decoder, &out, &in);
-        if (lacks_room(asked)) throw_too_long();
+        if (is_buffer_too_small(asked)) throw_too_long();
         checked<CorruptChunkError>(asked);
       }
-      if (out.pos >= enough) return room.first(out.pos);
+      if (out.pos >= enough) return buffer.first(out.pos);
       offset += size;
     }
     if (asked != 0) throw_truncated();
-    return room.first(out.pos);
+    return buffer.first(out.pos);
   }
 
   int level_;
   std::size_t element_size_;
   bool is_v2_;
   bool checksum_;
-  // In the metadata, and not only by our default.
+  // Whether the metadata asks for a checksum, as opposed to our default.
   bool promises_checksum_;
 };
 
