@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "base/arithmetic.h"
+#include "base/mutex.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "os/paths.h"
@@ -49,7 +52,7 @@ Backend& load() {
 
 // A failure is not kept, so what was missing may be installed while the process runs.
 struct Loading {
-  std::mutex mutex;
+  Mutex mutex;
 };
 
 constinit std::atomic<Backend*> started = nullptr;
@@ -60,7 +63,7 @@ constinit std::atomic<bool> caller_waits = false;
 
 Backend& backend() {
   if (started == nullptr) {
-    const std::lock_guard lock(per_process<Loading>().mutex);
+    const MutexLock lock(per_process<Loading>().mutex);
     if (started == nullptr) {
       started_in = fork_generation();
       started = &load();

@@ -9,7 +9,6 @@
 
 #include "base/text.h"
 #include "gpu/library.h"
-#include "gpu/working_memory.h"
 #include "os/fork.h"
 #include "runtime/parallel.h"
 #include "runtime/settings.h"
@@ -46,7 +45,7 @@ class Pool {
  public:
   // Null if none is idle. The caller then allocates, and must `forget` the bytes if that fails.
   std::byte* reuse(int device, Memory memory, std::size_t size) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Stock& stock = stocks_[{device, memory}];
     if (const auto idle = stock.idle.extract(size)) return idle.mapped();
     stock.allocated += size;
@@ -56,7 +55,7 @@ class Pool {
 
   // As `reuse`, for a block that is not counted until it comes back.
   std::byte* take_out(int device, Memory memory, std::size_t size) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Stock& stock = stocks_[{device, memory}];
     const auto idle = stock.idle.extract(size);
     if (!idle) return nullptr;
@@ -65,17 +64,17 @@ class Pool {
   }
 
   void mark_uncounted(int device, Memory memory, std::byte* block) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stocks_[{device, memory}].uncounted.insert(block);
   }
 
   void forget(int device, Memory memory, std::size_t size) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stocks_[{device, memory}].allocated -= size;
   }
 
   void keep(int device, Memory memory, std::size_t size, std::byte* block) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Stock& stock = stocks_[{device, memory}];
     if (stock.uncounted.erase(block) > 0) stock.allocated += size;
     stock.idle.emplace(size, block);
@@ -83,19 +82,19 @@ class Pool {
   }
 
   void free_idle() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const auto& [place, stock] : stocks_) trim(place.first, place.second, 0);
   }
 
   bool grant(int device, std::size_t bytes, bool regardless) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!regardless && granted_[device] + bytes > budget()) return false;
     granted_[device] += bytes;
     return true;
   }
 
   void revoke(int device, std::size_t bytes) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     granted_[device] -= bytes;
   }
 
@@ -112,7 +111,7 @@ class Pool {
   }
 
   // Frees under the lock: no other thread may allocate the room before it is really there.
-  void trim(int device, Memory memory, std::size_t most) {
+  void trim(int device, Memory memory, std::size_t most) REQUIRES(mutex_) {
     Stock& stock = stocks_[{device, memory}];
     while (stock.allocated > most && !stock.idle.empty()) {
       const auto largest = stock.idle.extract(std::prev(stock.idle.end()));
@@ -121,9 +120,9 @@ class Pool {
     }
   }
 
-  std::mutex mutex_;
-  std::map<std::pair<int, Memory>, Stock> stocks_;
-  std::map<int, std::size_t> granted_;
+  Mutex mutex_;
+  std::map<std::pair<int, Memory>, Stock> stocks_ GUARDED_BY(mutex_);
+  std::map<int, std::size_t> granted_ GUARDED_BY(mutex_);
 };
 
 std::byte* new_block(int device, Memory memory, std::size_t size) {
@@ -140,7 +139,8 @@ void FreeBlock::operator()(std::byte* block) const {
   per_process<Pool>().keep(device, memory, size, block);
 }
 
-Block take_block(int device, Memory memory, std::size_t size) {
+Block allocate(int device, std::size_t size) {
+  const Memory memory = Memory::kDevice;
   size = size_class(size);
   Pool& pool = per_process<Pool>();
   std::byte* block = pool.take_out(device, memory, size);
@@ -148,8 +148,6 @@ Block take_block(int device, Memory memory, std::size_t size) {
   pool.mark_uncounted(device, memory, block);
   return {block, {device, memory, size, fork_generation()}};
 }
-
-Block allocate(int device, std::size_t size) { return take_block(device, Memory::kDevice, size); }
 
 Block take_working_block(int device, Memory memory, std::size_t size) {
   size = size_class(size);
@@ -172,7 +170,7 @@ std::size_t batch_bytes() { return budget() / kBatches; }
 std::size_t staging_bytes() { return batch_bytes() / 6; }
 
 Allowance::Grant Allowance::try_take(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!per_process<Pool>().grant(device_, bytes, grants_ == 0)) return nullptr;
   ++grants_;
   return {this, {bytes}};
@@ -182,13 +180,13 @@ Allowance::Grant Allowance::take(std::size_t bytes) {
   while (true) {
     if (Grant grant = try_take(bytes)) return grant;
     checkpoint();
-    std::unique_lock lock(mutex_);
-    if (grants_ > 0) returned_.wait_for(lock, kCheckpointInterval);
+    const MutexLock lock(mutex_);
+    if (grants_ > 0) returned_.wait_until(mutex_, CondVar::Clock::now() + kCheckpointInterval);
   }
 }
 
 void Allowance::give_back(std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   per_process<Pool>().revoke(device_, bytes);
   --grants_;
   returned_.notify_all();

@@ -2,18 +2,18 @@
 // for reuse.
 #pragma once
 
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "blazarr/common.h"
 #include "engine/device.h"
 #include "gpu/backend.h"
 
 namespace blazarr::device {
 
-// Uninitialized. No work may be using it when it is dropped. Throws `std::bad_alloc`.
-Block take_block(int device, Memory memory, std::size_t size);
+// As `allocate`, for a queue's working memory. Only working and idle blocks count against the
+// budget: if large results counted too, nothing could be kept for reuse while they live.
+Block take_working_block(int device, Memory memory, std::size_t size);
 
 void free_idle_blocks();
 
@@ -46,9 +46,9 @@ class Allowance {
   void give_back(std::size_t bytes);
 
   int device_;
-  std::mutex mutex_;
-  std::condition_variable returned_;
-  int grants_ = 0;
+  Mutex mutex_;
+  CondVar returned_;
+  int grants_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace blazarr::device

@@ -5,23 +5,22 @@
 #include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "gpu/library.h"
-#include "gpu/working_memory.h"
 #include "os/fork.h"
 
 namespace blazarr::device {
 namespace {
 
 struct IdleStreams {
-  std::mutex mutex;
-  std::map<int, std::vector<std::unique_ptr<Stream>>> by_device;
+  Mutex mutex;
+  std::map<int, std::vector<std::unique_ptr<Stream>>> by_device GUARDED_BY(mutex);
 };
 
 std::unique_ptr<Stream> take_stream(int device) {
   IdleStreams& all = per_process<IdleStreams>();
-  std::unique_lock lock(all.mutex);
+  const MutexLock lock(all.mutex);
   auto& idle = all.by_device[device];
   if (idle.empty()) {
-    lock.unlock();
+    const MutexUnlock unlocked(all.mutex);
     return backend().new_stream(device);
   }
   std::unique_ptr stream = std::move(idle.back());
@@ -41,7 +40,7 @@ Queue::~Queue() {
     return;
   }
   IdleStreams& all = per_process<IdleStreams>();
-  const std::lock_guard lock(all.mutex);
+  const MutexLock lock(all.mutex);
   all.by_device[device_].push_back(std::move(stream_));
 }
 
@@ -70,7 +69,7 @@ ByteSpan Queue::download(const std::byte* from, std::size_t size) {
 void free_idle_streams() {
   decltype(IdleStreams::by_device) freed;
   IdleStreams& all = per_process<IdleStreams>();
-  const std::lock_guard lock(all.mutex);
+  const MutexLock lock(all.mutex);
   freed.swap(all.by_device);
 }
 

@@ -15,7 +15,7 @@ void read_with(GpuDecode decode, int device, std::span<Members> arrays) {
   Uploader uploader(device);
   const auto with_device_sink = [&](const BatchMember& first, const BatchSink* joined,
                                     FunctionRef<void(const ChunkSink&)> read) {
-    read(DeviceSink(first, joined, {uploader, choice}));
+    read(DeviceSink(first, joined, uploader, choice));
   };
   const WithSink with_sink = with_device_sink;
   read_all(arrays, &with_sink);

@@ -13,12 +13,13 @@ namespace blazarr {
 
 using device::Side;
 
-DeviceSink::DeviceSink(const BatchMember& first, const BatchSink* joined, const DeviceRoute& route)
+DeviceSink::DeviceSink(const BatchMember& first, const BatchSink* joined,
+                       device::Uploader& uploader, const DeviceChoice& choice)
     : first_(first),
       joined_(joined),
       array_(first.array),
-      uploader_(route.uploader),
-      choice_(route.choice),
+      uploader_(uploader),
+      choice_(choice),
       swap_(array_.metadata().dtype, array_.metadata().dtype.with_byte_order(std::endian::native)),
       fill_(array_.fill().element().size()) {
   swap_.apply(array_.fill().element(), fill_.data());

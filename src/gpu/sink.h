@@ -7,18 +7,13 @@
 
 namespace blazarr {
 
-// What the arrays of one read to a device share.
-struct DeviceRoute {
-  device::Uploader& uploader;
-  const DeviceChoice& choice;
-};
-
 // Puts pieces of one array into a device's memory. A chunk goes there still encoded if the GPU can
 // decode it. Otherwise the CPU decodes it, and only the elements that are wanted are uploaded.
 class DeviceSink final : public ChunkSink {
  public:
   // For the plan of `joined`, or if that is null, for that of `first`.
-  DeviceSink(const BatchMember& first, const BatchSink* joined, const DeviceRoute& route);
+  DeviceSink(const BatchMember& first, const BatchSink* joined, device::Uploader& uploader,
+             const DeviceChoice& choice);
 
   void take_decoded(const Placement& placement, const std::byte* chunk) const override;
   void take_encoded(const Placement& placement, const CodecChain& chain,

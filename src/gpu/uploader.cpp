@@ -15,12 +15,12 @@ constexpr std::size_t kStagingGrowth = 4;
 }  // namespace
 
 void Uploader::begin_piece(const std::byte* place) {
-  Lock lock(mutex_);
-  if (!pieces_.insert(place).second) drain(lock);
+  const MutexLock lock(mutex_);
+  if (!pieces_.insert(place).second) drain();
 }
 
 bool Uploader::add(Upload upload, std::size_t size, Stage stage) {
-  Lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Flight* flight = nullptr;
   std::optional<MutableByteSpan> room;
   while (!room) {
@@ -29,32 +29,31 @@ bool Uploader::add(Upload upload, std::size_t size, Stage stage) {
     if (flight != nullptr) {
       room = flight->batch->reserve(upload, size);
       if (!room) flight->state = Flight::State::kClosed;
-    } else if (!advance(lock, false) && !try_to_open(size)) {
-      advance_or_wait(lock);
+    } else if (!advance(false) && !try_to_open(size)) {
+      advance_or_wait();
     }
   }
 
   ++flight->staging_threads;
-  lock.unlock();
   std::optional<ByteSpan> bytes;
   std::exception_ptr thrown;
   try {
+    const MutexUnlock unlocked(mutex_);
     bytes = stage(*room);
   } catch (...) {
     thrown = std::current_exception();
   }
-  lock.lock();
   --flight->staging_threads;
   changed_.notify_all();
   if (thrown) std::rethrow_exception(thrown);
   if (bytes) flight->batch->add(std::move(upload), *bytes);
-  if (flight->state == Flight::State::kClosed) advance(lock, false);
+  if (flight->state == Flight::State::kClosed) advance(false);
   return bytes.has_value();
 }
 
 void Uploader::finish() {
-  Lock lock(mutex_);
-  drain(lock);
+  const MutexLock lock(mutex_);
+  drain();
 }
 
 Uploader::Flight* Uploader::open_flight() {
@@ -74,14 +73,14 @@ bool Uploader::try_to_open(std::size_t size) {
   return true;
 }
 
-void Uploader::drain(Lock& lock) {
+void Uploader::drain() {
   if (Flight* const flight = open_flight()) flight->state = Flight::State::kClosed;
   const std::uint64_t end = flight_count_;
-  while (!failure_ && !flights_.empty() && flights_.front().number < end) advance_or_wait(lock);
+  while (!failure_ && !flights_.empty() && flights_.front().number < end) advance_or_wait();
   if (failure_) std::rethrow_exception(failure_);
 }
 
-bool Uploader::advance(Lock& lock, bool may_block) {
+bool Uploader::advance(bool may_block) {
   using State = Flight::State;
   try {
     auto flight = std::ranges::find_if(flights_, [](const Flight& candidate) {
@@ -93,18 +92,17 @@ bool Uploader::advance(Lock& lock, bool may_block) {
       return false;
     }
     flight->state = State::kBusy;
-    lock.unlock();
     if (launches) {
+      const MutexUnlock unlocked(mutex_);
       flight->batch->launch();
     } else {
+      const MutexUnlock unlocked(mutex_);
       flight->batch->finish();
       flight->batch.reset();
     }
-    lock.lock();
     flight->state = State::kLaunched;
     if (!launches) flights_.erase(flight);
   } catch (...) {
-    if (!lock) lock.lock();
     if (!failure_) failure_ = std::current_exception();
     changed_.notify_all();
     throw;
@@ -113,11 +111,10 @@ bool Uploader::advance(Lock& lock, bool may_block) {
   return true;
 }
 
-void Uploader::advance_or_wait(Lock& lock) {
-  if (!advance(lock, true)) changed_.wait_for(lock, kCheckpointInterval);
-  lock.unlock();
+void Uploader::advance_or_wait() {
+  if (!advance(true)) changed_.wait_until(mutex_, CondVar::Clock::now() + kCheckpointInterval);
+  const MutexUnlock unlocked(mutex_);
   checkpoint();
-  lock.lock();
 }
 
 }  // namespace blazarr::device

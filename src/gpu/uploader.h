@@ -31,8 +31,6 @@ class Uploader {
   void finish();
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
   struct Flight {
     enum class State : std::uint8_t { kOpen, kClosed, kBusy, kLaunched };
 
@@ -43,23 +41,24 @@ class Uploader {
     int staging_threads = 0;
   };
 
-  Flight* open_flight();
-  bool try_to_open(std::size_t size);
-  void drain(Lock& lock);
-  // Launches or retires a batch, if one is ready for that.
-  bool advance(Lock& lock, bool may_block);
-  void advance_or_wait(Lock& lock);
+  Flight* open_flight() REQUIRES(mutex_);
+  bool try_to_open(std::size_t size) REQUIRES(mutex_);
+  // These three let go of the mutex while they work or wait.
+  void drain() REQUIRES(mutex_);
+  // Launches a closed batch, or else finishes a launched one. False if no batch is ready for that.
+  bool advance(bool may_block) REQUIRES(mutex_);
+  void advance_or_wait() REQUIRES(mutex_);
 
   int device_;
   Allowance allowance_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  Mutex mutex_;
+  CondVar changed_;
   // Oldest first. Only the newest can be open.
-  std::list<Flight> flights_;
-  std::uint64_t flight_count_ = 0;
-  std::size_t staging_size_ = 0;
-  std::unordered_set<const std::byte*> pieces_;
-  std::exception_ptr failure_;
+  std::list<Flight> flights_ GUARDED_BY(mutex_);
+  std::uint64_t flight_count_ GUARDED_BY(mutex_) = 0;
+  std::size_t staging_size_ GUARDED_BY(mutex_) = 0;
+  std::unordered_set<const std::byte*> pieces_ GUARDED_BY(mutex_);
+  std::exception_ptr failure_ GUARDED_BY(mutex_);
 };
 
 }  // namespace blazarr::device

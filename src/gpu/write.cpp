@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "base/mutex.h"
 #include "engine/device.h"
 #include "engine/write/planned_edit.h"
 #include "gpu/loop_nest.h"
@@ -37,7 +38,7 @@ class Waves {
 
   // The host holds a piece only until it is taken. After a conflict, it is fetched again.
   Fetched take(std::size_t object, std::int64_t piece) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const std::size_t place = places_[object][piece];
     Entry& entry = entries_[place];
     if (!entry.fetched) fetch_around(place);
@@ -52,7 +53,7 @@ class Waves {
     bool was_taken = false;
   };
 
-  void fetch_around(std::size_t place) {
+  void fetch_around(std::size_t place) REQUIRES(mutex_) {
     const Entry& asked = entries_[place];
     const std::size_t size = source_.wave_size();
     const std::size_t first = place / size * size;
@@ -73,8 +74,8 @@ class Waves {
   }
 
   DeviceSource& source_;
-  std::mutex mutex_;
-  std::vector<Entry> entries_;
+  Mutex mutex_;
+  std::vector<Entry> entries_ GUARDED_BY(mutex_);
   // By object and piece.
   std::vector<std::vector<std::size_t>> places_;
 };

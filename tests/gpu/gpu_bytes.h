@@ -18,7 +18,7 @@ inline ConstView as_values(const View& view) {
 class GpuBytes {
  public:
   explicit GpuBytes(std::string_view bytes)
-      : size_(bytes.size()), block_(device::take_block(gpu_, device::Memory::kDevice, size_)) {
+      : size_(bytes.size()), block_(device::allocate(gpu_, size_)) {
     device::copy({reinterpret_cast<const std::byte*>(bytes.data())}, {block_.get(), gpu_}, size_);
   }
 
