@@ -15,7 +15,7 @@
 namespace blazarr {
 namespace {
 
-// Those of gpu.py.
+// The same codecs as in gpu.py.
 constexpr std::array<std::pair<const char*, const char*>, 2> kCodecs = {{
     {"lz4", R"([{"id": "shuffle", "elementsize": 4}, "lz4"])"},
     {"zstd", R"([{"name": "zstd", "configuration": {"level": 1, "checksum": false}}, "crc32c"])"},

@@ -66,8 +66,7 @@ class CodecChain {
   const std::vector<std::size_t>& axis_order() const { return axis_order_; }
   // The codecs with their complete settings, for the metadata. Empty unless `creating`.
   const std::vector<CodecSpec>& specs() const { return specs_; }
-  // Whether the stored bytes are just the elements, in either byte order, so each can be read
-  // alone.
+  // Whether the stored bytes are just the elements, in any byte order, so each can be read alone.
   bool is_uncompressed() const { return uncompressed_; }
   bool needs_calling_thread() const { return needs_calling_thread_; }
   // Roughly the most scratch memory that one encode or decode takes.

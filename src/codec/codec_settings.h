@@ -1,5 +1,4 @@
-// Reads a codec's settings. Odd forms with a clear meaning, such as numbers in strings, are
-// accepted.
+// Reads a codec's settings, and accepts odd but unambiguous forms such as numbers in strings.
 #pragma once
 
 #include <initializer_list>

@@ -6,9 +6,8 @@
 
 namespace blazarr {
 
-// Whether the element at this byte offset is padding: it was never written, and holds the fill
-// value only because chunks are stored whole. Padding may be lost, or no chunk could be written in
-// parts.
+// Whether the element at this byte offset is padding: a fill value that was never written, and is
+// there because chunks are stored whole. It may be lost, or no chunk could be written in parts.
 using IsPadding = FunctionRef<bool(std::size_t offset)>;
 
 class NarrowingCodec {

@@ -60,8 +60,7 @@ constexpr auto kObjectCodecs = std::to_array<BuiltinCodec>({
     {"numcodecs.vlen-array", CodecKind::kArrayToBytes, make_vlen_array},
 });
 
-// What users have registered. A change replaces the whole object, so that no user code runs under
-// the lock.
+// What users have registered. It is replaced whole, so that no user code runs under the lock.
 struct Additions {
   std::map<std::string, CodecDefinition, std::less<>> codecs;
   std::function<std::optional<CodecDefinition>(std::string_view)> resolver;

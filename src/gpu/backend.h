@@ -1,4 +1,4 @@
-// All that the engine asks of a GPU. A separate library implements it, and links nothing of ours.
+// The engine's interface to a GPU. A separate library implements it, and links nothing of ours.
 //
 // No call changes which device is current for its thread. Failures are reported through `Raise`.
 #pragma once
@@ -11,18 +11,19 @@
 
 namespace blazarr::device {
 
-// Changes with anything in this file or in those that it includes.
+// Increase this after any change to the code in this file or in the files that it includes.
 inline constexpr int kBackendVersion = 1;
 
-// Of every allocation.
+// Every allocation has this alignment.
 inline constexpr std::size_t kAllocationAlignment = 256;
-// Of every buffer that is coded. An input is followed by `kCodingSlack` bytes that may be read.
+// Every buffer that is encoded or decoded has this alignment. An input is followed by
+// `kCodingSlack` bytes that may be read.
 inline constexpr std::size_t kCodingAlignment = 16;
 inline constexpr std::size_t kCodingSlack = 256;
-// Of the offset and size of a direct transfer.
+// A direct transfer's offset and size are multiples of this.
 inline constexpr std::size_t kDirectAlignment = 4096;
 
-// For `Backend::wait_for`, beside the handles of streams.
+// `Backend::wait_for` takes these as well as the handles of streams.
 inline constexpr std::uintptr_t kAllStreams = 0;
 inline constexpr std::uintptr_t kLegacyStream = 1;
 
@@ -32,12 +33,13 @@ using Raise = void (*)(Fault fault, const char* cause);
 
 enum class Memory : std::uint8_t { kDevice, kPinned };
 
-// Each array has `count` entries. They and all that they point to are on the device.
+// Chunks to encode or decode together. Each array has `count` entries. The arrays and the memory
+// that they point to are on the device.
 struct CodingBatch {
   Format format = {};
   Direction direction = {};
   std::size_t count = 0;
-  // Of every chunk, decoded.
+  // The decoded size of every chunk.
   std::size_t chunk_size = 0;
   const void* const* inputs = nullptr;
   const std::size_t* input_sizes = nullptr;
@@ -51,14 +53,14 @@ struct CodingBatch {
 };
 
 struct CodingNeeds {
-  // For the whole batch.
+  // The scratch memory for the whole batch.
   std::size_t scratch = 0;
-  // The room that each output must have.
+  // The capacity that each output must have.
   std::size_t capacity = 0;
 };
 
-// Work on one device, in order. It has happened only once `is_done` or `finish` says so. A stream
-// takes one call at a time, from any thread.
+// Runs work on one device, in order. Work has finished only once `is_done` or `finish` says so. A
+// stream takes one call at a time, from any thread.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -72,9 +74,10 @@ class Stream {
   virtual bool is_done() = 0;
   virtual void finish() = 0;
 
-  // These finish the stream's work and their own. The stream keeps its managers for the next call.
+  // The container calls are synchronous, and first finish the stream's earlier work. The stream
+  // keeps its nvCOMP managers for the next call.
   virtual std::size_t container_capacity(Format format, std::size_t size) = 0;
-  // The container's size.
+  // Returns the container's size.
   virtual std::size_t encode_container(Format format, const std::byte* from, std::size_t size,
                                        std::byte* to) = 0;
   // The decoded size, or nothing unless the bytes are exactly one container of that format.
@@ -85,7 +88,7 @@ class Stream {
                                 std::size_t size) = 0;
 };
 
-// Between a file and a device, with no copy on the host.
+// A transfer between a file and a device, with no copy on the host.
 struct DirectTransfer {
   bool writes_file = false;
   int descriptor = -1;
@@ -97,29 +100,29 @@ struct DirectTransfer {
 // Thread-safe, and never destroyed.
 class Backend {
  public:
-  // At least one: having none is `Fault::kUnavailable`.
+  // At least one. Having no device raises `Fault::kUnavailable`.
   virtual int device_count() = 0;
   virtual int current_device() = 0;
   // Nothing for memory that no device can reach.
   virtual std::optional<int> device_of(const void* address) = 0;
-  // Returns once what others have queued on their stream is done.
+  // Waits for the work that another library has queued on `stream`.
   virtual void wait_for(int device, std::uintptr_t stream) = 0;
 
-  // Null if there is not enough.
+  // Null if there is not enough memory.
   virtual std::byte* allocate(int device, Memory memory, std::size_t size) = 0;
   // Waits for all of the device's work. Never fails.
   virtual void free(int device, Memory memory, std::byte* block) = 0;
 
   virtual std::unique_ptr<Stream> new_stream(int device) = 0;
 
-  // Not for containers. Nothing if chunks of that size cannot be coded.
+  // `format` must not be a container. Nothing if chunks of that size cannot be coded.
   virtual std::optional<CodingNeeds> needs(int device, Format format, Direction direction,
                                            std::size_t count, std::size_t chunk_size) = 0;
 
-  // From which size a direct transfer beats one through pinned memory.
+  // The size from which a direct transfer is faster than one through pinned memory.
   virtual std::size_t least_direct_size() = 0;
-  // The bytes that were moved, which may be too few. Nothing, with nothing done, if the transfer
-  // would not really be direct.
+  // Returns how many bytes were moved, which may be too few. If the transfer would not really be
+  // direct, it moves nothing and returns nothing.
   virtual std::optional<std::size_t> transfer(int device, const DirectTransfer& direct) = 0;
 
  protected:
@@ -128,6 +131,6 @@ class Backend {
 
 }  // namespace blazarr::device
 
-// What the library exports. Null if `version` is not its own.
+// The library's only export. Null if `version` is not the one that the library was built with.
 extern "C" __attribute__((visibility("default"))) blazarr::device::Backend* blazarr_backend(
     int version, blazarr::device::Raise raise);

@@ -12,18 +12,18 @@ std::optional<CodingNeeds> coding_needs(int device, Format format, Direction dir
   return CodingNeeds{.capacity = Queue(device).stream().container_capacity(format, chunk_size)};
 }
 
-void Coding::add(ByteSpan input, std::byte* output) {
+void BatchCoder::add(ByteSpan input, std::byte* output) {
   inputs_.push_back(input);
   outputs_.push_back(output);
 }
 
-void Coding::launch(Queue& queue) {
+void BatchCoder::launch(Queue& queue) {
   if (is_container(format_)) return code_containers(queue.stream());
   const std::size_t n = count();
   const CodingNeeds needs =
       coding_needs(queue.device(), format_, direction_, n, chunk_size_).value();
   capacity_ = needs.capacity;
-  // Six columns. The statuses take half of the last, and say failure until they are written.
+  // Six columns of `n` entries. The statuses take half of the last one, and start as failures.
   std::vector<std::size_t> table(6 * n, SIZE_MAX);
   for (std::size_t i = 0; i < n; ++i) {
     table[i] = reinterpret_cast<std::uintptr_t>(inputs_[i].data());
@@ -31,7 +31,8 @@ void Coding::launch(Queue& queue) {
     table[2 * n + i] = reinterpret_cast<std::uintptr_t>(outputs_[i]);
     table[3 * n + i] = capacity_;
   }
-  auto* const columns = reinterpret_cast<std::size_t*>(queue.send(std::as_bytes(std::span(table))));
+  auto* const columns =
+      reinterpret_cast<std::size_t*>(queue.copy_and_upload(std::as_bytes(std::span(table))));
   queue.stream().code({.format = format_,
                        .direction = direction_,
                        .count = n,
@@ -48,7 +49,7 @@ void Coding::launch(Queue& queue) {
       queue.download(reinterpret_cast<std::byte*>(columns + 4 * n), 2 * n * sizeof(std::size_t));
 }
 
-void Coding::code_containers(Stream& stream) {
+void BatchCoder::code_containers(Stream& stream) {
   for (std::size_t i = 0; i < count(); ++i) {
     const std::byte* const from = inputs_[i].data();
     std::optional<std::size_t>& size = containers_.emplace_back();
@@ -61,7 +62,7 @@ void Coding::code_containers(Stream& stream) {
   }
 }
 
-std::optional<std::size_t> Coding::result(std::size_t i) const {
+std::optional<std::size_t> BatchCoder::result(std::size_t i) const {
   if (is_container(format_)) return containers_[i];
   const auto size = load_le<std::size_t>(&results_[i * sizeof(std::size_t)]);
   const auto status =

@@ -9,18 +9,18 @@ namespace blazarr::device {
 std::optional<CodingNeeds> coding_needs(int device, Format format, Direction direction,
                                         std::size_t count, std::size_t chunk_size);
 
-// Chunks of one format and decoded size, for which `coding_needs` has an answer.
-class Coding {
+// Encodes or decodes chunks of one format and decoded size, which `coding_needs` must support.
+class BatchCoder {
  public:
-  Coding(Format format, Direction direction, std::size_t chunk_size)
+  BatchCoder(Format format, Direction direction, std::size_t chunk_size)
       : format_(format), direction_(direction), chunk_size_(chunk_size) {}
 
-  // Both are on the device and aligned. The output has the capacity that is needed.
+  // Both buffers are on the device and aligned. `output` has the capacity from `coding_needs`.
   void add(ByteSpan input, std::byte* output);
   void launch(Queue& queue);
 
   std::size_t count() const { return inputs_.size(); }
-  // Once the queue has finished: the size of an output, or nothing if its chunk failed.
+  // The size of an output, or nothing if its chunk failed. Call this once the queue has finished.
   std::optional<std::size_t> result(std::size_t i) const;
 
  private:

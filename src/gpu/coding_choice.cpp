@@ -8,15 +8,15 @@
 namespace blazarr {
 namespace {
 
-// Not measured: bench/gpu.py finds the crossover. nvCOMP's authors ask for hundreds of chunks or
-// more to fill a GPU, and one that is not full may still beat the CPU.
-constexpr std::uint64_t kLeastChunks = 64;
-// In chunk sizes, about what one takes of the budget. Three of them are zstd's scratch memory.
+// This number is not measured: bench/gpu.py finds the crossover. The authors of nvCOMP ask for
+// hundreds of chunks to fill a GPU, but a GPU that is not full may still beat the CPU.
+constexpr std::uint64_t kMinChunks = 64;
+// A chunk takes about this multiple of its size from the budget, mostly as scratch memory for zstd.
 constexpr std::uint64_t kWorkingMemory = 4;
 
 }  // namespace
 
-void DeviceChoice::count_read(std::span<const BatchMember* const> members) {
+void CodingChoice::count_read(std::span<const BatchMember* const> members) {
   const StoredArray& array = members[0]->array;
   const std::optional format = counted_format(array);
   if (!format) return;
@@ -39,13 +39,13 @@ void DeviceChoice::count_read(std::span<const BatchMember* const> members) {
   }
 }
 
-void DeviceChoice::count_write(const StoredArray& array, const Plan& plan) {
+void CodingChoice::count_write(const StoredArray& array, const Plan& plan) {
   const std::optional format = counted_format(array);
   if (!format) return;
   const std::uint64_t size = array.chain().decoded_format().max_size;
   std::uint64_t& count = counts_[{*format, size}];
   Placement placement;
-  for (std::int64_t number = 0; number < plan.object_count() && count < kLeastChunks; ++number) {
+  for (std::int64_t number = 0; number < plan.object_count() && count < kMinChunks; ++number) {
     checkpoint();
     const Plan::Object object = plan.object(number);
     for (std::int64_t piece = 0; piece < object.piece_count(); ++piece) {
@@ -55,25 +55,25 @@ void DeviceChoice::count_write(const StoredArray& array, const Plan& plan) {
   }
 }
 
-std::optional<DeviceChain> DeviceChoice::split(const CodecChain& chain) const {
-  const std::optional split = DeviceChain::of(chain, direction_, setting_);
+std::optional<SplitChain> CodingChoice::split(const CodecChain& chain) const {
+  const std::optional split = SplitChain::of(chain, direction_, setting_);
   if (!split || !needs_many(*split)) return split;
   const std::uint64_t size = chain.decoded_format().max_size;
   const auto counted = counts_.find({*split->format, size});
-  const bool has_many = counted != counts_.end() && counted->second >= kLeastChunks;
-  const bool many_fit = setting::gpu_memory() / kWorkingMemory / kLeastChunks >= size;
+  const bool has_many = counted != counts_.end() && counted->second >= kMinChunks;
+  const bool many_fit = setting::gpu_memory() / kWorkingMemory / kMinChunks >= size;
   return has_many && many_fit ? split : std::nullopt;
 }
 
-std::optional<device::Format> DeviceChoice::counted_format(const StoredArray& array) const {
+std::optional<device::Format> CodingChoice::counted_format(const StoredArray& array) const {
   const DataType& dtype = array.metadata().dtype;
   if (dtype != dtype.with_byte_order(std::endian::native)) return std::nullopt;
-  const std::optional split = DeviceChain::of(array.chain(), direction_, setting_);
+  const std::optional split = SplitChain::of(array.chain(), direction_, setting_);
   return split && needs_many(*split) ? split->format : std::nullopt;
 }
 
 // A shuffle alone is parallel within a chunk, and no CPU can code a container.
-bool DeviceChoice::needs_many(const DeviceChain& split) const {
+bool CodingChoice::needs_many(const SplitChain& split) const {
   return setting_ == GpuDecode::kChecked && split.format && !device::is_container(*split.format);
 }
 

@@ -1,4 +1,4 @@
-// Whether the CPU or a GPU codes the chunks of one call.
+// Chooses whether the CPU or a GPU encodes or decodes the chunks of one call.
 #pragma once
 
 #include <map>
@@ -8,11 +8,11 @@
 
 namespace blazarr {
 
-// A GPU is slow at any one chunk, and gains only by coding many at once. So with
-// `GpuDecode::kChecked`, a call counts its chunks first, and leaves a few to the CPU.
-class DeviceChoice {
+// A GPU is slow on a single chunk, and gains only by coding many at once. So with
+// `GpuDecode::kChecked`, a call counts its chunks first, and uses the CPU if they are few.
+class CodingChoice {
  public:
-  DeviceChoice(device::Direction direction, GpuDecode setting)
+  CodingChoice(device::Direction direction, GpuDecode setting)
       : direction_(direction), setting_(setting) {}
 
   // The members are all of one array. A chunk that several of them want counts once.
@@ -22,12 +22,12 @@ class DeviceChoice {
 
   GpuDecode setting() const { return setting_; }
   // The GPU's part in a chain. Nothing if the CPU is to do it all. Thread-safe.
-  std::optional<DeviceChain> split(const CodecChain& chain) const;
+  std::optional<SplitChain> split(const CodecChain& chain) const;
 
  private:
-  // Nothing unless the number of the array's chunks has a say.
+  // The array's format on a GPU. Nothing if the choice does not depend on the number of chunks.
   std::optional<device::Format> counted_format(const StoredArray& array) const;
-  bool needs_many(const DeviceChain& split) const;
+  bool needs_many(const SplitChain& split) const;
 
   device::Direction direction_;
   GpuDecode setting_;
@@ -35,8 +35,8 @@ class DeviceChoice {
   std::map<std::pair<device::Format, std::uint64_t>, std::uint64_t> counts_;
 };
 
-// Whether a piece is all of a chunk of the usual shape. It then names each element once, so the
-// order in which they are moved does not matter.
+// Whether a piece is a whole chunk of the usual shape. Such a piece names each element once, so the
+// elements may be moved in any order.
 bool is_whole_chunk(const StoredArray& array, const Plan::Object& object, std::int64_t piece,
                     const Placement& placement);
 

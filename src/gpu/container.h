@@ -1,4 +1,4 @@
-// One of nvCOMP's containers at a time, from and to memory anywhere.
+// Encodes or decodes one nvCOMP container. The input and output may be on the host or a device.
 #pragma once
 
 #include "gpu/queue.h"
@@ -9,7 +9,7 @@ namespace blazarr::device {
 // The result of coding, which is on the device until it is copied.
 class CodedContainer {
  public:
-  // Decoding throws `CorruptChunkError`, also for a content of over `max_size` bytes.
+  // Decoding throws `CorruptChunkError` for damage, and for content of over `max_size` bytes.
   CodedContainer(int device, Format format, Direction direction, Placed<const std::byte> input,
                  std::size_t size, std::size_t max_size = SIZE_MAX);
 

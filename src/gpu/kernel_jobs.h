@@ -1,5 +1,5 @@
-// What the one kernel does: a table of jobs, each cut into tiles, and a block of threads for each
-// tile. The bodies compile for the host too, where tests run them under sanitizers.
+// The body of the only GPU kernel. It runs a table of jobs, each cut into tiles, with a block of
+// threads for each tile. This file also compiles for the host, where tests run it under sanitizers.
 #pragma once
 
 #include <cstddef>
@@ -45,7 +45,7 @@ struct Job {
   Action action = Action::kCopy;
   const std::byte* from = nullptr;
   std::byte* to = nullptr;
-  // Outermost first, around a run of bytes that lie together. Only for copying and filling.
+  // The loops around a contiguous run of bytes, outermost first. Only copies and fills have them.
   const JobLoop* loops = nullptr;
   std::int64_t loop_count = 0;
   std::int64_t run = 0;
@@ -82,7 +82,7 @@ BLAZARR_HOST_DEVICE void take_step(const Job& job, std::int64_t step) {
     outer = rest;
   }
   if (job.action == Action::kCompare) {
-    // Many threads may store the same value here. Looking first spares most of them the store.
+    // Many threads may store the same value here. Testing first lets most of them skip the store.
     volatile std::byte* const differs = job.to;
     const bool same = word_at(job.from + from) == word_at(job.pattern + within % job.period);
     if (!same && *differs == std::byte{0}) *differs = std::byte{1};

@@ -10,7 +10,7 @@ namespace {
 
 static_assert(sizeof(Job) % alignof(std::int64_t) == 0);
 
-// The element, repeated until its period does not narrow the word.
+// Repeats the element up to a multiple of the widest word, so that the pattern suits any word.
 std::vector<std::byte> pattern_of(ByteSpan element) {
   std::vector<std::byte> pattern;
   while (pattern.empty() || pattern.size() % kWidestWord != 0) {
@@ -19,31 +19,31 @@ std::vector<std::byte> pattern_of(ByteSpan element) {
   return pattern;
 }
 
-// Its lowest set bit is the widest word that all the numbers allow.
-std::uint64_t bits_of(const Nest::Walk& walk) {
+// ORs the distances together. The lowest set bit is then the widest word that divides them all.
+std::uint64_t bits_of(const LoopNest::Walk& walk) {
   return std::reduce(walk.offsets.begin(), walk.offsets.end(), walk.stride, std::bit_or<>());
 }
 
 std::uint64_t bits_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
 
-std::int64_t widest_word(const Job& job, const Nest* nest) {
+std::int64_t widest_word(const Job& job, const LoopNest* nest) {
   if (job.action == Action::kShuffle || job.action == Action::kUnshuffle) return 1;
   std::uint64_t bits = kWidestWord | job.run | bits_of(job.from);
   if (nest == nullptr) return std::int64_t{1} << std::countr_zero(bits);
   bits |= bits_of(job.to);
-  for (const Nest::Level& level : nest->levels) {
+  for (const LoopNest::Level& level : nest->levels) {
     bits |= bits_of(level.to) | (job.action == Action::kCopy ? bits_of(level.from) : 0);
   }
   return std::int64_t{1} << std::countr_zero(bits);
 }
 
-// Fills the table after its jobs.
-class Appendix {
+// Appends data to the table, after the jobs.
+class TableAppender {
  public:
-  Appendix(std::byte* table, const std::byte* address, std::size_t used)
+  TableAppender(std::byte* table, const std::byte* address, std::size_t used)
       : table_(table), address_(address), used_(used) {}
 
-  // Where the values will be on the device.
+  // Returns where the values will be on the device.
   template <class T>
   const T* add(const std::vector<T>& values, std::size_t alignment = alignof(T)) {
     if (values.empty()) return nullptr;
@@ -61,19 +61,19 @@ class Appendix {
 
 }  // namespace
 
-void Program::copy(const Nest& nest, const std::byte* from, std::byte* to) {
+void KernelLaunch::copy(const LoopNest& nest, const std::byte* from, std::byte* to) {
   add({.job = {.from = from + nest.from_offset, .to = to + nest.to_offset, .run = nest.run},
        .nest = &nest});
 }
 
-void Program::fill(const Nest& nest, ByteSpan element, std::byte* to) {
+void KernelLaunch::fill(const LoopNest& nest, ByteSpan element, std::byte* to) {
   add({.job = {.action = Action::kFill, .to = to + nest.to_offset, .run = nest.run},
        .nest = &nest,
        .pattern = pattern_of(element)});
 }
 
-void Program::compare(const std::byte* from, std::size_t size, ByteSpan element,
-                      std::byte* differs) {
+void KernelLaunch::compare(const std::byte* from, std::size_t size, ByteSpan element,
+                           std::byte* differs) {
   add({.job = {.action = Action::kCompare,
                .from = from,
                .to = differs,
@@ -81,8 +81,8 @@ void Program::compare(const std::byte* from, std::size_t size, ByteSpan element,
        .pattern = pattern_of(element)});
 }
 
-void Program::rearrange(Action action, const std::byte* from, std::byte* to, std::size_t size,
-                        std::size_t width) {
+void KernelLaunch::rearrange(Action action, const std::byte* from, std::byte* to, std::size_t size,
+                             std::size_t width) {
   add({.job = {.action = action,
                .from = from,
                .to = to,
@@ -90,7 +90,7 @@ void Program::rearrange(Action action, const std::byte* from, std::byte* to, std
                .period = static_cast<std::int64_t>(width)}});
 }
 
-void Program::add(Entry entry) {
+void KernelLaunch::add(Entry entry) {
   Job& job = entry.job;
   job.word = widest_word(job, entry.nest);
   job.steps = (entry.nest != nullptr ? entry.nest->bytes() : job.run) / job.word;
@@ -104,7 +104,7 @@ void Program::add(Entry entry) {
   }
   if (entry.nest != nullptr) {
     job.loop_count = std::ssize(entry.nest->levels);
-    for (const Nest::Level& level : entry.nest->levels) {
+    for (const LoopNest::Level& level : entry.nest->levels) {
       table_size_ += sizeof(JobLoop) +
                      (level.from.offsets.size() + level.to.offsets.size()) * sizeof(std::int64_t);
     }
@@ -112,26 +112,26 @@ void Program::add(Entry entry) {
   entries_.push_back(std::move(entry));
 }
 
-void Program::write_table(std::byte* table, const std::byte* address) const {
-  Appendix appendix(table, address, entries_.size() * sizeof(Job));
+void KernelLaunch::write_table(std::byte* table, const std::byte* address) const {
+  TableAppender appender(table, address, entries_.size() * sizeof(Job));
   std::vector<JobLoop> loops;
   for (const Entry& entry : entries_) {
     loops.clear();
     for (std::int64_t i = 0; i < entry.job.loop_count; ++i) {
-      const Nest::Level& level = entry.nest->levels[i];
+      const LoopNest::Level& level = entry.nest->levels[i];
       loops.push_back({.count = level.count,
-                       .from = {level.from.stride, appendix.add(level.from.offsets)},
-                       .to = {level.to.stride, appendix.add(level.to.offsets)}});
+                       .from = {level.from.stride, appender.add(level.from.offsets)},
+                       .to = {level.to.stride, appender.add(level.to.offsets)}});
     }
     Job job = entry.job;
-    job.loops = appendix.add(loops);
-    job.pattern = appendix.add(entry.pattern, kWidestWord);
+    job.loops = appender.add(loops);
+    job.pattern = appender.add(entry.pattern, kWidestWord);
     store_le(table, job);
     table += sizeof(Job);
   }
 }
 
-void Program::launch(Queue& queue) const {
+void KernelLaunch::launch(Queue& queue) const {
   if (entries_.empty()) return;
   std::byte* const table = queue.take(Memory::kPinned, table_size_);
   std::byte* const address = queue.take(Memory::kDevice, table_size_);

@@ -1,3 +1,4 @@
+// Builds the table of jobs for the kernel, and launches it.
 #pragma once
 
 #include "gpu/loop_nest.h"
@@ -5,23 +6,24 @@
 
 namespace blazarr::device {
 
-// Gathers the jobs of one launch of the kernel. They run at once, so none may touch what another
-// writes. Addresses are the device's, and elements are on the host.
-class Program {
+// The jobs of one launch. They run concurrently, so none may touch what another writes. Pointers
+// are device addresses, and each `element` is in host memory.
+class KernelLaunch {
  public:
-  // The nests must last until the table is made.
-  void copy(const Nest& nest, const std::byte* from, std::byte* to);
-  void fill(const Nest& nest, ByteSpan element, std::byte* to);
+  // Each nest must stay alive until `launch` or `write_table`.
+  void copy(const LoopNest& nest, const std::byte* from, std::byte* to);
+  void fill(const LoopNest& nest, ByteSpan element, std::byte* to);
 
   // Sets the byte at `differs` unless all `size` bytes repeat `element`.
   void compare(const std::byte* from, std::size_t size, ByteSpan element, std::byte* differs);
-  // `action` is to shuffle or to unshuffle elements of `width` bytes.
+  // Shuffles or unshuffles elements of `width` bytes, as `action` says.
   void rearrange(Action action, const std::byte* from, std::byte* to, std::size_t size,
                  std::size_t width);
 
   void launch(Queue& queue) const;
 
-  // What `launch` sends: the jobs, and then what they point to, for when all that is at `address`.
+  // The table that `launch` uploads: the jobs, followed by the data that they point to. `address`
+  // is where the table will be on the device.
   std::size_t table_size() const { return table_size_; }
   void write_table(std::byte* table, const std::byte* address) const;
   std::int64_t job_count() const { return std::ssize(entries_); }
@@ -30,7 +32,7 @@ class Program {
  private:
   struct Entry {
     Job job;
-    const Nest* nest = nullptr;
+    const LoopNest* nest = nullptr;
     std::vector<std::byte> pattern = {};
   };
 

@@ -50,7 +50,8 @@ Backend& load() {
   return *loaded;
 }
 
-// A failure is not kept, so what was missing may be installed while the process runs.
+// Lets one thread at a time load the back end. A failure is not remembered, so whatever was missing
+// can be installed while the process runs.
 struct Loading {
   Mutex mutex;
 };

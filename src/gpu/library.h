@@ -1,4 +1,4 @@
-// The back end, loaded on first use.
+// Loads the back end on first use.
 #pragma once
 
 #include "blazarr/view.h"
@@ -13,8 +13,8 @@ Backend& backend();
 // Throws unless elements of that type can be in a device's memory.
 void check_type(const DataType& dtype);
 
-// Stops `check_view` from waiting for the default stream. It is for a binding that asks each array
-// for its own stream and waits there.
+// Stops `check_view` from waiting for the default stream. This is for a binding that waits for each
+// array's own stream itself.
 void leave_waiting_to_caller();
 
 }  // namespace blazarr::device

@@ -13,7 +13,7 @@ std::int64_t offset_on(const Piece& piece, Side side) {
   return side == Side::kChunk ? piece.chunk_offset : piece.user_offset;
 }
 
-Nest::Walk walk_on(const PieceAxis& axis, Side side, std::int64_t packed_stride) {
+LoopNest::Walk walk_on(const PieceAxis& axis, Side side, std::int64_t packed_stride) {
   if (side == Side::kPacked) return {.stride = packed_stride};
   const bool in_chunk = side == Side::kChunk;
   if (!axis.is_listed()) return {.stride = in_chunk ? axis.chunk_stride : axis.user_stride};
@@ -23,7 +23,7 @@ Nest::Walk walk_on(const PieceAxis& axis, Side side, std::int64_t packed_stride)
 
 }  // namespace
 
-Nest::Nest(const Piece& piece, Side from, Side to)
+LoopNest::LoopNest(const Piece& piece, Side from, Side to)
     : from_offset(offset_on(piece, from)), to_offset(offset_on(piece, to)), run(piece.run) {
   std::int64_t packed_stride = piece.bytes();
   levels.reserve(piece.axes.size());
@@ -34,7 +34,7 @@ Nest::Nest(const Piece& piece, Side from, Side to)
   }
 }
 
-std::int64_t Nest::bytes() const {
+std::int64_t LoopNest::bytes() const {
   std::int64_t total = run;
   for (const Level& level : levels) total *= level.count;
   return total;

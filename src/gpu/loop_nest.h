@@ -1,4 +1,4 @@
-// Pieces, as a GPU moves them.
+// Turns pieces into the loops that a GPU runs to copy them.
 #pragma once
 
 #include <vector>
@@ -7,11 +7,12 @@
 
 namespace blazarr::device {
 
-// How one end of a move is laid out: as a side of the piece, or with the piece's runs end to end.
+// The layout at one end of a copy: a side of the piece, or the piece's runs packed end to end.
 enum class Side : std::uint8_t { kChunk, kUser, kPacked };
 
-// The loops of a piece, in the direction of one move. It owns its lists.
-struct Nest {
+// The loops of a piece, for a copy in one direction. It owns its lists of offsets.
+struct LoopNest {
+  // Where the iterations of a loop lie on one side: at `offsets`, or else a stride apart.
   struct Walk {
     std::int64_t stride = 0;
     std::vector<std::int64_t> offsets = {};
@@ -22,7 +23,7 @@ struct Nest {
     Walk to;
   };
 
-  Nest(const Piece& piece, Side from, Side to);
+  LoopNest(const Piece& piece, Side from, Side to);
 
   std::int64_t bytes() const;
 
@@ -32,14 +33,14 @@ struct Nest {
   std::int64_t run = 0;
 };
 
-// About the device memory that describing a piece to the kernel takes.
+// Roughly the device memory that the piece takes in the kernel's table.
 std::size_t table_bytes(const Piece& piece);
 
-// The piece with packed memory in place of the user's. `lists` holds its new lists.
+// Returns the piece with its user side packed. `lists` owns the new lists of offsets.
 Piece with_packed_user(Piece piece, std::vector<std::vector<std::int64_t>>& lists);
 
-// Cuts a piece into parts that, with their tables, take `most` bytes if they can. They come in the
-// order in which they are packed.
+// Cuts a piece into parts of at most `most` bytes, tables included, where that is possible. The
+// parts are visited in packed order.
 void for_each_part(const Piece& piece, std::size_t most, FunctionRef<void(const Piece&)> visit);
 
 }  // namespace blazarr::device

@@ -16,10 +16,10 @@
 namespace blazarr::device {
 namespace {
 
-// Batches in flight on one device: as many as CUDA has hardware queues for.
+// The batches in flight on one device: as many as CUDA has hardware queues for.
 constexpr std::size_t kBatches = 8;
 
-// What batches may ask for, since rounding adds up to a quarter to each block.
+// How much batches may reserve. It is under the setting, since `size_class` adds up to a quarter.
 std::size_t budget() { return setting::gpu_memory() / 5 * 4; }
 
 std::size_t size_class(std::size_t size) {
@@ -43,64 +43,65 @@ class OutOfMemory final : public std::bad_alloc {
 
 class Pool {
  public:
-  // Null if none is idle. The caller then allocates, and must `forget` the bytes if that fails.
-  std::byte* reuse(int device, Memory memory, std::size_t size) {
+  // Takes an idle block for a queue. If there is none, this counts `size` bytes and returns null.
+  // The caller then allocates the block, and must `uncount` the bytes if that fails.
+  std::byte* take_counted(int device, Memory memory, std::size_t size) {
     const MutexLock lock(mutex_);
-    Stock& stock = stocks_[{device, memory}];
-    if (const auto idle = stock.idle.extract(size)) return idle.mapped();
-    stock.allocated += size;
+    Blocks& blocks = blocks_[{device, memory}];
+    if (const auto idle = blocks.idle.extract(size)) return idle.mapped();
+    blocks.allocated += size;
     trim(device, memory, limit(memory));
     return nullptr;
   }
 
-  // As `reuse`, for a block that is not counted until it comes back.
-  std::byte* take_out(int device, Memory memory, std::size_t size) {
+  // Takes an idle block, if there is one, and stops counting it until it comes back.
+  std::byte* take_uncounted(int device, Memory memory, std::size_t size) {
     const MutexLock lock(mutex_);
-    Stock& stock = stocks_[{device, memory}];
-    const auto idle = stock.idle.extract(size);
+    Blocks& blocks = blocks_[{device, memory}];
+    const auto idle = blocks.idle.extract(size);
     if (!idle) return nullptr;
-    stock.allocated -= size;
+    blocks.allocated -= size;
     return idle.mapped();
   }
 
   void mark_uncounted(int device, Memory memory, std::byte* block) {
     const MutexLock lock(mutex_);
-    stocks_[{device, memory}].uncounted.insert(block);
+    blocks_[{device, memory}].uncounted.insert(block);
   }
 
-  void forget(int device, Memory memory, std::size_t size) {
+  void uncount(int device, Memory memory, std::size_t size) {
     const MutexLock lock(mutex_);
-    stocks_[{device, memory}].allocated -= size;
+    blocks_[{device, memory}].allocated -= size;
   }
 
   void keep(int device, Memory memory, std::size_t size, std::byte* block) {
     const MutexLock lock(mutex_);
-    Stock& stock = stocks_[{device, memory}];
-    if (stock.uncounted.erase(block) > 0) stock.allocated += size;
-    stock.idle.emplace(size, block);
+    Blocks& blocks = blocks_[{device, memory}];
+    if (blocks.uncounted.erase(block) > 0) blocks.allocated += size;
+    blocks.idle.emplace(size, block);
     trim(device, memory, limit(memory));
   }
 
   void free_idle() {
     const MutexLock lock(mutex_);
-    for (const auto& [place, stock] : stocks_) trim(place.first, place.second, 0);
+    for (const auto& [place, blocks] : blocks_) trim(place.first, place.second, 0);
   }
 
-  bool grant(int device, std::size_t bytes, bool regardless) {
+  bool reserve(int device, std::size_t bytes, bool may_exceed_budget) {
     const MutexLock lock(mutex_);
-    if (!regardless && granted_[device] + bytes > budget()) return false;
-    granted_[device] += bytes;
+    if (!may_exceed_budget && reserved_[device] + bytes > budget()) return false;
+    reserved_[device] += bytes;
     return true;
   }
 
-  void revoke(int device, std::size_t bytes) {
+  void release(int device, std::size_t bytes) {
     const MutexLock lock(mutex_);
-    granted_[device] -= bytes;
+    reserved_[device] -= bytes;
   }
 
  private:
-  struct Stock {
-    // Of the blocks that are idle, or that queues are working in.
+  struct Blocks {
+    // The bytes in idle blocks and in the working blocks of queues.
     std::size_t allocated = 0;
     std::multimap<std::size_t, std::byte*> idle;
     std::set<std::byte*> uncounted;
@@ -110,19 +111,19 @@ class Pool {
     return setting::gpu_memory() / (memory == Memory::kPinned ? 4 : 1);
   }
 
-  // Frees under the lock: no other thread may allocate the room before it is really there.
+  // This frees under the lock, so that no thread allocates the space before it is really free.
   void trim(int device, Memory memory, std::size_t most) REQUIRES(mutex_) {
-    Stock& stock = stocks_[{device, memory}];
-    while (stock.allocated > most && !stock.idle.empty()) {
-      const auto largest = stock.idle.extract(std::prev(stock.idle.end()));
-      stock.allocated -= largest.key();
+    Blocks& blocks = blocks_[{device, memory}];
+    while (blocks.allocated > most && !blocks.idle.empty()) {
+      const auto largest = blocks.idle.extract(std::prev(blocks.idle.end()));
+      blocks.allocated -= largest.key();
       backend().free(device, memory, largest.mapped());
     }
   }
 
   Mutex mutex_;
-  std::map<std::pair<int, Memory>, Stock> stocks_ GUARDED_BY(mutex_);
-  std::map<int, std::size_t> granted_ GUARDED_BY(mutex_);
+  std::map<std::pair<int, Memory>, Blocks> blocks_ GUARDED_BY(mutex_);
+  std::map<int, std::size_t> reserved_ GUARDED_BY(mutex_);
 };
 
 std::byte* new_block(int device, Memory memory, std::size_t size) {
@@ -143,7 +144,7 @@ Block allocate(int device, std::size_t size) {
   const Memory memory = Memory::kDevice;
   size = size_class(size);
   Pool& pool = per_process<Pool>();
-  std::byte* block = pool.take_out(device, memory, size);
+  std::byte* block = pool.take_uncounted(device, memory, size);
   if (block == nullptr) block = new_block(device, memory, size);
   pool.mark_uncounted(device, memory, block);
   return {block, {device, memory, size, fork_generation()}};
@@ -152,11 +153,11 @@ Block allocate(int device, std::size_t size) {
 Block take_working_block(int device, Memory memory, std::size_t size) {
   size = size_class(size);
   Pool& pool = per_process<Pool>();
-  std::byte* block = pool.reuse(device, memory, size);
+  std::byte* block = pool.take_counted(device, memory, size);
   try {
     if (block == nullptr) block = new_block(device, memory, size);
   } catch (...) {
-    pool.forget(device, memory, size);
+    pool.uncount(device, memory, size);
     throw;
   }
   return {block, {device, memory, size, fork_generation()}};
@@ -166,29 +167,30 @@ void free_idle_blocks() { per_process<Pool>().free_idle(); }
 
 std::size_t batch_bytes() { return budget() / kBatches; }
 
-// The rest is for decoded chunks and for scratch memory, of which zstd takes three times as much.
+// The rest is for decoded chunks, and for scratch memory of up to three times their size (zstd).
 std::size_t staging_bytes() { return batch_bytes() / 6; }
 
-Allowance::Grant Allowance::try_take(std::size_t bytes) {
+BudgetShare::Reservation BudgetShare::try_take(std::size_t bytes) {
   const MutexLock lock(mutex_);
-  if (!per_process<Pool>().grant(device_, bytes, grants_ == 0)) return nullptr;
-  ++grants_;
+  if (!per_process<Pool>().reserve(device_, bytes, reservations_ == 0)) return nullptr;
+  ++reservations_;
   return {this, {bytes}};
 }
 
-Allowance::Grant Allowance::take(std::size_t bytes) {
+BudgetShare::Reservation BudgetShare::take(std::size_t bytes) {
   while (true) {
-    if (Grant grant = try_take(bytes)) return grant;
+    if (Reservation reservation = try_take(bytes)) return reservation;
     checkpoint();
     const MutexLock lock(mutex_);
-    if (grants_ > 0) returned_.wait_until(mutex_, CondVar::Clock::now() + kCheckpointInterval);
+    if (reservations_ == 0) continue;
+    returned_.wait_until(mutex_, CondVar::Clock::now() + kCheckpointInterval);
   }
 }
 
-void Allowance::give_back(std::size_t bytes) {
+void BudgetShare::give_back(std::size_t bytes) {
   const MutexLock lock(mutex_);
-  per_process<Pool>().revoke(device_, bytes);
-  --grants_;
+  per_process<Pool>().release(device_, bytes);
+  --reservations_;
   returned_.notify_all();
 }
 

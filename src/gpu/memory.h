@@ -1,5 +1,5 @@
-// Device and pinned memory, and the budget for it. Allocating either stalls a GPU, so both are kept
-// for reuse.
+// Device memory, pinned host memory, and the budget for them. Allocating either kind stalls a GPU,
+// so blocks are kept for reuse.
 #pragma once
 
 #include <memory>
@@ -21,26 +21,27 @@ inline std::size_t round_up(std::size_t size, std::size_t unit) {
   return (size + unit - 1) / unit * unit;
 }
 
-// The most device memory that one batch of chunks takes, and the most of it that is staged.
+// The most device memory that one batch of chunks takes, and how much of that may be staged: copied
+// through pinned memory.
 std::size_t batch_bytes();
 std::size_t staging_bytes();
 
-// One call's part of a device's budget. A call that holds nothing is never refused, so that no call
-// waits for another. Thread-safe.
-class Allowance {
+// One call's share of a device's budget. A call that holds no reservation is never refused, so no
+// call waits for another. Thread-safe.
+class BudgetShare {
  public:
   struct Return {
     std::size_t bytes = 0;
 
-    void operator()(Allowance* allowance) const { allowance->give_back(bytes); }
+    void operator()(BudgetShare* share) const { share->give_back(bytes); }
   };
-  using Grant = std::unique_ptr<Allowance, Return>;
+  using Reservation = std::unique_ptr<BudgetShare, Return>;
 
-  explicit Allowance(int device) : device_(device) {}
+  explicit BudgetShare(int device) : device_(device) {}
 
-  // Null if the budget has no room.
-  Grant try_take(std::size_t bytes);
-  Grant take(std::size_t bytes);
+  // Null if the budget is used up.
+  Reservation try_take(std::size_t bytes);
+  Reservation take(std::size_t bytes);
 
  private:
   void give_back(std::size_t bytes);
@@ -48,7 +49,7 @@ class Allowance {
   int device_;
   Mutex mutex_;
   CondVar returned_;
-  int grants_ GUARDED_BY(mutex_) = 0;
+  int reservations_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace blazarr::device

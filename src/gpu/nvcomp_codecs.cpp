@@ -1,5 +1,5 @@
-// KvikIO's six `nvcomp_` codecs. A chunk is a container of one of nvCOMP's managers, so even values
-// on the host go through a GPU.
+// A chunk of these codecs is a container of one of nvCOMP's managers, so even values on the host go
+// through a GPU.
 #include "gpu/nvcomp_codecs.h"
 
 #include <fmt/format.h>
@@ -35,7 +35,7 @@ class NvcompContainer final : public Codec, public DeviceCompressor {
         device_(
             static_cast<int>(CodecSettings(context).integer("device_ordinal", 0, INT32_MAX, 0))) {}
 
-  // nvCOMP's own bounds are a little over twice the size, and asking for them takes a GPU.
+  // nvCOMP's own bounds are a little over twice the size, but asking for them needs a GPU.
   ChunkFormat encoded_format() const override {
     return ChunkFormat::at_most(saturating_add(saturating_multiply(max_size_, 3), kMiB));
   }
@@ -64,9 +64,9 @@ class NvcompContainer final : public Codec, public DeviceCompressor {
   ByteSpan code(Direction direction, ByteSpan input, CodecOutput& out) const {
     const device::CodedContainer coded(usable_device(), format_, direction, {input.data()},
                                        input.size(), max_size_);
-    const MutableByteSpan room = out.reserve(coded.size());
-    coded.copy_to({room.data()});
-    return room;
+    const MutableByteSpan buffer = out.reserve(coded.size());
+    coded.copy_to({buffer.data()});
+    return buffer;
   }
 
   // The ordinal is that of the machine that wrote the array, which may have had more GPUs.

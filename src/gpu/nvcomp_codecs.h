@@ -1,3 +1,4 @@
+// KvikIO's `nvcomp_` codecs, which only a GPU can run.
 #pragma once
 
 #include <string_view>

@@ -17,15 +17,15 @@ struct IdleStreams {
 
 std::unique_ptr<Stream> take_stream(int device) {
   IdleStreams& all = per_process<IdleStreams>();
-  const MutexLock lock(all.mutex);
-  auto& idle = all.by_device[device];
-  if (idle.empty()) {
-    const MutexUnlock unlocked(all.mutex);
-    return backend().new_stream(device);
+  {
+    const MutexLock lock(all.mutex);
+    if (auto& idle = all.by_device[device]; !idle.empty()) {
+      std::unique_ptr stream = std::move(idle.back());
+      idle.pop_back();
+      return stream;
+    }
   }
-  std::unique_ptr stream = std::move(idle.back());
-  idle.pop_back();
-  return stream;
+  return backend().new_stream(device);
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ Queue::~Queue() {
   try {
     stream_->finish();
   } catch (const DeviceError&) {
-    // Its work has ended. Whoever needed that to succeed has called `finish` and been told.
+    // The work has ended. A caller that needed it to succeed has had the error from `finish`.
     return;
   }
   IdleStreams& all = per_process<IdleStreams>();
@@ -54,7 +54,7 @@ std::byte* Queue::upload(ByteSpan pinned) {
   return to;
 }
 
-std::byte* Queue::send(ByteSpan bytes) {
+std::byte* Queue::copy_and_upload(ByteSpan bytes) {
   std::byte* const pinned = take(Memory::kPinned, bytes.size());
   copy_bytes(bytes, pinned);
   return upload({pinned, bytes.size()});

@@ -1,3 +1,4 @@
+// Work on a GPU, together with the memory that it needs.
 #pragma once
 
 #include <vector>
@@ -6,8 +7,8 @@
 
 namespace blazarr::device {
 
-// A stream, and the memory that its work uses. Both are borrowed, and go back only once that work
-// has ended, however the caller leaves.
+// A stream, and the memory that its work uses. Both come from pools, and go back only once the work
+// has ended, even if the caller throws.
 class Queue {
  public:
   explicit Queue(int device);
@@ -23,8 +24,8 @@ class Queue {
 
   // Queues a copy of pinned bytes into new device memory.
   std::byte* upload(ByteSpan pinned);
-  // The same for any bytes, which the caller need not keep.
-  std::byte* send(ByteSpan bytes);
+  // As `upload`, for bytes that are not pinned. The caller need not keep them.
+  std::byte* copy_and_upload(ByteSpan bytes);
   // Queues a copy into new pinned memory.
   ByteSpan download(const std::byte* from, std::size_t size);
 
@@ -34,7 +35,7 @@ class Queue {
   std::vector<Block> blocks_;
 };
 
-// Also frees what their managers hold.
+// Also frees the memory that the streams' nvCOMP managers hold.
 void free_idle_streams();
 
 }  // namespace blazarr::device

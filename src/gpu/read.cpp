@@ -7,9 +7,9 @@ namespace blazarr::device {
 namespace {
 
 void read_with(GpuDecode decode, int device, std::span<Members> arrays) {
-  DeviceChoice choice(Direction::kDecode, decode);
+  CodingChoice choice(Direction::kDecode, decode);
   for (const Members& members : arrays) {
-    // What goes through a cache is decoded on the CPU.
+    // Chunks that go through a cache are decoded on the CPU.
     if (!members[0]->array.cache() || !have_one_cache(members)) choice.count_read(members);
   }
   Uploader uploader(device);
@@ -27,8 +27,8 @@ void read_with(GpuDecode decode, int device, std::span<Members> arrays) {
 void read_arrays(int device, std::span<Members> arrays) {
   try {
     read_with(setting::gpu_decode(), device, arrays);
-  } catch (const Refusal&) {
-    // The CPU either reads the chunk, or says which it is and what is wrong with it.
+  } catch (const GpuRefusal&) {
+    // The CPU either decodes the refused chunk, or names it and says what is wrong with it.
     trace::count(trace::Counter::kGpuRefusals);
     read_with(GpuDecode::kNever, device, arrays);
   }

@@ -14,7 +14,7 @@ namespace blazarr {
 using device::Side;
 
 DeviceSink::DeviceSink(const BatchMember& first, const BatchSink* joined,
-                       device::Uploader& uploader, const DeviceChoice& choice)
+                       device::Uploader& uploader, const CodingChoice& choice)
     : first_(first),
       joined_(joined),
       array_(first.array),
@@ -40,13 +40,13 @@ void DeviceSink::take_encoded(const Placement& placement, const CodecChain& chai
                               CodecInput& encoded) const {
   const bool is_shared = begin(placement) > 1;
   if (decode_on_device(placement, chain, encoded)) return;
-  // Each part of a piece would decode the chunk again, unless it is uncompressed.
-  bool is_cut = false;
+  // Unless the chunk is uncompressed, each part of a split piece would decode it again.
+  bool is_split = false;
   for_each_piece(placement, [&](const BatchMember&, const Piece& piece) {
-    is_cut |= piece.bytes() + device::table_bytes(piece) > device::staging_bytes();
+    is_split |= piece.bytes() + device::table_bytes(piece) > device::staging_bytes();
   });
   const bool is_large = chain.decoded_format().max_size > device::staging_bytes();
-  if (chain.is_uncompressed() ? is_shared && !is_large : is_shared || is_cut) {
+  if (chain.is_uncompressed() ? is_shared && !is_large : is_shared || is_split) {
     ChainScratch scratch;
     return upload_decoded(placement, decode_whole(chain, encoded, scratch).data());
   }
@@ -94,14 +94,14 @@ bool DeviceSink::decode_on_device(const Placement& placement, const CodecChain& 
   });
   if (chunk.device_bytes(encoded.size()) > device::batch_bytes()) return false;
 
-  const auto stage = [&](MutableByteSpan room) -> std::optional<ByteSpan> {
-    MemoryInput stored(encoded.fetch(0, room));
+  const auto stage = [&](MutableByteSpan buffer) -> std::optional<ByteSpan> {
+    MemoryInput stored(encoded.fetch(0, buffer));
     ChainScratch scratch;
     std::optional input = chain.decode_down_to(split->first_host_stage, stored, scratch);
     if (split->format) input = split->compressor->device_input(*input, size, choice_.setting());
     if (!input || input->empty() || (!split->format && input->size() != size)) return std::nullopt;
-    if (input->data() != room.data()) std::memmove(room.data(), input->data(), input->size());
-    return room.first(input->size());
+    if (input->data() != buffer.data()) std::memmove(buffer.data(), input->data(), input->size());
+    return buffer.first(input->size());
   };
   if (!uploader_.add(std::move(chunk), encoded.size(), stage)) return false;
   trace::count(trace::Counter::kChunksDecoded);
@@ -152,10 +152,10 @@ void DeviceSink::upload(const Piece& piece, std::byte* out, Unpack unpack) const
     std::vector<std::vector<std::int64_t>> lists;
     Placement packed;
     packed.piece = device::with_packed_user(part, lists);
-    uploader_.add(std::move(elements), part.bytes(), [&](MutableByteSpan room) {
-      unpack(Scatter(array_, room.data(), {}), packed);
-      if (!swap_.changes_nothing()) swap_.apply(room, room.data());
-      return room;
+    uploader_.add(std::move(elements), part.bytes(), [&](MutableByteSpan buffer) {
+      unpack(Scatter(array_, buffer.data(), {}), packed);
+      if (!swap_.changes_nothing()) swap_.apply(buffer, buffer.data());
+      return buffer;
     });
   });
 }

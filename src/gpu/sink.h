@@ -1,3 +1,4 @@
+// The end of the read path, for a read into a device's memory.
 #pragma once
 
 #include "engine/read/batch_sink.h"
@@ -11,9 +12,9 @@ namespace blazarr {
 // decode it. Otherwise the CPU decodes it, and only the elements that are wanted are uploaded.
 class DeviceSink final : public ChunkSink {
  public:
-  // For the plan of `joined`, or if that is null, for that of `first`.
+  // The sink serves the plan of `joined`, or the plan of `first` if `joined` is null.
   DeviceSink(const BatchMember& first, const BatchSink* joined, device::Uploader& uploader,
-             const DeviceChoice& choice);
+             const CodingChoice& choice);
 
   void take_decoded(const Placement& placement, const std::byte* chunk) const override;
   void take_encoded(const Placement& placement, const CodecChain& chain,
@@ -23,14 +24,14 @@ class DeviceSink final : public ChunkSink {
   // Puts a piece into host memory.
   using Unpack = FunctionRef<void(const Scatter&, const Placement&)>;
 
-  // Each member's piece of the chunk.
+  // Visits each member's piece of the chunk.
   void for_each_piece(const Placement& placement,
                       FunctionRef<void(const BatchMember&, const Piece&)> visit) const;
-  // Returns how many pieces there are.
+  // Tells the uploader that the chunk begins, and returns how many pieces it has.
   int begin(const Placement& placement) const;
   bool decode_on_device(const Placement& placement, const CodecChain& chain,
                         CodecInput& encoded) const;
-  // Gives what is left of the piece, if anything.
+  // Reads straight from a file to the device if it can, and returns any unread part of the piece.
   std::optional<Piece> read_directly(const Piece& piece, std::byte* out, const CodecChain& chain,
                                      const CodecInput& encoded) const;
   void upload_decoded(const Placement& placement, const std::byte* chunk) const;
@@ -40,7 +41,7 @@ class DeviceSink final : public ChunkSink {
   const BatchSink* joined_;
   const StoredArray& array_;
   device::Uploader& uploader_;
-  const DeviceChoice& choice_;
+  const CodingChoice& choice_;
   // To native byte order.
   ByteSwap swap_;
   std::vector<std::byte> fill_;

@@ -20,13 +20,13 @@ using device::round_up;
 using Form = DeviceSource::Fetched::Form;
 
 constexpr auto kEncode = device::Direction::kEncode;
-// Each piece of a wave takes a few KiB to describe.
-constexpr std::int64_t kLargestWave = 1024;
+// Each piece of a batch takes a few KiB to describe.
+constexpr std::int64_t kMaxBatchSize = 1024;
 
 DataType native(const DataType& dtype) { return dtype.with_byte_order(std::endian::native); }
 
-std::optional<DeviceChain> choose_split(const StoredArray& array, const Plan& plan) {
-  DeviceChoice choice(kEncode, setting::gpu_decode());
+std::optional<SplitChain> choose_split(const StoredArray& array, const Plan& plan) {
+  CodingChoice choice(kEncode, setting::gpu_decode());
   choice.count_write(array, plan);
   return choice.split(array.chain());
 }
@@ -41,9 +41,9 @@ DeviceSource::DeviceSource(const StoredArray& array, const Plan& plan, WriteSour
       chunk_size_(array.chain().decoded_format().max_size),
       is_native_(array.metadata().dtype == native(array.metadata().dtype)),
       split_(choose_split(array, plan)),
-      wave_size_(std::clamp<std::int64_t>(
-          device::staging_bytes() / std::max<std::size_t>(chunk_size_, 1), 1, kLargestWave)),
-      allowance_(values.device) {
+      batch_size_(std::clamp<std::int64_t>(
+          device::staging_bytes() / std::max<std::size_t>(chunk_size_, 1), 1, kMaxBatchSize)),
+      budget_share_(values.device) {
   const std::optional<std::size_t> for_one = split_ && is_native_ ? device_bytes(1) : std::nullopt;
   if (!for_one || *for_one > setting::gpu_memory()) {
     split_.reset();
@@ -51,7 +51,7 @@ DeviceSource::DeviceSource(const StoredArray& array, const Plan& plan, WriteSour
   }
   // An encoder may want much scratch memory however few chunks it is given.
   const std::size_t most = std::max(device::batch_bytes(), *for_one + *for_one / 2);
-  while (wave_size_ > 1 && device_bytes(wave_size_).value_or(SIZE_MAX) > most) wave_size_ /= 2;
+  while (batch_size_ > 1 && device_bytes(batch_size_).value_or(SIZE_MAX) > most) batch_size_ /= 2;
 }
 
 std::optional<std::size_t> DeviceSource::device_bytes(std::int64_t count) const {
@@ -63,27 +63,28 @@ std::optional<std::size_t> DeviceSource::device_bytes(std::int64_t count) const 
   return chunks + count * needs->capacity + needs->scratch;
 }
 
-std::vector<DeviceSource::Fetched> DeviceSource::fetch(std::span<const Wanted> wave) {
-  std::vector<Placement> placements(wave.size());
-  std::vector<Fetched> results(wave.size());
-  std::vector<Whole> chunks;
-  for (std::size_t i = 0; i < wave.size(); ++i) {
-    wave[i].object->place(wave[i].piece, placements[i]);
-    if (split_ && is_whole_chunk(array_, *wave[i].object, wave[i].piece, placements[i])) {
+std::vector<DeviceSource::Fetched> DeviceSource::fetch(std::span<const PieceRef> batch) {
+  std::vector<Placement> placements(batch.size());
+  std::vector<Fetched> results(batch.size());
+  std::vector<WholeChunk> chunks;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    batch[i].object->place(batch[i].piece, placements[i]);
+    if (split_ && is_whole_chunk(array_, *batch[i].object, batch[i].piece, placements[i])) {
       chunks.push_back({&placements[i].piece, &results[i]});
     }
   }
   if (!chunks.empty()) encode(chunks);
 
   std::vector<device::Download> downloads;
-  for (std::size_t i = 0; i < wave.size(); ++i) {
+  for (std::size_t i = 0; i < batch.size(); ++i) {
     if (results[i].form != Form::kElements) continue;
     results[i].bytes = Buffer<std::byte>(placements[i].piece.bytes());
     downloads.push_back({&placements[i].piece, results[i].bytes.data()});
   }
   if (downloads.empty()) return results;
   {
-    const device::Allowance::Grant grant = allowance_.take(device::staging_bytes());
+    const device::BudgetShare::Reservation reservation =
+        budget_share_.take(device::staging_bytes());
     device::download(values_.device, values_.data, downloads);
   }
   if (is_native_) return results;
@@ -94,21 +95,23 @@ std::vector<DeviceSource::Fetched> DeviceSource::fetch(std::span<const Wanted> w
   return results;
 }
 
-void DeviceSource::encode(std::span<const Whole> chunks) {
+void DeviceSource::encode(std::span<const WholeChunk> chunks) {
   const std::size_t count = chunks.size();
-  const device::Allowance::Grant grant = allowance_.take(device_bytes(std::ssize(chunks)).value());
+  const device::BudgetShare::Reservation reservation =
+      budget_share_.take(device_bytes(std::ssize(chunks)).value());
   const trace::Span span(trace::Stage::kEncode);
   device::Queue queue(values_.device);
   const std::size_t stride = round_up(chunk_size_, device::kCodingAlignment);
   std::byte* const elements = queue.take(Memory::kDevice, count * stride);
   const std::size_t width = split_->shuffle_width;
   std::byte* const shuffled = width > 1 ? queue.take(Memory::kDevice, count * stride) : elements;
-  std::byte* const differences = queue.send(std::vector(count, std::byte{!omits_empty_}));
+  std::byte* const differences =
+      queue.copy_and_upload(std::vector(count, std::byte{!omits_empty_}));
 
-  std::vector<device::Nest> nests;
+  std::vector<device::LoopNest> nests;
   nests.reserve(count);
-  device::Program gathering;
-  device::Program preparing;
+  device::KernelLaunch gathering;
+  device::KernelLaunch preparing;
   for (std::size_t i = 0; i < count; ++i) {
     std::byte* const chunk = elements + i * stride;
     gathering.copy(nests.emplace_back(*chunks[i].piece, device::Side::kUser, device::Side::kChunk),
@@ -130,23 +133,23 @@ void DeviceSource::encode(std::span<const Whole> chunks) {
   collect(queue, chunks, outputs, is_stored, elements);
 }
 
-// Replaces each chunk by what it is compressed to, or by nothing if that failed.
+// Replaces each chunk by its compressed bytes, or by an empty span if compression failed.
 void DeviceSource::compress(device::Queue& queue, std::span<ByteSpan> chunks) const {
   const device::Format format = *split_->format;
   const std::size_t stride = round_up(
       device::coding_needs(values_.device, format, kEncode, 1, chunk_size_).value().capacity,
       device::kCodingAlignment);
-  std::byte* const room = queue.take(Memory::kDevice, chunks.size() * stride);
-  device::Coding coding(format, kEncode, chunk_size_);
-  for (std::size_t i = 0; i < chunks.size(); ++i) coding.add(chunks[i], room + i * stride);
-  coding.launch(queue);
+  std::byte* const buffer = queue.take(Memory::kDevice, chunks.size() * stride);
+  device::BatchCoder coder(format, kEncode, chunk_size_);
+  for (std::size_t i = 0; i < chunks.size(); ++i) coder.add(chunks[i], buffer + i * stride);
+  coder.launch(queue);
   queue.stream().finish();
   for (std::size_t i = 0; i < chunks.size(); ++i) {
-    chunks[i] = {room + i * stride, coding.result(i).value_or(0)};
+    chunks[i] = {buffer + i * stride, coder.result(i).value_or(0)};
   }
 }
 
-void DeviceSource::collect(device::Queue& queue, std::span<const Whole> chunks,
+void DeviceSource::collect(device::Queue& queue, std::span<const WholeChunk> chunks,
                            std::span<ByteSpan> outputs, ByteSpan is_stored,
                            const std::byte* elements) const {
   std::optional<std::size_t> sample;
@@ -181,14 +184,14 @@ void DeviceSource::collect(device::Queue& queue, std::span<const Whole> chunks,
   if (sample) check_round_trip(chunks[*sample].result->bytes.span(), original);
 }
 
-// An encoder that strays from the standard would store what no CPU reads, and nobody would know.
+// A GPU encoder that departs from the standard would silently store chunks that no CPU can read.
 void DeviceSource::check_round_trip(ByteSpan compressed, ByteSpan chunk) const {
   ChainScratch encoding;
   ChainScratch decoding;
   MemoryInput stored(finish(compressed, encoding));
   try {
     if (text_of(array_.chain().decode(stored, decoding)) == text_of(chunk)) return;
-  } catch (const CorruptChunkError&) {  // NOLINT(bugprone-empty-catch): the same fault
+  } catch (const CorruptChunkError&) {  // NOLINT(bugprone-empty-catch): reported below
   }
   throw DeviceError(
       "a chunk that the GPU encoded does not decode to its values on the CPU, and was not stored: "

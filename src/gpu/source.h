@@ -1,3 +1,4 @@
+// Brings the values of a write from a device's memory to the host.
 #pragma once
 
 #include "engine/write/write.h"
@@ -7,12 +8,11 @@
 
 namespace blazarr {
 
-// The values of a write, in a device's memory and in native byte order. They come to the host a
-// wave of pieces at a time: as encoded chunks if the GPU can make those, and else as elements.
-// Thread-safe.
+// The values of a write, in a device's memory and in native byte order. Pieces come to the host in
+// batches: as encoded chunks if the GPU can encode them, and otherwise as elements. Thread-safe.
 class DeviceSource {
  public:
-  struct Wanted {
+  struct PieceRef {
     const Plan::Object* object;
     std::int64_t piece;
   };
@@ -20,8 +20,8 @@ class DeviceSource {
   struct Fetched {
     enum class Form : std::uint8_t {
       kElements,    // the piece's runs end to end, in the array's byte order
-      kCompressed,  // the chunk, but for the stages that `finish` runs
-      kLeftOut,
+      kCompressed,  // the encoded chunk, before the stages that `finish` runs
+      kLeftOut,     // the chunk holds only the fill value, and is not stored
     };
 
     Form form = Form::kElements;
@@ -32,25 +32,25 @@ class DeviceSource {
                const WriteOptions& options);
 
   // How many pieces are best fetched at once.
-  std::int64_t wave_size() const { return wave_size_; }
-  std::vector<Fetched> fetch(std::span<const Wanted> wave);
+  std::int64_t batch_size() const { return batch_size_; }
+  std::vector<Fetched> fetch(std::span<const PieceRef> batch);
   ByteSpan finish(ByteSpan compressed, ChainScratch& scratch) const;
 
-  // Has the GPU write a plain chunk into the transaction's file. False if it has written nothing.
+  // Has the GPU write an uncompressed chunk to the transaction's file. False if it wrote nothing.
   bool append_directly(const Plan::Object& object, Transaction& transaction) const;
 
  private:
-  struct Whole {
+  struct WholeChunk {
     const Piece* piece;
     Fetched* result;
   };
 
   std::optional<std::size_t> device_bytes(std::int64_t count) const;
-  // A result that is left as it was is of a chunk that the GPU failed to encode.
-  void encode(std::span<const Whole> chunks);
+  // If the GPU fails to encode a chunk, its result is left unchanged.
+  void encode(std::span<const WholeChunk> chunks);
   void compress(device::Queue& queue, std::span<ByteSpan> chunks) const;
-  void collect(device::Queue& queue, std::span<const Whole> chunks, std::span<ByteSpan> outputs,
-               ByteSpan is_stored, const std::byte* elements) const;
+  void collect(device::Queue& queue, std::span<const WholeChunk> chunks,
+               std::span<ByteSpan> outputs, ByteSpan is_stored, const std::byte* elements) const;
   void check_round_trip(ByteSpan compressed, ByteSpan chunk) const;
 
   const StoredArray& array_;
@@ -58,9 +58,9 @@ class DeviceSource {
   bool omits_empty_;
   std::size_t chunk_size_;
   bool is_native_;
-  std::optional<DeviceChain> split_;
-  std::int64_t wave_size_;
-  device::Allowance allowance_;
+  std::optional<SplitChain> split_;
+  std::int64_t batch_size_;
+  device::BudgetShare budget_share_;
 };
 
 }  // namespace blazarr

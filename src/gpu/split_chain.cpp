@@ -7,7 +7,7 @@ namespace blazarr {
 namespace {
 
 // Below this, the CPU is reported to be faster.
-constexpr std::uint64_t kLeastChunkSize = 256 * kKiB;
+constexpr std::uint64_t kMinChunkSize = 256 * kKiB;
 
 template <class Stage>
 const Stage* take_stage(const CodecChain& chain, std::size_t& next) {
@@ -19,10 +19,10 @@ const Stage* take_stage(const CodecChain& chain, std::size_t& next) {
 
 }  // namespace
 
-std::optional<DeviceChain> DeviceChain::of(const CodecChain& chain, device::Direction direction,
-                                           GpuDecode choice) {
+std::optional<SplitChain> SplitChain::of(const CodecChain& chain, device::Direction direction,
+                                         GpuDecode choice) {
   const std::uint64_t size = chain.decoded_format().max_size;
-  DeviceChain split;
+  SplitChain split;
   std::size_t next = 0;
   if (const auto* shuffle = take_stage<ByteShuffle>(chain, next))
     split.shuffle_width = shuffle->width();
@@ -45,7 +45,7 @@ std::optional<DeviceChain> DeviceChain::of(const CodecChain& chain, device::Dire
   // Of nvCOMP's decoders, only that of LZ4 is defined for damaged input.
   const bool is_safe = direction == device::Direction::kEncode || split.first_host_stage < next ||
                        split.format.value_or(device::Format::kLz4) == device::Format::kLz4;
-  return is_safe && size >= kLeastChunkSize ? std::optional(split) : std::nullopt;
+  return is_safe && size >= kMinChunkSize ? std::optional(split) : std::nullopt;
 }
 
 bool stores_chunks_as_they_are(const CodecChain& chain) {

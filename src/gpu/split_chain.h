@@ -1,3 +1,4 @@
+// Divides a codec chain between a GPU and the CPU.
 #pragma once
 
 #include "codec/chain.h"
@@ -5,15 +6,14 @@
 
 namespace blazarr {
 
-// A chain that a GPU has a part in: a shuffle, a compressor or both, which it runs, and then any
-// checksums, which the CPU runs.
-struct DeviceChain {
+// A GPU runs a shuffle, a compressor or both, and the CPU runs any checksums that follow.
+struct SplitChain {
   // Nothing if the CPU is to do it all.
-  static std::optional<DeviceChain> of(const CodecChain& chain, device::Direction direction,
-                                       GpuDecode choice);
+  static std::optional<SplitChain> of(const CodecChain& chain, device::Direction direction,
+                                      GpuDecode choice);
 
   std::size_t shuffle_width = 1;
-  // Both or neither.
+  // Either both of these are set, or neither is.
   const DeviceCompressor* compressor = nullptr;
   std::optional<device::Format> format = {};
   std::size_t first_host_stage = 0;

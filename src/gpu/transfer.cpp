@@ -31,7 +31,7 @@ class DownloadBatch {
   void add(const Piece& piece, std::byte* to) {
     const std::size_t size = round_up(piece.bytes(), kWidestWord);
     if (size_ + tables_ + size + table_bytes(piece) > staging_bytes()) flush();
-    parts_.push_back({Nest(piece, Side::kUser, Side::kPacked), size_, to});
+    parts_.push_back({LoopNest(piece, Side::kUser, Side::kPacked), size_, to});
     size_ += size;
     tables_ += table_bytes(piece);
   }
@@ -43,7 +43,7 @@ class DownloadBatch {
     trace::count(trace::Counter::kBytesFromGpu, size_);
     Queue queue(device_);
     std::byte* const packed = queue.take(Memory::kDevice, size_);
-    Program gathering;
+    KernelLaunch gathering;
     for (const Part& part : parts_) gathering.copy(part.nest, user_, packed + part.offset);
     gathering.launch(queue);
     const ByteSpan pinned = queue.download(packed, size_);
@@ -56,7 +56,7 @@ class DownloadBatch {
 
  private:
   struct Part {
-    Nest nest;
+    LoopNest nest;
     std::size_t offset;
     std::byte* to;
   };
@@ -73,17 +73,17 @@ void upload(ByteSpan from, Placed<std::byte> to) {
   for_each_part(bytes_piece(from.size()), staging_bytes(), [&](const Piece& part) {
     Upload bytes;
     bytes.deliver(part, Side::kPacked, to.data);
-    uploader.add(std::move(bytes), part.run, [&](MutableByteSpan room) {
-      copy_bytes(from.subspan(part.chunk_offset, part.run), room.data());
-      return room;
+    uploader.add(std::move(bytes), part.run, [&](MutableByteSpan buffer) {
+      copy_bytes(from.subspan(part.chunk_offset, part.run), buffer.data());
+      return buffer;
     });
   });
   uploader.finish();
 }
 
-void run(int device, const Program& program) {
+void run(int device, const KernelLaunch& kernel) {
   Queue queue(device);
-  program.launch(queue);
+  kernel.launch(queue);
   queue.stream().finish();
 }
 
@@ -92,10 +92,10 @@ void copy_piece(const Piece& piece, Placed<const std::byte> from, Placed<std::by
   const auto size = static_cast<std::size_t>(piece.bytes());
   if (from.device == kHost) return upload({from.data, size}, to);
   if (from.device == to.device) {
-    const Nest nest(piece, Side::kUser, Side::kChunk);
-    Program program;
-    program.copy(nest, from.data, to.data);
-    return run(to.device, program);
+    const LoopNest nest(piece, Side::kUser, Side::kChunk);
+    KernelLaunch kernel;
+    kernel.copy(nest, from.data, to.data);
+    return run(to.device, kernel);
   }
   const Buffer<std::byte> between(to.device == kHost ? 0 : size);
   const Download whole = {&piece, to.device == kHost ? to.data : between.data()};
@@ -131,33 +131,33 @@ void copy(Placed<const std::byte> from, Placed<std::byte> to, std::size_t size) 
 
 void copy_each(std::span<const Copy> copies, std::size_t size) {
   if (copies.empty() || size == 0) return;
-  const Nest nest(bytes_piece(size), Side::kUser, Side::kChunk);
-  std::map<int, Program> programs;
+  const LoopNest nest(bytes_piece(size), Side::kUser, Side::kChunk);
+  std::map<int, KernelLaunch> kernels;
   for (const auto& [from, to] : copies) {
     if (from.device == to.device) {
-      programs[to.device].copy(nest, from.data, to.data);
+      kernels[to.device].copy(nest, from.data, to.data);
     } else {
       copy(from, to, size);
     }
   }
-  for (const auto& [device, program] : programs) run(device, program);
+  for (const auto& [device, kernel] : kernels) run(device, kernel);
 }
 
 void fill(int device, MutableByteSpan memory, ByteSpan element) {
   if (memory.empty()) return;
-  const Nest nest(bytes_piece(memory.size()), Side::kPacked, Side::kUser);
-  Program program;
-  program.fill(nest, element, memory.data());
-  run(device, program);
+  const LoopNest nest(bytes_piece(memory.size()), Side::kPacked, Side::kUser);
+  KernelLaunch kernel;
+  kernel.fill(nest, element, memory.data());
+  run(device, kernel);
 }
 
 bool is_filled_with(int device, ByteSpan memory, ByteSpan element) {
   constexpr std::byte kSame{0};
   Queue queue(device);
-  std::byte* const differs = queue.send({&kSame, 1});
-  Program program;
-  program.compare(memory.data(), memory.size(), element, differs);
-  program.launch(queue);
+  std::byte* const differs = queue.copy_and_upload({&kSame, 1});
+  KernelLaunch kernel;
+  kernel.compare(memory.data(), memory.size(), element, differs);
+  kernel.launch(queue);
   const ByteSpan answer = queue.download(differs, 1);
   queue.stream().finish();
   return answer[0] == kSame;

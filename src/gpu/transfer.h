@@ -7,7 +7,7 @@
 
 namespace blazarr::device {
 
-// The user's side of a piece, and the host memory that gets its runs end to end.
+// A piece whose user side is on a device, and the host memory that gets its runs end to end.
 struct Download {
   const Piece* piece;
   std::byte* to;
@@ -18,8 +18,8 @@ void download(int device, const std::byte* user, std::span<const Download> downl
 // Whether `memory` holds nothing but `element`, bit for bit.
 bool is_filled_with(int device, ByteSpan memory, ByteSpan element);
 
-// False, with nothing done, unless it is large and would really be direct. Throws `StoreError` if
-// it falls short.
+// Does nothing and returns false, unless the transfer is large and would really be direct. Throws
+// `StoreError` if too few bytes are moved.
 bool transfer_directly(int device, const DirectTransfer& direct);
 
 }  // namespace blazarr::device

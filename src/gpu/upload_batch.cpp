@@ -6,7 +6,7 @@
 namespace blazarr::device {
 namespace {
 
-// Where the whole chunk belongs in the user's memory, if a step can put it straight there.
+// The chunk's address in the user's memory, if decoding or unshuffling can write it straight there.
 std::byte* place_of_whole(const Upload& upload) {
   if (upload.moves.size() != 1) return nullptr;
   const auto& [nest, base] = upload.moves[0];
@@ -15,7 +15,7 @@ std::byte* place_of_whole(const Upload& upload) {
   return is_whole && reinterpret_cast<std::uintptr_t>(to) % kCodingAlignment == 0 ? to : nullptr;
 }
 
-// For the chunks between the steps.
+// The device memory for the intermediate results of decoding and unshuffling.
 std::size_t working_bytes(const Upload& upload) {
   const int steps = (upload.format ? 1 : 0) + (upload.shuffle_width > 1 ? 1 : 0);
   const int kept = steps - (steps > 0 && place_of_whole(upload) != nullptr ? 1 : 0);
@@ -25,7 +25,7 @@ std::size_t working_bytes(const Upload& upload) {
 }  // namespace
 
 void Upload::deliver(const Piece& piece, Side from, std::byte* to) {
-  moves.push_back({Nest(piece, from, Side::kUser), to});
+  moves.push_back({LoopNest(piece, from, Side::kUser), to});
   tables += table_bytes(piece);
 }
 
@@ -55,21 +55,21 @@ void UploadBatch::launch() {
   const std::byte* const staged = queue_.upload(staging_.first(staged_));
   std::size_t working = 0;
   for (const Entry& entry : entries_) working += working_bytes(entry.upload);
-  std::byte* room = queue_.take(Memory::kDevice, working);
+  std::byte* buffer = queue_.take(Memory::kDevice, working);
 
-  Program unshuffling;
-  Program delivering;
+  KernelLaunch unshuffling;
+  KernelLaunch delivering;
   for (const auto& [upload, bytes] : entries_) {
     const std::size_t size = upload.chunk_size;
     std::byte* const whole = place_of_whole(upload);
     const auto next_chunk = [&](bool is_last_step) {
       if (is_last_step && whole != nullptr) return whole;
-      return std::exchange(room, room + round_up(size, kCodingAlignment));
+      return std::exchange(buffer, buffer + round_up(size, kCodingAlignment));
     };
     const std::byte* chunk = staged + (bytes.data() - staging_.data());
     if (upload.format) {
       std::byte* const decoded = next_chunk(upload.shuffle_width == 1);
-      codings_.try_emplace({*upload.format, size}, *upload.format, Direction::kDecode, size)
+      coders_.try_emplace({*upload.format, size}, *upload.format, Direction::kDecode, size)
           .first->second.add({std::exchange(chunk, decoded), bytes.size()}, decoded);
     }
     if (upload.shuffle_width > 1) {
@@ -86,7 +86,7 @@ void UploadBatch::launch() {
       }
     }
   }
-  for (auto& [kind, coding] : codings_) coding.launch(queue_);
+  for (auto& [kind, coder] : coders_) coder.launch(queue_);
   unshuffling.launch(queue_);
   delivering.launch(queue_);
 }
@@ -94,11 +94,11 @@ void UploadBatch::launch() {
 void UploadBatch::finish() {
   const trace::Span span(trace::Stage::kWait);
   queue_.stream().finish();
-  for (const auto& [kind, coding] : codings_) {
-    for (std::size_t i = 0; i < coding.count(); ++i) {
-      if (!coding.result(i)) throw Refusal();
+  for (const auto& [kind, coder] : coders_) {
+    for (std::size_t i = 0; i < coder.count(); ++i) {
+      if (!coder.result(i)) throw GpuRefusal();
     }
-    trace::count(trace::Counter::kGpuDecoded, coding.count());
+    trace::count(trace::Counter::kGpuDecoded, coder.count());
   }
 }
 

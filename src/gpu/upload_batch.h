@@ -8,19 +8,19 @@
 
 namespace blazarr::device {
 
-// What becomes of some staged bytes.
+// What the device is to do with some staged bytes.
 struct Upload {
   struct Move {
-    Nest nest;
+    LoopNest nest;
     std::byte* to;
   };
 
   // Adds a move to the user's side of `piece`.
   void deliver(const Piece& piece, Side from, std::byte* to);
-  // With `staged` bytes, the device memory that all this takes.
+  // The device memory that this upload takes, if `staged` bytes are staged for it.
   std::size_t device_bytes(std::size_t staged) const;
 
-  // Unless it is empty, this element is what the moves deliver, and nothing is staged.
+  // If this is not empty, the moves fill their targets with this element, and nothing is staged.
   std::vector<std::byte> fill = {};
   // The bytes are decoded if there is a format, and then unshuffled if the width is over one.
   std::optional<Format> format = {};
@@ -31,11 +31,10 @@ struct Upload {
   std::size_t tables = 0;
 };
 
-// Thrown if a GPU could not decode a chunk. Only the CPU can tell whether that is the chunk's
-// fault.
-struct Refusal : std::exception {};
+// Thrown if a GPU could not decode a chunk. Only the CPU can tell whether the chunk is damaged.
+struct GpuRefusal : std::exception {};
 
-// Not thread-safe, but for the memory that `reserve` gives.
+// Not thread-safe, except that threads may fill the memory from `reserve` concurrently.
 class UploadBatch {
  public:
   UploadBatch(int device, std::size_t staging_size);
@@ -47,7 +46,7 @@ class UploadBatch {
 
   void launch();
   bool is_done() const { return queue_.stream().is_done(); }
-  // Throws `Refusal`.
+  // Throws `GpuRefusal`.
   void finish();
 
  private:
@@ -57,7 +56,7 @@ class UploadBatch {
   };
 
   std::vector<Entry> entries_;
-  std::map<std::pair<Format, std::size_t>, Coding> codings_;
+  std::map<std::pair<Format, std::size_t>, BatchCoder> coders_;
   Queue queue_;
   MutableByteSpan staging_;
   std::size_t staged_ = 0;

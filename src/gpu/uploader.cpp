@@ -21,33 +21,33 @@ void Uploader::begin_piece(const std::byte* place) {
 
 bool Uploader::add(Upload upload, std::size_t size, Stage stage) {
   const MutexLock lock(mutex_);
-  Flight* flight = nullptr;
-  std::optional<MutableByteSpan> room;
-  while (!room) {
+  PendingBatch* pending = nullptr;
+  std::optional<MutableByteSpan> buffer;
+  while (!buffer) {
     if (failure_) std::rethrow_exception(failure_);
-    flight = open_flight();
-    if (flight != nullptr) {
-      room = flight->batch->reserve(upload, size);
-      if (!room) flight->state = Flight::State::kClosed;
+    pending = open_batch();
+    if (pending != nullptr) {
+      buffer = pending->batch->reserve(upload, size);
+      if (!buffer) pending->state = PendingBatch::State::kClosed;
     } else if (!advance(false) && !try_to_open(size)) {
       advance_or_wait();
     }
   }
 
-  ++flight->staging_threads;
+  ++pending->staging_threads;
   std::optional<ByteSpan> bytes;
   std::exception_ptr thrown;
   try {
     const MutexUnlock unlocked(mutex_);
-    bytes = stage(*room);
+    bytes = stage(*buffer);
   } catch (...) {
     thrown = std::current_exception();
   }
-  --flight->staging_threads;
+  --pending->staging_threads;
   changed_.notify_all();
   if (thrown) std::rethrow_exception(thrown);
-  if (bytes) flight->batch->add(std::move(upload), *bytes);
-  if (flight->state == Flight::State::kClosed) advance(false);
+  if (bytes) pending->batch->add(std::move(upload), *bytes);
+  if (pending->state == PendingBatch::State::kClosed) advance(false);
   return bytes.has_value();
 }
 
@@ -56,52 +56,52 @@ void Uploader::finish() {
   drain();
 }
 
-Uploader::Flight* Uploader::open_flight() {
-  const bool is_open = !flights_.empty() && flights_.back().state == Flight::State::kOpen;
-  return is_open ? &flights_.back() : nullptr;
+Uploader::PendingBatch* Uploader::open_batch() {
+  const bool is_open = !batches_.empty() && batches_.back().state == PendingBatch::State::kOpen;
+  return is_open ? &batches_.back() : nullptr;
 }
 
 bool Uploader::try_to_open(std::size_t size) {
-  Allowance::Grant grant = allowance_.try_take(batch_bytes());
-  if (!grant) return false;
+  BudgetShare::Reservation reservation = budget_share_.try_take(batch_bytes());
+  if (!reservation) return false;
   staging_size_ =
       std::min(std::max({kFirstStaging, size, staging_size_ * kStagingGrowth}), staging_bytes());
   auto batch = std::make_unique<UploadBatch>(device_, std::max(staging_size_, size));
-  flights_.push_back(
-      {.number = flight_count_++, .grant = std::move(grant), .batch = std::move(batch)});
+  batches_.push_back(
+      {.number = batch_count_++, .reservation = std::move(reservation), .batch = std::move(batch)});
   changed_.notify_all();
   return true;
 }
 
 void Uploader::drain() {
-  if (Flight* const flight = open_flight()) flight->state = Flight::State::kClosed;
-  const std::uint64_t end = flight_count_;
-  while (!failure_ && !flights_.empty() && flights_.front().number < end) advance_or_wait();
+  if (PendingBatch* const pending = open_batch()) pending->state = PendingBatch::State::kClosed;
+  const std::uint64_t end = batch_count_;
+  while (!failure_ && !batches_.empty() && batches_.front().number < end) advance_or_wait();
   if (failure_) std::rethrow_exception(failure_);
 }
 
 bool Uploader::advance(bool may_block) {
-  using State = Flight::State;
+  using State = PendingBatch::State;
   try {
-    auto flight = std::ranges::find_if(flights_, [](const Flight& candidate) {
+    auto pending = std::ranges::find_if(batches_, [](const PendingBatch& candidate) {
       return candidate.state == State::kClosed && candidate.staging_threads == 0;
     });
-    const bool launches = flight != flights_.end();
-    if (!launches) flight = std::ranges::find(flights_, State::kLaunched, &Flight::state);
-    if (flight == flights_.end() || !(launches || may_block || flight->batch->is_done())) {
+    const bool launches = pending != batches_.end();
+    if (!launches) pending = std::ranges::find(batches_, State::kLaunched, &PendingBatch::state);
+    if (pending == batches_.end() || !(launches || may_block || pending->batch->is_done())) {
       return false;
     }
-    flight->state = State::kBusy;
+    pending->state = State::kBusy;
     if (launches) {
       const MutexUnlock unlocked(mutex_);
-      flight->batch->launch();
+      pending->batch->launch();
     } else {
       const MutexUnlock unlocked(mutex_);
-      flight->batch->finish();
-      flight->batch.reset();
+      pending->batch->finish();
+      pending->batch.reset();
     }
-    flight->state = State::kLaunched;
-    if (!launches) flights_.erase(flight);
+    pending->state = State::kLaunched;
+    if (!launches) batches_.erase(pending);
   } catch (...) {
     if (!failure_) failure_ = std::current_exception();
     changed_.notify_all();

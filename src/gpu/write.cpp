@@ -1,5 +1,5 @@
-// A GPU works on many chunks at once, and a commit asks for one at a time. So the objects are taken
-// in groups, and the first thread to ask for a chunk fetches the wave that it is in.
+// A write from a device's memory. A GPU works on many chunks at once, but a commit asks for one at
+// a time. So objects are taken in groups, and the first request for a chunk fetches its batch.
 
 #include <deque>
 
@@ -18,9 +18,9 @@ namespace {
 using Fetched = DeviceSource::Fetched;
 
 // The pieces of some objects, in the order in which commits ask for them. Thread-safe.
-class Waves {
+class PieceFetcher {
  public:
-  Waves(DeviceSource& source, const std::deque<Plan::Object>& objects) : source_(source) {
+  PieceFetcher(DeviceSource& source, const std::deque<Plan::Object>& objects) : source_(source) {
     for (const Plan::Object& object : objects) {
       std::vector<std::pair<std::int64_t, std::int64_t>> by_slot;
       by_slot.reserve(object.piece_count());
@@ -31,7 +31,7 @@ class Waves {
       std::vector<std::size_t>& places = places_.emplace_back(by_slot.size());
       for (const auto& [slot, piece] : by_slot) {
         places[piece] = entries_.size();
-        entries_.push_back({.wanted = {&object, piece}});
+        entries_.push_back({.ref = {&object, piece}});
       }
     }
   }
@@ -41,33 +41,33 @@ class Waves {
     const MutexLock lock(mutex_);
     const std::size_t place = places_[object][piece];
     Entry& entry = entries_[place];
-    if (!entry.fetched) fetch_around(place);
+    if (!entry.fetched) fetch_batch_around(place);
     entry.was_taken = true;
     return std::move(*std::exchange(entry.fetched, nullptr));
   }
 
  private:
   struct Entry {
-    DeviceSource::Wanted wanted;
+    DeviceSource::PieceRef ref;
     std::unique_ptr<Fetched> fetched = {};
     bool was_taken = false;
   };
 
-  void fetch_around(std::size_t place) REQUIRES(mutex_) {
+  void fetch_batch_around(std::size_t place) REQUIRES(mutex_) {
     const Entry& asked = entries_[place];
-    const std::size_t size = source_.wave_size();
+    const std::size_t size = source_.batch_size();
     const std::size_t first = place / size * size;
     std::vector<Entry*> missing;
-    std::vector<DeviceSource::Wanted> wave;
+    std::vector<DeviceSource::PieceRef> batch;
     for (Entry& entry :
          std::span(entries_).subspan(first, std::min(size, entries_.size() - first))) {
       const bool is_retried =
-          asked.was_taken && entry.wanted.object == asked.wanted.object && &entry >= &asked;
+          asked.was_taken && entry.ref.object == asked.ref.object && &entry >= &asked;
       if (entry.fetched || (entry.was_taken && !is_retried)) continue;
       missing.push_back(&entry);
-      wave.push_back(entry.wanted);
+      batch.push_back(entry.ref);
     }
-    std::vector<Fetched> results = source_.fetch(wave);
+    std::vector<Fetched> results = source_.fetch(batch);
     for (std::size_t i = 0; i < missing.size(); ++i) {
       missing[i]->fetched = std::make_unique<Fetched>(std::move(results[i]));
     }
@@ -76,7 +76,7 @@ class Waves {
   DeviceSource& source_;
   Mutex mutex_;
   std::vector<Entry> entries_ GUARDED_BY(mutex_);
-  // By object and piece.
+  // The index into `entries_`, by object and piece.
   std::vector<std::vector<std::size_t>> places_;
 };
 
@@ -96,7 +96,7 @@ class DeviceEdit final : public PlannedEdit {
             ? source_.finish(bytes, scratch.encoding)
             : encode_elements(number, bytes.data(), old, scratch);
     if (!encoded || encoded->data() != bytes.data()) return encoded;
-    // No codec has copied it, and it must outlast this call.
+    // No codec has copied the bytes, and they must outlast this call.
     const MutableByteSpan kept = scratch.elements.reserve(encoded->size());
     copy_bytes(*encoded, kept.data());
     return kept;
@@ -128,25 +128,26 @@ void device::write_array(const StoredArray& array, const Plan& plan, WriteSource
   DeviceSource source(array, plan, values, options);
   const std::int64_t count = plan.object_count();
   const std::int64_t group =
-      std::max<std::int64_t>(source.wave_size() / ceil_divide(plan.piece_count(), count), 1);
+      std::max<std::int64_t>(source.batch_size() / ceil_divide(plan.piece_count(), count), 1);
   const std::optional<bool> durable = DurabilityScope::current();
   ParallelOptions groups = sharing_commits(array);
   groups.max_grain = 1;
-  groups.bytes_per_thread = saturating_add(
-      groups.bytes_per_thread, saturating_multiply(std::min(source.wave_size(), plan.piece_count()),
-                                                   array.chain().decoded_format().max_size));
+  groups.bytes_per_thread =
+      saturating_add(groups.bytes_per_thread,
+                     saturating_multiply(std::min(source.batch_size(), plan.piece_count()),
+                                         array.chain().decoded_format().max_size));
   parallel_for(ceil_divide(count, group), groups, [&](std::int64_t number, std::int64_t) {
     std::deque<Plan::Object> objects;
     for (std::int64_t i = number * group; i < std::min((number + 1) * group, count); ++i) {
       objects.push_back(plan.object(i));
     }
-    Waves waves(source, objects);
+    PieceFetcher fetcher(source, objects);
     parallel_for(std::ssize(objects), sharing_commits(array),
                  [&](std::int64_t begin, std::int64_t end) {
                    const DurabilityScope durability(durable);
                    for (std::int64_t i = begin; i < end; ++i) {
                      checkpoint();
-                     const auto fetch = [&](std::int64_t piece) { return waves.take(i, piece); };
+                     const auto fetch = [&](std::int64_t piece) { return fetcher.take(i, piece); };
                      commit(array, objects[i].position(),
                             DeviceEdit(array, objects[i], options, source, fetch));
                    }

@@ -98,8 +98,7 @@ class DenseZstd : public testing::Test {
   }
 };
 
-// The frames start with a dense block, and go on to every kind of block, literals, table and
-// repeated offset.
+// A dense first block is followed by every kind of block, literals, table and repeated offset.
 TEST_F(DenseZstd, DecodesWhatTheLibraryEncodes) {
   std::mt19937_64 random(1);
   for (const int level : {1, 2, 3, 5, 9, 16, 19}) {

@@ -1,4 +1,4 @@
-// Makes this program use the host double, and tests what takes the double's own calls.
+// Makes this program use the host double, and has the tests that need the double's own functions.
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
@@ -13,7 +13,7 @@ namespace {
 // NOLINTNEXTLINE(concurrency-mt-unsafe): before there are threads
 const int kUsesDouble = setenv("BLAZARR_CUDA_LIBRARY", BLAZARR_DOUBLE, 1);
 
-// As a kernel of the user's: the bytes arrive only when someone waits for the default stream.
+// Acts as a user's kernel: the bytes arrive only when someone waits for the default stream.
 void queue_write(const View& to, std::string_view bytes) {
   using Write = void(std::uintptr_t, std::byte*, const std::byte*, std::size_t);
   auto* const write =

@@ -8,7 +8,7 @@
 
 namespace blazarr {
 
-// If there are several, this shows what wrongly goes to the current one.
+// Using the last GPU exposes work that wrongly goes to the current one.
 inline int last_gpu() { return device::backend().device_count() - 1; }
 
 inline ConstView as_values(const View& view) {

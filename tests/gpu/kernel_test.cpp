@@ -22,17 +22,17 @@ Bytes random_bytes(Random& random, std::size_t size) {
   return bytes;
 }
 
-void run(const Program& program) {
-  Bytes table(program.table_size());
-  program.write_table(table.data(), table.data());
-  for (std::int64_t tile = program.tile_count(); tile-- > 0;) {
+void run(const KernelLaunch& kernel) {
+  Bytes table(kernel.table_size());
+  kernel.write_table(table.data(), table.data());
+  for (std::int64_t tile = kernel.tile_count(); tile-- > 0;) {
     for (std::int64_t thread = 0; thread < kTileThreads; ++thread) {
-      run_thread(reinterpret_cast<const Job*>(table.data()), program.job_count(), tile, thread);
+      run_thread(reinterpret_cast<const Job*>(table.data()), kernel.job_count(), tile, thread);
     }
   }
 }
 
-// Of any item size, with steps, reversals, transposes and lists, at any alignment.
+// A piece of any item size and alignment, with steps, reversals, transposes and lists.
 struct RandomPiece {
   explicit RandomPiece(Random& random) {
     constexpr std::array kItemSizes = {1, 2, 3, 4, 8, 12, 16, 32};
@@ -91,13 +91,13 @@ TEST(DeviceKernel, ScattersGathersAndFillsAsTheCpuDoesInOneLaunch) {
     copy_to_chunk(piece, user.data(), expected[1].data());
     fill_user(piece, element, expected[2].data());
 
-    const Nest scattering(piece, Side::kChunk, Side::kUser);
-    const Nest gathering(piece, Side::kUser, Side::kChunk);
-    Program program;
-    program.copy(scattering, chunk.data(), actual[0].data());
-    program.copy(gathering, user.data(), actual[1].data());
-    program.fill(scattering, element, actual[2].data());
-    run(program);
+    const LoopNest scattering(piece, Side::kChunk, Side::kUser);
+    const LoopNest gathering(piece, Side::kUser, Side::kChunk);
+    KernelLaunch kernel;
+    kernel.copy(scattering, chunk.data(), actual[0].data());
+    kernel.copy(gathering, user.data(), actual[1].data());
+    kernel.fill(scattering, element, actual[2].data());
+    run(kernel);
     ASSERT_TRUE(actual == expected) << round;
   }
 }
@@ -110,10 +110,10 @@ TEST(DeviceKernel, PacksPartsInTheOrderOfTheWhole) {
     Bytes packed(made.piece.bytes());
     std::byte* next = packed.data();
     for_each_part(made.piece, random() % 3000, [&](const Piece& part) {
-      const Nest nest(part, Side::kUser, Side::kPacked);
-      Program program;
-      program.copy(nest, user.data(), std::exchange(next, next + part.bytes()));
-      run(program);
+      const LoopNest nest(part, Side::kUser, Side::kPacked);
+      KernelLaunch kernel;
+      kernel.copy(nest, user.data(), std::exchange(next, next + part.bytes()));
+      run(kernel);
     });
     Bytes expected(made.chunk_size);
     Bytes actual(made.chunk_size);
@@ -133,11 +133,11 @@ TEST(DeviceKernel, ShufflesAndUnshufflesAsTheCpuDoes) {
       shuffle(elements.data(), width, count, planes.data());
       Bytes shuffled(elements.size());
       Bytes unshuffled(elements.size());
-      Program program;
-      program.rearrange(Action::kShuffle, elements.data(), shuffled.data(), elements.size(), width);
-      program.rearrange(Action::kUnshuffle, planes.data(), unshuffled.data(), elements.size(),
-                        width);
-      run(program);
+      KernelLaunch kernel;
+      kernel.rearrange(Action::kShuffle, elements.data(), shuffled.data(), elements.size(), width);
+      kernel.rearrange(Action::kUnshuffle, planes.data(), unshuffled.data(), elements.size(),
+                       width);
+      run(kernel);
       ASSERT_TRUE(shuffled == planes && unshuffled == elements) << width << " " << count;
     }
   }
@@ -152,9 +152,9 @@ TEST(DeviceKernel, FindsTheOneByteThatIsNotTheFillValue) {
     const bool changed = round % 2 == 1;
     if (changed) chunk[round % 4 == 1 ? chunk.size() - 1 : random() % chunk.size()] ^= std::byte{4};
     std::byte differs{0};
-    Program program;
-    program.compare(chunk.data(), chunk.size(), element, &differs);
-    run(program);
+    KernelLaunch kernel;
+    kernel.compare(chunk.data(), chunk.size(), element, &differs);
+    run(kernel);
     ASSERT_EQ(differs != std::byte{0}, changed) << round;
   }
 }

@@ -59,7 +59,7 @@ class ConflictingStore final : public Store {
 
   std::shared_ptr<const Snapshot> open(std::string_view key) override {
     if (key != kShard || !old_) return store_->open(key);
-    return std::make_shared<Fading>(std::exchange(old_, nullptr));
+    return std::make_shared<ExpiringSnapshot>(std::exchange(old_, nullptr));
   }
 
   std::unique_ptr<Transaction> begin(std::string_view key) override {
@@ -79,9 +79,9 @@ class ConflictingStore final : public Store {
  private:
   static constexpr std::string_view kShard = "c/0/0";
 
-  class Fading final : public Snapshot {
+  class ExpiringSnapshot final : public Snapshot {
    public:
-    explicit Fading(std::shared_ptr<const Snapshot> value) : value_(std::move(value)) {}
+    explicit ExpiringSnapshot(std::shared_ptr<const Snapshot> value) : value_(std::move(value)) {}
 
     std::uint64_t size() const override { return value_->size(); }
     bool read(std::span<const ReadRequest> requests) const override {

@@ -18,8 +18,7 @@ namespace {
 enum class Container : std::uint8_t { kAuto, kXz, kAlone, kRaw };
 
 constexpr std::int64_t kDefaultCheck = -1;
-// The memory that a header may ask for, unless the settings ask for more. It is four times what any
-// preset needs.
+// The memory that a header may claim, unless the settings ask for more: four times any preset's.
 constexpr std::uint64_t kDecoderMemory = 256 * kMiB;
 
 struct Filter {

@@ -39,8 +39,9 @@ DataType decoded_type(const CodecContext& context) {
 
 DataType code_type(const CodecContext& context) {
   DataType type = type_setting(context, "astype", DataType::of<std::uint8_t>());
-  if (is_integer(type) || is_float(type)) return type;
-  CodecSettings(context).refuse("astype", "a type of numbers");
+  const CodecSettings settings(context);
+  if (!is_integer(type) && !is_float(type)) settings.refuse("astype", "a type of numbers");
+  return type;
 }
 
 class Categorize final : public Codec, public NarrowingCodec {

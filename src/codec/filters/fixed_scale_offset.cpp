@@ -98,8 +98,7 @@ class FixedScaleOffset final : public ElementFilter {
     const Tolerance rounding =
         Tolerance::of_rounding(is_float(decoded) ? decoded : DataType::of<double>()) +
         Tolerance::of_rounding(encoded);
-    // Decoding to an integer truncates. With whole settings, only a stored float can have a
-    // fraction.
+    // Decoding to an integer truncates. With whole settings, only a stored float has a fraction.
     const bool truncates =
         is_integer(decoded) && (is_float(encoded) || std::trunc(scale_.value) != scale_.value ||
                                 std::trunc(offset_.value) != offset_.value);

@@ -1,6 +1,5 @@
-// Emulates the arithmetic of any float type on doubles. A double has more than twice the digits of
-// every smaller type, so rounding each result to that type gives exactly what the type itself
-// would.
+// Emulates any float type on doubles. A double has more than twice the digits of every smaller
+// type, so rounding each result to that type gives exactly what the type itself would.
 #pragma once
 
 #include <span>

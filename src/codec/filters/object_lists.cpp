@@ -112,8 +112,7 @@ class ObjectLists : public Codec {
     }
   }
 
-  // A chunk with no axes has the shape {1} here, since numcodecs cannot read MessagePack without
-  // axes.
+  // This is {1} for a chunk with no axes, whose MessagePack numcodecs could not otherwise read.
   Shape shape_;
   Json configuration_;
   std::uint64_t max_size_ = setting::max_chunk_bytes();

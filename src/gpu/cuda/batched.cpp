@@ -18,7 +18,7 @@ static_assert(NVCOMP_VER_MAJOR == 5 && NVCOMP_VER_MINOR >= 3,
               "nvCOMP 5.3 or a later 5 is needed: version 6 cannot read the containers of 5");
 static_assert(sizeof(nvcompStatus_t) == sizeof(std::int32_t) && nvcompSuccess == 0);
 
-// The least of the limits that nvCOMP's headers state.
+// The lowest of the limits that the headers of nvCOMP state.
 constexpr std::size_t kLargestEncoded = std::size_t{1} << 24U;
 constexpr std::size_t kLargestDecoded = (std::size_t{1} << 31U) - 1;
 

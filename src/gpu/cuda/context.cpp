@@ -14,7 +14,8 @@ using device::Fault;
 
 std::atomic<device::Raise> raise_fault;
 
-// Asked of the runtime, so that the library loads where there is no driver, and can say so.
+// Finds a driver function through the runtime, so that the library still loads without a driver and
+// can report that.
 template <class Function>
 Function* driver_function(const char* name) {
   constexpr unsigned kAsOfVersion = 12000;
@@ -55,7 +56,7 @@ struct Driver {
       driver_function<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute");
 
   std::mutex mutex;
-  // Each is retained when it is first used, and for good.
+  // Each context is retained on first use, and never released.
   std::vector<CUcontext> contexts = std::vector<CUcontext>(count);
 };
 

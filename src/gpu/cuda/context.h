@@ -9,7 +9,7 @@
 
 namespace blazarr::cuda {
 
-// Before anything else here is used.
+// Call this before anything else in the back end.
 void report_through(device::Raise raise);
 
 [[noreturn]] void fail(const std::string& cause, device::Fault fault = device::Fault::kFailure);
@@ -32,7 +32,8 @@ class OnDevice {
   ~OnDevice();
 };
 
-// For freeing, which fails only if the context, and all that was in it, is gone.
+// Runs `work`, which frees something, and ignores failure: freeing fails only if the context and
+// all its resources are gone.
 template <class Work>
 void clean_up(int device, const Work& work) noexcept {
   try {

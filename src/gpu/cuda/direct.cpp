@@ -9,7 +9,7 @@
 namespace blazarr::cuda {
 namespace {
 
-// Only once CUDA has started: without it, opening the driver can hang.
+// Call this only once CUDA has started. Before that, opening cuFile's driver can hang.
 bool is_direct() {
   static const bool direct = [] {
     CUfileDrvProps_t properties = {};
@@ -20,8 +20,8 @@ bool is_direct() {
   return direct;
 }
 
-// The same file again, opened as cuFile wants it. Going through the descriptor keeps to the version
-// that the caller has open, whatever its path names by now.
+// Reopens a file in the way that cuFile needs. Going through the descriptor gives the version that
+// the caller has open, even if the path now names another.
 class DirectFile {
  public:
   DirectFile(int descriptor, bool writes)
@@ -41,7 +41,7 @@ class DirectFile {
     if (descriptor_ >= 0) close(descriptor_);
   }
 
-  // Null if the file system does not take part.
+  // Null if the file system does not support cuFile.
   CUfileHandle_t handle() const { return handle_; }
 
  private:

@@ -5,10 +5,10 @@
 
 namespace blazarr::cuda {
 
-// Whether the kernel has the driver for it. Without that, cuFile only copies through the host.
+// Whether the nvidia-fs driver is loaded. Without it, cuFile only copies through the host.
 bool has_storage_driver();
 
-// As `Backend::transfer`, for when the device is current.
+// As `Backend::transfer`. The device must be current.
 std::optional<std::size_t> transfer_directly(const device::DirectTransfer& direct);
 
 }  // namespace blazarr::cuda

@@ -1,3 +1,4 @@
+// Launches the kernel whose body is in gpu/kernel_jobs.h.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -93,7 +93,7 @@ std::size_t Managers::capacity(Format format, std::size_t size) {
 
 std::size_t Managers::encode(Format format, const std::byte* from, std::size_t size,
                              std::byte* to) {
-  // It holds the status, so it must last until the stream has finished.
+  // The configuration holds the status, so it must last until the stream has finished.
   std::optional<nvcomp::CompressionConfig> configuration;
   attempt(false, [&] {
     configuration = manager(format, size).configure_compression(size);

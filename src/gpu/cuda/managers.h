@@ -1,3 +1,4 @@
+// nvCOMP's managers, which encode and decode its containers.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -12,8 +13,8 @@ struct nvcompManagerBase;  // NOLINT(readability-identifier-naming)
 
 namespace blazarr::cuda {
 
-// nvCOMP's managers of one stream, each made on first use. The calls are those of `device::Stream`,
-// for when the stream's device is current.
+// The managers of one stream, each made on first use. The calls match those of `device::Stream`.
+// The stream's device must be current.
 class Managers {
  public:
   explicit Managers(cudaStream_t stream) : stream_(stream) {}
@@ -27,7 +28,7 @@ class Managers {
   void clear() { managers_.clear(); }
 
  private:
-  // For content of `size` bytes.
+  // The manager for content of `size` bytes.
   nvcomp::nvcompManagerBase& manager(device::Format format, std::size_t size);
   // Runs `work` once the stream has finished, and finishes it again. False if nvCOMP refused the
   // data, which is a failure unless `may_refuse`.

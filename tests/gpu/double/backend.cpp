@@ -20,7 +20,7 @@ using Work = std::deque<std::function<void()>>;
 
 Machine& machine = Machine::get();
 
-// Of the engine's streams, and of other libraries' by their handles.
+// The work queued on the engine's streams, and on the streams of other libraries by handle.
 auto& queues = *new std::set<Work*>;
 auto& foreign_queues = *new std::map<std::uintptr_t, Work>;
 
@@ -225,14 +225,14 @@ void double_order(std::uintptr_t stream, std::uintptr_t waiting) {
   foreign_queues[waiting].emplace_back([stream] { run_all(foreign_queues[stream]); });
 }
 
-// It waits for no stream of the engine.
+// This waits for no stream of the engine.
 void double_read(const std::byte* from, std::byte* to, std::size_t size) {
   const Lock lock(machine.mutex);
   for (auto& [handle, work] : foreign_queues) run_all(work);
   std::memcpy(to, reach_anywhere(from, size), size);
 }
 
-// After `passes` occasions for it, `fault` happens on each.
+// Lets `passes` operations succeed, and then makes `fault` happen on every later one.
 void double_inject(const char* fault, std::int64_t passes) {
   const Lock lock(machine.mutex);
   machine.faults[fault] = passes;

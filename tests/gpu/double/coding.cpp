@@ -72,7 +72,7 @@ std::optional<std::size_t> decode(Format format, std::span<const char> from, std
                                             &size) == LIBDEFLATE_SUCCESS;
   }
   if (decoded) return size;
-  // What nvCOMP does then is undefined, and the worst of that is to claim success.
+  // nvCOMP's behaviour on damaged input is undefined. The worst case is that it claims success.
   ++Machine::get().counts["undefined"];
   return to.size();
 }
@@ -126,13 +126,13 @@ std::size_t container_capacity(std::size_t size) { return sizeof(ContainerHeader
 
 std::size_t encode_container(int device, Format format, const std::byte* from, std::size_t size,
                              std::byte* to) {
-  const std::span room(reach_buffer(device, to, container_capacity(size)),
-                       container_capacity(size));
-  const std::span body = room.subspan(sizeof(ContainerHeader));
+  const std::span buffer(reach_buffer(device, to, container_capacity(size)),
+                         container_capacity(size));
+  const std::span body = buffer.subspan(sizeof(ContainerHeader));
   const std::size_t encoded = encode(Format::kLz4, reach_input(device, from, size), body);
   const ContainerHeader header = {static_cast<std::uint64_t>(format), sizeof(header) + encoded,
                                   size, libdeflate_crc32(0, body.data(), encoded)};
-  std::memcpy(room.data(), &header, sizeof(header));
+  std::memcpy(buffer.data(), &header, sizeof(header));
   return header.size;
 }
 

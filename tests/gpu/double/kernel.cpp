@@ -64,7 +64,7 @@ void run_jobs(int device, const Job* jobs, std::int64_t job_count, std::int64_t 
   std::deque<std::vector<JobLoop>> loops;
   for (Job& job : translated) translate(device, job, loops.emplace_back());
 
-  // In any order but the expected one, which shows up jobs that depend on each other.
+  // A random order exposes jobs that depend on each other.
   std::vector<std::int64_t> tiles(tile_count);
   std::iota(tiles.begin(), tiles.end(), 0);
   std::ranges::shuffle(tiles, Machine::get().random);

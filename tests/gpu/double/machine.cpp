@@ -34,7 +34,7 @@ std::byte* Machine::allocate(int device, Memory memory, std::size_t size, bool f
   std::memset(bytes, kGarbage, size);
   std::byte* address = bytes;
   if (memory == Memory::kDevice) {
-    // No better aligned than is promised.
+    // The address has no more alignment than the back end promises.
     void* const pages = mmap(nullptr, size + kAllocationAlignment, PROT_NONE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(pages != MAP_FAILED, "there is address space");

@@ -36,14 +36,14 @@ class Machine {
         reach(device, Memory::kDevice, static_cast<const void*>(address), count * sizeof(T)));
   }
 
-  // Whether this occasion for a fault is to fail.
+  // Whether the current operation is to fail with `fault`.
   bool fails(const std::string& fault);
 
   std::mutex mutex;
   device::Raise raise = nullptr;
   std::minstd_rand random;
   std::map<std::string, std::int64_t> counts;
-  // For each fault, the occasions that pass before all the rest fail.
+  // For each fault, how many operations still succeed before all later ones fail.
   std::map<std::string, std::int64_t> faults;
 
  private:

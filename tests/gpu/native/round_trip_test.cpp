@@ -1,4 +1,4 @@
-// What a GPU reads and writes through the C++ API is what the CPU does.
+// Checks that reads and writes through the C++ API give the same results on a GPU as on the CPU.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -45,7 +45,7 @@ std::string read_to_gpu(const Array& array) {
   return out.bytes();
 }
 
-// GoogleTest would print both whole.
+// Compares two strings without printing them whole, as `EXPECT_EQ` would.
 testing::AssertionResult is_same(const std::string& actual, const std::string& expected) {
   if (actual == expected) return testing::AssertionSuccess();
   return testing::AssertionFailure()

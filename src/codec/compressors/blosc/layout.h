@@ -35,8 +35,7 @@ inline constexpr std::uint64_t kWordSize = sizeof(std::uint32_t);
 inline constexpr std::uint64_t kMaxStreams = 16;
 inline constexpr std::uint64_t kMinStreamSize = 128;
 
-// A block that fails this test is never split, whatever `kUnsplitFlag` says: old frames lack that
-// flag.
+// Other blocks are never split, whatever `kUnsplitFlag` says, since old frames lack that flag.
 inline bool can_split(std::uint64_t block_size, std::uint64_t type_size) {
   return type_size <= kMaxStreams && block_size / type_size >= kMinStreamSize;
 }

@@ -98,8 +98,7 @@ class FrameWriter {
     return kHeaderSize + block_count_ * kWordSize + index * (block_size_ + streams_ * kWordSize);
   }
 
-  // Writes each block into its slot in parallel. The table holds the sizes until the blocks are
-  // moved.
+  // Writes each block into its slot. The table holds the sizes until the blocks are moved.
   void fill_slots() const {
     const auto blocks_per_task =
         static_cast<std::int64_t>(ceil_divide(blosc::kTaskSize, block_size_));
