@@ -9,8 +9,8 @@
 #include "blazarr/errors.h"
 #include "runtime/parallel.h"
 #include "runtime/trace.h"
-#include "store/http/request_limit.h"
-#include "store/s3/xml.h"
+#include "store/http/request_slot.h"
+#include "store/http/xml.h"
 
 namespace blazarr::remote {
 namespace {

@@ -1,9 +1,9 @@
 // A folder on a web server. A login or a query in its URL goes with each request.
 #include "base/base64.h"
 #include "blazarr/errors.h"
+#include "store/http/digest.h"
 #include "store/http/remote_store.h"
 #include "store/s3/aws_settings.h"
-#include "store/s3/digest.h"
 
 namespace blazarr::remote {
 namespace {

@@ -9,12 +9,12 @@
 #include "base/base64.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
+#include "store/http/digest.h"
+#include "store/http/xml.h"
 #include "store/key.h"
 #include "store/s3/aws_settings.h"
 #include "store/s3/credential_cache.h"
-#include "store/s3/digest.h"
 #include "store/s3/signature.h"
-#include "store/s3/xml.h"
 
 namespace blazarr::remote {
 namespace {

@@ -11,7 +11,7 @@
 #include "os/fork.h"
 #include "os/process.h"
 #include "store/key.h"
-#include "store/s3/multipart.h"
+#include "store/s3/multipart_upload.h"
 
 namespace blazarr::remote {
 namespace {

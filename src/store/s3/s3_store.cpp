@@ -7,13 +7,13 @@
 #include "base/function_ref.h"
 #include "runtime/parallel.h"
 #include "store/contract.h"
+#include "store/http/digest.h"
 #include "store/http/remote_store.h"
+#include "store/http/xml.h"
 #include "store/s3/aws_settings.h"
-#include "store/s3/conditions.h"
-#include "store/s3/digest.h"
+#include "store/s3/conditional_write.h"
 #include "store/s3/s3_transaction.h"
 #include "store/s3/write_history.h"
-#include "store/s3/xml.h"
 
 namespace blazarr::remote {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "runtime/settings.h"
 #include "store/contract.h"
-#include "store/s3/conditions.h"
-#include "store/s3/multipart.h"
+#include "store/s3/conditional_write.h"
+#include "store/s3/multipart_upload.h"
 #include "store/s3/upload_buffer.h"
 #include "store/s3/write_history.h"
 

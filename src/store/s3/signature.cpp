@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "base/ascii.h"
-#include "store/s3/digest.h"
+#include "store/http/digest.h"
 
 namespace blazarr::remote {
 namespace {

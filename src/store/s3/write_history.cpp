@@ -4,7 +4,7 @@
 
 #include "base/ascii.h"
 #include "os/process.h"
-#include "store/s3/digest.h"
+#include "store/http/digest.h"
 
 namespace blazarr::remote {
 namespace {

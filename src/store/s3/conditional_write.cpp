@@ -1,4 +1,4 @@
-#include "store/s3/conditions.h"
+#include "store/s3/conditional_write.h"
 
 #include <fmt/format.h>
 

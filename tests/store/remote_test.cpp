@@ -2,8 +2,8 @@
 
 #include "blazarr/remote.h"
 
+#include "store/http/digest.h"
 #include "store/s3/bucket.h"
-#include "store/s3/digest.h"
 #include "store/s3/signature.h"
 #include "support/stores.h"
 

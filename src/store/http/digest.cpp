@@ -1,4 +1,4 @@
-#include "store/s3/digest.h"
+#include "store/http/digest.h"
 
 #include <fmt/format.h>
 #include <openssl/evp.h>

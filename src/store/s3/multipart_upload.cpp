@@ -1,10 +1,10 @@
-#include "store/s3/multipart.h"
+#include "store/s3/multipart_upload.h"
 
 #include <cerrno>
 
 #include "blazarr/errors.h"
 #include "runtime/parallel.h"
-#include "store/s3/xml.h"
+#include "store/http/xml.h"
 
 namespace blazarr::remote {
 

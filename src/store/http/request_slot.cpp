@@ -1,4 +1,4 @@
-#include "store/http/request_limit.h"
+#include "store/http/request_slot.h"
 
 #include <condition_variable>
 #include <map>

@@ -1,4 +1,4 @@
-#include "store/s3/xml.h"
+#include "store/http/xml.h"
 
 #include <fmt/format.h>
 
