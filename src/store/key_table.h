@@ -22,13 +22,13 @@ namespace blazarr {
 struct Version {
   // As `Snapshot::version`. Few are ever asked, so it is drawn only then.
   std::uint64_t number() const {
-    std::uint64_t known = drawn.load();
-    if (known == 0) drawn.compare_exchange_strong(known, unique_number());
-    return drawn.load();
+    std::uint64_t known = lazy_number.load();
+    if (known == 0) lazy_number.compare_exchange_strong(known, unique_number());
+    return lazy_number.load();
   }
 
   mutable std::atomic<bool> superseded = false;
-  mutable std::atomic<std::uint64_t> drawn = 0;
+  mutable std::atomic<std::uint64_t> lazy_number = 0;
 };
 
 enum class CommitResult : std::uint8_t { kDone, kConflict, kSealed };

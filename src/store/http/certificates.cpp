@@ -28,27 +28,28 @@ const char* or_null(const std::string& path) { return path.empty() ? nullptr : p
 
 // Parsing a system's certificates takes tens of milliseconds, which libcurl would spend on each of
 // dozens of connections.
-class LoadedCertificates {
+class CertificateCache {
  public:
-  X509_STORE* of(const Trust& trust) {
+  X509_STORE* of(const Certificates& certificates) {
     const std::lock_guard lock(mutex_);
-    X509_STORE*& loaded = stores_[{trust.file, trust.folder}];
-    if (loaded == nullptr) loaded = load(trust);
+    X509_STORE*& loaded = stores_[{certificates.file, certificates.folder}];
+    if (loaded == nullptr) loaded = load(certificates);
     return loaded;
   }
 
  private:
-  static X509_STORE* load(const Trust& trust) {
+  static X509_STORE* load(const Certificates& certificates) {
     X509_STORE* store = X509_STORE_new();
     if (store == nullptr) throw std::bad_alloc();
     X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
-    if (X509_STORE_load_locations(store, or_null(trust.file), or_null(trust.folder)) == 1) {
+    if (X509_STORE_load_locations(store, or_null(certificates.file),
+                                  or_null(certificates.folder)) == 1) {
       return store;
     }
     X509_STORE_free(store);
     ERR_clear_error();
     throw StoreError(EINVAL, fmt::format("cannot load the certificates to trust from '{}'",
-                                         first_given({trust.file, trust.folder})));
+                                         first_given({certificates.file, certificates.folder})));
   }
 
   std::mutex mutex_;
@@ -68,28 +69,30 @@ CURLcode verify_with(CURL* /*curl*/, void* context, void* store) {
 
 }  // namespace
 
-Trust find_trust(std::string_view chosen) {
+Certificates find_certificates(std::string_view chosen) {
   if (!chosen.empty()) {
     const std::string path = absolute_path(chosen);
-    return path_type(path) == PathType::directory ? Trust{.folder = path} : Trust{.file = path};
+    return path_type(path) == PathType::directory ? Certificates{.folder = path}
+                                                  : Certificates{.file = path};
   }
-  Trust trust = {.file = first_given({environment("SSL_CERT_FILE"), environment("CURL_CA_BUNDLE"),
-                                      environment("REQUESTS_CA_BUNDLE")}),
-                 .folder = environment("SSL_CERT_DIR")};
-  if (!trust.file.empty() || !trust.folder.empty()) return trust;
+  Certificates certificates = {
+      .file = first_given({environment("SSL_CERT_FILE"), environment("CURL_CA_BUNDLE"),
+                           environment("REQUESTS_CA_BUNDLE")}),
+      .folder = environment("SSL_CERT_DIR")};
+  if (!certificates.file.empty() || !certificates.folder.empty()) return certificates;
   for (const char* file : kSystemFiles) {
     if (path_exists(file)) return {.file = file};
   }
   return {.folder = "/etc/ssl/certs"};
 }
 
-void apply_trust(void* curl, const Trust& trust) {
+void trust_only(void* curl, const Certificates& certificates) {
   static const bool kCanShare = curl_uses_our_openssl();
-  curl_easy_setopt(curl, CURLOPT_CAINFO, kCanShare ? nullptr : or_null(trust.file));
-  curl_easy_setopt(curl, CURLOPT_CAPATH, kCanShare ? nullptr : or_null(trust.folder));
+  curl_easy_setopt(curl, CURLOPT_CAINFO, kCanShare ? nullptr : or_null(certificates.file));
+  curl_easy_setopt(curl, CURLOPT_CAPATH, kCanShare ? nullptr : or_null(certificates.folder));
   if (!kCanShare) return;
   curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, &verify_with);
-  curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, per_process<LoadedCertificates>().of(trust));
+  curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, per_process<CertificateCache>().of(certificates));
 }
 
 }  // namespace blazarr::remote

@@ -8,15 +8,15 @@
 namespace blazarr::remote {
 
 // Either may be empty.
-struct Trust {
+struct Certificates {
   std::string file = {};
   std::string folder = {};
 };
 
 // The file or folder `chosen`, or else what the environment names, or else the system's.
-Trust find_trust(std::string_view chosen);
+Certificates find_certificates(std::string_view chosen);
 
-// Makes a curl handle verify servers against `trust` alone. Throws `StoreError`.
-void apply_trust(void* curl, const Trust& trust);
+// Makes a curl handle verify servers against `certificates` alone. Throws `StoreError`.
+void trust_only(void* curl, const Certificates& certificates);
 
 }  // namespace blazarr::remote

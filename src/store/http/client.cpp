@@ -42,7 +42,7 @@ bool is_throttled(const Response& response) {
   return response.status == 429 || response.error_code == "SlowDown";
 }
 
-bool may_pass(const Response& response) {
+bool is_transient(const Response& response) {
   return is_throttled(response) || response.status == 408 ||
          response.error_code == "RequestTimeout" ||
          (response.status / 100 == 5 && response.status != 501);
@@ -60,7 +60,7 @@ int status_of_late_failure(std::string_view code) {
   return code.starts_with("NoSuch") ? 404 : 500;
 }
 
-void read_outcome(const Call& call, Response& response) {
+void parse_error_body(const Call& call, Response& response) {
   if (response.ok() && call.result.empty() && response.text.empty()) return;
   const Xml xml(response.text);
   if (xml.root() == "Error") {
@@ -68,7 +68,7 @@ void read_outcome(const Call& call, Response& response) {
     response.error_message = xml.text("Message");
     if (response.ok()) response.status = status_of_late_failure(response.error_code);
   } else if (response.ok() && !call.result.empty() && xml.root() != call.result) {
-    throw PassingFailure(EIO, fmt::format("the response is not the {} of S3", call.result));
+    throw TransientFailure(EIO, fmt::format("the response is not the {} of S3", call.result));
   }
 }
 
@@ -92,10 +92,10 @@ void back_off(int retry, Seconds at_least) {
 
 }  // namespace
 
-Service::Service(std::string name, const RemoteOptions& options)
+Client::Client(std::string name, const RemoteOptions& options)
     : name_(std::move(name)),
       headers_(user_headers(options.headers)),
-      transfer_{.trust = find_trust(options.verify),
+      transfer_{.certificates = find_certificates(options.verify),
                 .connect_timeout = checked_timeout(options.connect_timeout, "connect_timeout"),
                 .read_timeout = checked_timeout(options.read_timeout, "read_timeout")},
       concurrency_(std::make_shared<int>(options.concurrency)),
@@ -108,7 +108,7 @@ Service::Service(std::string name, const RemoteOptions& options)
   if (retries_ < 0) throw ArgumentError("the storage option `retries` cannot be negative");
 }
 
-Service::Service(std::string name, const Service& other)
+Client::Client(std::string name, const Client& other)
     : name_(std::move(name)),
       headers_(other.headers_),
       transfer_(other.transfer_),
@@ -116,20 +116,20 @@ Service::Service(std::string name, const Service& other)
       retries_(other.retries_),
       forbidden_is_missing_(other.forbidden_is_missing_) {}
 
-Response Service::send(const Call& call) {
+Response Client::send(const Call& call) {
   int sends = 0;  // of those that the server may have acted on
   for (int retry = 0;; ++retry) {
-    PassingFailure failure(EIO, "");
+    TransientFailure failure(EIO, "");
     Seconds wait{};
     try {
       Response response = try_once(call, sends);
       response.is_repeat = sends > 1;
-      if (!may_pass(response)) return response;
+      if (!is_transient(response)) return response;
       if (is_throttled(response)) --sends;
       failure.cause = explain(response);
       wait = retry_after(response);
-    } catch (const PassingFailure& passing) {
-      failure = passing;
+    } catch (const TransientFailure& transient) {
+      failure = transient;
     } catch (Error& error) {
       error.locate(name_, call.key);
       throw;
@@ -145,7 +145,7 @@ Response Service::send(const Call& call) {
   }
 }
 
-Response Service::try_once(const Call& call, int& sends) {
+Response Client::try_once(const Call& call, int& sends) {
   std::optional<RequestSlot> slot;
   if (!call.is_cleanup) slot.emplace(concurrency_.get(), concurrency());
   Request request;
@@ -153,9 +153,9 @@ Response Service::try_once(const Call& call, int& sends) {
   for (int adaptations = 0;; ++adaptations, --sends) {
     request = {.method = std::string(call.method), .headers = call.headers, .body = call.body};
     request.headers.insert(headers_.begin(), headers_.end());
-    address(call, request);
+    prepare(call, request);
     response = exchange(call, request, sends);
-    if (response.ok() || adaptations == kMaxAdaptations || !adapt(request, response)) break;
+    if (response.ok() || adaptations == kMaxAdaptations || !adapt_to(request, response)) break;
   }
   for (int redirects = 0; call.method == "GET" && is_redirect(response); ++redirects) {
     std::optional<Url> next = parse_url(response.header("location"), &request.url);
@@ -171,7 +171,7 @@ Response Service::try_once(const Call& call, int& sends) {
   return response;
 }
 
-Response Service::exchange(const Call& call, const Request& request, int& sends) const {
+Response Client::exchange(const Call& call, const Request& request, int& sends) const {
   TransferOptions options = transfer_;
   if (call.is_cleanup) {
     options.connect_timeout = std::min(options.connect_timeout, kCleanupTimeout);
@@ -179,28 +179,28 @@ Response Service::exchange(const Call& call, const Request& request, int& sends)
     options.is_cancellable = false;
   }
   Response response = transfer(request, call.receiver, options, sends);
-  read_outcome(call, response);
+  parse_error_body(call, response);
   return response;
 }
 
-Response Service::send_to(std::string_view action, const Call& call) {
+Response Client::send_or_fail(std::string_view action, const Call& call) {
   Response response = send(call);
   if (!response.ok()) fail_to(action, call.key, response);
   return response;
 }
 
-bool Service::is_missing(const Response& response) const {
+bool Client::is_missing(const Response& response) const {
   if (response.status == 404) return response.error_code != "NoSuchBucket";
   return forbidden_is_missing_ && is_denied(response);
 }
 
-std::string Service::explain(const Response& response) const {
+std::string Client::explain(const Response& response) const {
   return fmt::format("the server answered {}{}{}", response.status,
                      response.error_code.empty() ? "" : " ", response.error_code);
 }
 
-void Service::fail_to(std::string_view action, std::string_view key,
-                      const Response& response) const {
+void Client::fail_to(std::string_view action, std::string_view key,
+                     const Response& response) const {
   std::string cause = fmt::format("cannot {}: {}", action, explain(response));
   if (action == "read" && is_denied(response)) {
     cause += ". If it says that of absent keys, set the storage option `forbidden_is_missing`";

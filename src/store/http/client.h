@@ -32,11 +32,11 @@ struct Call {
 };
 
 // Thread-safe.
-class Service {
+class Client {
  public:
-  Service(const Service&) = delete;
-  Service& operator=(const Service&) = delete;
-  virtual ~Service() = default;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  virtual ~Client() = default;
 
   // It holds no secret.
   const std::string& name() const { return name_; }
@@ -56,9 +56,9 @@ class Service {
                             const Response& response) const;
 
   // `send`, which then fails unless the response is a success.
-  Response send_to(std::string_view action, const Call& call);
+  Response send_or_fail(std::string_view action, const Call& call);
 
-  RetryLimit reads, writes;
+  RetryLimit read_conflicts, write_conflicts;
 
   // How the server takes the ETag in the If-Match of a read. It is unknown until one has passed.
   enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };
@@ -66,16 +66,16 @@ class Service {
 
  protected:
   // Throws `ArgumentError`.
-  Service(std::string name, const RemoteOptions& options);
+  Client(std::string name, const RemoteOptions& options);
 
   // Has the options of `other`, and shares its limit on requests.
-  Service(std::string name, const Service& other);
+  Client(std::string name, const Client& other);
 
   // Completes a request with its address and credentials, anew for each try.
-  virtual void address(const Call& call, Request& request) = 0;
+  virtual void prepare(const Call& call, Request& request) = 0;
 
   // Learns from a refusal, and says whether the request should now be sent again.
-  virtual bool adapt(const Request& /*request*/, const Response& /*refusal*/) { return false; }
+  virtual bool adapt_to(const Request& /*request*/, const Response& /*refusal*/) { return false; }
 
   // What the server said, and any advice. It holds no secret.
   virtual std::string explain(const Response& response) const;

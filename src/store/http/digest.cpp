@@ -28,7 +28,7 @@ void check(bool done) {
 }
 
 std::string hash(const EVP_MD* kind, const Body& body) {
-  const ExitGuard guard;
+  const OpensslExitGuard guard;
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
                                                                         &EVP_MD_CTX_free);
   check(context && EVP_DigestInit_ex(context.get(), kind, nullptr) == 1);
@@ -51,7 +51,7 @@ std::string sha256(const Body& body) { return hash(EVP_sha256(), body); }
 std::string md5(const Body& body) { return hash(EVP_md5(), body); }
 
 std::string hmac_sha256(std::string_view key, std::string_view text) {
-  const ExitGuard guard;
+  const OpensslExitGuard guard;
   Digest digest;
   check(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
              reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.bytes.data(),

@@ -53,7 +53,7 @@ void check_status(const Response& response) {
 }
 
 [[noreturn]] void throw_wrong_length() {
-  throw PassingFailure(EIO, "the response's body has the wrong length");
+  throw TransientFailure(EIO, "the response's body has the wrong length");
 }
 
 [[noreturn]] void throw_too_large(std::uint64_t limit) {
@@ -69,8 +69,8 @@ std::optional<std::uint64_t> gunzip(std::string_view members, std::uint64_t limi
   const std::uint64_t stated =
       members.size() < 4 ? 0 : load_le<std::uint32_t>(bytes_of(members).last(4).data());
   const std::uint64_t plausible = std::min(stated, kMaxDeflateRatio * members.size());
-  for (std::uint64_t room = std::max(plausible, members.size()) + kKiB;; room *= 4) {
-    decoded = Buffer<std::byte>(std::min(room, limit));
+  for (std::uint64_t capacity = std::max(plausible, members.size()) + kKiB;; capacity *= 4) {
+    decoded = Buffer<std::byte>(std::min(capacity, limit));
     MutableByteSpan left = decoded.span();
     libdeflate_result result = LIBDEFLATE_SUCCESS;
     for (std::string_view rest = members; result == LIBDEFLATE_SUCCESS;) {
@@ -84,9 +84,9 @@ std::optional<std::uint64_t> gunzip(std::string_view members, std::uint64_t limi
       left = left.subspan(written);
     }
     if (result != LIBDEFLATE_INSUFFICIENT_SPACE) {
-      throw PassingFailure(EIO, "the response's gzip encoding is damaged");
+      throw TransientFailure(EIO, "the response's gzip encoding is damaged");
     }
-    if (room >= limit) return std::nullopt;
+    if (capacity >= limit) return std::nullopt;
   }
 }
 
@@ -156,11 +156,11 @@ bool FirstDownload::take(ByteSpan piece) {
     if (piece.size() > held.size - received_) throw_wrong_length();
     copy_bytes(piece, bytes.data() + received_);
   } else {
-    if (received_ > most_of_unknown_size()) throw_too_large(most_of_unknown_size());
-    gathered_ += text_of(piece);
-    if (gathered_.size() > most_in_memory()) {
+    if (received_ > max_unknown_size()) throw_too_large(max_unknown_size());
+    unsized_body_ += text_of(piece);
+    if (unsized_body_.size() > max_in_memory()) {
       if (!spooled) spooled = std::make_unique<SpooledValue>(temporary_spool());
-      spooled->append(bytes_of(std::exchange(gathered_, {})));
+      spooled->append(bytes_of(std::exchange(unsized_body_, {})));
     }
   }
   received_ += piece.size();
@@ -172,13 +172,13 @@ void FirstDownload::end() {
     if (received_ != held.size) throw_wrong_length();
     return;
   }
-  if (spooled) spooled->append(bytes_of(std::exchange(gathered_, {})));
+  if (spooled) spooled->append(bytes_of(std::exchange(unsized_body_, {})));
   if (is_gzip_) {
     hold_gunzipped();
   } else if (spooled) {
     size = spooled->size();
   } else {
-    keep_whole(bytes_of(gathered_));
+    keep_whole(bytes_of(unsized_body_));
   }
 }
 
@@ -190,24 +190,24 @@ void FirstDownload::hold_gunzipped() {
   std::unique_lock turn(per_process<Turn>().semaphore, std::defer_lock);
   Buffer<std::byte> decoded;
   std::optional<std::uint64_t> length;
-  if (!spooled) length = gunzip(gathered_, most_in_memory(), decoded);
+  if (!spooled) length = gunzip(unsized_body_, max_in_memory(), decoded);
   if (!length) {
     turn.lock();
-    std::string members = std::exchange(gathered_, {});
+    std::string members = std::exchange(unsized_body_, {});
     if (const std::unique_ptr<SpooledValue> body = std::move(spooled)) {
       members.resize(body->size());
       const ReadRequest all = {.into = std::as_writable_bytes(std::span(members))};
       body->read({&all, 1});
     }
-    length = gunzip(members, most_of_unknown_size(), decoded);
+    length = gunzip(members, max_unknown_size(), decoded);
   }
-  if (!length) throw_too_large(most_of_unknown_size());
+  if (!length) throw_too_large(max_unknown_size());
   keep_whole(decoded.span().first(*length));
 }
 
 void FirstDownload::keep_whole(ByteSpan value) {
   size = value.size();
-  if (value.size() > most_in_memory()) {
+  if (value.size() > max_in_memory()) {
     spooled = std::make_unique<SpooledValue>(temporary_spool());
     spooled->append(value);
   } else {
@@ -217,9 +217,9 @@ void FirstDownload::keep_whole(ByteSpan value) {
 }
 
 // The caller has made room for what it asked for.
-std::uint64_t FirstDownload::most_in_memory() const { return std::max(size_to_ask(first_), kMiB); }
+std::uint64_t FirstDownload::max_in_memory() const { return std::max(size_to_ask(first_), kMiB); }
 
-std::uint64_t FirstDownload::most_of_unknown_size() const {
+std::uint64_t FirstDownload::max_unknown_size() const {
   return std::max({size_to_ask(first_), setting::memory(), 256 * kMiB});
 }
 
@@ -231,7 +231,7 @@ bool RangeDownload::begin(const Response& head) {
   std::optional<ContentRange> sent =
       ContentRange{.range = {.offset = 0, .size = version_.size}, .total = head.content_length()};
   if (head.status == 206) sent = content_range(head);
-  if (!sent) throw PassingFailure(EIO, "the response has no valid Content-Range");
+  if (!sent) throw TransientFailure(EIO, "the response has no valid Content-Range");
   // Not every server heeds If-Match.
   outcome = Outcome::kChanged;
   if (ObjectVersion::of(head, sent->total.value_or(version_.size)).differs_from(version_)) {
@@ -240,7 +240,7 @@ bool RangeDownload::begin(const Response& head) {
   outcome = Outcome::kReceived;
   if (sent->range.offset > request_.offset || sent->range.end() <= request_.offset ||
       head.content_length().value_or(sent->range.size) != sent->range.size) {
-    throw PassingFailure(EIO, "the response's Content-Range is not the range that was asked for");
+    throw TransientFailure(EIO, "the response's Content-Range is not the range that was asked for");
   }
   to_skip_ = request_.offset - sent->range.offset;
   to_fill_ = std::min(request_.into.size(), sent->range.size - to_skip_);

@@ -49,14 +49,14 @@ class FirstDownload final : public Receiver {
   bool hold(ByteRange range);
   void hold_gunzipped();
   void keep_whole(ByteSpan value);
-  std::uint64_t most_in_memory() const;
-  std::uint64_t most_of_unknown_size() const;
+  std::uint64_t max_in_memory() const;
+  std::uint64_t max_unknown_size() const;
 
   FirstRead first_;
   bool is_gzip_ = false;
   std::uint64_t received_ = 0;
   // The body, while its size is not known.
-  std::string gathered_;
+  std::string unsized_body_;
 };
 
 // The response to a request for a range of one version, which goes straight to its place.

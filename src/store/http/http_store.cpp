@@ -8,10 +8,10 @@
 namespace blazarr::remote {
 namespace {
 
-class WebServer final : public Service {
+class WebClient final : public Client {
  public:
-  WebServer(Url folder, const RemoteOptions& options)
-      : Service(folder.origin() + folder.path, options), folder_(std::move(folder)) {
+  WebClient(Url folder, const RemoteOptions& options)
+      : Client(folder.origin() + folder.path, options), folder_(std::move(folder)) {
     // What a server sends may depend on any of these.
     std::string asker = folder_.login + '\n' + folder_.query;
     for (const auto& [name, value] : options.headers) asker += '\n' + name + ':' + value;
@@ -21,7 +21,7 @@ class WebServer final : public Service {
   std::string identity() const override { return identity_; }
 
  private:
-  void address(const Call& call, Request& request) override {
+  void prepare(const Call& call, Request& request) override {
     request.url = folder_;
     request.url.path += '/' + percent_encode(call.key, "/");
     if (folder_.login.empty()) return;
@@ -58,7 +58,7 @@ std::shared_ptr<Store> http_store(std::string_view url, const RemoteOptions& opt
     throw ArgumentError("S3's credentials and endpoint apply only to an s3:// URL");
   }
   return std::make_shared<HttpStore>(
-      std::make_shared<WebServer>(parse_folder_url(url, "the store's URL"), options));
+      std::make_shared<WebClient>(parse_folder_url(url, "the store's URL"), options));
 }
 
 }  // namespace blazarr::remote

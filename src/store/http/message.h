@@ -58,8 +58,8 @@ struct Response {
 };
 
 // A failure that another try may not have.
-struct PassingFailure : std::exception {
-  PassingFailure(int error_number, std::string what_happened)
+struct TransientFailure : std::exception {
+  TransientFailure(int error_number, std::string what_happened)
       : code(error_number), cause(std::move(what_happened)) {}
 
   int code;
@@ -67,7 +67,7 @@ struct PassingFailure : std::exception {
 };
 
 // Takes the body of a successful response while it arrives. Each try starts with `begin`. Any
-// method may throw `PassingFailure`.
+// method may throw `TransientFailure`.
 class Receiver {
  public:
   virtual ~Receiver() = default;

@@ -11,20 +11,20 @@
 namespace blazarr::remote {
 namespace {
 
-void shut_out();
+void close_gate();
 
 struct Gate {
   // Exit handlers run in reverse, and OpenSSL registers its own when it starts.
   Gate() {
     OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CRYPTO_STRINGS, nullptr);
-    std::atexit(shut_out);
+    std::atexit(close_gate);
   }
 
   std::atomic<int> holders = 0;
   std::atomic<bool> is_closed = false;
 };
 
-void shut_out() {
+void close_gate() {
   // A holder may be in a user's function that never returns.
   constexpr int kMaxMilliseconds = 1000;
   auto& gate = per_process<Gate>();
@@ -38,14 +38,14 @@ void shut_out() {
 
 }  // namespace
 
-ExitGuard::ExitGuard() : holders_(per_process<Gate>().holders) {
+OpensslExitGuard::OpensslExitGuard() : holders_(per_process<Gate>().holders) {
   ++holders_;
   if (!per_process<Gate>().is_closed) return;
   --holders_;
   throw_exiting();
 }
 
-void ExitGuard::check() {
+void OpensslExitGuard::check() {
   if (per_process<Gate>().is_closed) throw_exiting();
 }
 

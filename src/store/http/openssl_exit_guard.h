@@ -6,12 +6,12 @@
 namespace blazarr::remote {
 
 // Held while OpenSSL is in use, which an exit waits for. Throws `CancelledError` once it has begun.
-class ExitGuard {
+class OpensslExitGuard {
  public:
-  ExitGuard();
-  ExitGuard(const ExitGuard&) = delete;
-  ExitGuard& operator=(const ExitGuard&) = delete;
-  ~ExitGuard() { --holders_; }
+  OpensslExitGuard();
+  OpensslExitGuard(const OpensslExitGuard&) = delete;
+  OpensslExitGuard& operator=(const OpensslExitGuard&) = delete;
+  ~OpensslExitGuard() { --holders_; }
 
   // Throws likewise. A holder that waits calls this now and then.
   static void check();

@@ -20,83 +20,84 @@ std::chrono::seconds age_of(const Response& response, RetryLimit::Time asked_at)
 
 }  // namespace
 
-std::shared_ptr<const Object> Object::open(const std::shared_ptr<Service>& service,
-                                           std::string_view key, FirstRead first) {
+std::shared_ptr<const RemoteObject> RemoteObject::open(const std::shared_ptr<Client>& client,
+                                                       std::string_view key, FirstRead first) {
   const RetryLimit::Time asked_at = std::chrono::steady_clock::now();
   FirstDownload download(first);
   Call call = {.key = key, .receiver = &download};
   const std::string range = range_header(first);
   if (!range.empty()) call.headers["range"] = range;
-  Response response = service->send(call);
+  Response response = client->send(call);
   // An empty value has no range, and some servers know none that counts from the end.
   const bool is_refused =
       response.status == 416 || response.status == 400 || response.status == 501;
   if (!range.empty() && (is_refused || (response.ok() && !download.size))) {
     call.headers.clear();
-    response = service->send(call);
+    response = client->send(call);
   }
-  if (service->is_missing(response)) return nullptr;
-  if (!response.ok() || !download.size) service->fail_to("read", key, response);
-  return std::make_shared<Object>(service, key, response, std::move(download), asked_at);
+  if (client->is_missing(response)) return nullptr;
+  if (!response.ok() || !download.size) client->fail_to("read", key, response);
+  return std::make_shared<RemoteObject>(client, key, response, std::move(download), asked_at);
 }
 
-Object::Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
-               FirstDownload download, RetryLimit::Time asked_at)
-    : service_(std::move(service)),
+RemoteObject::RemoteObject(std::shared_ptr<Client> client, std::string_view key,
+                           const Response& response, FirstDownload download,
+                           RetryLimit::Time asked_at)
+    : client_(std::move(client)),
       key_(key),
       version_(ObjectVersion::of(response, download.size.value())),
-      lineage_(response.header(kLineageHeader)),
+      write_history_(response.header(kWriteHistoryHeader)),
       date_(response.header("date")),
       age_(age_of(response, asked_at)),
       held_(download.held),
       bytes_(std::move(download.bytes)),
       spooled_(std::move(download.spooled)) {}
 
-bool Object::read(std::span<const ReadRequest> requests) const {
+bool RemoteObject::read(std::span<const ReadRequest> requests) const {
   for (const ReadRequest& request : requests) check_within(request, size());
   for (const ReadRequest& request : requests) {
     if (copy_if_held(request)) continue;
     if (fetch(request)) {
-      service_->reads.note_success(key_);
+      client_->read_conflicts.note_success(key_);
       continue;
     }
-    if (!service_->reads.exhausted(key_, opened_, {})) return false;
+    if (!client_->read_conflicts.exhausted(key_, opened_, {})) return false;
     throw StoreError(EIO, "it changes whenever it is read, or the server's ETags are not steady",
-                     service_->name(), key_);
+                     client_->name(), key_);
   }
   return true;
 }
 
-std::optional<ByteSpan> Object::in_memory() const {
+std::optional<ByteSpan> RemoteObject::in_memory() const {
   if (held_.size != size()) return std::nullopt;
   return bytes_.span().first(size());
 }
 
 // Without a strong tag, only opening it again is safe, and that costs no more.
-bool Object::is_current() const {
+bool RemoteObject::is_current() const {
   if (!version_.has_strong_etag()) return false;
-  const std::shared_ptr<const Object> latest = open(service_, key_, {});
+  const std::shared_ptr<const RemoteObject> latest = open(client_, key_, {});
   return latest && latest->version_.etag == version_.etag && latest->size() == size();
 }
 
-bool Object::reads_only_while_current() const {
+bool RemoteObject::reads_only_while_current() const {
   return version_.has_strong_etag() && !in_memory() && !spooled_;
 }
 
-std::uint64_t Object::version() const {
+std::uint64_t RemoteObject::version() const {
   if (!version_.has_strong_etag()) return 0;
   const std::uint64_t hash = std::hash<std::string>()(version_.etag + ' ' + std::to_string(size()));
   return std::max<std::uint64_t>(hash, 1);
 }
 
-std::optional<Snapshot::Times> Object::times() const {
+std::optional<Snapshot::Times> RemoteObject::times() const {
   const auto written = parse_http_date(version_.last_modified);
   const auto date = parse_http_date(date_);
   if (!written || !date) return std::nullopt;
   return Times{.written = *written, .opened = *date - age_};
 }
 
-bool Object::copy_if_held(const ReadRequest& request) const {
+bool RemoteObject::copy_if_held(const ReadRequest& request) const {
   if (request.into.empty()) return true;
   if (spooled_) return spooled_->read({&request, 1});
   if (request.offset < held_.offset || request.offset + request.into.size() > held_.end()) {
@@ -107,16 +108,16 @@ bool Object::copy_if_held(const ReadRequest& request) const {
   return true;
 }
 
-bool Object::fetch(ReadRequest request) const {
+bool RemoteObject::fetch(ReadRequest request) const {
   while (!request.into.empty()) {
     RangeDownload download(version_, request);
     Call call = {.key = key_, .receiver = &download};
     call.headers["range"] = range_header(ByteRange{request.offset, request.into.size()});
     const Response response = send_if_current(call);
-    if (response.status == 412 || response.status == 416 || service_->is_missing(response)) {
+    if (response.status == 412 || response.status == 416 || client_->is_missing(response)) {
       return false;
     }
-    if (!response.ok()) service_->fail_to("read", key_, response);
+    if (!response.ok()) client_->fail_to("read", key_, response);
     if (download.outcome == RangeDownload::Outcome::kChanged) return false;
     if (download.outcome == RangeDownload::Outcome::kEncoded) return fetch_whole_for(request);
     request = {.offset = request.offset + download.filled,
@@ -126,25 +127,25 @@ bool Object::fetch(ReadRequest request) const {
 }
 
 // A 412 is a new version, or else a server that wants its ETags unquoted.
-Response Object::send_if_current(Call call) const {
-  using Form = Service::EtagForm;
-  if (!version_.has_strong_etag()) return service_->send(call);
-  const Form form = service_->etag_form;
+Response RemoteObject::send_if_current(Call call) const {
+  using Form = Client::EtagForm;
+  if (!version_.has_strong_etag()) return client_->send(call);
+  const Form form = client_->etag_form;
   const std::string_view bare = unquoted(version_.etag);
   call.headers["if-match"] = form == Form::kUnquoted ? bare : version_.etag;
-  Response response = service_->send(call);
+  Response response = client_->send(call);
   if (form != Form::kUnknown) return response;
-  if (response.ok()) service_->etag_form = Form::kAsGiven;
+  if (response.ok()) client_->etag_form = Form::kAsGiven;
   if (response.status != 412 || bare == version_.etag) return response;
   call.headers["if-match"] = bare;
-  Response second = service_->send(call);
+  Response second = client_->send(call);
   if (!second.ok() || second.header("etag") != version_.etag) return response;
-  service_->etag_form = Form::kUnquoted;
+  client_->etag_form = Form::kUnquoted;
   return second;
 }
 
-bool Object::fetch_whole_for(const ReadRequest& request) const {
-  const auto whole = open(service_, key_, {.part = FirstRead::Part::kWhole, .size = size()});
+bool RemoteObject::fetch_whole_for(const ReadRequest& request) const {
+  const auto whole = open(client_, key_, {.part = FirstRead::Part::kWhole, .size = size()});
   return whole && !whole->version_.differs_from(version_) && whole->copy_if_held(request);
 }
 

@@ -11,19 +11,19 @@
 namespace blazarr::remote {
 
 // The header in which S3 keeps the names of an object's last writes: see lineage.h.
-inline constexpr std::string_view kLineageHeader = "x-amz-meta-blazarr-writes";
+inline constexpr std::string_view kWriteHistoryHeader = "x-amz-meta-blazarr-writes";
 
-class Object final : public Snapshot {
+class RemoteObject final : public Snapshot {
  public:
   // Null if the key has no value.
-  static std::shared_ptr<const Object> open(const std::shared_ptr<Service>& service,
-                                            std::string_view key, FirstRead first);
+  static std::shared_ptr<const RemoteObject> open(const std::shared_ptr<Client>& client,
+                                                  std::string_view key, FirstRead first);
 
-  Object(std::shared_ptr<Service> service, std::string_view key, const Response& response,
-         FirstDownload download, RetryLimit::Time asked_at);
+  RemoteObject(std::shared_ptr<Client> client, std::string_view key, const Response& response,
+               FirstDownload download, RetryLimit::Time asked_at);
 
   const ObjectVersion& validators() const { return version_; }
-  const std::string& lineage() const { return lineage_; }
+  const std::string& write_history() const { return write_history_; }
 
   std::uint64_t size() const override { return version_.size; }
   bool read(std::span<const ReadRequest> requests) const override;
@@ -39,10 +39,10 @@ class Object final : public Snapshot {
   Response send_if_current(Call call) const;
   bool fetch_whole_for(const ReadRequest& request) const;
 
-  std::shared_ptr<Service> service_;
+  std::shared_ptr<Client> client_;
   std::string key_;
   ObjectVersion version_;
-  std::string lineage_;
+  std::string write_history_;
   // The response's Date, and by how much the server may have looked at the key earlier.
   std::string date_;
   std::chrono::seconds age_;

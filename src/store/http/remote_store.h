@@ -9,24 +9,24 @@ namespace blazarr::remote {
 
 class RemoteStore : public Store {
  public:
-  explicit RemoteStore(std::shared_ptr<Service> service) : service_(std::move(service)) {}
+  explicit RemoteStore(std::shared_ptr<Client> client) : client_(std::move(client)) {}
 
-  std::string name() const final { return service_->name(); }
-  int concurrency() const final { return service_->concurrency(); }
+  std::string name() const final { return client_->name(); }
+  int concurrency() const final { return client_->concurrency(); }
 
   std::string identity(std::string_view folder) const final {
-    return service_->identity() + folder_prefix(folder);
+    return client_->identity() + folder_prefix(folder);
   }
 
   std::shared_ptr<const Snapshot> open(std::string_view key) final { return open_for(key, {}); }
 
   std::shared_ptr<const Snapshot> open_for(std::string_view key, FirstRead first) final {
-    check_key(key, service_->name());
-    return Object::open(service_, key, first);
+    check_key(key, client_->name());
+    return RemoteObject::open(client_, key, first);
   }
 
  private:
-  std::shared_ptr<Service> service_;
+  std::shared_ptr<Client> client_;
 };
 
 std::shared_ptr<Store> http_store(std::string_view url, const RemoteOptions& options);

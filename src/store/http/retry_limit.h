@@ -15,19 +15,19 @@ class RetryLimit {
   using Time = std::chrono::steady_clock::time_point;
 
   // Notes a setback of an attempt that `began` then, and says whether to give up. Attempts that
-  // overlap count as one. The count starts again when the `circumstance` is another.
-  [[nodiscard]] bool exhausted(const std::string& key, Time began, std::string_view circumstance);
+  // overlap count as one. The count starts again when the `version` is another.
+  [[nodiscard]] bool exhausted(const std::string& key, Time began, std::string_view version);
 
   void note_success(const std::string& key);
 
  private:
-  struct Run {
-    std::string circumstance;
+  struct Streak {
+    std::string version;
     Time last;
     int length = 0;
   };
 
-  std::map<std::string, Run> runs_;
+  std::map<std::string, Streak> streaks_;
 };
 
 }  // namespace blazarr::remote

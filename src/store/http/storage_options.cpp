@@ -13,7 +13,7 @@ namespace {
 
 using Pair = std::pair<std::string_view, std::string_view>;
 
-constexpr auto kOtherNames = std::to_array<Pair>({
+constexpr auto kAliases = std::to_array<Pair>({
     {"username", "key"},
     {"password", "secret"},
     {"region", "region_name"},
@@ -51,15 +51,15 @@ std::optional<std::string_view> look_up(std::span<const Pair> table, std::string
 }
 
 // An option as it was given. Each `read_as` takes its value if it has that name, and says so.
-class Given {
+class GivenOption {
  public:
-  Given(std::string_view name, std::string_view value)
-      : name_(name), meaning_(look_up(kOtherNames, name).value_or(name)), value_(value) {}
+  GivenOption(std::string_view name, std::string_view value)
+      : name_(name), canonical_name_(look_up(kAliases, name).value_or(name)), value_(value) {}
 
   template <class T>
   bool read_as(std::string_view name, T& into) const {
-    if (meaning_ == name) parse(into);
-    return meaning_ == name;
+    if (canonical_name_ == name) parse(into);
+    return canonical_name_ == name;
   }
 
   [[noreturn]] void refuse(std::string_view expected) const {
@@ -95,10 +95,10 @@ class Given {
     }
   }
 
-  std::string_view name_, meaning_, value_;
+  std::string_view name_, canonical_name_, value_;
 };
 
-bool set_s3_option(S3Options& s3, const Given& given) {
+bool set_s3_option(S3Options& s3, const GivenOption& given) {
   if (std::string style; given.read_as("addressing_style", style)) {
     if (style != "auto" && style != "path" && style != "virtual") {
       given.refuse("auto, path or virtual");
@@ -118,7 +118,7 @@ bool set_s3_option(S3Options& s3, const Given& given) {
 }  // namespace
 
 void RemoteOptions::set(std::string_view name, std::string_view value) {
-  const Given given(name, value);
+  const GivenOption given(name, value);
   for (const std::string_view prefix : {"headers.", "client_kwargs.headers."}) {
     if (!name.starts_with(prefix)) continue;
     headers[std::string(name.substr(prefix.size()))] = value;

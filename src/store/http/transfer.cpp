@@ -27,7 +27,7 @@ constexpr std::uint64_t kMaxHead = kMiB;
 // To read this much of an unwanted body is cheaper than to connect again.
 constexpr std::uint64_t kMaxDrained = 64 * kKiB;
 // A server that refuses a larger upload may close the connection before its response can be read.
-constexpr std::uint64_t kMaxUnannounced = 256 * kKiB;
+constexpr std::uint64_t kMaxBodyWithoutExpect = 256 * kKiB;
 constexpr long kBufferSize = 256 * kKiB;
 
 class Transfer {
@@ -37,19 +37,19 @@ class Transfer {
         receiver_(receiver),
         options_(options),
         sends_(sends),
-        connection_(fmt::format("{} {} {}", request.url.origin(), options.trust.file,
-                                options.trust.folder)) {}
+        connection_(fmt::format("{} {} {}", request.url.origin(), options.certificates.file,
+                                options.certificates.folder)) {}
 
   Response run() {
     configure();
     const CURLcode result = perform();
     if (thrown_) std::rethrow_exception(thrown_);
-    if (is_satisfied_) return std::move(response_);
+    if (wants_no_more_) return std::move(response_);
     // An upload that is refused ends early.
     const bool is_refused = has_head_ && !response_.ok() && request_.body.size > 0;
     if (result != CURLE_OK && !is_refused) fail(result);
-    if (!has_head_) throw PassingFailure(ECONNRESET, "the response ends within its headers");
-    if (is_received()) receiver_->end();
+    if (!has_head_) throw TransientFailure(ECONNRESET, "the response ends within its headers");
+    if (goes_to_receiver()) receiver_->end();
     return std::move(response_);
   }
 
@@ -81,15 +81,15 @@ class Transfer {
     set(CURLOPT_HEADERDATA, this);
     set(CURLOPT_WRITEFUNCTION, &call<&Transfer::on_body, kStop>);
     set(CURLOPT_WRITEDATA, this);
-    if (request_.url.scheme == "https") apply_trust(connection_.easy(), options_.trust);
+    if (request_.url.scheme == "https") trust_only(connection_.easy(), options_.certificates);
     if (request_.method == "PUT" || request_.method == "POST") configure_upload();
     set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
     for (const auto& [name, value] : request_.headers) {
       check_header(name, value);
-      add_line(name + (value.empty() ? ";" : ": " + value));
+      add_header_line(name + (value.empty() ? ";" : ": " + value));
     }
-    add_line("accept-encoding: identity");
-    set(CURLOPT_HTTPHEADER, lines_.get());
+    add_header_line("accept-encoding: identity");
+    set(CURLOPT_HTTPHEADER, header_lines_.get());
   }
 
   void configure_upload() {
@@ -103,14 +103,15 @@ class Transfer {
     // An earlier try may have been cut off by a refusal that was never read.
     const bool may_be_refused = sends_ > 0 || request_.headers.contains("if-match") ||
                                 request_.headers.contains("if-none-match");
-    add_line(may_be_refused && request_.body.size > kMaxUnannounced ? "Expect: 100-continue"
-                                                                    : "Expect:");
+    add_header_line(may_be_refused && request_.body.size > kMaxBodyWithoutExpect
+                        ? "Expect: 100-continue"
+                        : "Expect:");
   }
 
-  void add_line(const std::string& line) {
-    curl_slist* first = curl_slist_append(lines_.get(), line.c_str());
+  void add_header_line(const std::string& line) {
+    curl_slist* first = curl_slist_append(header_lines_.get(), line.c_str());
     if (first == nullptr) throw std::bad_alloc();
-    if (!lines_) lines_.reset(first);
+    if (!header_lines_) header_lines_.reset(first);
   }
 
   CURLcode perform() {
@@ -120,11 +121,11 @@ class Transfer {
       int running = 0;
       check(curl_multi_perform(multi, &running));
       if (const CURLMsg* done = curl_multi_info_read(multi, &running)) return done->data.result;
-      if (is_satisfied_ && !is_worth_draining_) return CURLE_OK;
+      if (wants_no_more_ && !is_worth_draining_) return CURLE_OK;
       if (last_progress_ && Clock::now() - *last_progress_ > options_.read_timeout) {
         return CURLE_OPERATION_TIMEDOUT;
       }
-      ExitGuard::check();
+      OpensslExitGuard::check();
       if (options_.is_cancellable) checkpoint();
       check(curl_multi_poll(multi, nullptr, 0, kCheckpointInterval.count(), nullptr));
     }
@@ -146,21 +147,22 @@ class Transfer {
                                           "that are",
                                           detail_.data()));
       case CURLE_SSL_CONNECT_ERROR:
-        throw PassingFailure(EIO, fmt::format("TLS failed ({})", detail_.data()));
+        throw TransientFailure(EIO, fmt::format("TLS failed ({})", detail_.data()));
       case CURLE_OPERATION_TIMEDOUT:
-        throw PassingFailure(ETIMEDOUT, last_progress_ ? "timed out waiting for the server"
-                                                       : "timed out connecting");
+        throw TransientFailure(ETIMEDOUT, last_progress_ ? "timed out waiting for the server"
+                                                         : "timed out connecting");
       case CURLE_COULDNT_CONNECT:
         code = code != 0 ? code : EIO;
-        throw PassingFailure(static_cast<int>(code),
-                             fmt::format("cannot connect to {}: {}", request_.url.host,
-                                         std::generic_category().message(static_cast<int>(code))));
+        throw TransientFailure(
+            static_cast<int>(code),
+            fmt::format("cannot connect to {}: {}", request_.url.host,
+                        std::generic_category().message(static_cast<int>(code))));
       default:
-        throw PassingFailure(EIO, curl_easy_strerror(result));
+        throw TransientFailure(EIO, curl_easy_strerror(result));
     }
   }
 
-  bool is_received() const { return receiver_ != nullptr && response_.ok(); }
+  bool goes_to_receiver() const { return receiver_ != nullptr && response_.ok(); }
 
   std::size_t on_header(std::span<char> bytes) {
     std::string_view line = trimmed({bytes.data(), bytes.size()});
@@ -177,15 +179,15 @@ class Transfer {
       if (value != trimmed(line)) value += trimmed(line);
     } else if (response_.status >= 200) {
       has_head_ = true;
-      if (is_received() && !receiver_->begin(response_)) want_no_more();
+      if (goes_to_receiver() && !receiver_->begin(response_)) want_no_more();
     }
     return bytes.size();
   }
 
   std::size_t on_body(std::span<char> bytes) {
     received_ += bytes.size();
-    if (is_satisfied_) return is_worth_draining_ ? bytes.size() : kStop;
-    if (is_received()) {
+    if (wants_no_more_) return is_worth_draining_ ? bytes.size() : kStop;
+    if (goes_to_receiver()) {
       if (!receiver_->take(std::as_bytes(bytes))) want_no_more();
       return bytes.size();
     }
@@ -196,15 +198,15 @@ class Transfer {
   }
 
   void want_no_more() {
-    is_satisfied_ = true;
+    wants_no_more_ = true;
     is_worth_draining_ = response_.content_length().value_or(UINT64_MAX) - received_ <= kMaxDrained;
   }
 
-  std::size_t on_upload(std::span<char> room) {
-    room = room.first(std::min(room.size(), request_.body.size - uploaded_));
-    if (!room.empty()) request_.body.read(uploaded_, std::as_writable_bytes(room));
-    uploaded_ += room.size();
-    return room.size();
+  std::size_t on_upload(std::span<char> buffer) {
+    buffer = buffer.first(std::min(buffer.size(), request_.body.size - uploaded_));
+    if (!buffer.empty()) request_.body.read(uploaded_, std::as_writable_bytes(buffer));
+    uploaded_ += buffer.size();
+    return buffer.size();
   }
 
   static constexpr std::size_t kStop = 0;
@@ -246,7 +248,7 @@ class Transfer {
   int& sends_;
   Response response_;
   bool has_head_ = false;
-  bool is_satisfied_ = false;
+  bool wants_no_more_ = false;
   bool is_worth_draining_ = false;
   std::uint64_t head_size_ = 0;
   std::uint64_t received_ = 0;
@@ -255,7 +257,8 @@ class Transfer {
   std::optional<Clock::time_point> last_progress_;
   std::exception_ptr thrown_;
   std::array<char, CURL_ERROR_SIZE> detail_ = {};
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> lines_{nullptr, &curl_slist_free_all};
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> header_lines_{nullptr,
+                                                                            &curl_slist_free_all};
   // Last, so that libcurl has let go of the other members before they end.
   Connection connection_;
 };
@@ -264,7 +267,7 @@ class Transfer {
 
 Response transfer(const Request& request, Receiver* receiver, const TransferOptions& options,
                   int& sends) {
-  const ExitGuard guard;
+  const OpensslExitGuard guard;
   return Transfer(request, receiver, options, sends).run();
 }
 

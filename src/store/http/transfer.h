@@ -9,7 +9,7 @@
 namespace blazarr::remote {
 
 struct TransferOptions {
-  Trust trust;
+  Certificates certificates;
   std::chrono::duration<double> connect_timeout;
   std::chrono::duration<double> read_timeout;
   // Whether it stops at checkpoints.
@@ -18,7 +18,7 @@ struct TransferOptions {
 
 // Gives a successful body to `receiver`, if there is one. Adds to `sends` each time that the
 // request goes out: libcurl repeats one by itself if a reused connection closes without a response.
-// Throws `PassingFailure`, or `StoreError` if another try would fail too.
+// Throws `TransientFailure`, or `StoreError` if another try would fail too.
 Response transfer(const Request& request, Receiver* receiver, const TransferOptions& options,
                   int& sends);
 

@@ -15,13 +15,13 @@ using Result = FileSystem::Result;
 Claim::Claim(const KeyPath& key, Options options)
     : key_(key), context_(key.context()), folder_(with_suffix(key.path(), kClaimSuffix)) {
   try {
-    ClaimWatch watch(context_, folder_);
-    for (WaitForWriter wait(context_);; wait.pause()) {
+    ClaimTakeover takeover(context_, folder_);
+    for (WriterWait wait(context_);; wait.pause()) {
       const Result made = with_folders_made(context_, folder_, options.durable, [&] {
         return context_.call(&FileSystem::mkdir, folder_.c_str());
       });
       if (made != -EEXIST) context_.check("make '" + folder_ + "'", made);
-      if ((made == 0 || watch.clear_if_abandoned()) && try_take(options)) break;
+      if ((made == 0 || takeover.clear_if_abandoned()) && try_take(options)) break;
       release();
     }
     heartbeat_.emplace(folder_);
@@ -76,7 +76,7 @@ void Claim::share_folder() const {
 }
 
 bool Claim::replace() {
-  return file().finish(false) && file().finish(file().could_replace_too_soon()) && rename_to_key();
+  return file().finish(false) && file().finish(file().needs_sync_to_replace()) && rename_to_key();
 }
 
 bool Claim::create() {

@@ -15,7 +15,7 @@ namespace {
 
 using Result = FileSystem::Result;
 
-constexpr std::chrono::milliseconds kLookInterval{50};
+constexpr std::chrono::milliseconds kPollInterval{50};
 // A claim is empty only for a moment before its file is made, and after that is committed.
 constexpr std::chrono::milliseconds kEmptyTimeout{250};
 
@@ -41,18 +41,18 @@ std::string new_owner_name(FileSystem& system) {
   return fmt::format("{}{}-{}", machine_prefix(system), process_id(), random_token());
 }
 
-bool ClaimWatch::clear_if_abandoned() {
+bool ClaimTakeover::clear_if_abandoned() {
   const Clock::time_point now = context_.system->now();
-  if (now < next_look_) return false;
-  next_look_ = now + kLookInterval;
-  std::optional<Sight> sight = look();
-  if (sight != seen_) changed_at_ = now;
-  seen_ = std::move(sight);
-  return seen_ && is_abandoned(*seen_, now - changed_at_) && clear(*seen_);
+  if (now < next_poll_) return false;
+  next_poll_ = now + kPollInterval;
+  std::optional<ClaimState> state = read_state();
+  if (state != last_state_) changed_at_ = now;
+  last_state_ = std::move(state);
+  return last_state_ && is_abandoned(*last_state_, now - changed_at_) && clear(*last_state_);
 }
 
 // A network file system asks its server for an `open`, and may answer a `stat` from its cache.
-auto ClaimWatch::look() const -> std::optional<Sight> {
+auto ClaimTakeover::read_state() const -> std::optional<ClaimState> {
   const Result opened = open_to_write(context_, folder_, O_RDONLY | O_DIRECTORY);
   if (is_gone(opened)) return std::nullopt;
   const bool is_readable = opened != -EACCES;
@@ -63,30 +63,30 @@ auto ClaimWatch::look() const -> std::optional<Sight> {
                                                     status, AT_SYMLINK_NOFOLLOW);
   if (is_gone(result)) return std::nullopt;
   context_.check("examine '" + folder_ + "'", result);
-  Sight sight = {
+  ClaimState state = {
       .inode = status.st_ino, .touched = to_time_point(status.st_mtim), .is_readable = is_readable};
-  if (is_readable) sight.entries = read_folder(context_, folder_, Links::kKeep);
-  return sight;
+  if (is_readable) state.entries = read_folder(context_, folder_, Links::kKeep);
+  return state;
 }
 
 // Only our own clock measures time. Those of other machines may be far off.
-bool ClaimWatch::is_abandoned(const Sight& sight, Clock::duration quiet) const {
+bool ClaimTakeover::is_abandoned(const ClaimState& state, Clock::duration quiet) const {
   const auto is_dead = [&](const FolderEntry& entry) {
     return has_ended(*context_.system, entry.name);
   };
-  if (!sight.entries.empty() && std::ranges::all_of(sight.entries, is_dead)) return true;
-  if (sight.is_readable && sight.entries.empty()) return quiet >= kEmptyTimeout;
+  if (!state.entries.empty() && std::ranges::all_of(state.entries, is_dead)) return true;
+  if (state.is_readable && state.entries.empty()) return quiet >= kEmptyTimeout;
   if (quiet >= kWriterTimeout) {
-    latest_abandoned = sight.touched;
+    latest_abandoned = state.touched;
     return true;
   }
   return quiet > Clock::duration::zero() &&
-         std::chrono::abs(sight.touched - latest_abandoned.load()) <= 2 * kHeartbeatInterval;
+         std::chrono::abs(state.touched - latest_abandoned.load()) <= 2 * kHeartbeatInterval;
 }
 
-bool ClaimWatch::clear(const Sight& sight) const {
-  Result result = sight.is_readable ? 0 : -EACCES;
-  for (const FolderEntry& entry : sight.entries) {
+bool ClaimTakeover::clear(const ClaimState& state) const {
+  Result result = state.is_readable ? 0 : -EACCES;
+  for (const FolderEntry& entry : state.entries) {
     const std::string path = folder_ + '/' + entry.name;
     if (entry.is_folder) context_.call(&FileSystem::unlink, (path + "/file").c_str());
     result =

@@ -12,10 +12,10 @@ namespace blazarr {
 // For the file in a claim: this machine, this process, and a part that is never used again.
 std::string new_owner_name(FileSystem& system);
 
-class ClaimWatch {
+class ClaimTakeover {
  public:
   // Both must outlive this.
-  ClaimWatch(const FileContext& context, const std::string& folder)
+  ClaimTakeover(const FileContext& context, const std::string& folder)
       : context_(context), folder_(folder) {}
 
   // Called again and again while the claim is another's. True if the folder is still there and has
@@ -25,24 +25,24 @@ class ClaimWatch {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Sight {
+  struct ClaimState {
     std::uint64_t inode = 0;
     std::chrono::system_clock::time_point touched = {};
     std::vector<FolderEntry> entries = {};
     bool is_readable = true;
 
-    bool operator==(const Sight&) const = default;
+    bool operator==(const ClaimState&) const = default;
   };
 
-  std::optional<Sight> look() const;
-  bool is_abandoned(const Sight& sight, Clock::duration quiet) const;
-  bool clear(const Sight& sight) const;
+  std::optional<ClaimState> read_state() const;
+  bool is_abandoned(const ClaimState& state, Clock::duration quiet) const;
+  bool clear(const ClaimState& state) const;
 
   const FileContext& context_;
   const std::string& folder_;
-  std::optional<Sight> seen_;
+  std::optional<ClaimState> last_state_;
   Clock::time_point changed_at_;
-  Clock::time_point next_look_;
+  Clock::time_point next_poll_;
 };
 
 }  // namespace blazarr

@@ -13,7 +13,7 @@ class ReadsFile {
  public:
   virtual int descriptor() const = 0;
   // Has the kernel start to fetch `range` from the disk.
-  virtual void expect(ByteRange range) const = 0;
+  virtual void prefetch(ByteRange range) const = 0;
 
  protected:
   ~ReadsFile() = default;

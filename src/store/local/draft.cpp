@@ -65,7 +65,7 @@ auto Draft::publish(bool may_replace) -> Outcome {
 }
 
 auto Draft::replace(NewFile& file) -> Outcome {
-  if (!file.finish(file.could_replace_too_soon())) return Outcome::kBlocked;
+  if (!file.finish(file.needs_sync_to_replace())) return Outcome::kBlocked;
   const std::string ready = with_suffix(key_.path(), kReadySuffix);
   Result result = context_.call(&FileSystem::link_file, file.descriptor(), ready.c_str());
   if (result == 0) {

@@ -73,7 +73,7 @@ bool File::read(std::uint64_t offset, MutableByteSpan into) const {
   return true;
 }
 
-void File::expect(ByteRange range) const {
+void File::prefetch(ByteRange range) const {
   // The kernel ignores what goes beyond the device's largest request.
   constexpr std::uint64_t kStep = 512 * kKiB;
   for (std::uint64_t at = range.offset; at < range.end(); at += kStep) {

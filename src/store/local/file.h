@@ -66,7 +66,7 @@ class File {
   // False if a network file system no longer has the file.
   [[nodiscard]] bool read(std::uint64_t offset, MutableByteSpan into) const;
   // Only a hint, so it never fails.
-  void expect(ByteRange range) const;
+  void prefetch(ByteRange range) const;
   void write(std::uint64_t offset, ByteSpan bytes) const;
   // Unlike the destructor, reports a failure.
   void close();

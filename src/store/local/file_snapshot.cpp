@@ -40,7 +40,7 @@ File open_if_found(const FileContext& context, int folder, const char* path) {
 }
 
 // For a path that was not found. Whether another look might find it, once this has returned.
-bool doubts_absence(const FileContext& context, const std::string& path) {
+bool refresh_if_absence_is_cached(const FileContext& context, const std::string& path) {
   if (refuse_dangling_link(context, std::string(parent_of(path))).is_coherent()) return false;
   refresh_absent_names(context, path);
   // NFS replaces a file that a reader on the writer's machine has open in two steps.
@@ -75,14 +75,14 @@ KeyPath::KeyPath(const FileContext& context) : context_(context) {
 
 File open_for_reading(const FileContext& context, int folder, const char* path) {
   // A file server may drop the file between the lookup and the open, time after time.
-  constexpr int kMostTries = 100;
+  constexpr int kMaxTries = 100;
   for (int tries = 1;; ++tries) {
     try {
       File file = open_if_found(context, folder, path);
-      if (file || folder != AT_FDCWD || !doubts_absence(context, path)) return file;
+      if (file || folder != AT_FDCWD || !refresh_if_absence_is_cached(context, path)) return file;
       return open_if_found(context, folder, path);
     } catch (const StoreError& error) {
-      if (error.code() != ESTALE || tries == kMostTries) throw;
+      if (error.code() != ESTALE || tries == kMaxTries) throw;
     }
   }
 }
@@ -98,7 +98,8 @@ std::optional<FileStatus> cached_status_of(const KeyPath& key) {
 
 std::optional<FileStatus> status_of(const KeyPath& key) {
   const std::optional<FileStatus> status = cached_status_of(key);
-  return status || !doubts_absence(key.context(), key.path()) ? status : cached_status_of(key);
+  return status || !refresh_if_absence_is_cached(key.context(), key.path()) ? status
+                                                                            : cached_status_of(key);
 }
 
 // An inode's number is used again, and file times move in ticks of some milliseconds or of seconds.

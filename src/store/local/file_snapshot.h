@@ -51,7 +51,7 @@ class FileSnapshot final : public Snapshot, public ReadsFile {
   std::optional<Times> times() const override;
   bool read(std::span<const ReadRequest> requests) const override;
   int descriptor() const override { return file_.descriptor(); }
-  void expect(ByteRange range) const override { file_.expect(range); }
+  void prefetch(ByteRange range) const override { file_.prefetch(range); }
 
  private:
   File file_;
@@ -83,7 +83,7 @@ class KeptFile final : public Snapshot, public ReadsFile {
   std::uint64_t version() const override { return version_; }
   std::optional<Times> times() const override { return file().times(); }
   int descriptor() const override { return file().descriptor(); }
-  void expect(ByteRange range) const override { file().expect(range); }
+  void prefetch(ByteRange range) const override { file().prefetch(range); }
 
  private:
   using Open = File (*)(const FileContext&, int, const char*);

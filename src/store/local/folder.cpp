@@ -96,10 +96,10 @@ File open_folder(const FileContext& context, const std::string& path, int flags)
 Result with_folders_made(const FileContext& context, const std::string& path, bool durable,
                          FunctionRef<Result()> create) {
   // More than two tries are needed only while someone else is removing the folders.
-  constexpr int kMostTries = 16;
+  constexpr int kMaxTries = 16;
   for (int tries = 1;; ++tries) {
     const Result result = create();
-    if (!is_gone(result) || tries == kMostTries) return result;
+    if (!is_gone(result) || tries == kMaxTries) return result;
     make_folders(context, std::string(parent_of(path)), durable);
   }
 }

@@ -1,4 +1,5 @@
-// Folders of the local file system. Paths are absolute, with no `/` at the end: the root is empty.
+// Folders of the local file system. Paths are absolute, with no `/` at the end: the root
+// is empty.
 #pragma once
 
 #include <optional>

@@ -10,13 +10,13 @@
 namespace blazarr {
 namespace {
 
-struct Paths {
+struct HeartbeatPaths {
   std::mutex mutex;
   std::list<std::string> list;
   bool has_thread = false;
 };
 
-void beat(Paths& paths) {
+void beat(HeartbeatPaths& paths) {
   while (true) {
     std::this_thread::sleep_for(kHeartbeatInterval);
     std::unique_lock lock(paths.mutex);
@@ -32,7 +32,7 @@ void beat(Paths& paths) {
 
 // With no thread to be had, a long write may lose its claim, and then starts again.
 Heartbeat::Heartbeat(std::string path) {
-  auto& paths = per_process<Paths>();
+  auto& paths = per_process<HeartbeatPaths>();
   const std::lock_guard lock(paths.mutex);
   place_ = paths.list.insert(paths.list.end(), std::move(path));
   if (!paths.has_thread) paths.has_thread = start_thread("blazarr-claims", [&] { beat(paths); });
@@ -40,7 +40,7 @@ Heartbeat::Heartbeat(std::string path) {
 
 Heartbeat::~Heartbeat() {
   if (generation_ != fork_generation()) return;
-  auto& paths = per_process<Paths>();
+  auto& paths = per_process<HeartbeatPaths>();
   const std::lock_guard lock(paths.mutex);
   paths.list.erase(place_);
 }

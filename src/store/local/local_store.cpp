@@ -25,7 +25,7 @@ using Result = FileSystem::Result;
 using UseSnapshot = std::function<void(std::size_t, const Snapshot*)>;
 
 // With fewer keys than this, opening their folder costs more than it saves.
-constexpr std::size_t kLeastKeysToOpenFolder = 4;
+constexpr std::size_t kMinKeysToOpenFolder = 4;
 
 // The page cache stops a read only at the end of a page or of the file, and nothing but a file
 // answers that way. So a smaller file is read with one call, and none to learn its size.
@@ -57,16 +57,16 @@ class TinyFiles {
 
   // False unless the file is tiny, and can be had without waiting.
   bool add(FileSystem& system, const File& file, std::size_t number) {
-    if (count_ == 0) room_ = scratch_.reserve(files_.size() * kPage);
-    const Result size = system.pread_nowait(file.descriptor(), room_.first(kPage), 0);
+    if (count_ == 0) free_ = scratch_.reserve(files_.size() * kPage);
+    const Result size = system.pread_nowait(file.descriptor(), free_.first(kPage), 0);
     if (size <= 0 || size == kPage) return false;
-    files_[count_++] = {number, room_.first(size)};
-    room_ = room_.subspan(size);
-    if (count_ == files_.size()) pass_on();
+    files_[count_++] = {number, free_.first(size)};
+    free_ = free_.subspan(size);
+    if (count_ == files_.size()) flush();
     return true;
   }
 
-  void pass_on() {
+  void flush() {
     for (const auto& [number, bytes] : std::span(files_).first(std::exchange(count_, 0))) {
       const TinyFile file(bytes);
       use_(number, &file);
@@ -76,7 +76,7 @@ class TinyFiles {
  private:
   const UseSnapshot& use_;
   Scratch scratch_;
-  MutableByteSpan room_;
+  MutableByteSpan free_;
   std::array<std::pair<std::size_t, ByteSpan>, 32> files_;
   std::size_t count_ = 0;
 };
@@ -97,13 +97,13 @@ class LocalStore final : public Store {
     for (std::size_t begin = 0, end = 0; begin < keys.size(); begin = end) {
       const std::string_view folder = parent_of(keys[begin]);
       while (end < keys.size() && parent_of(keys[end]) == folder) ++end;
-      if (end - begin >= kLeastKeysToOpenFolder && open_in_folder(keys.first(end), begin, use)) {
+      if (end - begin >= kMinKeysToOpenFolder && open_in_folder(keys.first(end), begin, use)) {
         continue;
       }
       for (std::size_t i = begin; i < end; ++i) {
         const KeyPath key(checked(keys[i]));
-        pass_on(key.context(), open_for_reading(key.context(), AT_FDCWD, key.path().c_str()), i,
-                use);
+        use_file(key.context(), open_for_reading(key.context(), AT_FDCWD, key.path().c_str()), i,
+                 use);
       }
     }
   }
@@ -211,8 +211,8 @@ class LocalStore final : public Store {
   }
 
   // Returns whether the file was tiny.
-  static bool pass_on(const FileContext& context, File file, std::size_t i,
-                      const UseSnapshot& use) {
+  static bool use_file(const FileContext& context, File file, std::size_t i,
+                       const UseSnapshot& use) {
     if (!file) {
       use(i, nullptr);
       return false;
@@ -241,10 +241,10 @@ class LocalStore final : public Store {
       const char* name = keys[i].c_str() + name_start;
       File file = folder ? open_for_reading(context, folder.descriptor(), name) : File();
       if (expects_tiny && file && tiny.add(*system_, file, i)) continue;
-      tiny.pass_on();
-      expects_tiny = pass_on(context, std::move(file), i, use);
+      tiny.flush();
+      expects_tiny = use_file(context, std::move(file), i, use);
     }
-    tiny.pass_on();
+    tiny.flush();
     return true;
   }
 

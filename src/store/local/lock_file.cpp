@@ -17,7 +17,7 @@ bool means_no_locks(Result result) {
 LockFile::LockFile(const KeyPath& key)
     : context_(key.context()), path_(with_suffix(key.path(), kLockSuffix)) {
   try {
-    for (WaitForWriter wait(context_); !try_take(wait); wait.pause()) release(false);
+    for (WriterWait wait(context_); !try_take(wait); wait.pause()) release(false);
   } catch (...) {
     release(false);
     throw;
@@ -32,7 +32,7 @@ LockFile::~LockFile() {
   }
 }
 
-bool LockFile::try_take(WaitForWriter& wait) {
+bool LockFile::try_take(WriterWait& wait) {
   Result opened = open_to_write(context_, path_, O_RDWR | O_CREAT);
   const bool is_another_users = opened == -EACCES;
   if (is_another_users) opened = open_to_write(context_, path_, O_RDONLY);
@@ -59,7 +59,7 @@ bool LockFile::try_take(WaitForWriter& wait) {
   return !is_another_users || context_.call(&FileSystem::unlink, path_.c_str()) != 0;
 }
 
-bool LockFile::lock(WaitForWriter& wait) {
+bool LockFile::lock(WriterWait& wait) {
   for (;; wait.pause()) {
     const Result result = context_.call(&FileSystem::set_lock, file_.descriptor(), F_RDLCK);
     if (result == -EAGAIN || result == -EACCES) continue;

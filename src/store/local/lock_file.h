@@ -20,8 +20,8 @@ class LockFile {
   ~LockFile();
 
  private:
-  bool try_take(WaitForWriter& wait);
-  bool lock(WaitForWriter& wait);
+  bool try_take(WriterWait& wait);
+  bool lock(WriterWait& wait);
   void release(bool is_named);
 
   const FileContext& context_;

@@ -78,17 +78,17 @@ void NewFile::write_out_up_to(std::uint64_t end) {
 // ext4 takes a fifth less time to write into blocks that a file has already. But only without them
 // does it write a file out before that replaces another.
 void NewFile::allocate_up_to(std::uint64_t end) {
-  constexpr std::uint64_t kLeastSize = 256 * kKiB;
+  constexpr std::uint64_t kMinSize = 256 * kKiB;
   // A file that grows gets room to spare, so that it lies in few pieces.
-  constexpr std::uint64_t kMostSpare = 16 * kMiB;
-  if (end <= allocated_ || end < kLeastSize) return;
+  constexpr std::uint64_t kMaxExtra = 16 * kMiB;
+  if (end <= allocated_ || end < kMinSize) return;
   if (FileStatus old; !allocates_) {
     allocates_ = mount_.kind() == Mount::Kind::kExt4 &&
                  context_.call(&FileSystem::fstatat, AT_FDCWD, key_.path().c_str(), old,
                                AT_SYMLINK_NOFOLLOW) == -ENOENT;
   }
   if (!*allocates_) return;
-  const std::uint64_t begin = std::exchange(allocated_, end + std::min(allocated_, kMostSpare));
+  const std::uint64_t begin = std::exchange(allocated_, end + std::min(allocated_, kMaxExtra));
   // If the room is really lacking, the write says so.
   allocates_ = context_.call(&FileSystem::fallocate, file_.descriptor(),
                              ByteRange{.offset = begin, .size = allocated_ - begin}) == 0;
@@ -123,7 +123,7 @@ bool NewFile::finish(bool sync) {
   return true;
 }
 
-bool NewFile::could_replace_too_soon() const {
+bool NewFile::needs_sync_to_replace() const {
   return !is_synced_ && (!mount_.orders_replacement() || allocated_ > 0);
 }
 

@@ -27,7 +27,7 @@ class NewFile {
   // if a file server has dropped the file, because another writer removed its name.
   [[nodiscard]] bool finish(bool sync);
   // After `finish`: whether it must still be synced before it is renamed over another file.
-  bool could_replace_too_soon() const;
+  bool needs_sync_to_replace() const;
   void close();
 
   // Whether the process has forked since, and the file is the parent's.

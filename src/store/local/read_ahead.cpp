@@ -9,8 +9,8 @@
 namespace blazarr {
 namespace {
 
-constexpr std::uint64_t kMostItemsAhead = 32;
-constexpr std::uint64_t kMostBytesAhead = 16 * kMiB;
+constexpr std::uint64_t kMaxItemsAhead = 32;
+constexpr std::uint64_t kMaxBytesAhead = 16 * kMiB;
 
 constinit thread_local ReadAhead::Position* position = nullptr;
 
@@ -32,7 +32,7 @@ void ReadAhead::give_up() { position = nullptr; }
 void ReadAhead::before_wait() {
   ReadAhead& loop = position->loop_;
   const auto distance = static_cast<std::int64_t>(
-      std::min(kMostItemsAhead, kMostBytesAhead / std::max<std::uint64_t>(loop.item_bytes_, 1)));
+      std::min(kMaxItemsAhead, kMaxBytesAhead / std::max<std::uint64_t>(loop.item_bytes_, 1)));
   const std::int64_t end = std::min(loop.count_, position->current_ + 1 + distance);
   std::int64_t next = std::max(position->asked_end_, position->current_ + 1);
   // Threads that work side by side share the asking. One that is far ahead has its own stretch.
@@ -44,7 +44,7 @@ void ReadAhead::before_wait() {
 }
 
 void expect(const Snapshot& snapshot, ByteRange range) {
-  if (const auto* const file = dynamic_cast<const ReadsFile*>(&snapshot)) file->expect(range);
+  if (const auto* const file = dynamic_cast<const ReadsFile*>(&snapshot)) file->prefetch(range);
 }
 
 }  // namespace blazarr

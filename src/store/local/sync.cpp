@@ -16,7 +16,7 @@ namespace {
 // Syncs that are under way together share a commit of the journal.
 constexpr int kSyncsAtOnce = 16;
 // One `syncfs` is far cheaper than this many `fsync`s, unless it has much else to write.
-constexpr std::size_t kLeastForSyncfs = 32;
+constexpr std::size_t kMinForSyncfs = 32;
 constexpr std::uint64_t kDirtyBytesWorthASync = 256 * kKiB;
 
 FileContext at_key(FileContext context, std::string_view key) {
@@ -55,7 +55,7 @@ void sync_files(Store& store, std::span<const std::string> keys,
   const std::optional<FileContext> context = local_context(store);
   if (!context) return;
   const std::size_t count = keys.size() + folders.size();
-  if (count >= kLeastForSyncfs && dirty_bytes() <= count * kDirtyBytesWorthASync) {
+  if (count >= kMinForSyncfs && dirty_bytes() <= count * kDirtyBytesWorthASync) {
     std::vector<std::string_view> places(folders.begin(), folders.end());
     if (places.empty()) std::ranges::transform(keys, std::back_inserter(places), parent_of);
     if (are_on_one_local_disk(*context, places)) return sync_everything(store, places.front());

@@ -4,7 +4,7 @@
 
 namespace blazarr {
 
-void WaitForWriter::pause() {
+void WriterWait::pause() {
   // Long enough for any other writer, and the only way to tell them from the interrupted call.
   constexpr std::chrono::seconds kWaitInHandler(5);
   if (!start_) start_ = context_.system->now();
@@ -14,7 +14,7 @@ void WaitForWriter::pause() {
   backoff_.wait();
 }
 
-std::chrono::nanoseconds WaitForWriter::waited() const {
+std::chrono::nanoseconds WriterWait::waited() const {
   return start_ ? context_.system->now() - *start_ : std::chrono::nanoseconds(0);
 }
 

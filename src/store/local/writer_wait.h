@@ -11,9 +11,9 @@ namespace blazarr {
 inline constexpr std::chrono::seconds kWriterTimeout{10};
 
 // Waits for another writer of a key, in pauses that grow and can be interrupted.
-class WaitForWriter {
+class WriterWait {
  public:
-  explicit WaitForWriter(const FileContext& context) : context_(context) {}
+  explicit WriterWait(const FileContext& context) : context_(context) {}
 
   void pause();
   // Since the first pause.

@@ -45,9 +45,9 @@ std::optional<std::string> npy_path(const Location& location) {
 }
 
 // Zeros stand for what lies past the array's edge.
-class NpyStore::Chunk final : public Snapshot {
+class NpyStore::ChunkSnapshot final : public Snapshot {
  public:
-  Chunk(std::shared_ptr<const Snapshot> file, ByteRange range, std::uint64_t size)
+  ChunkSnapshot(std::shared_ptr<const Snapshot> file, ByteRange range, std::uint64_t size)
       : file_(std::move(file)), range_(range), size_(size) {}
 
   std::uint64_t size() const override { return size_; }
@@ -70,9 +70,9 @@ class NpyStore::Chunk final : public Snapshot {
   std::uint64_t size_;
 };
 
-class NpyStore::Change final : public Transaction {
+class NpyStore::ChunkTransaction final : public Transaction {
  public:
-  Change(const FileContext& context, File file, ByteRange range)
+  ChunkTransaction(const FileContext& context, File file, ByteRange range)
       : context_(context), file_(std::move(file)), left_(range) {}
 
   std::shared_ptr<const Snapshot> current() override { return nullptr; }
@@ -181,14 +181,14 @@ std::shared_ptr<const Snapshot> NpyStore::open(std::string_view key) {
   }
   const std::optional<ByteRange> range = file_ ? range_of(key) : std::nullopt;
   if (!range) return nullptr;
-  return std::make_shared<Chunk>(file_, *range, product(chunks_) * header_.dtype.size());
+  return std::make_shared<ChunkSnapshot>(file_, *range, product(chunks_) * header_.dtype.size());
 }
 
 std::unique_ptr<Transaction> NpyStore::begin(std::string_view key) {
   check_writable(*this, key);
   const std::optional<ByteRange> range = range_of(key);
   if (!range) throw ArgumentError("a .npy file has no such chunk", name(), key);
-  return std::make_unique<Change>(path_.context(), open_file(O_WRONLY), *range);
+  return std::make_unique<ChunkTransaction>(path_.context(), open_file(O_WRONLY), *range);
 }
 
 FolderListing NpyStore::list_folder(std::string_view folder) {

@@ -32,8 +32,8 @@ class NpyStore final : public Store {
   FolderListing list_folder(std::string_view folder) override;
 
  private:
-  class Chunk;
-  class Change;
+  class ChunkSnapshot;
+  class ChunkTransaction;
 
   void choose_chunks();
   // Within the file. It is shorter than a chunk at the array's edge.

@@ -23,12 +23,12 @@ std::pair<std::string, std::string> parse_setting(std::string_view line) {
 
 }  // namespace
 
-std::optional<Section> read_section(const std::string& file, std::string_view kind,
-                                    std::string_view name) {
-  std::optional<Section> wanted;
+std::optional<ConfigSection> read_section(const std::string& file, std::string_view kind,
+                                          std::string_view name) {
+  std::optional<ConfigSection> wanted;
   // What `[DEFAULT]` has, every section has.
-  Section inherited;
-  Section* section = nullptr;
+  ConfigSection inherited;
+  ConfigSection* section = nullptr;
   // A setting without a value is followed by its own, which are indented further.
   std::string outer;
   std::size_t outer_indent = std::string::npos;

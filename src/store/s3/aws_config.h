@@ -9,11 +9,11 @@
 namespace blazarr::remote {
 
 // A section's settings. One that is nested in another has both names, as in "s3.endpoint_url".
-using Section = std::map<std::string, std::string>;
+using ConfigSection = std::map<std::string, std::string>;
 
 // The section `[<kind> <name>]`, or `[<name>]` if `kind` is empty. `[default]` is a "profile" too.
 // Nothing if the file or the section is absent.
-std::optional<Section> read_section(const std::string& file, std::string_view kind,
-                                    std::string_view name);
+std::optional<ConfigSection> read_section(const std::string& file, std::string_view kind,
+                                          std::string_view name);
 
 }  // namespace blazarr::remote

@@ -23,23 +23,23 @@ struct Profile {
   std::string config_file = aws_file("AWS_CONFIG_FILE", "config");
 
   // Where both files have a setting, the credentials file wins.
-  std::optional<Section> read() const {
-    std::optional<Section> section = read_section(credentials_file, "", name);
-    std::optional<Section> config = read_section(config_file, "profile", name);
+  std::optional<ConfigSection> read() const {
+    std::optional<ConfigSection> section = read_section(credentials_file, "", name);
+    std::optional<ConfigSection> config = read_section(config_file, "profile", name);
     if (section && config) section->merge(*config);
     return section ? section : config;
   }
 
   // Only the default profile need not exist.
-  Section require() const {
-    if (std::optional<Section> section = read()) return *std::move(section);
+  ConfigSection require() const {
+    if (std::optional<ConfigSection> section = read()) return *std::move(section);
     if (name == "default") return {};
     throw ArgumentError(fmt::format("the AWS profile '{}' is in neither {} nor {}", name,
                                     credentials_file, config_file));
   }
 };
 
-S3Credentials credentials_in(Section section) {
+S3Credentials credentials_in(ConfigSection section) {
   return {.key = section["aws_access_key_id"],
           .secret = section["aws_secret_access_key"],
           .token = section["aws_session_token"]};
@@ -53,7 +53,7 @@ std::function<S3Credentials()> fixed(S3Credentials credentials, std::string_view
 }
 
 std::function<S3Credentials()> from_profile(const Profile& profile) {
-  const Section section = profile.require();
+  const ConfigSection section = profile.require();
   const bool has_keys = section.contains("aws_access_key_id");
   for (const std::string way : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
     if (!section.contains(way) || (has_keys && way != "role_arn")) continue;
@@ -64,7 +64,7 @@ std::function<S3Credentials()> from_profile(const Profile& profile) {
   }
   if (!has_keys) return {};
   // Tools renew the keys in these files.
-  return [profile] { return credentials_in(profile.read().value_or(Section())); };
+  return [profile] { return credentials_in(profile.read().value_or(ConfigSection())); };
 }
 
 std::function<S3Credentials()> find_credentials(const S3Options& options, const Profile& profile) {
@@ -85,7 +85,7 @@ std::function<S3Credentials()> find_credentials(const S3Options& options, const 
 }
 
 // Empty for AWS itself. A mistake in the settings is an error, or the data would go there.
-std::string find_endpoint(const S3Options& options, const Profile& profile, Section section) {
+std::string find_endpoint(const S3Options& options, const Profile& profile, ConfigSection section) {
   if (!options.endpoint_url.empty()) return options.endpoint_url;
   const std::string ignore = first_given({environment("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
                                           section["ignore_configured_endpoint_urls"]});
@@ -96,7 +96,8 @@ std::string find_endpoint(const S3Options& options, const Profile& profile, Sect
   if (!options.anon) section = profile.require();
   const std::string& name = section["services"];
   if (name.empty()) return section["endpoint_url"];
-  Section services = read_section(profile.config_file, "services", name).value_or(Section());
+  ConfigSection services =
+      read_section(profile.config_file, "services", name).value_or(ConfigSection());
   if (services.empty()) {
     throw ArgumentError(
         fmt::format("the AWS profile '{}' names the section [services {}], which {} lacks",
@@ -116,7 +117,7 @@ RemoteOptions with_aws_settings(RemoteOptions options) {
   S3Options& s3 = options.s3;
   const Profile profile = {.name = first_given({s3.profile, environment("AWS_DEFAULT_PROFILE"),
                                                 environment("AWS_PROFILE"), "default"})};
-  Section section = profile.read().value_or(Section());
+  ConfigSection section = profile.read().value_or(ConfigSection());
   s3.credentials = find_credentials(s3, profile);
   s3.region_name = first_given({s3.region_name, environment("AWS_REGION"),
                                 environment("AWS_DEFAULT_REGION"), section["region"]});

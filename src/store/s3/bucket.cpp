@@ -72,8 +72,8 @@ struct Signer {
 
 }  // namespace
 
-struct Bucket::Access {
-  Access(std::string_view url_scheme, std::string name, const RemoteOptions& options)
+struct Bucket::Shared {
+  Shared(std::string_view url_scheme, std::string name, const RemoteOptions& options)
       : scheme(url_scheme),
         bucket(std::move(name)),
         endpoint(parse_endpoint(options.s3.endpoint_url)),
@@ -128,25 +128,25 @@ Bucket::Bucket(std::string_view scheme, std::string_view place, const RemoteOpti
     : Bucket(scheme, parse_place(place), options) {}
 
 Bucket::Bucket(std::string_view scheme, const Place& place, const RemoteOptions& options)
-    : Service(folder_name(scheme, place.bucket, place.folder), options),
-      access_(std::make_shared<Access>(scheme, place.bucket, options)),
+    : Client(folder_name(scheme, place.bucket, place.folder), options),
+      shared_(std::make_shared<Shared>(scheme, place.bucket, options)),
       prefix_(folder_prefix(place.folder)) {}
 
 Bucket::Bucket(const Bucket& other, std::string_view folder)
-    : Service(folder_name(other.access_->scheme, other.access_->bucket, folder), other),
-      access_(other.access_),
+    : Client(folder_name(other.shared_->scheme, other.shared_->bucket, folder), other),
+      shared_(other.shared_),
       prefix_(folder_prefix(folder)) {}
 
-std::uint64_t Bucket::part_size() const { return access_->part_size; }
+std::uint64_t Bucket::part_size() const { return shared_->part_size; }
 
-const Headers& Bucket::object_headers() const { return access_->object_headers; }
+const Headers& Bucket::object_headers() const { return shared_->object_headers; }
 
-bool Bucket::allows_unsafe_writes() const { return access_->unsafe_writes; }
+bool Bucket::allows_unsafe_writes() const { return shared_->unsafe_writes; }
 
 // Other hosts of that domain are its customers' own servers.
 bool Bucket::is_on_aws() const {
-  if (!access_->endpoint) return true;
-  const std::string& host = access_->endpoint->host;
+  if (!shared_->endpoint) return true;
+  const std::string& host = shared_->endpoint->host;
   return host.starts_with("s3.") &&
          (host.ends_with(".amazonaws.com") || host.ends_with(".amazonaws.com.cn"));
 }
@@ -154,63 +154,63 @@ bool Bucket::is_on_aws() const {
 std::string Bucket::identity() const { return bucket_identity() + prefix_; }
 
 std::string Bucket::bucket_identity() const {
-  return fmt::format("s3:{}/{}/", access_->endpoint ? access_->endpoint->text() : "",
-                     access_->bucket);
+  return fmt::format("s3:{}/{}/", shared_->endpoint ? shared_->endpoint->text() : "",
+                     shared_->bucket);
 }
 
 std::string Bucket::region() const {
-  const LeafLock lock(access_.get());
-  return access_->region;
+  const LeafLock lock(shared_.get());
+  return shared_->region;
 }
 
 Url Bucket::url() const {
-  Url url = access_->endpoint.value_or(Url{.scheme = "https"});
-  if (!access_->endpoint) {
+  Url url = shared_->endpoint.value_or(Url{.scheme = "https"});
+  if (!shared_->endpoint) {
     const std::string in = region();
     url.host = fmt::format("s3.{}.amazonaws.com{}", in, in.starts_with("cn-") ? ".cn" : "");
   }
-  if (access_->is_virtual_host) {
-    url.host = access_->bucket + '.' + url.host;
+  if (shared_->is_virtual_host) {
+    url.host = shared_->bucket + '.' + url.host;
   } else {
-    url.path += '/' + access_->bucket;
+    url.path += '/' + shared_->bucket;
   }
   return url;
 }
 
 std::string Bucket::copy_source(std::string_view key) const {
-  return percent_encode(fmt::format("/{}/{}{}", access_->bucket, prefix_, key), "/");
+  return percent_encode(fmt::format("/{}/{}{}", shared_->bucket, prefix_, key), "/");
 }
 
-void Bucket::address(const Call& call, Request& request) {
+void Bucket::prepare(const Call& call, Request& request) {
   request.url = url();
   if (!call.is_for_bucket)
     request.url.path += '/' + percent_encode(prefix_ + std::string(call.key), "/");
   if (request.url.path.empty()) request.url.path = "/";
   request.url.query = canonical_query(call.query);
-  if (access_->requester_pays) request.headers["x-amz-request-payer"] = "requester";
-  if (call.method == "PUT" && access_->wants_checksum &&
+  if (shared_->requester_pays) request.headers["x-amz-request-payer"] = "requester";
+  if (call.method == "PUT" && shared_->wants_checksum &&
       !call.headers.contains("x-amz-copy-source")) {
     request.headers["content-md5"] = to_base64(md5(request.body));
   }
-  if (!access_->credentials) return;
+  if (!shared_->credentials) return;
   // TLS keeps a value whole, which spares a pass over it.
   const bool is_protected = call.method == "PUT" && request.url.scheme == "https";
   const std::string hash = is_protected ? "UNSIGNED-PAYLOAD" : hex(sha256(request.body));
   const S3Credentials credentials =
-      call.is_cleanup ? access_->credentials->latest() : access_->credentials->get();
+      call.is_cleanup ? shared_->credentials->latest() : shared_->credentials->get();
   sign(request, hash, credentials, region(), std::chrono::system_clock::now());
 }
 
-bool Bucket::adapt(const Request& request, const Response& refusal) {
+bool Bucket::adapt_to(const Request& request, const Response& refusal) {
   const Signer signer(request);
-  if (access_->credentials && refuses_credentials(refusal)) {
-    access_->credentials->discard(signer.key, signer.token);
-    const S3Credentials fresh = access_->credentials->get();
+  if (shared_->credentials && refuses_credentials(refusal)) {
+    shared_->credentials->discard(signer.key, signer.token);
+    const S3Credentials fresh = shared_->credentials->get();
     return fresh.key != signer.key || fresh.token != signer.token;
   }
   if (request.method == "PUT" && !request.headers.contains("content-md5") &&
       asks_for_checksum(refusal)) {
-    access_->wants_checksum = true;
+    shared_->wants_checksum = true;
     return true;
   }
   if (refusal.status != 301 && refusal.status != 307 && refusal.status != 400) return false;
@@ -218,25 +218,25 @@ bool Bucket::adapt(const Request& request, const Response& refusal) {
       first_given({refusal.header("x-amz-bucket-region"), Xml(refusal.text).text("Region")});
   if (!is_region(named)) return false;
   {
-    const LeafLock lock(access_.get());
-    access_->region = named;
+    const LeafLock lock(shared_.get());
+    shared_->region = named;
   }
-  return url().host != request.url.host || (access_->credentials && named != signer.region);
+  return url().host != request.url.host || (shared_->credentials && named != signer.region);
 }
 
 std::string Bucket::explain(const Response& response) const {
-  std::string text = Service::explain(response);
-  std::vector<std::string> secrets = access_->header_values;
-  if (access_->credentials) {
-    const S3Credentials latest = access_->credentials->latest();
+  std::string text = Client::explain(response);
+  std::vector<std::string> secrets = shared_->header_values;
+  if (shared_->credentials) {
+    const S3Credentials latest = shared_->credentials->latest();
     secrets.insert(secrets.end(), {latest.key, latest.secret, latest.token});
   }
   const std::string& message = response.error_message;
-  const bool may_tell = std::ranges::any_of(secrets, [&](const std::string& secret) {
+  const bool leaks_secret = std::ranges::any_of(secrets, [&](const std::string& secret) {
     return !secret.empty() && message.find(secret) != std::string::npos;
   });
-  if (!message.empty() && !may_tell) text += fmt::format(" ({:.300})", message);
-  if (access_->lacks_credentials && response.status == 403) text += ". No credentials were found";
+  if (!message.empty() && !leaks_secret) text += fmt::format(" ({:.300})", message);
+  if (shared_->lacks_credentials && response.status == 403) text += ". No credentials were found";
   return text;
 }
 

@@ -8,7 +8,7 @@
 
 namespace blazarr::remote {
 
-class Bucket final : public Service {
+class Bucket final : public Client {
  public:
   // `place` is "bucket/folder". The options are complete: the environment is not consulted.
   Bucket(std::string_view scheme, std::string_view place, const RemoteOptions& options);
@@ -39,18 +39,18 @@ class Bucket final : public Service {
     std::string folder;
   };
   // What the folders of one bucket share.
-  struct Access;
+  struct Shared;
 
   static Place parse_place(std::string_view text);
   Bucket(std::string_view scheme, const Place& place, const RemoteOptions& options);
 
-  void address(const Call& call, Request& request) override;
-  bool adapt(const Request& request, const Response& refusal) override;
+  void prepare(const Call& call, Request& request) override;
+  bool adapt_to(const Request& request, const Response& refusal) override;
   std::string explain(const Response& response) const override;
 
   std::string region() const;
 
-  std::shared_ptr<Access> access_;
+  std::shared_ptr<Shared> shared_;
   std::string prefix_;
 };
 

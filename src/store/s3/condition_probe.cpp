@@ -55,7 +55,7 @@ class ProbeObject {
   }
 
   // Makes `etag` write it anew.
-  void distrust() { etag_.reset(); }
+  void forget_etag() { etag_.reset(); }
 
   Answer try_write(WriteRequest request, const Headers& condition) {
     constexpr int kMaxTries = 10;
@@ -169,23 +169,23 @@ class ProbeObject {
   std::uint64_t generation_ = fork_generation();
 };
 
-class Probe {
+class ConditionProbe {
  public:
-  Probe(Bucket& bucket, WriteRequest request, std::string_view folder)
+  ConditionProbe(Bucket& bucket, WriteRequest request, std::string_view folder)
       : request_(request), object_(bucket, folder) {}
 
   ConditionSupport run() {
     ConditionSupport found = {.if_match = Support::kRefused, .if_none_match = Support::kRefused};
     // No DELETE is sent with If-None-Match.
-    if (request_ == WriteRequest::kDelete) found.if_none_match = Support::kKept;
+    if (request_ == WriteRequest::kDelete) found.if_none_match = Support::kEnforced;
     // Where If-Match passes for an absent key, this makes the object too.
-    found.notices_deletion = notices_deletion(Support::kKept);
+    found.notices_deletion = notices_deletion(Support::kEnforced);
     for (int round = 0; round < 2; ++round) {
-      if (!is_kept(found.if_none_match)) found.if_none_match = test_if_none_match();
-      if (!is_kept(found.if_match)) found.if_match = test_if_match();
-      object_.distrust();
+      if (!is_enforced(found.if_none_match)) found.if_none_match = test_if_none_match();
+      if (!is_enforced(found.if_match)) found.if_match = test_if_match();
+      object_.forget_etag();
     }
-    if (found.if_match == Support::kKeptIfUnquoted) {
+    if (found.if_match == Support::kEnforcedIfUnquoted) {
       found.notices_deletion = request_ == WriteRequest::kPut && object_.is_own() &&
                                object_.erase({}).ok() && notices_deletion(found.if_match);
     }
@@ -195,7 +195,7 @@ class Probe {
 
  private:
   bool accepts_if_match(std::string_view etag, Support form) {
-    if (form == Support::kKeptIfUnquoted) etag = unquoted(etag);
+    if (form == Support::kEnforcedIfUnquoted) etag = unquoted(etag);
     return object_.try_write(request_, {{"if-match", std::string(etag)}}) == Answer::kAccepted;
   }
 
@@ -208,13 +208,13 @@ class Probe {
   Support test_if_none_match() {
     object_.etag();
     const Answer answer = object_.try_write(request_, {{"if-none-match", "*"}});
-    if (answer == Answer::kConditionFailed) return Support::kKept;
+    if (answer == Answer::kConditionFailed) return Support::kEnforced;
     return answer == Answer::kAccepted ? Support::kIgnored : Support::kRefused;
   }
 
   Support test_if_match() {
     Support fault = Support::kRefused;
-    for (const Support form : {Support::kKept, Support::kKeptIfUnquoted}) {
+    for (const Support form : {Support::kEnforced, Support::kEnforcedIfUnquoted}) {
       const std::string etag = object_.etag();
       if (accepts_if_match(kWrongEtag, form)) {
         fault = Support::kIgnored;
@@ -234,7 +234,7 @@ class Probe {
 ConditionSupport probe_conditions(Bucket& bucket, WriteRequest request, std::string_view key) {
   for (std::string_view folder;; folder = parent_of(key)) {
     try {
-      return Probe(bucket, request, folder).run();
+      return ConditionProbe(bucket, request, folder).run();
     } catch (const StoreError& error) {
       if (error.code() == EACCES && folder != parent_of(key)) continue;
       throw StoreError(

@@ -21,20 +21,20 @@ namespace blazarr::remote {
 enum class WriteRequest : std::uint8_t { kPut, kCompleteUpload, kDelete };
 
 enum class Support : std::uint8_t {
-  kKept,
-  kKeptIfUnquoted,
+  kEnforced,
+  kEnforcedIfUnquoted,
   kIgnored,
   // Refused even when it is true, or answered with NotImplemented.
   kRefused,
 };
 
-inline bool is_kept(Support support) {
-  return support == Support::kKept || support == Support::kKeptIfUnquoted;
+inline bool is_enforced(Support support) {
+  return support == Support::kEnforced || support == Support::kEnforcedIfUnquoted;
 }
 
 struct ConditionSupport {
-  Support if_match = Support::kKept;
-  Support if_none_match = Support::kKept;
+  Support if_match = Support::kEnforced;
+  Support if_none_match = Support::kEnforced;
   // Whether If-Match was seen to fail for a key that is gone. Only PUT is tested for it.
   bool notices_deletion = false;
 };

@@ -14,11 +14,11 @@
 namespace blazarr::remote {
 namespace {
 
-constexpr std::string_view kWayOut =
+constexpr std::string_view kUnsafeWritesHint =
     "Writers that share a chunk, a shard or metadata could undo each other's changes. If none do, "
     "set the storage option `unsafe_writes`";
 
-struct Finding {
+struct ProbeState {
   std::optional<ConditionSupport> support;
   // Whether some credentials were not allowed to probe.
   bool was_denied = false;
@@ -28,29 +28,29 @@ struct Finding {
 
 // Not `per_process`, so that a child inherits it. It is never destroyed, since threads may still
 // write while the process exits.
-constinit std::map<std::pair<std::string, WriteRequest>, Finding>* findings = nullptr;
+constinit std::map<std::pair<std::string, WriteRequest>, ProbeState>* probe_states = nullptr;
 
-// Calls `use` with the finding, under its lock.
+// Calls `use` with the state, under its lock.
 template <class Use>
-auto with_finding(const Bucket& bucket, WriteRequest request, const Use& use) {
+auto with_probe_state(const Bucket& bucket, WriteRequest request, const Use& use) {
   std::pair key(bucket.bucket_identity(), request);
-  const LeafLock lock(static_cast<const void*>(&findings));
-  if (findings == nullptr) findings = new std::remove_pointer_t<decltype(findings)>();
-  return use((*findings)[std::move(key)]);
+  const LeafLock lock(static_cast<const void*>(&probe_states));
+  if (probe_states == nullptr) probe_states = new std::remove_pointer_t<decltype(probe_states)>();
+  return use((*probe_states)[std::move(key)]);
 }
 
 // Waits until it is known, or returns nothing once it is this thread's turn to probe.
-std::optional<ConditionSupport> await_finding(const Bucket& bucket, WriteRequest request) {
+std::optional<ConditionSupport> await_probe(const Bucket& bucket, WriteRequest request) {
   for (;; checkpoint()) {
     std::optional<ConditionSupport> support;
-    const bool is_over = with_finding(bucket, request, [&](Finding& finding) {
-      support = finding.support;
+    const bool is_over = with_probe_state(bucket, request, [&](ProbeState& state) {
+      support = state.support;
       // The conditions are then sent in the hope that they are kept.
-      if (!support && finding.was_denied && bucket.allows_unsafe_writes()) support.emplace();
+      if (!support && state.was_denied && bucket.allows_unsafe_writes()) support.emplace();
       if (support) return true;
       // The call that a signal handler interrupted may be the one that probes.
-      if (finding.probing == fork_generation() && !is_handling_interrupt()) return false;
-      finding.probing = fork_generation();
+      if (state.probing == fork_generation() && !is_handling_interrupt()) return false;
+      state.probing = fork_generation();
       return true;
     });
     if (is_over) return support;
@@ -58,25 +58,25 @@ std::optional<ConditionSupport> await_finding(const Bucket& bucket, WriteRequest
   }
 }
 
-ConditionSupport probe_and_tell(Bucket& bucket, WriteRequest request, std::string_view key) {
+ConditionSupport probe_and_record(Bucket& bucket, WriteRequest request, std::string_view key) {
   try {
     const ConditionSupport support = probe_conditions(bucket, request, key);
-    with_finding(bucket, request, [&](Finding& finding) { finding.support = support; });
+    with_probe_state(bucket, request, [&](ProbeState& state) { state.support = support; });
     return support;
   } catch (...) {
-    with_finding(bucket, request, [](Finding& finding) { finding.probing.reset(); });
+    with_probe_state(bucket, request, [](ProbeState& state) { state.probing.reset(); });
     throw;
   }
 }
 
 ConditionSupport find_support(Bucket& bucket, WriteRequest request, std::string_view key) {
   if (bucket.is_on_aws()) return {};
-  if (const auto known = await_finding(bucket, request)) return *known;
+  if (const auto known = await_probe(bucket, request)) return *known;
   try {
-    return probe_and_tell(bucket, request, key);
+    return probe_and_record(bucket, request, key);
   } catch (const StoreError& error) {
     if (error.code() != EACCES) throw;
-    with_finding(bucket, request, [](Finding& finding) { finding.was_denied = true; });
+    with_probe_state(bucket, request, [](ProbeState& state) { state.was_denied = true; });
     if (bucket.allows_unsafe_writes()) return {};
     throw StoreError(
         EACCES, error.cause() + ". The storage option `unsafe_writes` goes on without that test",
@@ -85,9 +85,9 @@ ConditionSupport find_support(Bucket& bucket, WriteRequest request, std::string_
 }
 
 // Throws unless the condition is kept or the risk is accepted, and says which of the two it is.
-bool check_kept(const Bucket& bucket, WriteRequest request, std::string_view key,
-                std::string_view header, Support support) {
-  if (is_kept(support)) return true;
+bool check_enforced(const Bucket& bucket, WriteRequest request, std::string_view key,
+                    std::string_view header, Support support) {
+  if (is_enforced(support)) return true;
   if (bucket.allows_unsafe_writes()) return false;
   std::string_view where = request == WriteRequest::kPut ? "an upload" : "a delete";
   if (request == WriteRequest::kCompleteUpload) {
@@ -96,40 +96,42 @@ bool check_kept(const Bucket& bucket, WriteRequest request, std::string_view key
   throw StoreError(ENOTSUP,
                    fmt::format("the server {} {} on {}. {}",
                                support == Support::kIgnored ? "ignores" : "does not support",
-                               header, where, kWayOut),
+                               header, where, kUnsafeWritesHint),
                    bucket.name(), key);
 }
 
 }  // namespace
 
 Headers condition_headers(Bucket& bucket, WriteRequest request, std::string_view key,
-                          const Object* base) {
+                          const RemoteObject* base) {
   if (base != nullptr && !base->validators().has_strong_etag()) {
     if (bucket.allows_unsafe_writes()) return {};
-    throw StoreError(EIO, fmt::format("the server gives no ETag. {}", kWayOut), bucket.name(), key);
+    throw StoreError(EIO, fmt::format("the server gives no ETag. {}", kUnsafeWritesHint),
+                     bucket.name(), key);
   }
   const ConditionSupport support = find_support(bucket, request, key);
   if (base == nullptr) {
-    if (!check_kept(bucket, request, key, "If-None-Match", support.if_none_match)) return {};
+    if (!check_enforced(bucket, request, key, "If-None-Match", support.if_none_match)) return {};
     return {{"if-none-match", "*"}};
   }
-  if (!check_kept(bucket, request, key, "If-Match", support.if_match)) return {};
+  if (!check_enforced(bucket, request, key, "If-Match", support.if_match)) return {};
   const std::string_view etag = base->validators().etag;
-  return {{"if-match", std::string(support.if_match == Support::kKept ? etag : unquoted(etag))}};
+  return {
+      {"if-match", std::string(support.if_match == Support::kEnforced ? etag : unquoted(etag))}};
 }
 
 void check_conditions(Bucket& bucket, std::string_view key) {
   const ConditionSupport support = find_support(bucket, WriteRequest::kPut, key);
-  check_kept(bucket, WriteRequest::kPut, key, "If-None-Match", support.if_none_match);
-  check_kept(bucket, WriteRequest::kPut, key, "If-Match", support.if_match);
+  check_enforced(bucket, WriteRequest::kPut, key, "If-None-Match", support.if_none_match);
+  check_enforced(bucket, WriteRequest::kPut, key, "If-Match", support.if_match);
 }
 
 bool may_undo_deletion(const Bucket& bucket) {
   if (bucket.is_on_aws() || bucket.allows_unsafe_writes()) return false;
-  return with_finding(bucket, WriteRequest::kPut, [](const Finding& finding) {
+  return with_probe_state(bucket, WriteRequest::kPut, [](const ProbeState& state) {
     // Where If-Match is not kept, no write relies on it.
-    return !finding.support ||
-           (is_kept(finding.support->if_match) && !finding.support->notices_deletion);
+    return !state.support ||
+           (is_enforced(state.support->if_match) && !state.support->notices_deletion);
   });
 }
 

@@ -16,7 +16,7 @@ namespace blazarr::remote {
 // server would not keep the condition, it throws `StoreError`, or gives no header if the store has
 // `unsafe_writes`.
 Headers condition_headers(Bucket& bucket, WriteRequest request, std::string_view key,
-                          const Object* base);
+                          const RemoteObject* base);
 
 // Throws likewise, unless a PUT can have either condition.
 void check_conditions(Bucket& bucket, std::string_view key);

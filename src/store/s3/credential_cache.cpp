@@ -21,10 +21,10 @@ S3Credentials CredentialCache::get() {
     {
       const LeafLock lock(this);
       const Time now = std::chrono::system_clock::now();
-      const bool is_asked = asking_ == fork_generation() && !is_handling_interrupt();
-      if (now < (is_asked ? usable_until_ : renew_at_)) return latest_;
-      if (!is_asked) {
-        asking_ = fork_generation();
+      const bool is_renewing = renewing_ == fork_generation() && !is_handling_interrupt();
+      if (now < (is_renewing ? usable_until_ : renew_at_)) return latest_;
+      if (!is_renewing) {
+        renewing_ = fork_generation();
         break;
       }
     }
@@ -34,7 +34,7 @@ S3Credentials CredentialCache::get() {
     return renew();
   } catch (...) {
     const LeafLock lock(this);
-    asking_.reset();
+    renewing_.reset();
     throw;
   }
 }
@@ -46,7 +46,7 @@ S3Credentials CredentialCache::renew() {
   }
   const Time now = std::chrono::system_clock::now();
   const LeafLock lock(this);
-  asking_.reset();
+  renewing_.reset();
   latest_ = fresh;
   usable_until_ = fresh.expiry.value_or(Time::max());
   // Those that come with less than the margin are kept for half of their time.

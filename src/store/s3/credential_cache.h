@@ -34,7 +34,7 @@ class CredentialCache {
   Time renew_at_;
   Time usable_until_;
   // The fork generation of the process in which a thread is asking.
-  std::optional<std::uint64_t> asking_;
+  std::optional<std::uint64_t> renewing_;
 };
 
 }  // namespace blazarr::remote

@@ -10,11 +10,12 @@ namespace blazarr::remote {
 
 MultipartUpload::MultipartUpload(Bucket& bucket, std::string key, Headers headers)
     : bucket_(bucket), key_(std::move(key)) {
-  const Response response = bucket.send_to("write", {.method = "POST",
-                                                     .key = key_,
-                                                     .query = {{"uploads", ""}},
-                                                     .headers = std::move(headers),
-                                                     .result = "InitiateMultipartUploadResult"});
+  const Response response =
+      bucket.send_or_fail("write", {.method = "POST",
+                                    .key = key_,
+                                    .query = {{"uploads", ""}},
+                                    .headers = std::move(headers),
+                                    .result = "InitiateMultipartUploadResult"});
   id_ = Xml(response.text).text("UploadId");
   if (id_.empty()) throw StoreError(EIO, "the server gave an upload no name", bucket.name(), key_);
 }
@@ -42,7 +43,7 @@ void MultipartUpload::send(const std::vector<std::pair<std::int64_t, Body>>& par
                        .key = key_,
                        .query = {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
                        .body = body};
-    etags_.at(number) = bucket_.send_to("write", call).header("etag");
+    etags_.at(number) = bucket_.send_or_fail("write", call).header("etag");
   };
   parallel_for(std::ssize(parts), {.io_concurrency = bucket_.concurrency()},
                [&](std::int64_t begin, std::int64_t end) {

@@ -95,7 +95,7 @@ class S3Store final : public RemoteStore {
     headers["x-amz-copy-source"] = bucket_->copy_source(from);
     // The source's write history is that of another key.
     headers["x-amz-metadata-directive"] = "REPLACE";
-    headers[std::string(kLineageHeader)] = WriteHistory(nullptr).text();
+    headers[std::string(kWriteHistoryHeader)] = WriteHistory(nullptr).text();
     const Response response =
         bucket_->send({.method = "PUT", .key = to, .headers = std::move(headers)});
     // A server that knows no copies answers 200 too, for having stored an empty value.
@@ -113,7 +113,7 @@ class S3Store final : public RemoteStore {
                  .result = "ListBucketResult"};
     if (!recursive) call.query["delimiter"] = "/";
     for (;; checkpoint()) {
-      const Xml page(bucket_->send_to("list", call).text);
+      const Xml page(bucket_->send_or_fail("list", call).text);
       const bool is_encoded = page.text("EncodingType") == "url";
       const auto names = [&](const char* child, const char* field) {
         std::vector<std::string> found = page.texts(child, field);

@@ -27,7 +27,7 @@ class S3Transaction final : public Transaction {
   std::shared_ptr<const Snapshot> current() override { return current_for({}); }
 
   std::shared_ptr<const Snapshot> current_for(FirstRead first) override {
-    if (!base_) state_.run([&] { base_ = Object::open(bucket_, key_, first); });
+    if (!base_) state_.run([&] { base_ = RemoteObject::open(bucket_, key_, first); });
     return *base_;
   }
 
@@ -36,7 +36,7 @@ class S3Transaction final : public Transaction {
       const std::uint64_t batch_size = kPartsInBatch * bucket_->part_size();
       while (!bytes.empty()) {
         if (last_batch_.size() == batch_size) send_last_batch();
-        StagedBytes& batch = first_batch_.size() < batch_size ? first_batch_ : last_batch_;
+        UploadBuffer& batch = first_batch_.size() < batch_size ? first_batch_ : last_batch_;
         const std::size_t count = std::min(bytes.size(), batch_size - batch.size());
         batch.append(bytes.first(count));
         bytes = bytes.subspan(count);
@@ -64,7 +64,7 @@ class S3Transaction final : public Transaction {
     const bool has_gone = response.status == 404 && bucket_->is_missing(response) &&
                           (base() != nullptr || (upload_ && response.is_repeat));
     if (!has_gone && !is_conflict(response)) bucket_->fail_to("write", key_, response);
-    return response.is_repeat && has_landed() ? succeed() : concede();
+    return response.is_repeat && took_effect() ? succeed() : report_conflict();
   }
 
   bool commit_erase() override {
@@ -76,7 +76,7 @@ class S3Transaction final : public Transaction {
     if (response.ok() || (response.status == 404 && bucket_->is_missing(response)))
       return succeed();
     if (!is_conflict(response)) bucket_->fail_to("erase", key_, response);
-    return concede();
+    return report_conflict();
   }
 
   bool erases_safely() const override {
@@ -85,7 +85,7 @@ class S3Transaction final : public Transaction {
     if (!may_undo_deletion(*bucket_)) return true;
     // This takes the place of the DELETE, so absent keys cost no more.
     try {
-      was_absent_ = Object::open(bucket_, key_, {}) == nullptr;
+      was_absent_ = RemoteObject::open(bucket_, key_, {}) == nullptr;
     } catch (const StoreError& error) {
       // S3 says this of absent keys to those who may not list the bucket.
       if (error.code() == EACCES) return true;
@@ -101,7 +101,7 @@ class S3Transaction final : public Transaction {
     return response.status == 412 || response.status == 409;
   }
 
-  const Object* base() const { return base_ ? base_->get() : nullptr; }
+  const RemoteObject* base() const { return base_ ? base_->get() : nullptr; }
 
   Headers condition(WriteRequest request) const {
     return base_ ? condition_headers(*bucket_, request, key_, base()) : Headers();
@@ -109,7 +109,7 @@ class S3Transaction final : public Transaction {
 
   Headers object_headers() {
     Headers headers = bucket_->object_headers();
-    headers[std::string(kLineageHeader)] = lineage_.emplace(base()).text();
+    headers[std::string(kWriteHistoryHeader)] = write_history_.emplace(base()).text();
     return headers;
   }
 
@@ -130,7 +130,7 @@ class S3Transaction final : public Transaction {
   }
 
   // `start` is the place of the batch in the value.
-  void add_parts(const StagedBytes& batch, std::uint64_t start, Parts& parts) const {
+  void add_parts(const UploadBuffer& batch, std::uint64_t start, Parts& parts) const {
     const std::uint64_t size = bucket_->part_size();
     for (std::uint64_t at = 0; at < batch.size(); at += size) {
       parts.emplace_back((start + at) / size + 1,
@@ -141,7 +141,7 @@ class S3Transaction final : public Transaction {
   void send_last_batch(Parts parts = {}) {
     add_parts(last_batch_, size_ - last_batch_.size(), parts);
     upload().send(parts);
-    last_batch_ = StagedBytes(0);
+    last_batch_ = UploadBuffer(0);
   }
 
   Response complete_upload() {
@@ -151,8 +151,9 @@ class S3Transaction final : public Transaction {
     return upload().complete(condition(WriteRequest::kCompleteUpload));
   }
 
-  bool has_landed() const {
-    const std::optional<bool> landed = lineage_->led_to(Object::open(bucket_, key_, {}).get());
+  bool took_effect() const {
+    const std::optional<bool> landed =
+        write_history_->led_to(RemoteObject::open(bucket_, key_, {}).get());
     // A write that depends on nothing can be made again.
     if (landed || !base_) return landed.value_or(false);
     throw StoreError(EIO,
@@ -162,14 +163,14 @@ class S3Transaction final : public Transaction {
   }
 
   bool succeed() {
-    bucket_->writes.note_success(key_);
+    bucket_->write_conflicts.note_success(key_);
     return true;
   }
 
   // Another writer's success would have changed the version.
-  bool concede() {
-    if (!bucket_->writes.exhausted(key_, began_,
-                                   base() != nullptr ? base()->validators().etag : "")) {
+  bool report_conflict() {
+    if (!bucket_->write_conflicts.exhausted(key_, began_,
+                                            base() != nullptr ? base()->validators().etag : "")) {
       return false;
     }
     throw StoreError(EIO, "the server keeps refusing a conditional write whose condition holds",
@@ -180,13 +181,13 @@ class S3Transaction final : public Transaction {
   std::string key_;
   RetryLimit::Time began_ = std::chrono::steady_clock::now();
   // Nothing if the commit is not conditional, and null if the key must be absent.
-  std::optional<std::shared_ptr<const Object>> base_;
+  std::optional<std::shared_ptr<const RemoteObject>> base_;
   // Whether an erase that is not conditional has found nothing to erase.
   mutable bool was_absent_ = false;
-  std::optional<WriteHistory> lineage_;
+  std::optional<WriteHistory> write_history_;
   std::uint64_t size_ = 0;
-  StagedBytes first_batch_;
-  StagedBytes last_batch_{0};
+  UploadBuffer first_batch_;
+  UploadBuffer last_batch_{0};
   std::optional<MultipartUpload> upload_;
   TransactionState state_;
 };

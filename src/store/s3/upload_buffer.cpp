@@ -4,7 +4,7 @@
 
 namespace blazarr::remote {
 
-void StagedBytes::append(ByteSpan bytes) {
+void UploadBuffer::append(ByteSpan bytes) {
   if (!file_ && memory_.size() + bytes.size() > memory_limit_) {
     file_ = std::make_unique<SpooledValue>(temporary_spool());
     file_->append(std::exchange(memory_, {}));
@@ -17,12 +17,12 @@ void StagedBytes::append(ByteSpan bytes) {
   held_.set(memory_.capacity());
 }
 
-void StagedBytes::rewrite_start(ByteSpan bytes) {
+void UploadBuffer::rewrite_start(ByteSpan bytes) {
   if (file_) return file_->rewrite_start(bytes);
   copy_bytes(bytes, memory_.data());
 }
 
-Body StagedBytes::body(ByteRange range) const {
+Body UploadBuffer::body(ByteRange range) const {
   const auto read = [this, range](std::uint64_t offset, MutableByteSpan into) {
     const ReadRequest request = {.offset = range.offset + offset, .into = into};
     if (file_) {

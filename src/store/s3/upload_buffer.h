@@ -11,9 +11,9 @@
 namespace blazarr::remote {
 
 // In memory up to a limit, and beyond it in a temporary file without a name.
-class StagedBytes {
+class UploadBuffer {
  public:
-  explicit StagedBytes(std::uint64_t memory_limit) : memory_limit_(memory_limit) {}
+  explicit UploadBuffer(std::uint64_t memory_limit) : memory_limit_(memory_limit) {}
 
   std::uint64_t size() const { return file_ ? file_->size() : memory_.size(); }
   void append(ByteSpan bytes);

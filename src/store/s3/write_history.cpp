@@ -13,15 +13,15 @@ constexpr std::string_view kNothing = "new";
 // About 1 KB of the 2 KB that S3 allows for metadata.
 constexpr int kMaxNames = 64;
 
-std::string history_of(const Object* object) {
+std::string history_of(const RemoteObject* object) {
   if (object == nullptr) return std::string(kNothing);
-  if (is_word(object->lineage(), ".")) return object->lineage();
+  if (is_word(object->write_history(), ".")) return object->write_history();
   return hex(sha256(object->validators().etag).substr(0, 8));
 }
 
 }  // namespace
 
-WriteHistory::WriteHistory(const Object* base) {
+WriteHistory::WriteHistory(const RemoteObject* base) {
   text_ = name_ = random_token();
   const std::string history = history_of(base);
   std::string_view names = history;
@@ -31,7 +31,7 @@ WriteHistory::WriteHistory(const Object* base) {
   }
 }
 
-std::optional<bool> WriteHistory::led_to(const Object* latest) const {
+std::optional<bool> WriteHistory::led_to(const RemoteObject* latest) const {
   const std::string history = history_of(latest);
   for (std::string_view names = history; !names.empty();) {
     const std::string_view name = take_until(names, '.');

@@ -16,13 +16,13 @@ namespace blazarr::remote {
 class WriteHistory {
  public:
   // For a write that builds on `base`, or on nothing.
-  explicit WriteHistory(const Object* base);
+  explicit WriteHistory(const RemoteObject* base);
 
-  // For the new object's `kLineageHeader`.
+  // For the new object's `kWriteHistoryHeader`.
   const std::string& text() const { return text_; }
 
   // Whether `latest` came of this write. Nothing if its history does not reach back far enough.
-  std::optional<bool> led_to(const Object* latest) const;
+  std::optional<bool> led_to(const RemoteObject* latest) const;
 
  private:
   std::string name_;

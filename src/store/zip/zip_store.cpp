@@ -82,7 +82,7 @@ class ZipStore final : public Store {
     if (key.size() > UINT16_MAX)
       throw LimitError("a zip member's name is at most 65535 bytes", name_);
     require_writing(key);
-    return std::make_unique<Change>(*this, key);
+    return std::make_unique<ZipTransaction>(*this, key);
   }
 
   FolderListing list_folder(std::string_view folder) override {
@@ -113,9 +113,9 @@ class ZipStore final : public Store {
   }
 
  private:
-  class Change final : public Transaction {
+  class ZipTransaction final : public Transaction {
    public:
-    Change(ZipStore& store, std::string_view key) : store_(store), key_(key) {}
+    ZipTransaction(ZipStore& store, std::string_view key) : store_(store), key_(key) {}
 
     std::shared_ptr<const Snapshot> current() override {
       if (!expected_) expected_ = store_.find_entry(key_);

@@ -23,16 +23,16 @@ class Output {
   // Adds between 1 and `most` bytes, which the caller fills.
   MutableByteSpan extend(std::uint64_t most) {
     if (used_ == buffer_.size()) flush();
-    const MutableByteSpan room = buffer_.subspan(used_, std::min(most, buffer_.size() - used_));
-    used_ += room.size();
-    return room;
+    const MutableByteSpan space = buffer_.subspan(used_, std::min(most, buffer_.size() - used_));
+    used_ += space.size();
+    return space;
   }
 
   void append(std::string_view text) {
     for (ByteSpan rest = bytes_of(text); !rest.empty();) {
-      const MutableByteSpan room = extend(rest.size());
-      copy_bytes(rest.first(room.size()), room.data());
-      rest = rest.subspan(room.size());
+      const MutableByteSpan space = extend(rest.size());
+      copy_bytes(rest.first(space.size()), space.data());
+      rest = rest.subspan(space.size());
     }
   }
 
@@ -67,10 +67,10 @@ ZipMember write_member(const ZipEntry& entry, std::uint32_t now, Output& output)
   member.header_offset = output.size();
   output.append(zip_local_header(member));
   for (std::uint64_t done = 0; done < member.stored_size;) {
-    const MutableByteSpan room = output.extend(member.stored_size - done);
-    read_exactly(source, start + done, room);
-    if (entry.spooled) member.crc = libdeflate_crc32(member.crc, room.data(), room.size());
-    done += room.size();
+    const MutableByteSpan space = output.extend(member.stored_size - done);
+    read_exactly(source, start + done, space);
+    if (entry.spooled) member.crc = libdeflate_crc32(member.crc, space.data(), space.size());
+    done += space.size();
   }
   if (entry.spooled) {
     member.dos_time = now;
