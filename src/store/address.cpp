@@ -10,7 +10,7 @@
 #include "store/http/remote_store.h"
 #include "store/key.h"
 #include "store/local/file_kind.h"
-#include "store/local/local_store.h"
+#include "store/s3/s3_store.h"
 
 namespace blazarr {
 namespace {

@@ -1,6 +1,7 @@
 // Checks of what blazarr/store.h asks of callers, so that every store refuses alike.
 #pragma once
 
+#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "blazarr/store.h"
 
@@ -24,6 +25,14 @@ inline void check_writable(const Store& store, std::string_view key) {
 inline void check_within(const ReadRequest& request, std::uint64_t size) {
   if (request.offset > size || request.into.size() > size - request.offset) {
     throw ArgumentError("a read goes past the end of the value");
+  }
+}
+
+// `Snapshot::read` for a value that is in memory.
+inline void read_from_memory(ByteSpan value, std::span<const ReadRequest> requests) {
+  for (const ReadRequest& request : requests) {
+    check_within(request, value.size());
+    copy_bytes(value.subspan(request.offset, request.into.size()), request.into.data());
   }
 }
 

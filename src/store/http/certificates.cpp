@@ -8,9 +8,9 @@
 #include <array>
 #include <cerrno>
 #include <map>
-#include <mutex>
 
 #include "base/ascii.h"
+#include "base/mutex.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "os/paths.h"
@@ -31,7 +31,7 @@ const char* or_null(const std::string& path) { return path.empty() ? nullptr : p
 class CertificateCache {
  public:
   X509_STORE* of(const Certificates& certificates) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     X509_STORE*& loaded = stores_[{certificates.file, certificates.folder}];
     if (loaded == nullptr) loaded = load(certificates);
     return loaded;
@@ -52,8 +52,8 @@ class CertificateCache {
                                          first_given({certificates.file, certificates.folder})));
   }
 
-  std::mutex mutex_;
-  std::map<std::pair<std::string, std::string>, X509_STORE*> stores_;
+  Mutex mutex_;
+  std::map<std::pair<std::string, std::string>, X509_STORE*> stores_ GUARDED_BY(mutex_);
 };
 
 bool curl_uses_our_openssl() {

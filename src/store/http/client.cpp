@@ -190,8 +190,7 @@ Response Client::send_or_fail(std::string_view action, const Call& call) {
 }
 
 bool Client::is_missing(const Response& response) const {
-  if (response.status == 404) return response.error_code != "NoSuchBucket";
-  return forbidden_is_missing_ && is_denied(response);
+  return response.key_not_found() || (forbidden_is_missing_ && is_denied(response));
 }
 
 std::string Client::explain(const Response& response) const {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "os/limits.h"
@@ -29,15 +29,14 @@ class IdleConnections {
  public:
   IdleConnections() {
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    // Each has three descriptors.
-
+    // A connection has three descriptors, and idle ones get a quarter of the limit.
     capacity_ = std::clamp<std::size_t>(open_file_limit() / 12, 1, 512);
     idle_.reserve(capacity_ + 1);
   }
 
   // The one that was used last, which is the most likely to be still open.
   Owned take(const std::string& destination) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Owned& handles) {
       return handles->destination == destination;
     });
@@ -49,7 +48,7 @@ class IdleConnections {
 
   void put(Owned handles) {
     Owned oldest;  // closed outside the lock
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     idle_.push_back(std::move(handles));
     if (idle_.size() <= capacity_) return;
     oldest = std::move(idle_.front());
@@ -57,8 +56,8 @@ class IdleConnections {
   }
 
  private:
-  std::mutex mutex_;
-  std::vector<Owned> idle_;
+  Mutex mutex_;
+  std::vector<Owned> idle_ GUARDED_BY(mutex_);
   std::size_t capacity_;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cerrno>
+#include <mutex>
 
 #include "base/arithmetic.h"
 #include "base/ascii.h"

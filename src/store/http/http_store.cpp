@@ -3,7 +3,6 @@
 #include "blazarr/errors.h"
 #include "store/http/digest.h"
 #include "store/http/remote_store.h"
-#include "store/s3/aws_settings.h"
 
 namespace blazarr::remote {
 namespace {

@@ -52,6 +52,8 @@ struct Response {
   bool is_repeat = false;
 
   bool ok() const { return status / 100 == 2; }
+  // Whether this is a 404 for the key, and not for its bucket.
+  bool key_not_found() const { return status == 404 && error_code != "NoSuchBucket"; }
   // Empty if it is absent.
   std::string_view header(std::string_view name) const;
   std::optional<std::uint64_t> content_length() const;

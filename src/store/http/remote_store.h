@@ -1,6 +1,7 @@
 // The stores on a network, which all read alike.
 #pragma once
 
+#include "base/ascii.h"
 #include "blazarr/remote.h"
 #include "store/http/remote_object.h"
 #include "store/key.h"
@@ -29,11 +30,12 @@ class RemoteStore : public Store {
   std::shared_ptr<Client> client_;
 };
 
-std::shared_ptr<Store> http_store(std::string_view url, const RemoteOptions& options);
+// Whether the options say whose credentials to use. Only an `s3://` store takes any.
+inline bool names_credentials(const S3Options& options) {
+  return options.credentials ||
+         !first_given({options.key, options.secret, options.token, options.profile}).empty();
+}
 
-// These take what follows `s3://` or `gs://`.
-std::shared_ptr<Store> s3_store(std::string_view place, bool read_only,
-                                const RemoteOptions& options);
-std::shared_ptr<Store> google_store(std::string_view place, const RemoteOptions& options);
+std::shared_ptr<Store> http_store(std::string_view url, const RemoteOptions& options);
 
 }  // namespace blazarr::remote

@@ -1,9 +1,8 @@
 #include "store/http/request_slot.h"
 
-#include <condition_variable>
 #include <map>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "os/fork.h"
 #include "runtime/interrupts.h"
 #include "runtime/parallel.h"
@@ -14,23 +13,24 @@ struct RequestSlot::Table {
   struct Slots {
     int taken = 0;
     int waiting = 0;
-    std::condition_variable freed;
+    CondVar freed;
   };
 
-  std::mutex mutex;
+  Mutex mutex;
   // Only of the owners that are busy.
-  std::map<const void*, Slots> slots;
+  std::map<const void*, Slots> slots GUARDED_BY(mutex);
 };
 
 RequestSlot::RequestSlot(const void* owner, int limit)
     : table_(per_process<Table>()), owner_(owner) {
   for (;; checkpoint()) {
-    std::unique_lock lock(table_.mutex);
+    const MutexLock lock(table_.mutex);
     Table::Slots& slots = table_.slots[owner];
     ++slots.waiting;
     // The call that a signal handler interrupted may hold the last one.
-    const bool is_free = slots.freed.wait_for(
-        lock, kCheckpointInterval, [&] { return slots.taken < limit || is_handling_interrupt(); });
+    const bool is_free = slots.freed.wait_for(table_.mutex, kCheckpointInterval, [&] {
+      return slots.taken < limit || is_handling_interrupt();
+    });
     --slots.waiting;
     if (!is_free) continue;
     ++slots.taken;
@@ -40,7 +40,7 @@ RequestSlot::RequestSlot(const void* owner, int limit)
 
 RequestSlot::~RequestSlot() {
   if (&table_ != &per_process<Table>()) return;
-  const std::lock_guard lock(table_.mutex);
+  const MutexLock lock(table_.mutex);
   const auto found = table_.slots.find(owner_);
   Table::Slots& slots = found->second;
   slots.freed.notify_one();

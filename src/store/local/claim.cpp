@@ -46,7 +46,7 @@ bool Claim::try_take(Options options) {
   share_folder();
   const std::string name = new_owner_name(*context_.system);
   path_ = folder_ + '/' + name;
-  const Result opened = open_to_write(context_, path_, O_WRONLY | O_CREAT | O_EXCL);
+  const Result opened = open_work_file(context_, path_, O_WRONLY | O_CREAT | O_EXCL);
   if (is_gone(opened)) return false;
   File file(context_, context_.check("create '" + path_ + "'", opened));
   has_path_ = true;
@@ -60,11 +60,11 @@ bool Claim::try_take(Options options) {
 void Claim::share_folder() const {
   FileStatus parent;
   const std::string above = std::string(parent_of(folder_)) + '/';
-  if (context_.call(&FileSystem::fstatat, AT_FDCWD, above.c_str(), parent, 0) != 0 ||
-      (parent.st_mode & (S_IWGRP | S_IWOTH)) == 0 || (parent.st_mode & S_ISVTX) != 0) {
+  if (context_.stat(above, parent) != 0 || (parent.st_mode & (S_IWGRP | S_IWOTH)) == 0 ||
+      (parent.st_mode & S_ISVTX) != 0) {
     return;
   }
-  const Result opened = open_to_write(context_, folder_, O_RDONLY | O_DIRECTORY);
+  const Result opened = open_work_file(context_, folder_, O_RDONLY | O_DIRECTORY);
   if (opened < 0) return;
   const File folder(context_, opened);
   mode_t mode = (parent.st_mode & (S_ISGID | ACCESSPERMS)) | S_IRWXU;
@@ -103,8 +103,7 @@ bool Claim::rename_to_key() {
 // folder of our own, which whoever takes the claim over must remove.
 bool Claim::erase() {
   FileStatus status;
-  Result result = context_.call(&FileSystem::fstatat, AT_FDCWD, key_.path().c_str(), status,
-                                AT_SYMLINK_NOFOLLOW);
+  Result result = context_.lstat(key_.path(), status);
   if (is_gone(result)) return true;
   if (result == 0 && S_ISDIR(status.st_mode)) result = -EISDIR;
   context_.check("erase the file", result);

@@ -34,7 +34,6 @@ class Claim {
   Claim& operator=(const Claim&) = delete;
   ~Claim();
 
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor has made it
   NewFile& file() { return *file_; }
 
   // One of these is the last call. False if the claim was lost, and nothing has changed.

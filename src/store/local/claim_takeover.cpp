@@ -53,14 +53,13 @@ bool ClaimTakeover::clear_if_abandoned() {
 
 // A network file system asks its server for an `open`, and may answer a `stat` from its cache.
 auto ClaimTakeover::read_state() const -> std::optional<ClaimState> {
-  const Result opened = open_to_write(context_, folder_, O_RDONLY | O_DIRECTORY);
+  const Result opened = open_work_file(context_, folder_, O_RDONLY | O_DIRECTORY);
   if (is_gone(opened)) return std::nullopt;
   const bool is_readable = opened != -EACCES;
   const File folder(context_, is_readable ? context_.check("open '" + folder_ + "'", opened) : -1);
   FileStatus status;
   const Result result = is_readable ? context_.call(&FileSystem::fstat, folder.descriptor(), status)
-                                    : context_.call(&FileSystem::fstatat, AT_FDCWD, folder_.c_str(),
-                                                    status, AT_SYMLINK_NOFOLLOW);
+                                    : context_.lstat(folder_, status);
   if (is_gone(result)) return std::nullopt;
   context_.check("examine '" + folder_ + "'", result);
   ClaimState state = {

@@ -12,8 +12,7 @@ using Result = FileSystem::Result;
 // What cannot be examined counts as being there.
 bool exists(const KeyPath& key, std::string_view suffix) {
   FileStatus status;
-  return key.context().call(&FileSystem::fstatat, AT_FDCWD, with_suffix(key.path(), suffix).c_str(),
-                            status, AT_SYMLINK_NOFOLLOW) != -ENOENT;
+  return key.context().lstat(with_suffix(key.path(), suffix), status) != -ENOENT;
 }
 
 bool has_other_writer(const KeyPath& key) {
@@ -22,9 +21,8 @@ bool has_other_writer(const KeyPath& key) {
 
 bool must_replace_under_claim(const KeyPath& key) {
   FileStatus status;
-  const char* const path = key.path().c_str();
-  return key.context().call(&FileSystem::fstatat, AT_FDCWD, path, status, 0) == 0 &&
-         !key.context().system->mount_of(status, -1, path).is_coherent();
+  return key.context().stat(key.path(), status) == 0 &&
+         !key.context().system->mount_of(status, -1, key.path().c_str()).is_coherent();
 }
 
 }  // namespace
@@ -38,7 +36,7 @@ Draft::Draft(const KeyPath& key, bool syncs, bool durable) : key_(key), context_
   if (opened == -EOPNOTSUPP || opened == -EISDIR || opened == -EINVAL || opened == -ENOSYS) {
     if (must_replace_under_claim(key)) return;
     std::string path = with_suffix(key.path(), kDraftSuffix);
-    opened = open_to_write(context_, path, O_RDWR | O_CREAT | O_EXCL);
+    opened = open_work_file(context_, path, O_RDWR | O_CREAT | O_EXCL);
     if (opened == -EEXIST || is_gone(opened)) return;
     if (opened >= 0) path_ = std::move(path);
   }

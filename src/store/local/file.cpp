@@ -105,14 +105,13 @@ void Backoff::wait() {
   delay_ = std::min(2 * delay_, std::chrono::microseconds(4000));
 }
 
-FileSystem::Result open_to_write(const FileContext& context, const std::string& path, int flags,
-                                 mode_t mode) {
-  // A link must not lead the write elsewhere, nor a pipe block it.
-  flags |= O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+FileSystem::Result open_nonblocking(const FileContext& context, int folder, const char* path,
+                                    int flags, mode_t mode) {
+  flags |= O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
   for (Backoff backoff;; backoff.wait()) {
-    const FileSystem::Result result =
-        context.call(&FileSystem::open, AT_FDCWD, path.c_str(), flags, mode);
-    if (result != -EAGAIN) return result;  // else a file server is giving up its lease
+    const FileSystem::Result result = context.call(&FileSystem::open, folder, path, flags, mode);
+    // A regular file gives EAGAIN only while a file server is giving up its lease on the file.
+    if (result != -EAGAIN) return result;
   }
 }
 

@@ -32,6 +32,13 @@ struct FileContext {
     }
   }
 
+  FileSystem::Result stat(const std::string& path, FileStatus& status) const {
+    return call(&FileSystem::fstatat, AT_FDCWD, path.c_str(), status, 0);
+  }
+  FileSystem::Result lstat(const std::string& path, FileStatus& status) const {
+    return call(&FileSystem::fstatat, AT_FDCWD, path.c_str(), status, AT_SYMLINK_NOFOLLOW);
+  }
+
   FileSystem::Result check(std::string_view action, FileSystem::Result result) const {
     if (result < 0) fail_to(action, result);
     return result;
@@ -94,18 +101,26 @@ inline bool means_no_links(FileSystem::Result result) {
          result == -EMLINK || result == -EACCES;
 }
 
+// Whether `fsync` failed because the file system has none, as some FUSE mounts do not.
+inline bool means_no_fsync(FileSystem::Result result) {
+  return result == -ENOSYS || result == -EINVAL || result == -EOPNOTSUPP;
+}
+
 inline std::chrono::system_clock::time_point to_time_point(const timespec& time) {
   return std::chrono::system_clock::time_point(std::chrono::seconds(time.tv_sec) +
                                                std::chrono::nanoseconds(time.tv_nsec));
 }
 
-inline bool same_inode(const FileStatus& a, const FileStatus& b) {
-  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
+// Opens a file so that a pipe in its place cannot block. Returns a descriptor, or minus an errno.
+FileSystem::Result open_nonblocking(const FileContext& context, int folder, const char* path,
+                                    int flags, mode_t mode = 0);
 
-// Opens a file that a writer keeps beside a key. Gives a descriptor, or minus an errno.
-FileSystem::Result open_to_write(const FileContext& context, const std::string& path, int flags,
-                                 mode_t mode = 0666);
+// Likewise opens one of a writer's work files. A link in its place is refused, since it would lead
+// the write elsewhere.
+inline FileSystem::Result open_work_file(const FileContext& context, const std::string& path,
+                                         int flags, mode_t mode = 0666) {
+  return open_nonblocking(context, AT_FDCWD, path.c_str(), flags | O_NOFOLLOW, mode);
+}
 
 // Throws unless `status` is that of a regular file. `what` names the file in the error.
 void require_regular_file(const FileContext& context, const FileStatus& status,

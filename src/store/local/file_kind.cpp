@@ -1,4 +1,5 @@
 #include "store/local/file_kind.h"
+
 #include "os/paths.h"
 
 namespace blazarr {

@@ -18,36 +18,25 @@ using std::chrono::system_clock;
 // How far the clocks of a cluster are taken to differ at most.
 constexpr std::chrono::seconds kClockSkew{60};
 
-Result try_open(const FileContext& context, int folder, const char* path, int extra_flags) {
-  // O_NONBLOCK keeps a pipe from blocking. A regular file gives EAGAIN only while a file server
-  // is giving up its lease on it.
-  const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | extra_flags;
-  for (Backoff backoff;; backoff.wait()) {
-    const Result result = context.call(&FileSystem::open, folder, path, flags, 0);
-    if (result != -EAGAIN) return result;
-  }
-}
-
 // Empty if the system says that the file is absent.
 File open_if_found(const FileContext& context, int folder, const char* path) {
   // Links are followed in a second try, so that ENOENT from the first proves the name absent.
-  Result result = try_open(context, folder, path, O_NOFOLLOW);
+  Result result = open_nonblocking(context, folder, path, O_RDONLY | O_NOFOLLOW);
   if (result == -ELOOP) {
-    result = try_open(context, folder, path, 0);
+    result = open_nonblocking(context, folder, path, O_RDONLY);
     if (result == -ENOENT) refuse_dangling_link(context, KeyPath(context).path());
   }
   return result == -ENOENT ? File() : File(context, context.check("open the file", result));
 }
 
 // For a path that was not found. Whether another look might find it, once this has returned.
-bool refresh_if_absence_is_cached(const FileContext& context, const std::string& path) {
+bool refresh_cached_absence(const FileContext& context, const std::string& path) {
   if (refuse_dangling_link(context, std::string(parent_of(path))).is_coherent()) return false;
   refresh_absent_names(context, path);
   // NFS replaces a file that a reader on the writer's machine has open in two steps.
   constexpr std::chrono::milliseconds kBetweenSteps{50};
   FileStatus claim;
-  if (context.call(&FileSystem::fstatat, AT_FDCWD, with_suffix(path, kClaimSuffix).c_str(), claim,
-                   AT_SYMLINK_NOFOLLOW) == 0) {
+  if (context.lstat(with_suffix(path, kClaimSuffix), claim) == 0) {
     std::this_thread::sleep_for(kBetweenSteps);
     refresh_absent_names(context, path);
   }
@@ -79,7 +68,7 @@ File open_for_reading(const FileContext& context, int folder, const char* path) 
   for (int tries = 1;; ++tries) {
     try {
       File file = open_if_found(context, folder, path);
-      if (file || folder != AT_FDCWD || !refresh_if_absence_is_cached(context, path)) return file;
+      if (file || folder != AT_FDCWD || !refresh_cached_absence(context, path)) return file;
       return open_if_found(context, folder, path);
     } catch (const StoreError& error) {
       if (error.code() != ESTALE || tries == kMaxTries) throw;
@@ -89,17 +78,16 @@ File open_for_reading(const FileContext& context, int folder, const char* path) 
 
 std::optional<FileStatus> cached_status_of(const KeyPath& key) {
   FileStatus status;
-  const Result result = key.context().call(&FileSystem::fstatat, AT_FDCWD, key.path().c_str(),
-                                           status, AT_SYMLINK_NOFOLLOW);
+  const Result result = key.context().lstat(key.path(), status);
   if (is_gone(result)) return std::nullopt;
   key.context().check("examine the path", result);
   return status;
 }
 
 std::optional<FileStatus> status_of(const KeyPath& key) {
-  const std::optional<FileStatus> status = cached_status_of(key);
-  return status || !refresh_if_absence_is_cached(key.context(), key.path()) ? status
-                                                                            : cached_status_of(key);
+  std::optional<FileStatus> status = cached_status_of(key);
+  if (status || !refresh_cached_absence(key.context(), key.path())) return status;
+  return cached_status_of(key);
 }
 
 // An inode's number is used again, and file times move in ticks of some milliseconds or of seconds.
@@ -156,8 +144,7 @@ bool KeptFile::is_current() const {
   FileStatus now;
   if (context.call(&FileSystem::fstat, descriptor(), now) != 0 || now.st_nlink == 0) return false;
   if (!file_->mount().is_coherent()) refresh_name(context, key_.path());
-  return context.call(&FileSystem::fstatat, AT_FDCWD, key_.path().c_str(), now, 0) == 0 &&
-         version_of(now) == version_of(then);
+  return context.stat(key_.path(), now) == 0 && version_of(now) == version_of(then);
 }
 
 }  // namespace blazarr

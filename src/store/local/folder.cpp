@@ -62,11 +62,10 @@ void make_folders(const FileContext& context, const std::string& path, bool dura
 
 Mount refuse_dangling_link(const FileContext& context, std::string path) {
   for (FileStatus status; !path.empty(); path.resize(parent_of(path).size())) {
-    Result result =
-        context.call(&FileSystem::fstatat, AT_FDCWD, path.c_str(), status, AT_SYMLINK_NOFOLLOW);
+    Result result = context.lstat(path, status);
     if (is_gone(result)) continue;
     if (result == 0 && S_ISLNK(status.st_mode)) {
-      result = context.call(&FileSystem::fstatat, AT_FDCWD, path.c_str(), status, 0);
+      result = context.stat(path, status);
       // Not ENOENT, which callers take for absence.
       if (result == -ENOENT) context.fail(ENOLINK, "'" + path + "' is a link to nothing");
     }

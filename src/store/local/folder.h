@@ -2,7 +2,6 @@
 // is empty.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -1,9 +1,9 @@
 #include "store/local/heartbeat.h"
 
-#include <mutex>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "os/file_system.h"
 #include "os/thread.h"
 
@@ -11,19 +11,21 @@ namespace blazarr {
 namespace {
 
 struct HeartbeatPaths {
-  std::mutex mutex;
-  std::list<std::string> list;
-  bool has_thread = false;
+  Mutex mutex;
+  std::list<std::string> list GUARDED_BY(mutex);
+  bool has_thread GUARDED_BY(mutex) = false;
 };
 
 void beat(HeartbeatPaths& paths) {
   while (true) {
     std::this_thread::sleep_for(kHeartbeatInterval);
-    std::unique_lock lock(paths.mutex);
-    paths.has_thread = !paths.list.empty();
-    if (!paths.has_thread) return;
-    const std::vector due(paths.list.begin(), paths.list.end());
-    lock.unlock();
+    std::vector<std::string> due;
+    {
+      const MutexLock lock(paths.mutex);
+      paths.has_thread = !paths.list.empty();
+      if (!paths.has_thread) return;
+      due.assign(paths.list.begin(), paths.list.end());
+    }
     for (const std::string& path : due) FileSystem::native().touch(path.c_str());
   }
 }
@@ -33,7 +35,7 @@ void beat(HeartbeatPaths& paths) {
 // With no thread to be had, a long write may lose its claim, and then starts again.
 Heartbeat::Heartbeat(std::string path) {
   auto& paths = per_process<HeartbeatPaths>();
-  const std::lock_guard lock(paths.mutex);
+  const MutexLock lock(paths.mutex);
   place_ = paths.list.insert(paths.list.end(), std::move(path));
   if (!paths.has_thread) paths.has_thread = start_thread("blazarr-claims", [&] { beat(paths); });
 }
@@ -41,7 +43,7 @@ Heartbeat::Heartbeat(std::string path) {
 Heartbeat::~Heartbeat() {
   if (generation_ != fork_generation()) return;
   auto& paths = per_process<HeartbeatPaths>();
-  const std::lock_guard lock(paths.mutex);
+  const MutexLock lock(paths.mutex);
   paths.list.erase(place_);
 }
 

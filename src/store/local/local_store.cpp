@@ -3,10 +3,8 @@
 #include "store/local/local_store.h"
 
 #include <array>
-#include <cstdlib>
 #include <utility>
 
-#include "base/bytes.h"
 #include "os/paths.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
@@ -39,10 +37,7 @@ class TinyFile final : public Snapshot {
   std::optional<ByteSpan> in_memory() const override { return bytes_; }
 
   bool read(std::span<const ReadRequest> requests) const override {
-    for (const ReadRequest& request : requests) {
-      check_within(request, size());
-      copy_bytes(bytes_.subspan(request.offset, request.into.size()), request.into.data());
-    }
+    read_from_memory(bytes_, requests);
     return true;
   }
 
@@ -111,9 +106,7 @@ class LocalStore final : public Store {
   std::optional<std::uint64_t> peek_version(std::string_view key) override {
     const KeyPath path(checked(key));
     FileStatus status;
-    if (path.context().call(&FileSystem::fstatat, AT_FDCWD, path.path().c_str(), status, 0) != 0) {
-      return 0;
-    }
+    if (path.context().stat(path.path(), status) != 0) return 0;
     const Mount mount = system_->mount_of(status, -1, path.path().c_str());
     return mount.is_local() ? std::optional(settled_version(status, mount)) : std::nullopt;
   }

@@ -103,7 +103,6 @@ class LocalTransaction final : public Transaction, public WritesFile {
 
   bool publish_draft(NewFile& drafted) {
     if (!drafted.finish(false)) return false;
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `drafted` is its file
     const Draft::Outcome outcome = draft_->publish(/*may_replace=*/!is_conditional_);
     if (outcome == Draft::Outcome::kPublished) return true;
     if (outcome == Draft::Outcome::kNoLinks) has_links_ = false;

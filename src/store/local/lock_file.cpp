@@ -33,9 +33,9 @@ LockFile::~LockFile() {
 }
 
 bool LockFile::try_take(WriterWait& wait) {
-  Result opened = open_to_write(context_, path_, O_RDWR | O_CREAT);
+  Result opened = open_work_file(context_, path_, O_RDWR | O_CREAT);
   const bool is_another_users = opened == -EACCES;
-  if (is_another_users) opened = open_to_write(context_, path_, O_RDONLY);
+  if (is_another_users) opened = open_work_file(context_, path_, O_RDONLY);
   if (opened == -EACCES) {
     // Whether it is locked cannot be seen.
     if (wait.waited() < kWriterTimeout) return false;

@@ -83,9 +83,7 @@ void NewFile::allocate_up_to(std::uint64_t end) {
   constexpr std::uint64_t kMaxExtra = 16 * kMiB;
   if (end <= allocated_ || end < kMinSize) return;
   if (FileStatus old; !allocates_) {
-    allocates_ = mount_.kind() == Mount::Kind::kExt4 &&
-                 context_.call(&FileSystem::fstatat, AT_FDCWD, key_.path().c_str(), old,
-                               AT_SYMLINK_NOFOLLOW) == -ENOENT;
+    allocates_ = mount_.kind() == Mount::Kind::kExt4 && context_.lstat(key_.path(), old) == -ENOENT;
   }
   if (!*allocates_) return;
   const std::uint64_t begin = std::exchange(allocated_, end + std::min(allocated_, kMaxExtra));
@@ -114,9 +112,7 @@ bool NewFile::finish(bool sync) {
   if (is_synced_ || (!sync && mount_.is_local())) return true;
   Result result = sync ? context_.call(&FileSystem::fsync, file_.descriptor()) : -ENOSYS;
   // Some FUSE mounts have nothing to sync, and store a file when it is closed.
-  if (result == -ENOSYS || result == -EINVAL || result == -EOPNOTSUPP) {
-    result = context_.call(&FileSystem::flush, file_.descriptor());
-  }
+  if (means_no_fsync(result)) result = context_.call(&FileSystem::flush, file_.descriptor());
   if (is_gone(result)) return false;
   context_.check("write the file", result);
   is_synced_ = sync;

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "os/paths.h"
+#include "runtime/settings.h"
 #include "store/contract.h"
 #include "store/key.h"
-#include "store/local/local_store.h"
+#include "store/local/folder.h"
 #include "store/local/work_files.h"
 
 namespace blazarr {
@@ -21,7 +22,10 @@ Spool::Spool(const KeyPath& beside) : beside_(beside.context()) {
   }
   // Not every file system has such files, and the folder may have yet to be made.
   const std::string path = temporary_path(beside_.path());
-  file_ = create_file(context, path, O_RDWR | O_EXCL, 0600);
+  const FileSystem::Result named = with_folders_made(context, path, setting::durable(), [&] {
+    return open_work_file(context, path, O_RDWR | O_CREAT | O_EXCL, 0600);
+  });
+  file_ = File(context, context.check("create '" + path + "'", named));
   context.check("unlink the spool file", context.call(&FileSystem::unlink, path.c_str()));
 }
 

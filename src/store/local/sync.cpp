@@ -30,8 +30,7 @@ bool are_on_one_local_disk(const FileContext& store, std::span<const std::string
   return std::ranges::all_of(folders, [&](std::string_view folder) {
     const KeyPath path(at_key(store, folder));
     FileStatus status;
-    if (store.call(&FileSystem::fstatat, AT_FDCWD, path.path().c_str(), status, 0) != 0)
-      return false;
+    if (store.stat(path.path(), status) != 0) return false;
     if (device) return device == status.st_dev;
     device = status.st_dev;
     return store.system->mount_of(status, -1, path.path().c_str()).is_local();
@@ -42,10 +41,7 @@ void sync_file(const FileContext& context) {
   const KeyPath key(context);
   const File file = open_for_reading(key.context(), AT_FDCWD, key.path().c_str());
   const FileSystem::Result result = file ? context.call(&FileSystem::fsync, file.descriptor()) : 0;
-  // Some FUSE mounts have nothing to sync.
-  if (result != -ENOSYS && result != -EINVAL && result != -EOPNOTSUPP) {
-    context.check("sync the file", result);
-  }
+  if (!means_no_fsync(result)) context.check("sync the file", result);
 }
 
 }  // namespace
@@ -60,18 +56,19 @@ void sync_files(Store& store, std::span<const std::string> keys,
     if (places.empty()) std::ranges::transform(keys, std::back_inserter(places), parent_of);
     if (are_on_one_local_disk(*context, places)) return sync_everything(store, places.front());
   }
-  const bool is_shared = count > kSyncsAtOnce / 2;
+  const auto sync_range = [&](std::int64_t begin, std::int64_t end) {
+    for (std::size_t i = begin; std::cmp_less(i, end); ++i) {
+      if (i < keys.size()) {
+        sync_file(at_key(*context, keys[i]));
+      } else {
+        store.sync_folder(folders[i - keys.size()]);
+      }
+    }
+  };
+  const bool is_few = count <= kSyncsAtOnce / 2;
   parallel_for(static_cast<std::int64_t>(count),
-               {.calling_thread_only = !is_shared, .io_concurrency = is_shared ? kSyncsAtOnce : 0},
-               [&](std::int64_t begin, std::int64_t end) {
-                 for (std::size_t i = begin; std::cmp_less(i, end); ++i) {
-                   if (i < keys.size()) {
-                     sync_file(at_key(*context, keys[i]));
-                   } else {
-                     store.sync_folder(folders[i - keys.size()]);
-                   }
-                 }
-               });
+               {.calling_thread_only = is_few, .io_concurrency = is_few ? 0 : kSyncsAtOnce},
+               sync_range);
 }
 
 void sync_everything(const Store& store, std::string_view folder) {

@@ -3,23 +3,12 @@
 #include <fmt/format.h>
 
 #include "os/process.h"
-#include "runtime/settings.h"
-#include "store/local/folder.h"
 
 namespace blazarr {
-
-using Result = FileSystem::Result;
 
 std::string temporary_path(const std::string& path) {
   // Random, since processes on several machines may share the folder and a process id.
   return fmt::format("{}.{:x}-{:.8}{}", path, process_id(), random_token(), kLockSuffix);
-}
-
-File create_file(const FileContext& context, const std::string& path, int flags, mode_t mode) {
-  const Result result = with_folders_made(context, path, setting::durable(), [&] {
-    return open_to_write(context, path, flags | O_CREAT, mode);
-  });
-  return {context, context.check("create '" + path + "'", result)};
 }
 
 // The name of a new link is always looked up anew, and no link to a folder is ever made.
@@ -31,11 +20,10 @@ bool names_file(const FileContext& context, const std::string& path, const FileS
                 Mount mount) {
   if (!mount.is_coherent()) refresh_name(context, path);
   FileStatus named;
-  const Result result =
-      context.call(&FileSystem::fstatat, AT_FDCWD, path.c_str(), named, AT_SYMLINK_NOFOLLOW);
+  const FileSystem::Result result = context.lstat(path, named);
   if (is_gone(result)) return false;
   context.check("examine the path", result);
-  return same_inode(named, status);
+  return named.st_dev == status.st_dev && named.st_ino == status.st_ino;
 }
 
 }  // namespace blazarr

@@ -23,9 +23,6 @@ inline std::string with_suffix(std::string_view path, std::string_view suffix) {
 // A name next to `path` that no other writer will choose.
 std::string temporary_path(const std::string& path);
 
-// Opens `path` with `O_CREAT`, and makes its folders if the system says that they are missing.
-File create_file(const FileContext& context, const std::string& path, int flags, mode_t mode);
-
 // Makes a network file system ask its server what `path` is now, and not its cache.
 void refresh_name(const FileContext& context, const std::string& path);
 

@@ -1,6 +1,5 @@
 // Values in memory. They never change, so a snapshot is the value itself.
 
-#include "base/bytes.h"
 #include "blazarr/store.h"
 #include "store/buffered_transaction.h"
 #include "store/key_table.h"
@@ -20,11 +19,7 @@ class MemoryValue final : public Snapshot, public Version {
   std::uint64_t version() const override { return number(); }
 
   bool read(std::span<const ReadRequest> requests) const override {
-    for (const ReadRequest& request : requests) {
-      check_within(request, size());
-      copy_bytes(ByteSpan(bytes_).subspan(request.offset, request.into.size()),
-                 request.into.data());
-    }
+    read_from_memory(bytes_, requests);
     return true;
   }
 

@@ -39,7 +39,6 @@ void finish_writing(const FileContext& context, File& file) {
 std::optional<std::string> npy_path(const Location& location) {
   if (!local_context(*location.store)) return {};
   std::string path = join_path(location.store->name(), location.path);
-
   if (!path.ends_with(".npy") || path_type(path) == PathType::directory) return {};
   return path;
 }

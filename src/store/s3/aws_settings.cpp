@@ -108,11 +108,6 @@ std::string find_endpoint(const S3Options& options, const Profile& profile, Conf
 
 }  // namespace
 
-bool names_credentials(const S3Options& options) {
-  return options.credentials ||
-         !first_given({options.key, options.secret, options.token, options.profile}).empty();
-}
-
 RemoteOptions with_aws_settings(RemoteOptions options) {
   S3Options& s3 = options.s3;
   const Profile profile = {.name = first_given({s3.profile, environment("AWS_DEFAULT_PROFILE"),

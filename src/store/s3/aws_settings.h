@@ -6,9 +6,6 @@
 
 namespace blazarr::remote {
 
-// Whether the options say whose credentials to use.
-bool names_credentials(const S3Options& options);
-
 // In the result, `s3.credentials` stands for all their sources, and is empty if there are none.
 // Throws `ArgumentError`.
 RemoteOptions with_aws_settings(RemoteOptions options);

@@ -10,9 +10,9 @@
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "store/http/digest.h"
+#include "store/http/remote_store.h"
 #include "store/http/xml.h"
 #include "store/key.h"
-#include "store/s3/aws_settings.h"
 #include "store/s3/credential_cache.h"
 #include "store/s3/signature.h"
 
@@ -116,10 +116,7 @@ Bucket::Place Bucket::parse_place(std::string_view text) {
   if (!is_word(place.bucket, "-._") || !is_valid_key(place.bucket)) {
     throw ArgumentError("a bucket's name has only letters, digits, '-', '.' and '_'");
   }
-  while (!text.empty()) {
-    const std::string_view part = take_until(text, '/');
-    if (!part.empty()) place.folder = folder_prefix(place.folder).append(part);
-  }
+  while (!text.empty()) place.folder = join_path(place.folder, take_until(text, '/'));
   check_folder(place.folder, place.bucket);
   return place;
 }

@@ -80,9 +80,7 @@ class ProbeObject {
   Response erase(const Headers& condition, bool is_cleanup = false) {
     Response response = bucket_.send(
         {.method = "DELETE", .key = key_, .headers = condition, .is_cleanup = is_cleanup});
-    if (condition.empty() && response.status == 404 && bucket_.is_missing(response)) {
-      response.status = 204;
-    }
+    if (condition.empty() && response.key_not_found()) response.status = 204;
     if (response.ok()) {
       etag_.reset();
       may_exist_ = false;

@@ -38,19 +38,16 @@ void MultipartUpload::send(const std::vector<std::pair<std::int64_t, Body>>& par
     }
     etags_.try_emplace(part.first);
   }
-  const auto send_part = [&](std::int64_t number, const Body& body) {
-    const Call call = {.method = "PUT",
-                       .key = key_,
-                       .query = {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
-                       .body = body};
-    etags_.at(number) = bucket_.send_or_fail("write", call).header("etag");
+  const auto send_parts = [&](std::int64_t begin, std::int64_t end) {
+    for (const auto& [number, body] : std::span(parts).subspan(begin, end - begin)) {
+      const Call call = {.method = "PUT",
+                         .key = key_,
+                         .query = {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
+                         .body = body};
+      etags_.at(number) = bucket_.send_or_fail("write", call).header("etag");
+    }
   };
-  parallel_for(std::ssize(parts), {.io_concurrency = bucket_.concurrency()},
-               [&](std::int64_t begin, std::int64_t end) {
-                 for (std::int64_t i = begin; i < end; ++i) {
-                   send_part(parts[i].first, parts[i].second);
-                 }
-               });
+  parallel_for(std::ssize(parts), {.io_concurrency = bucket_.concurrency()}, send_parts);
 }
 
 Response MultipartUpload::complete(Headers condition) {

@@ -1,5 +1,7 @@
 // A bucket as a store: listing, moving and erasing. S3 allows names that are no keys, such as the
 // "a/" that stands for a folder. Listings leave them out, and erasing takes them along.
+#include "store/s3/s3_store.h"
+
 #include <algorithm>
 #include <cerrno>
 
@@ -10,6 +12,7 @@
 #include "store/http/digest.h"
 #include "store/http/remote_store.h"
 #include "store/http/xml.h"
+#include "store/io_scheduler.h"
 #include "store/s3/aws_settings.h"
 #include "store/s3/conditional_write.h"
 #include "store/s3/s3_transaction.h"
@@ -164,12 +167,9 @@ class S3Store final : public RemoteStore {
   }
 
   void erase_one_by_one(const std::vector<std::string>& keys) {
-    parallel_for(std::ssize(keys), {.io_concurrency = concurrency()},
-                 [&](std::int64_t begin, std::int64_t end) {
-                   for (std::int64_t i = begin; i < end; ++i) {
-                     while (!s3_transaction(bucket_, keys[i])->commit_erase()) checkpoint();
-                   }
-                 });
+    IoScheduler(*this).for_each(std::ssize(keys), [&](std::int64_t i) {
+      while (!s3_transaction(bucket_, keys[i])->commit_erase()) checkpoint();
+    });
   }
 
   std::shared_ptr<Bucket> bucket_;

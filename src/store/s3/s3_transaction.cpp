@@ -61,8 +61,8 @@ class S3Transaction final : public Transaction {
     const Response response = size_ <= bucket_->part_size() ? put() : complete_upload();
     if (response.ok()) return succeed();
     // 404 is for an object that has gone, or for an upload that an earlier try completed.
-    const bool has_gone = response.status == 404 && bucket_->is_missing(response) &&
-                          (base() != nullptr || (upload_ && response.is_repeat));
+    const bool has_gone =
+        response.key_not_found() && (base() != nullptr || (upload_ && response.is_repeat));
     if (!has_gone && !is_conflict(response)) bucket_->fail_to("write", key_, response);
     return response.is_repeat && took_effect() ? succeed() : report_conflict();
   }
@@ -73,8 +73,7 @@ class S3Transaction final : public Transaction {
     if (base_ ? base() == nullptr : was_absent_) return true;
     const Response response = bucket_->send(
         {.method = "DELETE", .key = key_, .headers = condition(WriteRequest::kDelete)});
-    if (response.ok() || (response.status == 404 && bucket_->is_missing(response)))
-      return succeed();
+    if (response.ok() || response.key_not_found()) return succeed();
     if (!is_conflict(response)) bucket_->fail_to("erase", key_, response);
     return report_conflict();
   }

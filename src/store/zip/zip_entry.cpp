@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 #include <libdeflate.h>
 
-#include <mutex>
-
 #include "base/arithmetic.h"
-#include "base/bytes.h"
+#include "base/mutex.h"
 #include "base/text.h"
+#include "codec/compressors/contexts.h"
 #include "runtime/scratch.h"
 #include "runtime/settings.h"
 #include "store/contract.h"
@@ -109,15 +108,6 @@ class StoredMember final : public Member {
   }
 };
 
-struct Inflater {
-  std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state = {
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor};
-
-  Inflater() {
-    if (!state) throw std::bad_alloc();
-  }
-};
-
 // Never current: so no later call keeps its memory, and no forked child meets its mutex.
 class DeflatedMember final : public Member {
  public:
@@ -134,16 +124,13 @@ class DeflatedMember final : public Member {
   void fill(std::span<const ReadRequest> requests) const override {
     if (requests.size() == 1 && cover_in_order(requests, size())) {
       inflate(requests[0].into);
-      return;
-    }
-    const ByteSpan whole = inflated();
-    for (const ReadRequest& request : requests) {
-      copy_bytes(whole.subspan(request.offset, request.into.size()), request.into.data());
+    } else {
+      read_from_memory(inflated(), requests);
     }
   }
 
   ByteSpan inflated() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!inflated_) {
       if (size() > setting::max_chunk_bytes()) {
         throw LimitError(fmt::format("the zip member inflates to {}, over max_chunk_bytes ({})",
@@ -160,17 +147,17 @@ class DeflatedMember final : public Member {
     Scratch scratch;
     const MutableByteSpan stored = scratch.reserve(member().stored_size);
     read_stored(0, stored);
-    const Borrowed<Inflater> inflater;
-    if (libdeflate_deflate_decompress(inflater->state.get(), stored.data(), stored.size(),
-                                      into.data(), into.size(), nullptr) != LIBDEFLATE_SUCCESS) {
+    const Borrowed<DeflateDecoder> decoder;
+    if (libdeflate_deflate_decompress(decoder->get(), stored.data(), stored.size(), into.data(),
+                                      into.size(), nullptr) != LIBDEFLATE_SUCCESS) {
       throw CorruptChunkError("the zip member does not inflate to the size that it states");
     }
     const ReadRequest whole = {.into = into};
     check_crc({&whole, 1});
   }
 
-  mutable std::mutex mutex_;
-  mutable std::unique_ptr<std::byte[]> inflated_;
+  mutable Mutex mutex_;
+  mutable std::unique_ptr<std::byte[]> inflated_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

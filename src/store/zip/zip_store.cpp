@@ -14,7 +14,6 @@
 #include "store/contract.h"
 #include "store/local/claim.h"
 #include "store/local/folder.h"
-#include "store/local/local_store.h"
 #include "store/local/spool.h"
 #include "store/zip/zip_writer.h"
 
