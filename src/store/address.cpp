@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using enum Address::Kind;
 
-// In lower case. Empty unless the text starts with a word and a colon.
+// Returns the scheme in lower case, or "" unless the text starts with a word and a colon.
 std::string scheme_of(std::string_view text) {
   const std::string_view start = text.substr(0, text.find(':'));
   return start.size() < text.size() && is_word(start, "+-.") ? lower_case(start) : "";
@@ -32,7 +32,7 @@ std::optional<Address::Kind> kind_of_scheme(std::string_view scheme) {
   return std::nullopt;
 }
 
-// fsspec's `zip::s3://` and `zip://a::b.zip`, and the `a.zip|zip:` of URL pipelines.
+// Recognizes fsspec's `zip::s3://` and `zip://a::b.zip`, and the `a.zip|zip:` of URL pipelines.
 bool is_chained(std::string_view text) {
   if (is_url(text)) text = text.substr(0, text.find('?'));
   for (std::size_t at = 0; (at = text.find("::", at)) != std::string_view::npos; at += 2) {
@@ -51,7 +51,7 @@ bool is_chained(std::string_view text) {
       "into a local zip file, as in 'a.zip/inner'");
 }
 
-// As a shell does it: the name of no user stays as it is.
+// Expands `~` and `~user` as a shell does: an unknown user's name stays as it is.
 std::string expand_home(std::string_view path) {
   if (!path.starts_with('~')) return std::string(path);
   const std::size_t end = std::min(path.find('/'), path.size());
@@ -85,7 +85,7 @@ std::string path_of_file_url(std::string_view rest) {
           "absolute path follows three slashes: file:///data/a.zarr");
     }
   }
-  // netCDF tells by this that the folder is Zarr.
+  // netCDF adds "#mode=" to the URL of a folder that holds Zarr.
   if (!name_exists(expand_home(rest))) rest = rest.substr(0, rest.find("#mode="));
   std::string literal = expand_home(rest);
   std::string decoded = expand_home(remote::percent_decode(rest));

@@ -1,3 +1,4 @@
+// What the library needs of addresses beyond blazarr/address.h.
 #pragma once
 
 #include "blazarr/address.h"
@@ -9,7 +10,7 @@ namespace blazarr {
 // URLs.
 std::string local_path(std::string_view text);
 
-// The store that the address is in. Its `inside` is left to the caller.
+// Opens the store that holds the address. The caller resolves `address.inside`.
 std::shared_ptr<Store> open_store(const Address& address, bool read_only,
                                   const RemoteOptions& options = {});
 

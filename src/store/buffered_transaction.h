@@ -1,3 +1,4 @@
+// The base of a transaction whose store takes a new value all at once.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,6 @@
 
 namespace blazarr {
 
-// For a store that takes a new value all at once.
 class BufferedTransaction : public Transaction {
  public:
   void append(ByteSpan bytes) final {

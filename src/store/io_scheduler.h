@@ -14,17 +14,17 @@ class IoScheduler {
  public:
   explicit IoScheduler(const Store& store) : store_(store) {}
 
-  // Whether requests wait. If so, I/O threads fetch bytes into memory ahead of their decoding. If
-  // not, the thread that decodes a chunk fetches it, and only as much of it as the codec asks for.
+  // Whether requests have latency. If so, I/O threads fetch bytes ahead of their decoding. If not,
+  // the thread that decodes a chunk fetches only as much of it as the codec asks for.
   bool fetches_ahead() const { return requests_at_once() > 0; }
-  // Zero if requests do not wait.
+  // Zero for a store without latency.
   int requests_at_once() const { return store_.concurrency(); }
 
-  // Larger ranges are cut, to be fetched side by side.
+  // The largest request. A larger range is cut into requests that run in parallel.
   std::uint64_t request_bytes() const {
     return std::max(store_.request_cost().useful_bytes, 64 * kKiB);
   }
-  // Unwanted bytes that are cheaper to fetch than to leave out with another request.
+  // The largest gap between two ranges that is cheaper to fetch than to skip with another request.
   std::uint64_t gap_bytes() const {
     constexpr std::uint64_t kBytesPerSecond = 100 * kMiB;  // of one connection
     return std::max(16 * kKiB, store_.request_cost().latency.count() * kBytesPerSecond / 1'000'000);
@@ -40,7 +40,7 @@ class IoScheduler {
     return options;
   }
 
-  // Calls `item` on each number below `count`, in such a loop.
+  // Calls `item` on each number below `count`, in a loop with the options of `loop`.
   void for_each(std::int64_t count, FunctionRef<void(std::int64_t)> item,
                 const ParallelOptions& options = {}) const {
     parallel_for(count, loop(options), [&](std::int64_t begin, std::int64_t end) {

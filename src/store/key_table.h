@@ -20,7 +20,7 @@ namespace blazarr {
 
 // The base of what a `KeyTable` holds.
 struct Version {
-  // As `Snapshot::version`. Few are ever asked, so it is drawn only then.
+  // As `Snapshot::version`. It is seldom needed, so it is assigned on first use.
   std::uint64_t number() const {
     std::uint64_t known = lazy_number.load();
     if (known == 0) lazy_number.compare_exchange_strong(known, unique_number());
@@ -55,7 +55,8 @@ class KeyTable {
     return found == part.end() ? nullptr : found->second;
   }
 
-  // Gives `key` a value, or erases it with null, provided it has the version `expected`, if any.
+  // Gives `key` a value, or erases it if `value` is null. If `expected` is given and is not the
+  // key's latest version, nothing changes.
   CommitResult commit(const std::string& key, Pointer value,
                       const std::optional<Pointer>& expected) {
     Part& part = parts_[part_of(key)];
@@ -96,7 +97,7 @@ class KeyTable {
   }
   void unseal() { sealed_ = constant_; }
 
-  // Ends the table's use: no version is current any more, and what can be freed is.
+  // Marks every version as superseded, and drops the entries unless the table is constant.
   void retire() {
     sealed_ = true;
     for (Part& part : parts_) {
@@ -137,6 +138,7 @@ class KeyTable {
     }
   }
 
+  // Each part is guarded by the `LeafLock` of its own address.
   std::vector<Part> parts_;
   bool constant_;
   std::atomic<bool> sealed_;

@@ -28,7 +28,7 @@ void retry_on_conflict(FunctionRef<bool()> attempt) {
     }
     trace::count(trace::Counter::kConflicts);
     checkpoint();
-    // The clock's low bits are random enough to part writers that keep meeting.
+    // The clock's low bits are random enough to separate writers that keep colliding.
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
     std::this_thread::sleep_for(now %
                                 std::chrono::microseconds(1U << std::min(round, kMaxDoublings)));

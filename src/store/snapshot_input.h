@@ -1,3 +1,4 @@
+// Reads a snapshot on behalf of a codec, and starts again when another writer gets in the way.
 #pragma once
 
 #include "base/function_ref.h"
@@ -10,8 +11,8 @@ namespace blazarr {
 // Thrown by a read from a snapshot whose version can no longer be had.
 struct VersionGone : std::exception {};
 
-// Calls `attempt` until it returns true without throwing `VersionGone`. Another writer won each of
-// the other rounds, so the store as a whole makes progress.
+// Calls `attempt` until it returns true without throwing `VersionGone`. An attempt fails only
+// because another writer succeeded, so the store as a whole makes progress.
 void retry_on_conflict(FunctionRef<bool()> attempt);
 
 // A range of a snapshot, read when a codec asks for it.

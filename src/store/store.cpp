@@ -37,7 +37,7 @@ void Store::open_each(std::span<const std::string> keys,
 
 void Store::list(std::string_view folder, const std::function<void(std::string_view)>& visit) {
   const std::string base = folder_prefix(folder);
-  // Depth first, so that a cycle of links soon meets the system's limit.
+  // The walk is depth first, so that a cycle of links soon meets the system's limit.
   std::vector<std::string> pending = {std::string(folder)};
   while (!pending.empty()) {
     checkpoint();

@@ -1,4 +1,4 @@
-// What needs no server: signatures, addresses and options. The rest is in tests/python.
+// What needs no server: signatures, addresses and options. The rest is in http/ and s3/.
 
 #include "blazarr/remote.h"
 

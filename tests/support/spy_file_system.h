@@ -1,3 +1,4 @@
+// A file system that records the stores' system calls, and makes them fail.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -13,10 +14,10 @@
 
 namespace blazarr {
 
-// Notes each system call, and lets a test replace its result. For one thread.
+// Records each system call, and lets a test replace its result. Not thread-safe.
 class SpyFileSystem final : public FileSystem {
  public:
-  // Gives minus an errno to fail the call, or 0 to make it.
+  // Called before each system call. Returns minus an errno to fail the call, or 0 to let it run.
   std::function<Result(const std::string& call)> before = [](const std::string&) { return 0; };
   std::size_t max_transfer = SIZE_MAX;
   std::vector<std::string> calls;

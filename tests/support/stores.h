@@ -38,7 +38,7 @@ class FolderTest : public testing::Test {
     fs::remove_all(folder);
   }
 
-  // All that is below the folder, but for folders.
+  // The paths of all files below the folder.
   Names files() const {
     Names names;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {

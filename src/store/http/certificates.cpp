@@ -19,7 +19,7 @@
 namespace blazarr::remote {
 namespace {
 
-// Debian, Fedora, older Red Hat, SUSE, Alpine.
+// The files of Debian, Fedora, older Red Hat, SUSE and Alpine.
 constexpr std::array kSystemFiles = {
     "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
     "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};

@@ -7,13 +7,13 @@
 
 namespace blazarr::remote {
 
-// Either may be empty.
+// Where the certificates are. Either path may be empty.
 struct Certificates {
   std::string file = {};
   std::string folder = {};
 };
 
-// The file or folder `chosen`, or else what the environment names, or else the system's.
+// Returns the file or folder `chosen`, or else what the environment names, or else the system's.
 Certificates find_certificates(std::string_view chosen);
 
 // Makes a curl handle verify servers against `certificates` alone. Throws `StoreError`.

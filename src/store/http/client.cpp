@@ -19,7 +19,7 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kMaxConcurrency = 1024;
 constexpr int kMaxRedirects = 10;
-// A region, credentials and a checksum.
+// A request may have to be corrected for its region, its credentials and a checksum.
 constexpr int kMaxAdaptations = 3;
 constexpr Seconds kFirstDelay{0.1};
 constexpr Seconds kLongestDelay{20};
@@ -53,7 +53,7 @@ bool is_denied(const Response& response) {
          (response.error_code.empty() || response.error_code == "AccessDenied");
 }
 
-// S3 sends its status before it has joined parts or made a copy, and a failure in the body.
+// S3 sends a 200 before it has joined parts or made a copy, and reports a failure in the body.
 int status_of_late_failure(std::string_view code) {
   if (code == "PreconditionFailed") return 412;
   if (code == "ConditionalRequestConflict") return 409;
@@ -79,7 +79,8 @@ Seconds retry_after(const Response& response) {
   return date ? Seconds(*date - std::chrono::system_clock::now()) : Seconds();
 }
 
-// Doubles with each retry. Chance takes up to half off, to part requests that failed together.
+// Sleeps twice as long with each retry. Up to half is taken off at random, to separate requests
+// that failed together.
 void back_off(int retry, Seconds at_least) {
   const auto start = std::chrono::steady_clock::now();
   const double share = 0.5 + static_cast<double>(start.time_since_epoch().count() % 997) / 1994;
@@ -117,7 +118,7 @@ Client::Client(std::string name, const Client& other)
       forbidden_is_missing_(other.forbidden_is_missing_) {}
 
 Response Client::send(const Call& call) {
-  int sends = 0;  // of those that the server may have acted on
+  int sends = 0;  // counts only the requests that the server may have acted on
   for (int retry = 0;; ++retry) {
     TransientFailure failure(EIO, "");
     Seconds wait{};

@@ -1,4 +1,4 @@
-// The server behind a store: retries, redirects, the limit on requests, and what a status means.
+// The HTTP client of a remote store: retries, redirects, the request limit and what a status means.
 #pragma once
 
 #include <atomic>
@@ -17,35 +17,37 @@ namespace blazarr::remote {
 struct Call {
   std::string_view method = "GET";
   std::string_view key = {};
-  // Whether it goes to the bucket. The key then only names it in errors.
+  // Whether the request goes to the bucket itself. `key` is then used only in errors.
   bool is_for_bucket = false;
-  // Not encoded.
+  // The parameters, not yet percent-encoded.
   std::map<std::string, std::string> query = {};
-  // These follow a redirect to any host.
+  // Unlike the user's headers and the credentials, these follow a redirect to any host.
   Headers headers = {};
   Body body = {};
   Receiver* receiver = nullptr;
   // If given, a success counts only if its body is XML with this root.
   std::string_view result = {};
-  // For tidying up after a failure or a cancellation: it is brief, and cannot be cancelled.
+  // Whether the request tidies up after a failure or a cancellation. It then has short timeouts and
+  // few retries, and cannot be cancelled.
   bool is_cleanup = false;
 };
 
-// Thread-safe.
+// A subclass for each kind of server gives the requests their URL and credentials. Thread-safe.
 class Client {
  public:
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   virtual ~Client() = default;
 
-  // It holds no secret.
+  // The store's name, which holds no secret.
   const std::string& name() const { return name_; }
   int concurrency() const { return *concurrency_; }
 
-  // The same for services that reach the same data. It ends in `/` and holds no secret.
+  // A name shared by clients that reach the same data. It ends in `/` and holds no secret.
   virtual std::string identity() const = 0;
 
-  // The first response that another try would not change. Throws `StoreError` if there is none.
+  // Sends the request, again after each transient failure, and returns the response, whatever its
+  // status. Throws `StoreError` if the retries run out.
   Response send(const Call& call);
 
   // Whether the response says that the key has no value.
@@ -55,12 +57,12 @@ class Client {
   [[noreturn]] void fail_to(std::string_view action, std::string_view key,
                             const Response& response) const;
 
-  // `send`, which then fails unless the response is a success.
+  // As `send`, but calls `fail_to` unless the response is a success.
   Response send_or_fail(std::string_view action, const Call& call);
 
   RetryLimit read_conflicts, write_conflicts;
 
-  // How the server takes the ETag in the If-Match of a read. It is unknown until one has passed.
+  // How the server takes the ETag in a read's If-Match. It is unknown until such a read succeeds.
   enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };
   std::atomic<EtagForm> etag_form = EtagForm::kUnknown;
 
@@ -77,7 +79,7 @@ class Client {
   // Learns from a refusal, and says whether the request should now be sent again.
   virtual bool adapt_to(const Request& /*request*/, const Response& /*refusal*/) { return false; }
 
-  // What the server said, and any advice. It holds no secret.
+  // Describes a failed response for an error message, without any secret.
   virtual std::string explain(const Response& response) const;
 
  private:
@@ -87,7 +89,7 @@ class Client {
   std::string name_;
   Headers headers_;
   TransferOptions transfer_;
-  // Services that point to the same number share that many requests.
+  // Clients that share this pointer share one limit on requests in flight.
   std::shared_ptr<const int> concurrency_;
   int retries_;
   bool forbidden_is_missing_;

@@ -34,7 +34,7 @@ class IdleConnections {
     idle_.reserve(capacity_ + 1);
   }
 
-  // The one that was used last, which is the most likely to be still open.
+  // Takes the connection that was used last, which is the most likely to be still open.
   Owned take(const std::string& destination) {
     const MutexLock lock(mutex_);
     const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Owned& handles) {

@@ -10,7 +10,7 @@ namespace blazarr::remote {
 // one request, and start without options.
 class Connection {
  public:
-  // Those with an equal `destination` can take each other's place.
+  // Reuses an idle connection with the same `destination`, if there is one.
   explicit Connection(std::string destination);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;

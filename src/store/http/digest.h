@@ -1,4 +1,4 @@
-// Hashes, from libcrypto. They are returned as bytes.
+// Hashes, from libcrypto. They are returned as raw bytes.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ std::string hmac_sha256(std::string_view key, std::string_view text);
 std::string md5(const Body& body);
 inline std::string md5(std::string_view text) { return md5(Body::of(text)); }
 
-// In lower case.
+// Two lower-case hexadecimal digits for each byte.
 std::string hex(std::string_view bytes);
 
 }  // namespace blazarr::remote

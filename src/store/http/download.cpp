@@ -18,7 +18,7 @@
 namespace blazarr::remote {
 namespace {
 
-// From a server that ignores ranges, a value this small is kept, or each read would fetch it again.
+// If a server ignores ranges, a value up to this size is kept, or each read would fetch it again.
 constexpr std::uint64_t kMaxKeptUnasked = 4 * kMiB;
 // The best that deflate can do is 258 bytes for two bits.
 constexpr std::uint64_t kMaxDeflateRatio = 1032;
@@ -28,7 +28,7 @@ struct ContentRange {
   std::optional<std::uint64_t> total;
 };
 
-// "bytes 0-9/100", or "bytes 0-9/*".
+// Parses "bytes 0-9/100" or "bytes 0-9/*".
 std::optional<ContentRange> content_range(const Response& response) {
   std::string_view text = response.header("content-range");
   if (lower_case(take_until(text, ' ')) != "bytes") return std::nullopt;
@@ -39,10 +39,10 @@ std::optional<ContentRange> content_range(const Response& response) {
   return ContentRange{.range = {.offset = *first, .size = *last - *first + 1}, .total = total};
 }
 
-// Throws for any other encoding.
+// Throws if the body has an encoding other than gzip.
 bool is_gzip(const Response& response) {
   const std::string encoding = lower_case(response.header("content-encoding"));
-  // The last is about an upload, and some servers keep it with the object.
+  // "aws-chunked" describes an upload, but some servers keep it with the object.
   if (encoding.empty() || encoding == "identity" || encoding == "aws-chunked") return false;
   if (encoding == "gzip" || encoding == "x-gzip") return true;
   throw StoreError(EIO, fmt::format("the server sends the content encoding '{:.40}'", encoding));
@@ -62,7 +62,7 @@ void check_status(const Response& response) {
       fmt::format("the server sends the value only whole, and it is over {}", format_size(limit)));
 }
 
-// Returns the size of what it has put into `decoded`, or nothing if that is over `limit`.
+// Decodes gzip members into `decoded`, and returns their size, or nothing if that is over `limit`.
 std::optional<std::uint64_t> gunzip(std::string_view members, std::uint64_t limit,
                                     Buffer<std::byte>& decoded) {
   const DeflateDecoder decoder;
@@ -184,7 +184,7 @@ void FirstDownload::end() {
 }
 
 void FirstDownload::hold_gunzipped() {
-  // Decoding needs all of a value in memory, so those that are larger than planned take turns.
+  // Decoding needs all of a value in memory, so values over `max_in_memory` take turns.
   struct Turn {
     Semaphore semaphore{1};
   };
@@ -217,7 +217,7 @@ void FirstDownload::keep_whole(ByteSpan value) {
   }
 }
 
-// The caller has made room for what it asked for.
+// The caller has budgeted for the size that it asked for.
 std::uint64_t FirstDownload::max_in_memory() const { return std::max(size_to_ask(first_), kMiB); }
 
 std::uint64_t FirstDownload::max_unknown_size() const {
@@ -233,7 +233,7 @@ bool RangeDownload::begin(const Response& head) {
       ContentRange{.range = {.offset = 0, .size = version_.size}, .total = head.content_length()};
   if (head.status == 206) sent = content_range(head);
   if (!sent) throw TransientFailure(EIO, "the response has no valid Content-Range");
-  // Not every server heeds If-Match.
+  // Some servers ignore If-Match, so the version is compared here too.
   outcome = Outcome::kChanged;
   if (ObjectVersion::of(head, sent->total.value_or(version_.size)).differs_from(version_)) {
     return false;

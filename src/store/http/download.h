@@ -1,4 +1,4 @@
-// What becomes of the response to a GET, whether or not the server did as it was asked.
+// Receives the body of a GET, whether or not the server sent the range that it was asked for.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@
 
 namespace blazarr::remote {
 
-// What tells the versions of an object apart. A server may leave out either text.
+// What tells the versions of an object apart. A server may leave out the ETag or the date.
 struct ObjectVersion {
   std::uint64_t size = 0;
   std::string etag = {};
@@ -19,7 +19,7 @@ struct ObjectVersion {
 
   static ObjectVersion of(const Response& response, std::uint64_t size);
 
-  // Whether it is a tag that `If-Match` takes.
+  // `If-Match` takes only a strong ETag.
   bool has_strong_etag() const { return !etag.empty() && !etag.starts_with("W/"); }
   bool differs_from(const ObjectVersion& other) const;
 };
@@ -28,7 +28,7 @@ struct ObjectVersion {
 std::string range_header(FirstRead first);
 std::string range_header(ByteRange range);
 
-// The response to the request that opens a key.
+// Receives the response to the request that opens a key.
 class FirstDownload final : public Receiver {
  public:
   explicit FirstDownload(FirstRead first) : first_(first) {}
@@ -37,12 +37,13 @@ class FirstDownload final : public Receiver {
   bool take(ByteSpan piece) override;
   void end() override;
 
-  // Nothing if a response to a range does not tell the value's size: ask for the whole instead.
+  // The value's size. Nothing if the response to a range does not tell it: the caller then asks for
+  // the whole value.
   std::optional<std::uint64_t> size;
   // The part of the value that `bytes` has. It may be empty.
   ByteRange held;
   Buffer<std::byte> bytes;
-  // The whole value instead, if the server sent it unasked and the budget has no room for it.
+  // The whole value, in place of `bytes`, if the server sent it unasked and it is too large.
   std::unique_ptr<SpooledValue> spooled;
 
  private:
@@ -59,7 +60,7 @@ class FirstDownload final : public Receiver {
   std::string unsized_body_;
 };
 
-// The response to a request for a range of one version, which goes straight to its place.
+// Receives a range of one version, straight into the buffer of the `ReadRequest`.
 class RangeDownload final : public Receiver {
  public:
   enum class Outcome : std::uint8_t { kReceived, kChanged, kEncoded };

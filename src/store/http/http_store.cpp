@@ -11,10 +11,11 @@ class WebClient final : public Client {
  public:
   WebClient(Url folder, const RemoteOptions& options)
       : Client(folder.origin() + folder.path, options), folder_(std::move(folder)) {
-    // What a server sends may depend on any of these.
-    std::string asker = folder_.login + '\n' + folder_.query;
-    for (const auto& [name, value] : options.headers) asker += '\n' + name + ':' + value;
-    identity_ = hex(sha256(asker)) + '@' + folder_.origin() + percent_decode(folder_.path) + '/';
+    // What a server sends may depend on the login, the query and the headers.
+    std::string credentials = folder_.login + '\n' + folder_.query;
+    for (const auto& [name, value] : options.headers) credentials += '\n' + name + ':' + value;
+    identity_ =
+        hex(sha256(credentials)) + '@' + folder_.origin() + percent_decode(folder_.path) + '/';
   }
 
   std::string identity() const override { return identity_; }

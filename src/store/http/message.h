@@ -12,13 +12,15 @@
 
 namespace blazarr::remote {
 
-// By name, in lower case.
+// The names are in lower case.
 using Headers = std::map<std::string, std::string, std::less<>>;
 
-// Throws `ArgumentError` for what could add a line to a request. It never repeats the value.
+// Throws `ArgumentError` for a header that could add a line to a request. The error never repeats
+// the value.
 void check_header(std::string_view name, std::string_view value);
 
-// A user's headers. Throws `ArgumentError`, also for those that only the store may set.
+// Checks and normalizes a user's headers. Throws `ArgumentError`, also for a header that only the
+// store may set.
 Headers user_headers(const std::map<std::string, std::string>& given);
 
 // An ETag without the quotes around it, as some servers want it in If-Match.
@@ -43,9 +45,9 @@ struct Request {
 struct Response {
   int status = 0;
   Headers headers = {};
-  // The body, unless a `Receiver` took it. That of a failure is cut short.
+  // The body, unless a `Receiver` took it. The body of a failure may be cut short.
   std::string text = {};
-  // From the body of a failure in S3's form.
+  // These two come from the body of a failure, if that is one of S3's XML errors.
   std::string error_code = {};
   std::string error_message = {};
   // Whether an earlier try of the request may have had its effect.
@@ -54,7 +56,7 @@ struct Response {
   bool ok() const { return status / 100 == 2; }
   // Whether this is a 404 for the key, and not for its bucket.
   bool key_not_found() const { return status == 404 && error_code != "NoSuchBucket"; }
-  // Empty if it is absent.
+  // Returns "" for an absent header.
   std::string_view header(std::string_view name) const;
   std::optional<std::uint64_t> content_length() const;
 };
@@ -78,7 +80,7 @@ class Receiver {
   virtual bool begin(const Response& head) = 0;
   virtual bool take(ByteSpan bytes) = 0;
 
-  // The body has ended, and more was wanted.
+  // Called when the body has ended, unless `begin` or `take` returned false.
   virtual void end() = 0;
 };
 

@@ -1,11 +1,12 @@
-// OpenSSL frees its state when the process exits, while other threads may still be reading.
+// Keeps OpenSSL from freeing its state at the process's exit while other threads still use it.
 #pragma once
 
 #include <atomic>
 
 namespace blazarr::remote {
 
-// Held while OpenSSL is in use, which an exit waits for. Throws `CancelledError` once it has begun.
+// Held while OpenSSL is in use. An exit waits up to a second for the holders. The constructor
+// throws `CancelledError` once the exit has begun.
 class OpensslExitGuard {
  public:
   OpensslExitGuard();
@@ -13,7 +14,7 @@ class OpensslExitGuard {
   OpensslExitGuard& operator=(const OpensslExitGuard&) = delete;
   ~OpensslExitGuard() { --holders_; }
 
-  // Throws likewise. A holder that waits calls this now and then.
+  // Throws `CancelledError` once the exit has begun. A holder that waits calls this now and then.
   static void check();
 
  private:

@@ -73,7 +73,7 @@ std::optional<ByteSpan> RemoteObject::in_memory() const {
   return bytes_.span().first(size());
 }
 
-// Without a strong tag, only opening it again is safe, and that costs no more.
+// Without a strong ETag the caller must open the key again, which costs no more than this check.
 bool RemoteObject::is_current() const {
   if (!version_.has_strong_etag()) return false;
   const std::shared_ptr<const RemoteObject> latest = open(client_, key_, {});
@@ -126,7 +126,7 @@ bool RemoteObject::fetch(ReadRequest request) const {
   return true;
 }
 
-// A 412 is a new version, or else a server that wants its ETags unquoted.
+// Sends a read with If-Match. A 412 means a new version, or a server that wants its ETags unquoted.
 Response RemoteObject::send_if_current(Call call) const {
   using Form = Client::EtagForm;
   if (!version_.has_strong_etag()) return client_->send(call);

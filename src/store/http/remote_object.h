@@ -10,7 +10,7 @@
 
 namespace blazarr::remote {
 
-// The header in which S3 keeps the names of an object's last writes: see lineage.h.
+// The header that holds an object's write history: see store/s3/conditional_write.h.
 inline constexpr std::string_view kWriteHistoryHeader = "x-amz-meta-blazarr-writes";
 
 class RemoteObject final : public Snapshot {
@@ -43,7 +43,7 @@ class RemoteObject final : public Snapshot {
   std::string key_;
   ObjectVersion version_;
   std::string write_history_;
-  // The response's Date, and by how much the server may have looked at the key earlier.
+  // The response's Date, and how much earlier than that the server may have read the key.
   std::string date_;
   std::chrono::seconds age_;
   ByteRange held_;

@@ -1,4 +1,4 @@
-// The stores on a network, which all read alike.
+// The base of the HTTP and S3 stores, which read alike.
 #pragma once
 
 #include "base/ascii.h"

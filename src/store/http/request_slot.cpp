@@ -17,7 +17,7 @@ struct RequestSlot::Table {
   };
 
   Mutex mutex;
-  // Only of the owners that are busy.
+  // An owner has an entry only while it has slots that are taken or waited for.
   std::map<const void*, Slots> slots GUARDED_BY(mutex);
 };
 
@@ -27,7 +27,7 @@ RequestSlot::RequestSlot(const void* owner, int limit)
     const MutexLock lock(table_.mutex);
     Table::Slots& slots = table_.slots[owner];
     ++slots.waiting;
-    // The call that a signal handler interrupted may hold the last one.
+    // A signal handler does not wait, since the call that it interrupted may hold the last slot.
     const bool is_free = slots.freed.wait_for(table_.mutex, kCheckpointInterval, [&] {
       return slots.taken < limit || is_handling_interrupt();
     });

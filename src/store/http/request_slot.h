@@ -3,10 +3,10 @@
 
 namespace blazarr::remote {
 
-// One of the `limit` that `owner` has. A forked child starts with all of them free.
+// Holds one of the `limit` slots that `owner` has. A forked child starts with all of them free.
 class RequestSlot {
  public:
-  // Waits for one, and can be interrupted meanwhile.
+  // Waits for a free slot, and can be interrupted meanwhile.
   RequestSlot(const void* owner, int limit);
   RequestSlot(const RequestSlot&) = delete;
   RequestSlot& operator=(const RequestSlot&) = delete;

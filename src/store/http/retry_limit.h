@@ -1,5 +1,5 @@
-// Callers start again, without limit, when a key has changed under them. That ends only if the
-// server tells versions apart, so this notices one that does not.
+// Stops endless retries. Callers start again, without limit, when a key has changed under them.
+// That ends only if the server tells versions apart, so this notices a server that does not.
 #pragma once
 
 #include <chrono>
@@ -9,13 +9,13 @@
 
 namespace blazarr::remote {
 
-// Counts the setbacks that each key has had in a row. Thread-safe.
+// Counts the conflicts that each key has had in a row. Thread-safe.
 class RetryLimit {
  public:
   using Time = std::chrono::steady_clock::time_point;
 
-  // Notes a setback of an attempt that `began` then, and says whether to give up. Attempts that
-  // overlap count as one. The count starts again when the `version` is another.
+  // Records a conflict of an attempt that started at `began`, and returns whether to give up.
+  // Attempts that overlap count as one. The count starts again when `version` changes.
   [[nodiscard]] bool exhausted(const std::string& key, Time began, std::string_view version);
 
   void note_success(const std::string& key);
@@ -27,6 +27,7 @@ class RetryLimit {
     int length = 0;
   };
 
+  // Guarded by `LeafLock(this)`.
   std::map<std::string, Streak> streaks_;
 };
 

@@ -32,7 +32,7 @@ constexpr auto kAliases = std::to_array<Pair>({
     {"config_kwargs.s3.addressing_style", "addressing_style"},
 });
 
-// Those of fsspec and botocore that cannot change what is read or written.
+// Options of fsspec and botocore that cannot change what is read or written.
 constexpr auto kWithoutEffect = std::to_array<std::string_view>(
     {"asynchronous", "config_kwargs.retries.mode", "default_cache_type", "default_fill_cache",
      "skip_instance_cache", "use_listings_cache"});
@@ -50,7 +50,7 @@ std::optional<std::string_view> look_up(std::span<const Pair> table, std::string
   return found != table.end() ? std::optional(found->second) : std::nullopt;
 }
 
-// An option as it was given. Each `read_as` takes its value if it has that name, and says so.
+// An option as the user gave it. `read_as` parses its value if it has that name, and says so.
 class GivenOption {
  public:
   GivenOption(std::string_view name, std::string_view value)

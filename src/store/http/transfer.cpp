@@ -9,7 +9,6 @@
 
 #include "base/arithmetic.h"
 #include "base/ascii.h"
-#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "os/process.h"
 #include "runtime/parallel.h"
@@ -27,6 +26,7 @@ constexpr std::uint64_t kMaxHead = kMiB;
 // To read this much of an unwanted body is cheaper than to connect again.
 constexpr std::uint64_t kMaxDrained = 64 * kKiB;
 // A server that refuses a larger upload may close the connection before its response can be read.
+// "Expect: 100-continue" lets it refuse first.
 constexpr std::uint64_t kMaxBodyWithoutExpect = 256 * kKiB;
 constexpr long kBufferSize = 256 * kKiB;
 
@@ -259,7 +259,7 @@ class Transfer {
   std::array<char, CURL_ERROR_SIZE> detail_ = {};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> header_lines_{nullptr,
                                                                             &curl_slist_free_all};
-  // Last, so that libcurl has let go of the other members before they end.
+  // This member is last, so that libcurl has let go of the others before they are destroyed.
   Connection connection_;
 };
 

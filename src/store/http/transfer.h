@@ -12,17 +12,18 @@ struct TransferOptions {
   Certificates certificates;
   std::chrono::duration<double> connect_timeout;
   std::chrono::duration<double> read_timeout;
-  // Whether it stops at checkpoints.
+  // Whether the transfer runs checkpoints.
   bool is_cancellable = true;
 };
 
-// Gives a successful body to `receiver`, if there is one. Adds to `sends` each time that the
-// request goes out: libcurl repeats one by itself if a reused connection closes without a response.
-// Throws `TransientFailure`, or `StoreError` if another try would fail too.
+// Sends the request, and gives a successful body to `receiver`, if there is one. Adds 1 to `sends`
+// each time that the request goes out: libcurl repeats a request by itself if a reused connection
+// closes without a response. Throws `TransientFailure`, or `StoreError` if another try would fail
+// too.
 Response transfer(const Request& request, Receiver* receiver, const TransferOptions& options,
                   int& sends);
 
-// Nothing if it is no HTTP date.
+// Returns nothing unless `text` is an HTTP date.
 std::optional<std::chrono::system_clock::time_point> parse_http_date(std::string_view text);
 
 }  // namespace blazarr::remote

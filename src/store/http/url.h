@@ -10,7 +10,7 @@ namespace blazarr::remote {
 // All parts but `login` are percent-encoded.
 struct Url {
   std::string scheme = {};
-  // In lower case, with its port unless that is the scheme's.
+  // The host in lower case, with its port unless that is the scheme's default.
   std::string host = {};
   std::string path = {};
   std::string query = {};
@@ -18,14 +18,15 @@ struct Url {
   std::string login = {};
 
   std::string origin() const { return scheme + "://" + host; }
-  // Without the login.
+  // The whole URL, without the login.
   std::string text() const { return origin() + path + (query.empty() ? "" : "?") + query; }
 };
 
-// Nothing unless it is an http or https address. With a `base`, it may be relative.
+// Returns nothing unless `text` is an http or https URL. With a `base`, it may be relative.
 std::optional<Url> parse_url(std::string_view text, const Url* base = nullptr);
 
-// The address of a folder, with no final `/`. Throws `ArgumentError`, which calls it `what`.
+// Parses the URL of a folder, and drops any final `/`. Throws `ArgumentError`, whose message calls
+// the URL `what`.
 Url parse_folder_url(std::string_view text, std::string_view what);
 
 // Encodes all but letters, digits, `-._~` and the characters of `kept`.

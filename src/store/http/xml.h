@@ -1,4 +1,4 @@
-// The little XML that S3 speaks.
+// The little XML that S3 speaks. Its errors also reach an HTTP store whose URL leads into a bucket.
 #pragma once
 
 #include <memory>
@@ -20,10 +20,10 @@ class Xml {
   // The name of the root element. Empty if the text is no whole document.
   std::string_view root() const;
 
-  // Of the root's first `child`. Empty if there is none.
+  // The text of the root's first `child`. Empty if there is none.
   std::string text(const char* child) const;
 
-  // Of `field` in each `child` of the root.
+  // The text of `field` in each `child` of the root.
   std::vector<std::string> texts(const char* child, const char* field) const;
 
  private:

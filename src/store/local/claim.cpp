@@ -26,7 +26,8 @@ Claim::Claim(const KeyPath& key, Options options)
     }
     heartbeat_.emplace(folder_);
     if (setting::locking()) lock_.emplace(key_);
-    // Those of a killed writer. One that is alive does without them.
+    // Remove the drafts that a killed writer may have left. A living writer that loses its draft
+    // takes a claim.
     for (const std::string_view suffix : {kDraftSuffix, kReadySuffix}) {
       context_.call(&FileSystem::unlink, with_suffix(key_.path(), suffix).c_str());
     }
@@ -83,7 +84,7 @@ bool Claim::create() {
   if (!file().finish(false)) return false;
   const Result result = context_.call(&FileSystem::link, path_.c_str(), key_.path().c_str());
   if (means_no_links(result)) return rename_to_key();
-  // NFS gives either for a request that it sent twice.
+  // NFS gives either error for a successful request that it sent twice.
   if (result == -EEXIST || is_gone(result)) {
     return names_file(context_, key_.path(), file().status(), file().mount());
   }
@@ -100,7 +101,7 @@ bool Claim::rename_to_key() {
 }
 
 // An `unlink` of the key would go through even if the claim was lost. So the key is renamed into a
-// folder of our own, which whoever takes the claim over must remove.
+// folder inside the claim, which a writer that takes the claim over must remove first.
 bool Claim::erase() {
   FileStatus status;
   Result result = context_.lstat(key_.path(), status);
@@ -124,7 +125,7 @@ bool Claim::erase() {
 // A failure here leaves at worst a claim that the next writer takes over.
 void Claim::release() {
   lock_.reset();
-  file_.reset();  // first, since NFS only renames a file that is open
+  file_.reset();  // closed first, since NFS would only rename a file that is still open
   if (std::exchange(has_path_, false)) context_.call(&FileSystem::unlink, path_.c_str());
   heartbeat_.reset();
   if (std::exchange(has_folder_, false)) context_.call(&FileSystem::rmdir, folder_.c_str());

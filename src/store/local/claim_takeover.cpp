@@ -16,11 +16,11 @@ namespace {
 using Result = FileSystem::Result;
 
 constexpr std::chrono::milliseconds kPollInterval{50};
-// A claim is empty only for a moment before its file is made, and after that is committed.
+// A living writer's claim is empty only briefly: before its file is made, and after its commit.
 constexpr std::chrono::milliseconds kEmptyTimeout{250};
 
-// A killed job leaves many claims, and it is enough to wait for one: a claim that was last touched
-// when an abandoned one was has been quiet for as long.
+// When the claim that last timed out was last touched. A killed job leaves many claims, and it is
+// enough to wait for one: the others that were last touched then have been quiet for as long.
 constinit std::atomic<std::chrono::system_clock::time_point> latest_abandoned;
 
 std::string machine_prefix(FileSystem& system) {
@@ -51,7 +51,8 @@ bool ClaimTakeover::clear_if_abandoned() {
   return last_state_ && is_abandoned(*last_state_, now - changed_at_) && clear(*last_state_);
 }
 
-// A network file system asks its server for an `open`, and may answer a `stat` from its cache.
+// The folder is opened because a network file system asks its server for an `open`, but may answer
+// a `stat` from its cache.
 auto ClaimTakeover::read_state() const -> std::optional<ClaimState> {
   const Result opened = open_work_file(context_, folder_, O_RDONLY | O_DIRECTORY);
   if (is_gone(opened)) return std::nullopt;
@@ -68,7 +69,7 @@ auto ClaimTakeover::read_state() const -> std::optional<ClaimState> {
   return state;
 }
 
-// Only our own clock measures time. Those of other machines may be far off.
+// `quiet` is measured by our own clock, since the clocks of other machines may be far off.
 bool ClaimTakeover::is_abandoned(const ClaimState& state, Clock::duration quiet) const {
   const auto is_dead = [&](const FolderEntry& entry) {
     return has_ended(*context_.system, entry.name);
@@ -95,7 +96,7 @@ bool ClaimTakeover::clear(const ClaimState& state) const {
   // An `rmdir` fails on NFS while a paused process on this machine has the owner's file open.
   if (result == 0) return context_.call(&FileSystem::rmdir, folder_.c_str()) == -ENOTEMPTY;
   if (result == -EACCES || result == -EPERM) {
-    // It is another user's. Moving it aside also leaves that owner nothing to rename.
+    // The claim is another user's. Moving the folder aside also leaves its owner nothing to rename.
     result = context_.call(&FileSystem::rename, folder_.c_str(), temporary_path(folder_).c_str());
   }
   if (!is_gone(result) && result != -ENOTEMPTY) context_.check("remove '" + folder_ + "'", result);

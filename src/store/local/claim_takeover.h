@@ -1,4 +1,4 @@
-// Decides when the owner of a claim has gone, and clears the claim. See claim.h.
+// Decides when the owner of a claim has gone, and clears the claim. The protocol is in claim.h.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace blazarr {
 
-// For the file in a claim: this machine, this process, and a part that is never used again.
+// Makes a name for the file in a claim, from this machine, this process and a random part.
 std::string new_owner_name(FileSystem& system);
 
 class ClaimTakeover {
@@ -18,8 +18,8 @@ class ClaimTakeover {
   ClaimTakeover(const FileContext& context, const std::string& folder)
       : context_(context), folder_(folder) {}
 
-  // Called again and again while the claim is another's. True if the folder is still there and has
-  // no owner, so that the caller may move in.
+  // Called repeatedly while another writer has the claim. Returns true if the folder is still there
+  // but has no owner any more, so that the caller may put its own file in it.
   bool clear_if_abandoned();
 
  private:

@@ -1,5 +1,5 @@
-// What a snapshot or a transaction also derives from if its value is one local file, which can be
-// read ahead, and which a GPU can read or write by itself.
+// Extra interfaces of a snapshot or transaction whose value is one local file. They let the file be
+// read ahead, and let a GPU read or write it directly.
 #pragma once
 
 #include <cstdint>

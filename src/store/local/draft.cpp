@@ -9,7 +9,7 @@ namespace {
 
 using Result = FileSystem::Result;
 
-// What cannot be examined counts as being there.
+// A path that cannot be examined counts as existing.
 bool exists(const KeyPath& key, std::string_view suffix) {
   FileStatus status;
   return key.context().lstat(with_suffix(key.path(), suffix), status) != -ENOENT;
@@ -43,10 +43,10 @@ Draft::Draft(const KeyPath& key, bool syncs, bool durable) : key_(key), context_
   file_.emplace(key, File(context_, context_.check("create a file", opened)), syncs);
 }
 
-// If the name is another writer's by now, that one only has to take a claim.
+// The name may be another writer's draft by now. Removing it only makes that writer take a claim.
 Draft::~Draft() {
   if (path_.empty() || (file_ && file_->is_inherited())) return;
-  file_.reset();  // first, since NFS only renames a file that is open
+  file_.reset();  // closed first, since NFS would only rename a file that is still open
   context_.call(&FileSystem::unlink, path_.c_str());
 }
 

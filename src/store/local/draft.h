@@ -1,15 +1,4 @@
-// A new value that does not build on the old one. It is published without a `Claim`, which costs
-// several times as much as all else in the write of a small chunk.
-//
-// 1. Write a file with no name, or where there are none, `<key>.__draft.__lock`.
-// 2. Link it to the key. If that exists, link it to `<key>.__ready.__lock` and rename that. A link
-//    is made from the descriptor, so only a whole file ever has either name.
-// 3. A writer who read the key before that could still undo it. So look for a claim or lock file,
-//    and then at the key. With no such file, and the key still ours, all who come later see it.
-//
-// Whenever another writer is in the way, the caller takes a claim and commits a copy. A file system
-// that caches names cannot answer step 3, so there a draft only makes keys that are absent: a claim
-// that saw none commits by `link` too, and one of the two fails.
+// Publishes a value that does not build on the old one, without a claim. See claim.h.
 #pragma once
 
 #include "store/local/new_file.h"
@@ -20,8 +9,8 @@ class Draft {
  public:
   enum class Outcome : std::uint8_t {
     kPublished,
-    kBlocked,  // by another writer, before or after it took effect
-    kNoLinks,  // on this file system
+    kBlocked,  // another writer is in the way; the value may have been published all the same
+    kNoLinks,  // the file system has no hard links
   };
 
   // `key` must outlive this.
@@ -33,7 +22,7 @@ class Draft {
   // Null if the write needs a claim.
   NewFile* file() { return file_ ? &*file_ : nullptr; }
 
-  // Once the file is finished.
+  // Gives the file the key's name. `NewFile::finish` must have been called.
   Outcome publish(bool may_replace);
 
  private:
@@ -47,7 +36,8 @@ class Draft {
   std::optional<NewFile> file_;
 };
 
-// Erases a key without a claim, as a draft is published. False if it takes one after all.
+// Erases a key without a claim, with the same checks as a draft. Returns false if another writer is
+// in the way, so that the caller must take a claim after all.
 bool try_erase_unclaimed(const KeyPath& key);
 
 }  // namespace blazarr

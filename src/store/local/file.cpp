@@ -22,8 +22,8 @@ Span next_transfer(Span rest) {
   return rest.first(std::min(rest.size(), kMaxTransfer));
 }
 
-// Reads as much of the start as the page cache has, and returns how much. Any fault is left for the
-// ordinary read to meet.
+// Fills as much of the start of `into` as the page cache has, and returns how much. An error is
+// left for the ordinary read to report.
 std::size_t read_cached(FileSystem& system, int descriptor, std::uint64_t offset,
                         MutableByteSpan into) {
   const FileSystem::Result count = system.pread_nowait(descriptor, into, offset);

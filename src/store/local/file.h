@@ -72,7 +72,7 @@ class File {
   }
   // False if a network file system no longer has the file.
   [[nodiscard]] bool read(std::uint64_t offset, MutableByteSpan into) const;
-  // Only a hint, so it never fails.
+  // Has the kernel start to fetch `range`. It is only a hint, so it never fails.
   void prefetch(ByteRange range) const;
   void write(std::uint64_t offset, ByteSpan bytes) const;
   // Unlike the destructor, reports a failure.
@@ -83,7 +83,7 @@ class File {
   int descriptor_ = -1;
 };
 
-// Waits longer each time, and lets the call be interrupted. A blocking lock would not.
+// Sleeps longer each time. Unlike a blocking lock, it lets the call be interrupted.
 class Backoff {
  public:
   void wait();
@@ -92,7 +92,8 @@ class Backoff {
   std::chrono::microseconds delay_{20};
 };
 
-// For a path that another process has removed. NFS may know it only by a handle that is stale.
+// Whether a call failed because its path is absent. NFS may report a path that another process has
+// removed as a stale handle.
 inline bool is_gone(FileSystem::Result result) { return result == -ENOENT || result == -ESTALE; }
 
 // Whether `link` failed because the file system has no hard links, or none across folders.
@@ -101,7 +102,7 @@ inline bool means_no_links(FileSystem::Result result) {
          result == -EMLINK || result == -EACCES;
 }
 
-// Whether `fsync` failed because the file system has none, as some FUSE mounts do not.
+// Whether `fsync` failed because the file system lacks it, as some FUSE mounts do.
 inline bool means_no_fsync(FileSystem::Result result) {
   return result == -ENOSYS || result == -EINVAL || result == -EOPNOTSUPP;
 }

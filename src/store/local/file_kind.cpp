@@ -12,7 +12,7 @@ FileKind kind_of_file(const std::string& path) {
   const std::string& start = *read;
   const auto has = [&](std::string_view text) { return start.find(text) != std::string::npos; };
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return FileKind::kZip;
-  // MATLAB, for one, puts a block of its own first.
+  // HDF5's signature need not be at the start: MATLAB puts a block of its own first.
   if (has("\x89HDF\r\n\x1a\n")) return FileKind::kHdf5;
   if (start.starts_with("CDF")) return FileKind::kNetcdf;
   if (start.starts_with("\x93NUMPY")) return FileKind::kNpy;

@@ -8,7 +8,7 @@ namespace blazarr {
 
 enum class FileKind : std::uint8_t { kNone, kOther, kZip, kHdf5, kNetcdf, kNpy, kTiff, kKerchunk };
 
-// `kNone` if it is no regular file that can be read.
+// Returns `kNone` unless `path` is a regular file that can be read.
 FileKind kind_of_file(const std::string& path);
 
 }  // namespace blazarr

@@ -29,11 +29,13 @@ File open_if_found(const FileContext& context, int folder, const char* path) {
   return result == -ENOENT ? File() : File(context, context.check("open the file", result));
 }
 
-// For a path that was not found. Whether another look might find it, once this has returned.
+// Called when `path` was not found. If the file system may have answered from its cache, refreshes
+// the cache and returns true: the caller should then try again.
 bool refresh_cached_absence(const FileContext& context, const std::string& path) {
   if (refuse_dangling_link(context, std::string(parent_of(path))).is_coherent()) return false;
   refresh_absent_names(context, path);
-  // NFS replaces a file that a reader on the writer's machine has open in two steps.
+  // If a reader on the writer's machine has the old file open, NFS replaces it in two steps,
+  // between which the key is absent.
   constexpr std::chrono::milliseconds kBetweenSteps{50};
   FileStatus claim;
   if (context.lstat(with_suffix(path, kClaimSuffix), claim) == 0) {
@@ -90,7 +92,8 @@ std::optional<FileStatus> status_of(const KeyPath& key) {
   return cached_status_of(key);
 }
 
-// An inode's number is used again, and file times move in ticks of some milliseconds or of seconds.
+// Inode numbers are reused, and file times move in ticks of some milliseconds or of seconds. So
+// only a file that is older than a tick can be told from its successor.
 std::uint64_t settled_version(const FileStatus& status, Mount mount) {
   const std::chrono::milliseconds tick(status.st_ctim.tv_nsec == 0 ? 2000 : 20);
   const auto age = system_clock::now() - to_time_point(status.st_ctim);

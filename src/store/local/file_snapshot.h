@@ -1,5 +1,5 @@
-// Reading takes no lock. Writers replace files and never change them, so an open descriptor is a
-// snapshot.
+// Snapshots of local files. Writers replace files and never change them, so an open descriptor is a
+// snapshot, and reading takes no lock.
 #pragma once
 
 #include <memory>
@@ -27,11 +27,11 @@ class KeyPath {
   FileContext context_;
 };
 
-// Opens the file at `path`, which is absolute if `folder` is `AT_FDCWD`, and else a name in a
-// folder of a coherent file system. Empty only if the file is surely absent.
+// Opens the file at `path`, which is absolute if `folder` is `AT_FDCWD`, and otherwise a name in
+// that folder, on a coherent file system. The result is empty only if the file is surely absent.
 File open_for_reading(const FileContext& context, int folder, const char* path);
 
-// Of the path itself, if it is a link. Nothing if it is surely absent.
+// The key's status, without following a link. Nothing if the key is surely absent.
 std::optional<FileStatus> status_of(const KeyPath& key);
 // The same, but a file server's client may answer from its cache.
 std::optional<FileStatus> cached_status_of(const KeyPath& key);
@@ -39,7 +39,7 @@ std::optional<FileStatus> cached_status_of(const KeyPath& key);
 // As `Snapshot::version`, or 0 if the file is so new that its successor could look the same.
 std::uint64_t settled_version(const FileStatus& status, Mount mount);
 
-// For use within one call. Its context must outlive it.
+// A snapshot for use within one call. Its context must outlive it.
 class FileSnapshot final : public Snapshot, public ReadsFile {
  public:
   FileSnapshot(const FileContext& context, File file);
@@ -65,12 +65,12 @@ class KeptFile final : public Snapshot, public ReadsFile {
   // Null if the key is absent.
   static std::shared_ptr<const KeptFile> open(const FileContext& context);
 
-  // For the holder of the key's claim, which has just refreshed its name.
+  // As `open`, for the holder of the key's claim, which has just refreshed the key's name.
   static std::shared_ptr<KeptFile> open_under_claim(const FileContext& context);
 
   explicit KeptFile(const FileContext& context) : key_(context) {}
 
-  // Reads then find that this version can no longer be had. Not thread-safe.
+  // Closes the file, after which `read` returns false. Not thread-safe.
   void close() { file_.reset(); }
 
   mode_t permissions() const { return file().status().st_mode & 0777U; }

@@ -40,7 +40,7 @@ bool is_erased_but_open(std::string_view name) {
   return false;
 }
 
-// Another process may remove them again at any time.
+// Makes `path` and the folders above it. Another process may remove them again at any time.
 void make_folders(const FileContext& context, const std::string& path, bool durable) {
   if (path.empty()) return;
   const std::string parent(parent_of(path));
@@ -54,7 +54,7 @@ void make_folders(const FileContext& context, const std::string& path, bool dura
     return;
   }
   context.check("make the folder", result);
-  // The store's own folders are synced by each commit, whoever made them.
+  // Each commit syncs the folders inside the store, which leaves the root and those above it.
   if (durable && path.size() <= context.store.size()) sync_folder(context, parent);
 }
 
@@ -66,7 +66,7 @@ Mount refuse_dangling_link(const FileContext& context, std::string path) {
     if (is_gone(result)) continue;
     if (result == 0 && S_ISLNK(status.st_mode)) {
       result = context.stat(path, status);
-      // Not ENOENT, which callers take for absence.
+      // The code is not ENOENT, which callers take for absence.
       if (result == -ENOENT) context.fail(ENOLINK, "'" + path + "' is a link to nothing");
     }
     context.check("examine the path", result);
@@ -75,7 +75,7 @@ Mount refuse_dangling_link(const FileContext& context, std::string path) {
   return Mount(Mount::Kind::kOther);
 }
 
-// Opening a folder fetches its attributes, and what was cached under older ones is dropped.
+// Opening a folder fetches its attributes, and names that were cached under older ones are dropped.
 void refresh_absent_names(const FileContext& context, std::string path) {
   while (!path.empty()) {
     path.resize(parent_of(path).size());

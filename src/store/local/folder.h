@@ -10,9 +10,9 @@
 
 namespace blazarr {
 
-// For a `path` that the system did not find: throws if that is because it, or a folder above it,
-// is a link to nothing. A disk that is not mounted must not read as an empty array. Otherwise
-// gives the file system of the nearest folder that exists.
+// Called when `path` was not found. Throws if the cause is that `path`, or a folder above it, is a
+// link to nothing: a disk that is not mounted must not read as an empty array. Otherwise returns
+// the file system of the nearest folder that exists.
 Mount refuse_dangling_link(const FileContext& context, std::string path);
 
 // Makes a network file system forget the names that it has cached as absent in the nearest folder
@@ -22,13 +22,14 @@ void refresh_absent_names(const FileContext& context, std::string path);
 // Empty if the folder is absent. `flags` is `O_PATH` or `O_RDONLY`.
 File open_folder(const FileContext& context, const std::string& path, int flags);
 
-// Calls `create`, which makes `path`. If it fails for lack of the folders above, makes those.
+// Calls `create`, which makes `path`. If the folders above are missing, makes them and tries again.
 FileSystem::Result with_folders_made(const FileContext& context, const std::string& path,
                                      bool durable, FunctionRef<FileSystem::Result()> create);
 
 void sync_folder(const FileContext& context, const std::string& path);
 
-// All the way up to the store's root, since a folder may be new and its maker not have synced it.
+// Syncs each folder above `path`, up to the store's root. Any of them may be new, and the process
+// that made it may not have synced it.
 void sync_folders_above(const FileContext& context, std::string path);
 
 struct FolderEntry {
@@ -40,8 +41,9 @@ struct FolderEntry {
 
 enum class Links : std::uint8_t { kFollow, kKeep };
 
-// Nothing if there is no folder at `path`. A link to nothing is an entry, and not a folder. What
-// stands in for a file that was erased while it is open, on NFS and FUSE, is left out.
+// Lists a folder. The result is empty if there is no folder at `path`. A link to nothing is an
+// entry that is not a folder. The placeholders that NFS and FUSE keep for files that were erased
+// while open are left out.
 std::vector<FolderEntry> read_folder(const FileContext& context, const std::string& path,
                                      Links links);
 

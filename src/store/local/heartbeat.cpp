@@ -32,7 +32,7 @@ void beat(HeartbeatPaths& paths) {
 
 }  // namespace
 
-// With no thread to be had, a long write may lose its claim, and then starts again.
+// If no thread can be started, a long write may lose its claim, and then starts again.
 Heartbeat::Heartbeat(std::string path) {
   auto& paths = per_process<HeartbeatPaths>();
   const MutexLock lock(paths.mutex);

@@ -1,3 +1,4 @@
+// Shows writers on other machines that the owner of a claim is alive. See claim.h.
 #pragma once
 
 #include <chrono>
@@ -10,8 +11,7 @@ namespace blazarr {
 
 inline constexpr std::chrono::seconds kHeartbeatInterval{1};
 
-// While it lives, a thread keeps setting the times of a path, which shows writers on other machines
-// that this process is alive.
+// While it lives, a background thread sets the times of `path` every `kHeartbeatInterval`.
 class Heartbeat {
  public:
   explicit Heartbeat(std::string path);

@@ -1,4 +1,4 @@
-// A folder of files. Nothing is shared between calls, so threads never meet outside the kernel.
+// A folder of files as a store. Calls share nothing, so threads never meet outside the kernel.
 
 #include "store/local/local_store.h"
 
@@ -25,8 +25,9 @@ using UseSnapshot = std::function<void(std::size_t, const Snapshot*)>;
 // With fewer keys than this, opening their folder costs more than it saves.
 constexpr std::size_t kMinKeysToOpenFolder = 4;
 
-// The page cache stops a read only at the end of a page or of the file, and nothing but a file
-// answers that way. So a smaller file is read with one call, and none to learn its size.
+// A file smaller than a page is "tiny". A read from the page cache stops only at the end of a page
+// or of the file, and only a regular file answers that way. So a tiny file takes one call to read,
+// and none to learn its size.
 constexpr std::size_t kPage = 4096;
 
 class TinyFile final : public Snapshot {
@@ -45,12 +46,12 @@ class TinyFile final : public Snapshot {
   ByteSpan bytes_;
 };
 
-// Reading several, and then using them, keeps the code of each step in the processor's cache.
+// A batch of tiny files. Reading all before using any keeps each step's code in the CPU's cache.
 class TinyFiles {
  public:
   explicit TinyFiles(const UseSnapshot& use) : use_(use) {}
 
-  // False unless the file is tiny, and can be had without waiting.
+  // Reads the file into the batch. Returns false unless it is tiny and in the page cache.
   bool add(FileSystem& system, const File& file, std::size_t number) {
     if (count_ == 0) free_ = scratch_.reserve(files_.size() * kPage);
     const Result size = system.pread_nowait(file.descriptor(), free_.first(kPage), 0);
@@ -122,7 +123,7 @@ class LocalStore final : public Store {
     return listing;
   }
 
-  // A claim counts as one file.
+  // Lists the work files too. A claim's folder counts as one file.
   FolderListing list_files(std::string_view folder) const {
     check_folder(folder, root_);
     const KeyPath path(context_of(folder));
@@ -137,7 +138,7 @@ class LocalStore final : public Store {
   void sync_folder(std::string_view folder) override {
     check_folder(folder, root_);
     const KeyPath path(context_of(folder));
-    // A stream of nothing but the fill value makes no folder.
+    // The folder may be absent: a stream of nothing but the fill value makes none.
     if (cached_status_of(path)) blazarr::sync_folder(path.context(), path.path());
   }
 
@@ -215,8 +216,8 @@ class LocalStore final : public Store {
     return snapshot.size() < kPage;
   }
 
-  // For the keys from `begin` on, which share a folder. False if they must be opened one by one,
-  // since the file system may have cached that they are absent.
+  // Opens the keys from `begin` on, relative to the folder that they share. Returns false if they
+  // must be opened by their whole paths, since the file system may have cached their absence.
   bool open_in_folder(std::span<const std::string> keys, std::size_t begin,
                       const UseSnapshot& use) const {
     const FileContext first = checked(keys[begin]);
@@ -264,8 +265,8 @@ class LocalStore final : public Store {
     }
   }
 
-  // A writer that is at work finishes first, and its value is erased with the rest. False if the
-  // entry is neither a claim nor a lock file.
+  // If the entry is a claim or lock file, waits for its writer to finish, and erases that writer's
+  // key. Returns false for any other entry.
   bool finish_writer(std::string_view name, const FolderEntry& entry) const {
     const std::string_view suffix = entry.is_folder ? kClaimSuffix : kLockSuffix;
     if (!name.ends_with(suffix) || !(entry.is_folder || setting::locking())) return false;

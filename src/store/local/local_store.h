@@ -1,3 +1,4 @@
+// What the library needs of a local store beyond blazarr/store.h.
 #pragma once
 
 #include "blazarr/store.h"
@@ -9,11 +10,11 @@ namespace blazarr {
 std::shared_ptr<Store> local_store(const std::filesystem::path& root, bool read_only,
                                    FileSystem& system);
 
-// The file system and the folder of a local store, valid as long as it is. Nothing for any other.
+// The file system and root of a local store, valid while the store lives. Nothing for other stores.
 std::optional<FileContext> local_context(const Store& store);
 
-// As `list_folder`, with the work files of a local store among the keys. Each is a writer's that is
-// at work, or that was killed.
+// As `list_folder`, but a local store's work files are among the keys. Each belongs to a writer
+// that is still at work or was killed.
 FolderListing list_with_leftovers(Store& store, std::string_view folder);
 
 }  // namespace blazarr

@@ -61,7 +61,8 @@ class LocalTransaction final : public Transaction, public WritesFile {
       const std::optional<FileStatus> status = status_of(key_);
       if (!status || is_conditional_) return !status;
       const Mount mount = key_.context().system->mount_of(*status, -1, key_.path().c_str());
-      // If that fails, it may take effect twice, and the second time on another creator's document.
+      // An unclaimed erase that fails is repeated under a claim, so it may take effect twice. Only
+      // chunks risk that: the second time could erase a document that another writer has created.
       const bool is_chunk = contents_ != Contents::kDocument;
       if (is_chunk && mount.is_coherent() && try_erase_unclaimed(key_)) return end(true);
     }
@@ -97,7 +98,7 @@ class LocalTransaction final : public Transaction, public WritesFile {
   bool publish(Claim& claim) {
     close_old();
     if (is_conditional_) return old_ ? claim.replace() : claim.create();
-    // An absent key is found out this way, and spared the sync of a replacement.
+    // `create` saves an absent key the sync that a replacement needs.
     return cached_status_of(key_) ? claim.replace() : claim.create();
   }
 
@@ -122,7 +123,7 @@ class LocalTransaction final : public Transaction, public WritesFile {
 
   KeyPath key_;
   std::atomic<bool>& has_links_;
-  // Of the thread that began it: any thread of a shard may append.
+  // The setting is taken from the thread that began the transaction, since any thread may append.
   bool durable_ = setting::durable();
   Contents contents_ = Contents::kDocument;
   bool is_conditional_ = false;

@@ -1,8 +1,9 @@
-// A change to one key of a local store: by a `Draft` where that will do, and else by a `Claim`.
+// A change to one key of a local store, by a `Draft` or under a `Claim`. See claim.h.
 //
-// A power cut may lose the latest writes, and never older ones. So a new file is synced before it
+// A power cut may lose the latest writes, but never older data. So a new file is synced before it
 // takes the key's name if it is a document, carries old bytes over, or replaces a file on a file
-// system that might store the name first. With `durable`, all are, and then their folders.
+// system that might store the name first. With `durable`, every file is synced, and then its
+// folders.
 #pragma once
 
 #include <atomic>
@@ -13,7 +14,7 @@
 
 namespace blazarr {
 
-// `has_links` is the store's, and is cleared once its file system has refused a link.
+// `has_links` belongs to the store, and is cleared once its file system has refused a hard link.
 std::unique_ptr<Transaction> local_transaction(const FileContext& context,
                                                std::atomic<bool>& has_links);
 

@@ -37,7 +37,7 @@ bool LockFile::try_take(WriterWait& wait) {
   const bool is_another_users = opened == -EACCES;
   if (is_another_users) opened = open_work_file(context_, path_, O_RDONLY);
   if (opened == -EACCES) {
-    // Whether it is locked cannot be seen.
+    // We cannot open the file to see whether it is locked, so we remove it after a timeout.
     if (wait.waited() < kWriterTimeout) return false;
     const Result removed = context_.call(&FileSystem::unlink, path_.c_str());
     if (!is_gone(removed)) context_.check("remove '" + path_ + "'", removed);
@@ -55,7 +55,8 @@ bool LockFile::try_take(WriterWait& wait) {
   context_.check("examine the lock file", result);
   require_regular_file(context_, held, "the lock file");
   if (has_locks_ && !names_file(context_, path_, held, file_.mount(held))) return false;
-  // Its owner has gone. We could never get the write lock that it takes to remove it afterwards.
+  // The owner of another user's file has gone by now. Remove that file and start again, since we
+  // could never get the write lock that removing it later would need.
   return !is_another_users || context_.call(&FileSystem::unlink, path_.c_str()) != 0;
 }
 

@@ -1,8 +1,4 @@
-// Keeps out TensorStore and blazarr 0.1, wherever locks work. They lock `<key>.__lock` for writing,
-// check that the path still names that file, write the new value into it, and rename it to the key.
-//
-// We write nothing into it, and hold only a read lock, so that a writer who was paused and lost its
-// claim does not hold up the next. The last to leave removes the file.
+// Holds a key's lock file, which keeps out TensorStore's writers. The protocol is in claim.h.
 #pragma once
 
 #include "os/fork.h"
@@ -13,7 +9,7 @@ namespace blazarr {
 
 class LockFile {
  public:
-  // Waits for those writers. `key` must outlive this.
+  // Waits until no writer has the file locked for writing. `key` must outlive this.
   explicit LockFile(const KeyPath& key);
   LockFile(const LockFile&) = delete;
   LockFile& operator=(const LockFile&) = delete;

@@ -69,17 +69,18 @@ void NewFile::write_out_up_to(std::uint64_t end) {
   const std::uint64_t begin = std::exchange(written_out_, end);
   const Result result = context_.call(&FileSystem::sync_file_range, file_.descriptor(),
                                       ByteRange{.offset = begin, .size = end - begin});
-  // The call may be missing or forbidden, but the sync might not repeat a fault of the disk.
+  // Errors are ignored, since the call may be missing or forbidden, except for faults of the disk,
+  // which the later sync might not report again.
   if (result == -EIO || result == -ENOSPC || result == -EDQUOT) {
     context_.fail_to("write the file", result);
   }
 }
 
-// ext4 takes a fifth less time to write into blocks that a file has already. But only without them
-// does it write a file out before that replaces another.
+// ext4 takes a fifth less time to write into blocks that are already allocated. But it then no
+// longer writes the file out before a rename over another, so only absent keys get such blocks.
 void NewFile::allocate_up_to(std::uint64_t end) {
   constexpr std::uint64_t kMinSize = 256 * kKiB;
-  // A file that grows gets room to spare, so that it lies in few pieces.
+  // A file that grows gets extra blocks, so that it lies in few pieces.
   constexpr std::uint64_t kMaxExtra = 16 * kMiB;
   if (end <= allocated_ || end < kMinSize) return;
   if (FileStatus old; !allocates_) {
@@ -87,7 +88,7 @@ void NewFile::allocate_up_to(std::uint64_t end) {
   }
   if (!*allocates_) return;
   const std::uint64_t begin = std::exchange(allocated_, end + std::min(allocated_, kMaxExtra));
-  // If the room is really lacking, the write says so.
+  // If the disk is really full, the write reports it.
   allocates_ = context_.call(&FileSystem::fallocate, file_.descriptor(),
                              ByteRange{.offset = begin, .size = allocated_ - begin}) == 0;
 }
@@ -111,7 +112,8 @@ bool NewFile::finish(bool sync) {
   sync = sync || will_sync_;
   if (is_synced_ || (!sync && mount_.is_local())) return true;
   Result result = sync ? context_.call(&FileSystem::fsync, file_.descriptor()) : -ENOSYS;
-  // Some FUSE mounts have nothing to sync, and store a file when it is closed.
+  // A flush takes the place of a sync: it reports the errors that a network file system holds back,
+  // and makes a FUSE mount without `fsync` store the file.
   if (means_no_fsync(result)) result = context_.call(&FileSystem::flush, file_.descriptor());
   if (is_gone(result)) return false;
   context_.check("write the file", result);

@@ -1,3 +1,4 @@
+// A file that is being written, to become the value of a key.
 #pragma once
 
 #include "os/fork.h"
@@ -5,16 +6,16 @@
 
 namespace blazarr {
 
-// A file that is being written, to become the value of a key.
 class NewFile {
  public:
-  // `key` must outlive this. If `will_sync`, the disk starts while the rest is still being encoded.
+  // `key` must outlive this. With `will_sync`, `finish` always syncs the file, and the disk starts
+  // writing while the rest of the value is still being encoded.
   NewFile(const KeyPath& key, File file, bool will_sync);
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile();
 
-  // As it was when it was empty.
+  // The file's status when it was created.
   const FileStatus& status() const { return status_; }
   Mount mount() const { return mount_; }
   int descriptor() const;
@@ -23,8 +24,9 @@ class NewFile {
   void copy_from(const NewFile& other);
   void set_permissions(mode_t permissions);
 
-  // Reports every error of the writing, so that the old value is not given up for nothing. False
-  // if a file server has dropped the file, because another writer removed its name.
+  // Throws any write error that is still pending, so that the old value is not replaced by a
+  // damaged one. Returns false if a file server has dropped the file, because another writer
+  // removed its name.
   [[nodiscard]] bool finish(bool sync);
   // After `finish`: whether it must still be synced before it is renamed over another file.
   bool needs_sync_to_replace() const;
@@ -48,7 +50,7 @@ class NewFile {
   bool will_sync_;
   bool is_synced_ = false;
   bool is_dropped_ = false;
-  // Decided once the file is large.
+  // Whether blocks are allocated ahead of the writes. It is decided once the file is large.
   std::optional<bool> allocates_;
   std::uint64_t allocated_ = 0;
   std::uint64_t written_out_ = 0;

@@ -35,7 +35,7 @@ void ReadAhead::before_wait() {
       std::min(kMaxItemsAhead, kMaxBytesAhead / std::max<std::uint64_t>(loop.item_bytes_, 1)));
   const std::int64_t end = std::min(loop.count_, position->current_ + 1 + distance);
   std::int64_t next = std::max(position->asked_end_, position->current_ + 1);
-  // Threads that work side by side share the asking. One that is far ahead has its own stretch.
+  // Skip the items that another thread has asked for, unless that thread is far ahead.
   if (const std::int64_t other = loop.asked_end_.exchange(end); other <= end + 1) {
     next = std::max(next, other);
   }

@@ -11,10 +11,11 @@ namespace blazarr {
 
 class ReadAhead {
  public:
-  // `ask(i)` is to `expect` what item `i` reads, which is usually `item_bytes`.
+  // For a loop of `count` items. `ask(i)` must call `expect` on the bytes that item `i` will read,
+  // of which there are usually `item_bytes`.
   ReadAhead(std::int64_t count, std::uint64_t item_bytes, FunctionRef<void(std::int64_t)> ask);
 
-  // While it lives, this thread's reads of files are for the loop's item `current`.
+  // While it lives, this thread's reads of files belong to the item that `move_to` last named.
   class Position {
    public:
     explicit Position(ReadAhead& loop);
@@ -33,7 +34,8 @@ class ReadAhead {
     std::int64_t asked_end_ = 0;
   };
 
-  // For `File`: whether this thread is in a loop, and then that it must wait, or cannot tell.
+  // For `File::read`. If `is_wanted` says that this thread has a `Position`, it calls `before_wait`
+  // when a read misses the page cache, and `give_up` when the file system cannot tell.
   static bool is_wanted();
   static void before_wait();
   static void give_up();
@@ -42,7 +44,7 @@ class ReadAhead {
   std::int64_t count_;
   std::uint64_t item_bytes_;
   FunctionRef<void(std::int64_t)> ask_;
-  // How far the thread that asked last has got.
+  // The end of the items that were last asked for, by any thread.
   std::atomic<std::int64_t> asked_end_ = 0;
 };
 

@@ -20,7 +20,7 @@ Spool::Spool(const KeyPath& beside) : beside_(beside.context()) {
     file_ = File(context, unnamed);
     return;
   }
-  // Not every file system has such files, and the folder may have yet to be made.
+  // Not every file system has unnamed files, and the folder may not exist yet.
   const std::string path = temporary_path(beside_.path());
   const FileSystem::Result named = with_folders_made(context, path, setting::durable(), [&] {
     return open_work_file(context, path, O_RDWR | O_CREAT | O_EXCL, 0600);

@@ -1,4 +1,4 @@
-// Holds values on disk until they go to their place.
+// Holds values on disk until they are written to their destination.
 #pragma once
 
 #include <atomic>
@@ -10,11 +10,11 @@
 
 namespace blazarr {
 
-// A file without a name, so that a killed process leaves nothing. Threads add to it side by side.
-// Space is never reused, so whatever refers to it stays right, in a forked child too.
+// A file without a name, so that a killed process leaves nothing. Threads append to it in parallel.
+// Space is never reused, so a range of it stays valid, in a forked child too.
 class Spool {
  public:
-  // Takes space from the file system of `beside`, where the values are bound.
+  // Makes the file in the folder of `beside`, so on the file system that the values are bound for.
   explicit Spool(const KeyPath& beside);
 
  private:
@@ -25,10 +25,10 @@ class Spool {
   std::atomic<std::uint64_t> size_ = 0;
 };
 
-// In the system's folder for temporary files.
+// Makes a spool in the system's folder for temporary files.
 std::shared_ptr<Spool> temporary_spool();
 
-// Written by one thread, then read by any.
+// A value in a spool. One thread writes it, and then any thread may read it.
 class SpooledValue final : public Snapshot {
  public:
   explicit SpooledValue(std::shared_ptr<Spool> spool) : spool_(std::move(spool)) {}
@@ -46,7 +46,8 @@ class SpooledValue final : public Snapshot {
     std::uint64_t shift;  // from an offset in the value to one in the spool
   };
 
-  // Calls `use(offset in the spool, part)` on each part of `range`, counted from its start.
+  // Calls `use(offset in the spool, part)` on each contiguous part of `range`. A part's offset
+  // counts from the start of `range`.
   void for_each_part(ByteRange range, FunctionRef<void(std::uint64_t, ByteRange)> use) const;
 
   std::shared_ptr<Spool> spool_;

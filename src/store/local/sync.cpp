@@ -24,7 +24,7 @@ FileContext at_key(FileContext context, std::string_view key) {
   return context;
 }
 
-// A folder may be a link to another one.
+// Each folder is checked, since any may be a link to another disk.
 bool are_on_one_local_disk(const FileContext& store, std::span<const std::string_view> folders) {
   std::optional<dev_t> device;
   return std::ranges::all_of(folders, [&](std::string_view folder) {

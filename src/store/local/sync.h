@@ -5,12 +5,12 @@
 
 namespace blazarr {
 
-// The values of `keys`, and the names in `folders`, which if there are any include those of the
-// keys.
+// Syncs the values of `keys`, and the names in `folders`. Unless `folders` is empty, it must
+// include the folder of each key.
 void sync_files(Store& store, std::span<const std::string> keys,
                 std::span<const std::string> folders = {});
 
-// All that anyone has written to the file system that has `folder`.
+// Syncs all that any process has written to the file system that holds `folder`.
 void sync_everything(const Store& store, std::string_view folder);
 
 }  // namespace blazarr

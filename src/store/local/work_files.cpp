@@ -7,11 +7,12 @@
 namespace blazarr {
 
 std::string temporary_path(const std::string& path) {
-  // Random, since processes on several machines may share the folder and a process id.
+  // The name has a random part, since processes on several machines may share a folder and an id.
   return fmt::format("{}.{:x}-{:.8}{}", path, process_id(), random_token(), kLockSuffix);
 }
 
-// The name of a new link is always looked up anew, and no link to a folder is ever made.
+// The name of a new link is always looked up on the server. The link itself always fails, since "/"
+// is a folder.
 void refresh_name(const FileContext& context, const std::string& path) {
   context.call(&FileSystem::link, "/", path.c_str());
 }

@@ -1,5 +1,5 @@
-// The files and folders that writers keep beside a key. Their names all end alike, so that listings
-// leave them out, as TensorStore's do.
+// Work files: the files and folders that writers keep beside a key (see claim.h). All their names
+// end in `kLockSuffix`, so that our listings and TensorStore's leave them out.
 #pragma once
 
 #include <string>

@@ -5,7 +5,8 @@
 namespace blazarr {
 
 void WriterWait::pause() {
-  // Long enough for any other writer, and the only way to tell them from the interrupted call.
+  // A signal handler may be waiting for the very call that it interrupted. Only a timeout, long
+  // enough for any other writer, can tell.
   constexpr std::chrono::seconds kWaitInHandler(5);
   if (!start_) start_ = context_.system->now();
   if (is_handling_interrupt() && waited() > kWaitInHandler) {

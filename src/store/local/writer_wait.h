@@ -1,3 +1,4 @@
+// Waits for another writer of a key, in pauses that grow and can be interrupted.
 #pragma once
 
 #include <chrono>
@@ -10,13 +11,12 @@ namespace blazarr {
 // How long a writer may show no sign of life before others take it for dead.
 inline constexpr std::chrono::seconds kWriterTimeout{10};
 
-// Waits for another writer of a key, in pauses that grow and can be interrupted.
 class WriterWait {
  public:
   explicit WriterWait(const FileContext& context) : context_(context) {}
 
   void pause();
-  // Since the first pause.
+  // The time since the first pause.
   std::chrono::nanoseconds waited() const;
 
  private:

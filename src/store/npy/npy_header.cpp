@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/text.h"
@@ -39,7 +37,7 @@ void take_string(std::string_view& literal, std::string& json) {
   json += '"';
 }
 
-// The header is a Python literal, of which NumPy uses little that JSON lacks.
+// Parses the header, a Python literal, by translating the little syntax that NumPy uses to JSON.
 Json parse_literal(std::string_view literal) {
   std::string json;
   for (; !literal.empty(); literal.remove_prefix(literal.empty() ? 0 : 1)) {

@@ -10,7 +10,7 @@ struct NpyHeader {
   DataType dtype;
   Shape shape;
   bool fortran_order = false;
-  // Where the elements start.
+  // The header's size in bytes, which is where the elements start.
   std::uint64_t size = 0;
 
   std::uint64_t file_size() const;
@@ -19,7 +19,7 @@ struct NpyHeader {
 // Throws `MetadataError`, also if the file is too short for its shape, or `UnsupportedError`.
 NpyHeader read_npy_header(const Snapshot& file);
 
-// For C order. Throws `UnsupportedError` for a type that NumPy's files cannot hold.
+// The header for C order. Throws `UnsupportedError` for a type that NumPy's files cannot hold.
 std::string npy_header_bytes(const DataType& dtype, const Shape& shape);
 
 }  // namespace blazarr

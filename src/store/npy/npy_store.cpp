@@ -43,7 +43,7 @@ std::optional<std::string> npy_path(const Location& location) {
   return path;
 }
 
-// Zeros stand for what lies past the array's edge.
+// One chunk of the file. Whatever lies past the array's edge reads as zeros.
 class NpyStore::ChunkSnapshot final : public Snapshot {
  public:
   ChunkSnapshot(std::shared_ptr<const Snapshot> file, ByteRange range, std::uint64_t size)

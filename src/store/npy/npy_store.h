@@ -13,14 +13,14 @@ std::optional<std::string> npy_path(const Location& location);
 
 class NpyStore final : public Store {
  public:
-  // For reading. Throws `NodeNotFoundError` if there is no such file.
+  // Opens a file for reading. Throws `NodeNotFoundError` if there is no such file.
   explicit NpyStore(const std::string& path);
-  // For writing a file that `create_file` makes. Chunks change in place, and not atomically.
+  // Prepares to write the file that `create_file` makes. Chunks change in place, not atomically.
   NpyStore(const std::string& path, const DataType& dtype, const Shape& shape);
 
-  // The `.zarray`.
+  // The array's `.zarray` document.
   Json document() const;
-  // With its header, and all elements zero.
+  // Makes the file, with its header and with all elements zero.
   void create_file() const;
   // Gives the finished file another name, in the same file system.
   void publish(const std::string& path) const;
@@ -36,7 +36,7 @@ class NpyStore final : public Store {
   class ChunkTransaction;
 
   void choose_chunks();
-  // Within the file. It is shorter than a chunk at the array's edge.
+  // The bytes of the file that hold a chunk. At the array's edge they are fewer than a whole chunk.
   std::optional<ByteRange> range_of(std::string_view key) const;
   File open_file(int flags) const;
 

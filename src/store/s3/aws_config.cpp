@@ -26,10 +26,10 @@ std::pair<std::string, std::string> parse_setting(std::string_view line) {
 std::optional<ConfigSection> read_section(const std::string& file, std::string_view kind,
                                           std::string_view name) {
   std::optional<ConfigSection> wanted;
-  // What `[DEFAULT]` has, every section has.
+  // Every section inherits the settings of `[DEFAULT]`.
   ConfigSection inherited;
   ConfigSection* section = nullptr;
-  // A setting without a value is followed by its own, which are indented further.
+  // A setting without a value is followed by nested settings, which are indented further.
   std::string outer;
   std::size_t outer_indent = std::string::npos;
   const std::string contents = read_file(file, SIZE_MAX).value_or("");

@@ -8,7 +8,7 @@
 
 namespace blazarr::remote {
 
-// A section's settings. One that is nested in another has both names, as in "s3.endpoint_url".
+// A section's settings. A nested setting has both names, as in "s3.endpoint_url".
 using ConfigSection = std::map<std::string, std::string>;
 
 // The section `[<kind> <name>]`, or `[<name>]` if `kind` is empty. `[default]` is a "profile" too.

@@ -63,7 +63,7 @@ std::function<S3Credentials()> from_profile(const Profile& profile) {
         profile.name, way));
   }
   if (!has_keys) return {};
-  // Tools renew the keys in these files.
+  // The files are read again each time, since tools renew the keys in them.
   return [profile] { return credentials_in(profile.read().value_or(ConfigSection())); };
 }
 
@@ -84,7 +84,7 @@ std::function<S3Credentials()> find_credentials(const S3Options& options, const 
   return fixed(std::move(set), "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
 }
 
-// Empty for AWS itself. A mistake in the settings is an error, or the data would go there.
+// Returns "" for AWS itself. A mistake in the settings throws, or the data would go to AWS.
 std::string find_endpoint(const S3Options& options, const Profile& profile, ConfigSection section) {
   if (!options.endpoint_url.empty()) return options.endpoint_url;
   const std::string ignore = first_given({environment("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),

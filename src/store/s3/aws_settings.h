@@ -6,8 +6,8 @@
 
 namespace blazarr::remote {
 
-// In the result, `s3.credentials` stands for all their sources, and is empty if there are none.
-// Throws `ArgumentError`.
+// In the result, `s3.credentials` provides the credentials whatever their source, and is empty if
+// there are none. Throws `ArgumentError`.
 RemoteOptions with_aws_settings(RemoteOptions options);
 
 }  // namespace blazarr::remote

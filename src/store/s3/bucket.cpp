@@ -19,7 +19,7 @@
 namespace blazarr::remote {
 namespace {
 
-// It becomes part of a host's name.
+// A region is checked because it becomes part of a host's name.
 bool is_region(std::string_view text) { return is_word(text, "-_"); }
 
 // A dot would not match the certificate of AWS's hosts.
@@ -44,14 +44,14 @@ bool refuses_credentials(const Response& response) {
          code == "InvalidTokenId" || code == "InvalidAccessKeyId";
 }
 
-// A bucket with Object Lock does. Its error has no code of its own on AWS.
+// A bucket with Object Lock wants Content-MD5. On AWS, that error has no code of its own.
 bool asks_for_checksum(const Response& response) {
   return response.status == 400 &&
          (response.error_code == "MissingContentMD5" ||
           lower_case(response.error_message).find("content-md5") != std::string::npos);
 }
 
-// The key and the region that a request was signed with. Empty if it was not.
+// The key, token and region that a request was signed with. They are empty if it was not signed.
 struct Signer {
   explicit Signer(const Request& request) {
     if (const auto found = request.headers.find("x-amz-security-token");
@@ -106,13 +106,13 @@ struct Bucket::Shared {
   std::optional<CredentialCache> credentials;
   // A checksum costs a pass over each value, so it is sent only once the server has asked for one.
   std::atomic<bool> wants_checksum = false;
-  // A server corrects it, so it is guarded by a `LeafLock` of this struct.
+  // Guarded by the `LeafLock` of this struct, since a server may correct the region.
   std::string region;
 };
 
 Bucket::Place Bucket::parse_place(std::string_view text) {
   Place place = {.bucket = std::string(take_until(text, '/')), .folder = {}};
-  // What is no name may be a login, so it is not repeated.
+  // The error does not repeat an invalid name, which may be a login.
   if (!is_word(place.bucket, "-._") || !is_valid_key(place.bucket)) {
     throw ArgumentError("a bucket's name has only letters, digits, '-', '.' and '_'");
   }
@@ -140,7 +140,7 @@ const Headers& Bucket::object_headers() const { return shared_->object_headers; 
 
 bool Bucket::allows_unsafe_writes() const { return shared_->unsafe_writes; }
 
-// Other hosts of that domain are its customers' own servers.
+// Hosts of amazonaws.com that do not start with "s3." are the servers of AWS's customers.
 bool Bucket::is_on_aws() const {
   if (!shared_->endpoint) return true;
   const std::string& host = shared_->endpoint->host;
@@ -190,7 +190,7 @@ void Bucket::prepare(const Call& call, Request& request) {
     request.headers["content-md5"] = to_base64(md5(request.body));
   }
   if (!shared_->credentials) return;
-  // TLS keeps a value whole, which spares a pass over it.
+  // TLS already protects the body, which saves the pass that hashes it.
   const bool is_protected = call.method == "PUT" && request.url.scheme == "https";
   const std::string hash = is_protected ? "UNSIGNED-PAYLOAD" : hex(sha256(request.body));
   const S3Credentials credentials =
@@ -238,7 +238,7 @@ std::string Bucket::explain(const Response& response) const {
 }
 
 RemoteOptions with_google_settings(RemoteOptions options) {
-  // As gcsfs spells it.
+  // gcsfs asks for anonymous access with `token="anon"`.
   if (options.s3.token == "anon") options.s3.token.clear();
   if (names_credentials(options.s3)) {
     throw ArgumentError(

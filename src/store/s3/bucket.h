@@ -1,4 +1,4 @@
-// A folder in a bucket of S3, or of a server that speaks its protocol.
+// The client for a folder in a bucket of S3, or of a server that speaks its protocol.
 #pragma once
 
 #include <memory>
@@ -24,13 +24,13 @@ class Bucket final : public Client {
   bool is_on_aws() const;
 
   std::string identity() const override;
-  // The same for all folders of a bucket.
+  // As `identity`, but the same for all folders of a bucket.
   std::string bucket_identity() const;
 
   // The bucket's own address.
   Url url() const;
 
-  // How a request to copy `key` names it.
+  // The value of `x-amz-copy-source` for a copy of `key`.
   std::string copy_source(std::string_view key) const;
 
  private:

@@ -42,10 +42,10 @@ class ProbeObject {
     }
   }
 
-  // Whether this process alone uses it, and can delete it.
+  // Whether this process alone uses the object, and can delete it.
   bool is_own() const { return is_own_; }
 
-  // Makes sure that it exists, and returns its ETag.
+  // Makes sure that the object exists, and returns its ETag.
   const std::string& etag() {
     if (!etag_) {
       const Response response = put({});
@@ -54,7 +54,7 @@ class ProbeObject {
     return etag_.value();
   }
 
-  // Makes `etag` write it anew.
+  // Makes the next call of `etag` write the object anew.
   void forget_etag() { etag_.reset(); }
 
   Answer try_write(WriteRequest request, const Headers& condition) {
@@ -159,7 +159,7 @@ class ProbeObject {
   bool may_exist_ = false;
   // Nothing unless the object is known to exist with that tag.
   std::optional<std::string> etag_;
-  // Delete markers included, the oldest first.
+  // The ids of the object's versions, delete markers included, the oldest first.
   std::vector<std::string> versions_;
   // Whether a write may have made a version whose response never came.
   bool has_unknown_version_ = false;

@@ -1,12 +1,14 @@
-// Finds out what a server does with the conditions of writes, on an empty object of its own.
+// Finds out whether a server enforces the conditions of writes (see conditional_write.h), by trying
+// them on an empty object.
 //
-// A condition counts as kept only if a write is refused when it is false. For If-Match, the write
-// must also be accepted when it is true: a server that wants its ETags unquoted refuses every
-// quoted one. A fault must show twice, since another process may erase the object meanwhile.
+// A condition counts as enforced only if a write is refused when the condition is false. For
+// If-Match, the write must also be accepted when the condition is true: a server that wants its
+// ETags unquoted refuses every quoted one. A fault must show twice, since another process may erase
+// the object meanwhile.
 //
 // The object is in the store's folder, or beside the key that is to be written if the credentials
 // reach only there. It has a random name, and is deleted with all its versions. A first DELETE
-// tells whether that will be allowed. If not, every process uses the one name `.blazarr-probe`, so
+// tells whether deleting is allowed. If not, every process uses the one name `.blazarr-probe`, so
 // that no more than one object stays behind.
 #pragma once
 

@@ -26,8 +26,9 @@ struct ProbeState {
   std::optional<std::uint64_t> probing;
 };
 
-// Not `per_process`, so that a child inherits it. It is never destroyed, since threads may still
-// write while the process exits.
+// The states by bucket and kind of request, guarded by the `LeafLock` of this pointer's address.
+// They are not `per_process`, so that a child inherits them, and are never destroyed, since threads
+// may still write while the process exits.
 constinit std::map<std::pair<std::string, WriteRequest>, ProbeState>* probe_states = nullptr;
 
 // Calls `use` with the state, under its lock.
@@ -39,13 +40,13 @@ auto with_probe_state(const Bucket& bucket, WriteRequest request, const Use& use
   return use((*probe_states)[std::move(key)]);
 }
 
-// Waits until it is known, or returns nothing once it is this thread's turn to probe.
+// Waits for the result of another thread's probe. Returns nothing if this thread must probe.
 std::optional<ConditionSupport> await_probe(const Bucket& bucket, WriteRequest request) {
   for (;; checkpoint()) {
     std::optional<ConditionSupport> support;
     const bool is_over = with_probe_state(bucket, request, [&](ProbeState& state) {
       support = state.support;
-      // The conditions are then sent in the hope that they are kept.
+      // If probing is forbidden, `unsafe_writes` sends the conditions untested.
       if (!support && state.was_denied && bucket.allows_unsafe_writes()) support.emplace();
       if (support) return true;
       // The call that a signal handler interrupted may be the one that probes.
@@ -84,7 +85,7 @@ ConditionSupport find_support(Bucket& bucket, WriteRequest request, std::string_
   }
 }
 
-// Throws unless the condition is kept or the risk is accepted, and says which of the two it is.
+// Whether the condition is enforced. If it is not, throws unless the store has `unsafe_writes`.
 bool check_enforced(const Bucket& bucket, WriteRequest request, std::string_view key,
                     std::string_view header, Support support) {
   if (is_enforced(support)) return true;
@@ -129,7 +130,7 @@ void check_conditions(Bucket& bucket, std::string_view key) {
 bool may_undo_deletion(const Bucket& bucket) {
   if (bucket.is_on_aws() || bucket.allows_unsafe_writes()) return false;
   return with_probe_state(bucket, WriteRequest::kPut, [](const ProbeState& state) {
-    // Where If-Match is not kept, no write relies on it.
+    // Where If-Match is not enforced, no write relies on it.
     return !state.support ||
            (is_enforced(state.support->if_match) && !state.support->notices_deletion);
   });

@@ -11,8 +11,8 @@
 namespace blazarr::remote {
 namespace {
 
-constexpr std::chrono::minutes kMargin{5};
-constexpr std::chrono::minutes kKeptWithoutExpiry{1};
+constexpr std::chrono::minutes kRenewalMargin{5};
+constexpr std::chrono::minutes kLifetimeWithoutExpiry{1};
 
 }  // namespace
 
@@ -49,9 +49,10 @@ S3Credentials CredentialCache::renew() {
   renewing_.reset();
   latest_ = fresh;
   usable_until_ = fresh.expiry.value_or(Time::max());
-  // Those that come with less than the margin are kept for half of their time.
-  renew_at_ = fresh.expiry ? std::max(usable_until_ - kMargin, now + (usable_until_ - now) / 2)
-                           : now + kKeptWithoutExpiry;
+  // Credentials are renewed shortly before they expire, but not before half their time is over.
+  renew_at_ = fresh.expiry
+                  ? std::max(usable_until_ - kRenewalMargin, now + (usable_until_ - now) / 2)
+                  : now + kLifetimeWithoutExpiry;
   return fresh;
 }
 

@@ -1,4 +1,4 @@
-// Keeps credentials fresh, and spares their source a call for each request.
+// Keeps credentials fresh, without calling their source for each request.
 #pragma once
 
 #include <chrono>
@@ -9,7 +9,8 @@
 
 namespace blazarr::remote {
 
-// Thread-safe. One thread at a time asks the source, while the others go on with what is valid.
+// Thread-safe. One thread at a time asks the source, while the others go on with the cached
+// credentials as long as those are valid.
 class CredentialCache {
  public:
   explicit CredentialCache(std::function<S3Credentials()> source) : source_(std::move(source)) {}
@@ -17,10 +18,10 @@ class CredentialCache {
   // Throws what the source throws, and `StoreError` if it gives no keys.
   S3Credentials get();
 
-  // Makes `get` ask the source, if the credentials at hand are the ones with that key and token.
+  // Makes `get` ask the source, if the cached credentials have that key and token.
   void discard(std::string_view key, std::string_view token);
 
-  // Those at hand, without asking.
+  // The cached credentials, without asking the source.
   S3Credentials latest() const;
 
  private:
@@ -29,6 +30,7 @@ class CredentialCache {
   S3Credentials renew();
 
   std::function<S3Credentials()> source_;
+  // `LeafLock(this)` guards all members from here on.
   S3Credentials latest_;
   Time renew_at_;
   Time usable_until_;

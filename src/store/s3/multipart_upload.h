@@ -11,13 +11,13 @@ namespace blazarr::remote {
 
 class MultipartUpload {
  public:
-  // `headers` are those of the object.
+  // Starts the upload. `headers` are those of the new object.
   MultipartUpload(Bucket& bucket, std::string key, Headers headers);
   MultipartUpload(const MultipartUpload&) = delete;
   MultipartUpload& operator=(const MultipartUpload&) = delete;
   ~MultipartUpload();
 
-  // Sends these side by side. They are by their number, which counts from 1.
+  // Sends the parts in parallel. Each comes with its number, which counts from 1.
   void send(const std::vector<std::pair<std::int64_t, Body>>& parts);
 
   // Joins the parts, if the headers of `condition` hold.

@@ -1,5 +1,5 @@
-// A bucket as a store: listing, moving and erasing. S3 allows names that are no keys, such as the
-// "a/" that stands for a folder. Listings leave them out, and erasing takes them along.
+// Lists, moves and erases the keys of a bucket. S3 allows names that are not valid keys, such as
+// the "a/" that stands for a folder. Listings leave them out, and `erase_folder` erases them too.
 #include "store/s3/s3_store.h"
 
 #include <algorithm>
@@ -91,8 +91,8 @@ class S3Store final : public RemoteStore {
   }
 
  private:
-  // False if the server cannot, as for a value of over 5 GB. Whatever else it refuses for, a copy
-  // through this process either succeeds or says better what is wrong.
+  // Returns false if the server does not make the copy, as for a value of over 5 GB. Whatever the
+  // reason, a copy through this process then either succeeds or gives a better error.
   bool copy_on_server(std::string_view from, std::string_view to) {
     Headers headers = bucket_->object_headers();
     headers["x-amz-copy-source"] = bucket_->copy_source(from);
@@ -105,7 +105,8 @@ class S3Store final : public RemoteStore {
     return response.ok() && Xml(response.text).root() == "CopyObjectResult";
   }
 
-  // The names are relative to `folder`, and those of folders end in `/`.
+  // Calls `use` with each page of a listing. The names are relative to `folder`, and the names of
+  // folders end in `/`.
   void for_each_page(std::string_view folder, bool recursive,
                      FunctionRef<void(const FolderListing&)> use) {
     check_folder(folder, name());
@@ -141,7 +142,7 @@ class S3Store final : public RemoteStore {
     throw StoreError(EIO, "the server's listing " + fault, name(), folder);
   }
 
-  // One request for a page of keys. Returns those that it may have left.
+  // Erases a page of keys with one request. Returns the keys that may still exist.
   std::vector<std::string> erase_together(std::string_view folder,
                                           const std::vector<std::string>& keys) {
     std::vector<std::string> left;
@@ -162,7 +163,7 @@ class S3Store final : public RemoteStore {
                                              .headers = {{"content-md5", to_base64(md5(xml))}},
                                              .body = Body::of(xml),
                                              .result = "DeleteResult"});
-    // Not every server has this request, and single ones say better what is wrong.
+    // Not every server has this request, and a DELETE of each key gives a better error.
     return response.ok() && Xml(response.text).texts("Error", "Key").empty() ? left : keys;
   }
 

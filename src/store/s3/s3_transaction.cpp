@@ -69,7 +69,7 @@ class S3Transaction final : public Transaction {
 
   bool commit_erase() override {
     state_.end();
-    // It was absent, and whatever is there now came later.
+    // The key was absent, and whatever is there now was written later.
     if (base_ ? base() == nullptr : was_absent_) return true;
     const Response response = bucket_->send(
         {.method = "DELETE", .key = key_, .headers = condition(WriteRequest::kDelete)});
@@ -79,14 +79,14 @@ class S3Transaction final : public Transaction {
   }
 
   bool erases_safely() const override {
-    // Many servers ignore If-Match on a DELETE, and to store the fill value needs no probe.
+    // Storing the fill value is as good as a conditional DELETE, and needs no probe of DELETE.
     if (base_) return base() == nullptr;
     if (!may_undo_deletion(*bucket_)) return true;
-    // This takes the place of the DELETE, so absent keys cost no more.
+    // For an absent key this GET takes the place of the DELETE, and so costs nothing extra.
     try {
       was_absent_ = RemoteObject::open(bucket_, key_, {}) == nullptr;
     } catch (const StoreError& error) {
-      // S3 says this of absent keys to those who may not list the bucket.
+      // S3 answers 403 for an absent key to those who may not list the bucket.
       if (error.code() == EACCES) return true;
       throw;
     }
@@ -128,7 +128,7 @@ class S3Transaction final : public Transaction {
     return upload_.emplace(*bucket_, key_, object_headers());
   }
 
-  // `start` is the place of the batch in the value.
+  // `start` is the offset of the batch in the value.
   void add_parts(const UploadBuffer& batch, std::uint64_t start, Parts& parts) const {
     const std::uint64_t size = bucket_->part_size();
     for (std::uint64_t at = 0; at < batch.size(); at += size) {
@@ -166,7 +166,8 @@ class S3Transaction final : public Transaction {
     return true;
   }
 
-  // Another writer's success would have changed the version.
+  // Returns false, for the caller to start again. A real conflict changes the key's version, so
+  // many conflicts in a row on one version are the server's fault.
   bool report_conflict() {
     if (!bucket_->write_conflicts.exhausted(key_, began_,
                                             base() != nullptr ? base()->validators().etag : "")) {
@@ -179,7 +180,8 @@ class S3Transaction final : public Transaction {
   std::shared_ptr<Bucket> bucket_;
   std::string key_;
   RetryLimit::Time began_ = std::chrono::steady_clock::now();
-  // Nothing if the commit is not conditional, and null if the key must be absent.
+  // The version that the commit depends on. Nothing if the commit is not conditional, and null if
+  // the key must be absent.
   std::optional<std::shared_ptr<const RemoteObject>> base_;
   // Whether an erase that is not conditional has found nothing to erase.
   mutable bool was_absent_ = false;

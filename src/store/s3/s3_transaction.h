@@ -1,3 +1,4 @@
+// A change to one key of a bucket. The protocol is in conditional_write.h.
 #pragma once
 
 #include <memory>

@@ -11,7 +11,7 @@
 namespace blazarr::remote {
 namespace {
 
-// Not by gmtime_r, whose lock a forked child may find taken.
+// This avoids gmtime_r, whose lock a forked child may find taken.
 std::string timestamp(std::chrono::system_clock::time_point time) {
   const auto day = std::chrono::floor<std::chrono::days>(time);
   const std::chrono::year_month_day date(day);

@@ -10,7 +10,7 @@
 
 namespace blazarr::remote {
 
-// In memory up to a limit, and beyond it in a temporary file without a name.
+// The bytes are in memory up to a limit, and beyond that in a temporary file without a name.
 class UploadBuffer {
  public:
   explicit UploadBuffer(std::uint64_t memory_limit) : memory_limit_(memory_limit) {}
@@ -19,7 +19,7 @@ class UploadBuffer {
   void append(ByteSpan bytes);
   void rewrite_start(ByteSpan bytes);
 
-  // It borrows from this.
+  // The body refers to this buffer, which must outlive it.
   Body body(ByteRange range) const;
 
  private:

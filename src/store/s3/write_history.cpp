@@ -10,7 +10,7 @@ namespace blazarr::remote {
 namespace {
 
 constexpr std::string_view kNothing = "new";
-// About 1 KB of the 2 KB that S3 allows for metadata.
+// The names take about 1 KB of the 2 KB that S3 allows for metadata.
 constexpr int kMaxNames = 64;
 
 std::string history_of(const RemoteObject* object) {

@@ -1,9 +1,8 @@
-// Tells whether a write landed when its response was lost. A conditional write that is sent again
-// is refused by its own result, and to take that for a conflict would apply an edit twice.
+// The names of an object's last writes, which tell whether a write took effect when its response
+// was lost. See conditional_write.h.
 //
-// So each write has a random name, and an object's metadata lists those of its last writes, the
-// newest first. The list ends with `new` if nothing came before, and with a name made of the ETag
-// if another library's write did.
+// The names are joined by dots, the newest first. The list ends with `new` if nothing came before,
+// and with a hash of the ETag if another library's write did.
 #pragma once
 
 #include <optional>
@@ -15,13 +14,14 @@ namespace blazarr::remote {
 
 class WriteHistory {
  public:
-  // For a write that builds on `base`, or on nothing.
+  // Names a new write that builds on `base`, or on nothing if that is null.
   explicit WriteHistory(const RemoteObject* base);
 
-  // For the new object's `kWriteHistoryHeader`.
+  // The value of the new object's `kWriteHistoryHeader`.
   const std::string& text() const { return text_; }
 
-  // Whether `latest` came of this write. Nothing if its history does not reach back far enough.
+  // Whether this write is in the history of `latest`. Nothing if that history does not reach back
+  // far enough to tell.
   std::optional<bool> led_to(const RemoteObject* latest) const;
 
  private:

@@ -108,7 +108,8 @@ class StoredMember final : public Member {
   }
 };
 
-// Never current: so no later call keeps its memory, and no forked child meets its mutex.
+// `is_current` stays false, so that no later call keeps the inflated bytes, and no forked child
+// meets the mutex.
 class DeflatedMember final : public Member {
  public:
   explicit DeflatedMember(ZipTable::Pointer entry) : Member(std::move(entry)) {

@@ -17,18 +17,18 @@ struct ZipArchive {
 
 struct ZipEntry : Version {
   ZipMember member;
-  // One of these is set: where the member is, or the value that waits to become one.
+  // Exactly one of these is set: the archive that holds the member, or a new value in the spool.
   std::shared_ptr<const ZipArchive> archive;
   std::shared_ptr<const Snapshot> spooled;
 };
 
 using ZipTable = KeyTable<ZipEntry>;
 
-// Of members with one name, the last wins. Errors name the archive.
+// Reads the directory. If members share a name, the last one wins. Errors name the archive.
 ZipTable::Map read_zip_entries(const std::shared_ptr<const ZipArchive>& archive);
 
-// Null for null. A stored member is read by range, and a deflated one is inflated when first read.
-// A read of the whole member checks its CRC. Damage is a `CorruptChunkError`.
+// Returns null if `entry` is null. A stored member is read by range, and a deflated one is inflated
+// when first read. A read of the whole member checks its CRC. Damage is a `CorruptChunkError`.
 std::shared_ptr<const Snapshot> open_zip_entry(ZipTable::Pointer entry);
 
 }  // namespace blazarr

@@ -24,7 +24,7 @@ constexpr std::string_view kEnd = "PK\5\6";
 constexpr std::string_view kEnd64 = "PK\6\6";
 constexpr std::string_view kEnd64Locator = "PK\6\7";
 
-// Without the names, extra fields and comments that follow.
+// The sizes of the records, without the names, extra fields and comments that follow.
 constexpr std::size_t kLocalHeaderSize = 30;
 constexpr std::size_t kDirectoryEntrySize = 46;
 constexpr std::size_t kEndSize = 22;
@@ -108,7 +108,8 @@ struct Directory {
   U64 shift = 0;  // bytes in front of the archive, which its offsets do not count
 };
 
-// The offset of the end record, which only its own comment follows, or else stray bytes.
+// Returns the offset of the end record. Only the record's own comment may follow it, or else
+// padding of zeros.
 std::size_t find_end_record(std::string_view tail) {
   std::size_t last = std::string_view::npos;
   for (std::size_t at = tail.size() - std::min(tail.size(), kEndSize - 1); at-- > 0;) {
@@ -163,7 +164,7 @@ Directory find_directory(const Snapshot& file) {
   return directory;
 }
 
-// Some programs on Windows write its separator, with which the chunks would all look absent.
+// Some programs on Windows write backslashes, with which the chunks would all look absent.
 std::string_view separators_of(const ZipMember& member) {
   return member.made_by == kZipUnix ? "/" : "/\\";
 }
@@ -249,8 +250,8 @@ class Record {
   std::string text_;
 };
 
-// What both of a member's records hold, up to the size of `extra`. If there is an extra field, the
-// sizes are in it.
+// Adds the fields that a local header and a directory entry share, up to the size of `extra`. If
+// there is an extra field, the member's sizes are in it.
 Record& add_common_fields(Record& record, const ZipMember& member, std::string_view extra) {
   const bool zip64 = !extra.empty();
   const U16 version = member.method > kZipDeflated ? 63 : zip64 ? kZip64Version : 20;

@@ -14,7 +14,7 @@ namespace blazarr {
 inline constexpr std::uint16_t kZipStored = 0;
 inline constexpr std::uint16_t kZipDeflated = 8;
 
-// One of the systems that a member can be made on.
+// The value of `made_by` for Unix.
 inline constexpr std::uint8_t kZipUnix = 3;
 
 struct ZipMember {
@@ -38,7 +38,7 @@ void read_exactly(const Snapshot& file, std::uint64_t offset, MutableByteSpan in
 // name with `..`, and `UnsupportedError` for encryption or a split archive.
 std::vector<ZipMember> read_zip_directory(const Snapshot& file);
 
-// Where the member's stored bytes start. They lie within the file. Throws `CorruptChunkError`.
+// The offset of the member's stored bytes, which lie within the file. Throws `CorruptChunkError`.
 std::uint64_t find_zip_data(const Snapshot& file, const ZipMember& member);
 
 // These use Zip64 where a number needs it.

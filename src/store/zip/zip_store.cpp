@@ -1,6 +1,6 @@
-// A zip file. Its directory is read once, into a table of keys. Writes go to a spool and change
-// only the table. `close()` then writes a new file and renames it over the old, as the local store
-// does for a key, and under the same lock.
+// A zip file as a store. Its directory is read once, into a table of keys. Writes go to a spool and
+// change only the table. `close()` then writes a new file and renames it over the old one, under a
+// claim (see store/local/claim.h).
 
 #include "store/zip/zip_store.h"
 
@@ -20,7 +20,7 @@
 namespace blazarr {
 namespace {
 
-// The file that `name` leads to, so that a link to it stays a link.
+// Follows links from `name`, so that a write replaces the file and not a link to it.
 KeyPath resolve(const std::string& name, FileSystem& system) {
   const std::string real = path_exists(name) ? real_path(name).native() : name;
   const std::string_view path = real;
@@ -34,8 +34,7 @@ ZipTable::Pointer find(const ZipTable::Map& entries, const std::string& key) {
   return found == entries.end() ? nullptr : found->second;
 }
 
-// Compares the bytes, since a value that ends in its own CRC has the same CRC as all others that
-// do.
+// Compares the bytes, since all values that end in their own CRC have the same CRC.
 bool same_value(const ZipTable::Pointer& a, const ZipTable::Pointer& b) {
   if (!a || !b) return a == b;
   if (a->member.size != b->member.size) return false;
@@ -187,7 +186,7 @@ class ZipStore final : public Store {
     return entry;
   }
 
-  // Null if there is none, and the mode allows that.
+  // Returns null if the file is absent and the mode allows that.
   std::shared_ptr<const KeptFile> open_file() const {
     auto file = KeptFile::open(path_.context());
     if (file && mode_ == ZipMode::kCreate) throw StoreError(EEXIST, "the file exists", name_);
@@ -201,7 +200,7 @@ class ZipStore final : public Store {
   }
 
   ZipTable::Map entries_of(const std::shared_ptr<const KeptFile>& file) const {
-    // An empty file is what a maker of temporary files hands out.
+    // A writer accepts an empty file, which is what `mkstemp` and the like hand out.
     if (!file || (file->size() == 0 && !read_only())) return {};
     return read_zip_entries(std::make_shared<ZipArchive>(ZipArchive{name_, file}));
   }
@@ -279,6 +278,7 @@ class ZipStore final : public Store {
   std::shared_ptr<const KeptFile> original_file_;
   ZipTable::Map original_;  // what an append started from
   ZipTable table_;
+  // Guarded by `LeafLock(this)`, under which `release_files` also clears the two originals.
   std::shared_ptr<Spool> spool_;
   std::atomic<bool> closing_ = false;
   std::atomic<bool> closed_ = false;

@@ -1,3 +1,4 @@
+// Lets tests open a zip store on a file system of their own.
 #pragma once
 
 #include "blazarr/store.h"

@@ -1,3 +1,4 @@
+// Writes a whole zip file.
 #pragma once
 
 #include "store/local/new_file.h"
@@ -5,8 +6,8 @@
 
 namespace blazarr {
 
-// Writes a whole zip file with a member for each entry. Members of other files are copied as they
-// are, CRC included, so damage stays noticeable. New ones are stored: chunks have their own codecs.
+// Writes a member for each entry. Members of other files are copied as they are, CRC included, so
+// damage stays noticeable. New members are not compressed, since chunks have their own codecs.
 void write_zip(const ZipTable::Map& entries, NewFile& file);
 
 }  // namespace blazarr

@@ -16,8 +16,8 @@ namespace {
 constexpr int kWriters = 3;
 constexpr int kRounds = 1000;
 
-// No other process is on its machine, so a claim ends only when its time is up. That passes so fast
-// that writers who are merely slow lose theirs too.
+// A machine with no other process on it, so a claim is taken over only when it times out. The clock
+// runs so fast that writers who are merely slow lose their claims too.
 class ClusterNode final : public FileSystem {
  public:
   explicit ClusterNode(Result type) : type_(type) {}

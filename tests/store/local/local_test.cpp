@@ -1,3 +1,4 @@
+// The local store's system calls, and what it does when they fail or another writer is in the way.
 #include <fcntl.h>
 
 #include <csignal>
@@ -17,7 +18,7 @@ class Local : public FolderTest {
  protected:
   ~Local() override { EXPECT_EQ(system.open_files, 0); }
 
-  // By each route that a read can take.
+  // Reads the key by each route that a read can take.
   void expect_unreadable(const std::string& key, int code) {
     EXPECT_THAT([&] { store->get(key); }, fails_with(code, key));
     EXPECT_THAT([&] { get_each(*store, {key}); }, fails_with(code, key));
@@ -30,7 +31,7 @@ class Local : public FolderTest {
     return system.calls;
   }
 
-  // As the engine writes a chunk that owes nothing to the old one.
+  // Writes as the engine does a chunk that does not build on the old one.
   void put_chunk(const std::string& key, std::string_view value) const {
     const auto transaction = store->begin(key);
     transaction->set_contents(Transaction::Contents::kNewChunks);
@@ -161,7 +162,7 @@ TEST_F(Local, TinyFilesNeedNoCallForTheirSizeAndOthersAmongThemAreWhole) {
   EXPECT_THAT([&] { get_each(*store, {"c/1", "c/2", "c/3", "c/device"}); }, fails_with(EINVAL));
 }
 
-TEST_F(Local, OnlyANewFileOnExt4IsGivenBlocksAheadAndKeepsNoSpareOnes) {
+TEST_F(Local, OnlyANewFileOnExt4IsGivenBlocksAheadAndKeepsNoExtraOnes) {
   const std::string part(300'000, 'x');
   const auto write = [&](const std::string& key) {
     const auto transaction = store->begin(key);
@@ -197,7 +198,7 @@ TEST_F(Local, DurableSyncsTheFileThenEveryFolderThatMayBeNew) {
   EXPECT_THAT(calls, ElementsAre("fsync", "fsync", "link", "fsync", "fsync", "fsync"));
 }
 
-TEST_F(Local, DurableStartsTheDiskEarlyAndHeedsItsFaults) {
+TEST_F(Local, DurableStartsTheDiskEarlyAndReportsItsFaults) {
   const std::string large(std::size_t{5} << 20, 'x');
   const auto write = [&] { put_chunk("key", large); };
   EXPECT_THAT(calls_of(write), Contains("sync_file_range").Times(0));
@@ -316,7 +317,7 @@ TEST_F(Local, WritesWhereThereAreNoHardLinks) {
   EXPECT_THAT(files(), ElementsAre("c/0", "n"));
 }
 
-// Its clock has run on whenever it looks.
+// Another machine, whose clock jumps by a second whenever it is read.
 class LaterNode final : public FileSystem {
  public:
   std::chrono::steady_clock::time_point now() override {

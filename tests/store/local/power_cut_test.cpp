@@ -54,7 +54,7 @@ class PowerCuts final : public FileSystem {
   Result rmdir(const char* path) override { return cut(FileSystem::rmdir(path)); }
 
  private:
-  // With the synced bytes of each file, and null for a folder.
+  // The names in a folder, each with the synced bytes of its file, or with null for a folder.
   using Entries = std::map<std::string, std::shared_ptr<std::string>>;
   using Folders = std::map<fs::path, Entries>;
 
@@ -116,7 +116,7 @@ class PowerCut : public FolderTest, public testing::WithParamInterface<Chunking>
  protected:
   PowerCut() { configure({.threads = 1}); }
 
-  // Of three draws, which leave the last chunks half empty.
+  // An array of three draws, which leave the last chunks half empty.
   Array watched_array() {
     create_chains(folder, {2, 3, 3}, GetParam()).write(std::array{1});
     return watch();

@@ -1,4 +1,4 @@
-// Files from other programs are in tests/python/test_zip.py.
+// Zip files that this library writes. test_zip.py has the files of other programs.
 
 #include "store/zip/zip_format.h"
 #include "store/zip/zip_store.h"
