@@ -12,7 +12,7 @@
 #include "engine/read/scatter.h"
 #include "kernel/byte_swap.h"
 #include "store/snapshot_input.h"
-#include "tools/copy/edits.h"
+#include "tools/copy/object_edits.h"
 
 namespace blazarr {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/copy/edits.h"
+#include "tools/copy/object_edits.h"
 
 #include <algorithm>
 #include <cstring>
