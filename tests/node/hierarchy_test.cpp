@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
-#include <cerrno>
 #include <thread>
 
 #include "blazarr/blazarr.h"
+#include "support/hooked_store.h"
 
 namespace blazarr {
 namespace {
@@ -12,36 +12,6 @@ namespace {
 using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::UnorderedElementsAre;
-
-// Calls `before_change` as each change begins.
-class HookedStore final : public Store {
- public:
-  HookedStore(std::shared_ptr<Store> inner, std::function<void()> before_change)
-      : inner_(std::move(inner)), before_change_(std::move(before_change)) {}
-
-  std::string name() const override { return inner_->name(); }
-  bool read_only() const override { return false; }
-  std::shared_ptr<const Snapshot> open(std::string_view key) override { return inner_->open(key); }
-  FolderListing list_folder(std::string_view folder) override {
-    return inner_->list_folder(folder);
-  }
-  std::unique_ptr<Transaction> begin(std::string_view key) override {
-    before_change_();
-    return inner_->begin(key);
-  }
-
- private:
-  std::shared_ptr<Store> inner_;
-  std::function<void()> before_change_;
-};
-
-// Fails every change after a given number, as if its process had been killed.
-std::shared_ptr<Store> dying_store(std::shared_ptr<Store> inner, int changes) {
-  return std::make_shared<HookedStore>(std::move(inner),
-                                       [left = std::make_shared<std::atomic<int>>(changes)] {
-                                         if ((*left)-- <= 0) throw StoreError(EIO, "killed");
-                                       });
-}
 
 void on_threads(int count, const std::function<void(int)>& work) {
   std::vector<std::jthread> threads;
@@ -204,7 +174,7 @@ TEST_P(Hierarchy, ARefusedAppendDoesNotGrowTheArray) {
   EXPECT_THAT(root.open_array("a").shape(), ElementsAre(4));
 }
 
-TEST_P(Hierarchy, SummariesFollowEveryChange) {
+TEST_P(Hierarchy, ConsolidatedMetadataFollowsEveryChange) {
   root.create_array("g/old", ints());
   consolidate_metadata(store);
   consolidate_metadata({store, "g"});
@@ -216,7 +186,7 @@ TEST_P(Hierarchy, SummariesFollowEveryChange) {
               UnorderedElementsAre("h", "h/new"));
 }
 
-TEST_P(Hierarchy, ANewSummaryKeepsAChangeThatCameWhileItWasMade) {
+TEST_P(Hierarchy, ConsolidatingKeepsAChangeThatComesMeanwhile) {
   consolidate_metadata(store);
   consolidate_metadata({std::make_shared<HookedStore>(store, [&] {
     if (!root.kind_of("late")) root.create_array("late", ints());

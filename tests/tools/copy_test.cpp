@@ -1,38 +1,14 @@
 #include <gmock/gmock.h>
 
-#include <atomic>
-#include <cerrno>
 #include <numeric>
 
 #include "blazarr/blazarr.h"
+#include "support/hooked_store.h"
 #include "support/scoped_settings.h"
 #include "tools/copy/block_shape.h"
 
 namespace blazarr {
 namespace {
-
-// Takes so many changes, and refuses all after them, as if its writer had been killed.
-class DyingStore final : public Store {
- public:
-  DyingStore(std::shared_ptr<Store> store, int changes)
-      : store_(std::move(store)), left_(changes) {}
-
-  std::string name() const override { return store_->name(); }
-  bool read_only() const override { return false; }
-  std::shared_ptr<const Snapshot> open(std::string_view key) override { return store_->open(key); }
-  FolderListing list_folder(std::string_view folder) override {
-    return store_->list_folder(folder);
-  }
-
-  std::unique_ptr<Transaction> begin(std::string_view key) override {
-    if (--left_ < 0) throw StoreError(EIO, "killed");
-    return store_->begin(key);
-  }
-
- private:
-  std::shared_ptr<Store> store_;
-  std::atomic<int> left_;
-};
 
 std::vector<std::int32_t> counting(std::size_t size) {
   std::vector<std::int32_t> values(size);
@@ -80,7 +56,7 @@ TEST(Copy, IsWholeOrRefusedAfterAKillAtEveryChangeAndResumes) {
       SCOPED_TRACE(changes);
       const std::shared_ptr<Store> target = memory_store();
       try {
-        blazarr::copy(source, {std::make_shared<DyingStore>(target, changes)}, options);
+        blazarr::copy(source, {dying_store(target, changes)}, options);
         killed = false;
       } catch (const StoreError&) {
         ASSERT_FALSE(opens(target));
