@@ -18,7 +18,7 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(" \t") + 1);
 }
 
-// Not within brackets.
+// A separator inside square brackets does not split.
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   int depth = 0;
@@ -33,7 +33,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-// As in Python, a comma may follow the last.
+// As in Python, a comma may follow the last item.
 std::vector<std::string_view> items_of(std::string_view text) {
   std::vector<std::string_view> items = split(text, ',');
   if (items.back().empty()) items.pop_back();

@@ -1,4 +1,4 @@
-// Selections, lengths and codecs as people type them. The parsers throw `ArgumentError`.
+// Parses selections, lengths and codecs as people type them. The parsers throw `ArgumentError`.
 #pragma once
 
 #include <deque>
@@ -20,7 +20,7 @@ class ParsedSelection {
   Index parse_index(std::string_view text);
 
   Selection selection_;
-  // What the selection borrows.
+  // The index lists that `selection_` points into.
   std::deque<Shape> lists_;
 };
 
@@ -30,7 +30,7 @@ std::optional<Edges> parse_edges(std::string_view text, std::string_view nothing
 // "zstd:9", "blosc:lz4:5,crc32c", "gzip:level=6", "none", or JSON.
 std::optional<std::vector<Json>> parse_codecs(std::string_view text);
 
-// As one word for a shell.
+// Quotes `text` as one word for a shell.
 std::string shell_word(std::string_view text);
 
 }  // namespace blazarr::cli

@@ -57,16 +57,21 @@ std::int64_t product(const Shape& lengths) {
   return std::accumulate(lengths.begin(), lengths.end(), std::int64_t{1}, std::multiplies());
 }
 
+Shape count_cells(const Shape& shape, const Shape& cell) {
+  Shape counts = shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 0) counts[axis] = (shape[axis] - 1) / cell[axis] + 1;
+  }
+  return counts;
+}
+
 Grid grid_of(const Array& array) {
   const Json metadata = array.metadata();
   Grid grid;
   grid.is_sharded = !sharding_in(metadata).is_null();
   try {
     grid.objects = grid.is_sharded ? array.shards().value_or(Shape()) : array.chunks();
-    for (const std::int64_t length : array.shape()) {
-      const std::int64_t edge = grid.objects[grid.counts.size()];
-      grid.counts.push_back(length == 0 ? 0 : (length - 1) / edge + 1);
-    }
+    grid.counts = count_cells(array.shape(), grid.objects);
   } catch (const UnsupportedError&) {
     grid.is_regular = false;
     for (const Shape& sizes : array.write_chunk_sizes()) {

@@ -1,4 +1,4 @@
-// What the commands say of an array.
+// Describes an array's grid, dimensions and codecs, in the same terms for both Zarr formats.
 #pragma once
 
 #include "blazarr/array.h"
@@ -6,12 +6,15 @@
 namespace blazarr::cli {
 
 std::int64_t product(const Shape& lengths);
+// How many cells of shape `cell` cover `shape` along each axis.
+Shape count_cells(const Shape& shape, const Shape& cell);
 
 struct Grid {
-  // The largest, if they differ.
+  // In a rectilinear grid, the shapes have the largest length along each axis.
   Shape chunks;
-  // Of what is stored under one key.
+  // An object is what is stored under one key: a shard, or else a chunk.
   Shape objects;
+  // The number of objects along each axis.
   Shape counts;
   bool is_sharded = false;
   bool is_regular = true;
@@ -21,12 +24,12 @@ struct Grid {
 
 Grid grid_of(const Array& array);
 
-// Also those that xarray keeps in an attribute. Empty if there are none.
+// The dimension names, from the metadata or else from xarray's attribute. Empty if there are none.
 std::vector<std::string> dimensions_of(const Array& array);
 
 // The codecs of a chunk, each with its `name` and `configuration`, in either format.
 Json::Array codecs_of(const Array& array);
-// In a few words, such as "blosc:lz4:5:shuffle, crc32c".
+// The codecs in a few words, such as "blosc:lz4:5:shuffle, crc32c".
 std::string describe_codecs(const Array& array);
 
 }  // namespace blazarr::cli

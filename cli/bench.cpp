@@ -20,12 +20,12 @@ constexpr std::array kCodecs = {"zstd:1", "zstd:9", "blosc:lz4:5", "blosc:zstd:3
 
 struct Access {
   std::string name;
-  // None for points.
+  // The axes that the read takes whole. For points, there are none.
   std::vector<bool> free;
   bool is_points = false;
 };
 
-// Such as "[i, :, :]".
+// The access gets a name such as "[i, :, :]".
 Access slice_access(std::vector<bool> free) {
   std::vector<std::string_view> indices;
   indices.reserve(free.size());
@@ -35,7 +35,8 @@ Access slice_access(std::vector<bool> free) {
 
 std::vector<Access> accesses_for(std::size_t rank) {
   std::vector<Access> accesses = {{.name = "whole", .free = std::vector(rank, true)}};
-  // One index of an axis, and then a line along it. With two axes, those are the same.
+  // First comes a slice at one index of each axis, and then a line along each axis. With two axes,
+  // the lines would repeat the slices.
   for (const bool is_line : {false, true}) {
     for (std::size_t axis = 0; rank > (is_line ? 2 : 1) && axis < rank; ++axis) {
       std::vector<bool> free(rank, !is_line);
@@ -47,23 +48,23 @@ std::vector<Access> accesses_for(std::size_t rank) {
   return accesses;
 }
 
-std::string copy_command(const Common& common, const Array& array, const Access& access) {
-  const Layout layout = layout_for(array.shape(), access.free, array.dtype().size());
+std::string copy_command(const CommonArguments& common, const Array& array, const Access& access) {
+  const ChunkAdvice advice = advise_chunks(array.shape(), access.free, array.dtype().size());
   std::string command =
       fmt::format("blazarr copy {} NEW.zarr --chunks {}",
-                  shell_word(shown_name(common, *array.store())), fmt::join(layout.chunks, ","));
-  if (layout.shards.empty()) return command + (grid_of(array).is_sharded ? " --shards none" : "");
-  return fmt::format("{} --shards {}{}", command, fmt::join(layout.shards, ","),
+                  shell_word(shown_name(common, *array.store())), fmt::join(advice.chunks, ","));
+  if (advice.shards.empty()) return command + (grid_of(array).is_sharded ? " --shards none" : "");
+  return fmt::format("{} --shards {}{}", command, fmt::join(advice.shards, ","),
                      array.zarr_format() == 2 ? " --zarr-format 3" : "");
 }
 
 // Each row is printed as soon as it is measured, which shows the progress.
 class Report {
  public:
-  Report(const Common& common, const Array& array)
+  Report(const CommonArguments& common, const Array& array)
       : common_(common),
         array_(array),
-        trials_(array),
+        measurements_(array),
         accesses_(accesses_for(array.shape().size())) {
     for (const Access& access : accesses_) width_ = std::max(width_, access.name.size() + 2);
   }
@@ -78,7 +79,7 @@ class Report {
     }
     const Json reads = time_reads();
     // The size of a string is not known here, so neither is a ratio or a rate.
-    const Json codecs = array_.dtype().has_variable_size() ? Json::array() : try_codecs();
+    const Json codecs = array_.dtype().has_variable_size() ? Json::array() : measure_codecs();
     if (common_.json) return print_json(Json::object({{"reads", reads}, {"codecs", codecs}}));
     print_line();
     for (const Access& access : accesses_) {
@@ -106,47 +107,48 @@ class Report {
     Json::Array reads;
     bool any_estimate = false;
     for (const Access& access : accesses_) {
-      const ReadTrial trial =
-          access.is_points ? trials_.time_points(kPoints) : trials_.time_slice(access.free);
-      any_estimate |= trial.is_estimate;
-      row(access.name, (trial.is_estimate ? "~" : "") + format_seconds(trial.seconds),
-          format_rate(trial.bytes / trial.seconds), format_count(std::llround(trial.waste)));
+      const ReadMeasurement result = access.is_points ? measurements_.time_points(kPoints)
+                                                      : measurements_.time_slice(access.free);
+      any_estimate |= result.is_estimate;
+      row(access.name, (result.is_estimate ? "~" : "") + format_seconds(result.seconds),
+          format_rate(result.bytes / result.seconds),
+          format_count(std::llround(result.amplification)));
       reads.push_back(Json::object({{"access", access.name},
-                                    {"seconds", trial.seconds},
-                                    {"estimated", trial.is_estimate},
-                                    {"bytes", std::llround(trial.bytes)},
-                                    {"decoded_per_returned", trial.waste},
+                                    {"seconds", result.seconds},
+                                    {"estimated", result.is_estimate},
+                                    {"bytes", std::llround(result.bytes)},
+                                    {"decoded_per_returned", result.amplification},
                                     {"command", copy_command(common_, array_, access)}}));
     }
     if (any_estimate && !common_.json) print_line("~ scaled up from a part of the read");
     return Json::array(std::move(reads));
   }
 
-  Json try_codecs() {
+  Json measure_codecs() {
     heading("--compressors", "ratio", "write", "read");
     Json::Array codecs;
     for (const std::string_view name : kCodecs) {
-      const CodecTrial trial = trials_.try_codecs(name);
-      row(name, fmt::format("{:.2f}", trial.ratio), format_rate(trial.write_rate),
-          format_rate(trial.read_rate));
+      const CodecMeasurement result = measurements_.measure_codecs(name);
+      row(name, fmt::format("{:.2f}", result.ratio), format_rate(result.write_rate),
+          format_rate(result.read_rate));
       codecs.push_back(Json::object({{"compressors", name},
-                                     {"ratio", trial.ratio},
-                                     {"write_bytes_per_second", trial.write_rate},
-                                     {"read_bytes_per_second", trial.read_rate}}));
+                                     {"ratio", result.ratio},
+                                     {"write_bytes_per_second", result.write_rate},
+                                     {"read_bytes_per_second", result.read_rate}}));
     }
     return Json::array(std::move(codecs));
   }
 
-  const Common& common_;
+  const CommonArguments& common_;
   Array array_;
-  Trials trials_;
+  Measurements measurements_;
   std::vector<Access> accesses_;
   std::size_t width_ = 16;
 };
 
 }  // namespace
 
-int run(const Common& common, const BenchArguments& /*arguments*/) {
+int run(const CommonArguments& common, const BenchArguments& /*arguments*/) {
   const Array array = open_one_array(common);
   if (array.shape().empty() || product(array.shape()) * array.dtype().size() == 0) {
     throw ArgumentError("there is nothing to time in an array of shape " +

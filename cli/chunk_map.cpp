@@ -10,8 +10,8 @@
 namespace blazarr::cli {
 namespace {
 
-constexpr std::int64_t kMostRows = 12;
-constexpr std::int64_t kMostColumns = 64;
+constexpr std::int64_t kMaxRows = 12;
+constexpr std::int64_t kMaxColumns = 64;
 
 }  // namespace
 
@@ -28,8 +28,8 @@ ChunkMap::ChunkMap(Shape counts) : counts_(std::move(counts)) {
   for (std::size_t axis = 0; axis < counts_.size() && axes.size() < 2; ++axis) {
     if (counts_[axis] > 1) axes.push_back(axis);
   }
-  if (axes.size() == 2) down_ = side(axes.front(), kMostRows);
-  if (!axes.empty()) across_ = side(axes.back(), kMostColumns);
+  if (axes.size() == 2) down_ = side(axes.front(), kMaxRows);
+  if (!axes.empty()) across_ = side(axes.back(), kMaxColumns);
   tallies_.resize(down_.steps() * across_.steps());
 }
 
@@ -63,15 +63,15 @@ void ChunkMap::print(std::string_view indent, const std::vector<std::string>& na
   for (const std::string& row : rows()) {
     std::string line(indent);
     for (const char c : row) line += drawn(c);
-    print_cut(line);
+    print_truncated(line);
   }
   const auto name = [&](const Side& side) {
     const bool is_named = side.axis < names.size() && !names[side.axis].empty();
     return is_named ? names[side.axis] : fmt::format("axis {}", side.axis);
   };
-  print_cut(fmt::format("{}{} all  {} some  {} none   {}{} across", indent, drawn('#'), drawn('+'),
-                        drawn('.'), down_.axis < counts_.size() ? name(down_) + " down, " : "",
-                        name(across_)));
+  print_truncated(fmt::format(
+      "{}{} all  {} some  {} none   {}{} across", indent, drawn('#'), drawn('+'), drawn('.'),
+      down_.axis < counts_.size() ? name(down_) + " down, " : "", name(across_)));
 }
 
 }  // namespace blazarr::cli

@@ -17,12 +17,12 @@ class ChunkMap {
 
   // Each character is `#` if all its cells are stored, `+` if some are, and `.` if none.
   std::vector<std::string> rows() const;
-  // `names` has one for each axis, or none.
+  // `names` has a name for each axis, or is empty.
   void print(std::string_view indent, const std::vector<std::string>& names) const;
 
  private:
   struct Side {
-    // Beyond the rank if there is none.
+    // The axis is beyond the rank if this side of the picture shows none.
     std::size_t axis = SIZE_MAX;
     std::int64_t cells = 1;
     std::int64_t cells_per_step = 1;

@@ -62,7 +62,7 @@ void add_list(CLI::App& app, const std::string& name, std::vector<std::string>& 
   app.add_option(name, values, help)->type_name("K=V")->allow_extra_args(false);
 }
 
-// CLI11's own lists each option's count and default, and does not fit 80 columns.
+// CLI11's own formatter lists each option's count and default, and does not fit 80 columns.
 class Formatter final : public CLI::Formatter {
  public:
   Formatter() {
@@ -139,7 +139,7 @@ class Parser {
 
   template <class Arguments>
   void finish(CLI::App& app, const Arguments& arguments) {
-    Common& common = command_.common;
+    CommonArguments& common = command_.common;
     app.add_flag("--json", common.json, "Print JSON");
     add_list(app, "-O,--option", common.storage_options,
              "A remote store's option, such as anon=true");

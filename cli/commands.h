@@ -1,4 +1,4 @@
-// The commands, with their arguments as they were typed. Each gives the exit status, and throws
+// The commands, with their arguments as they were typed. Each returns the exit status, and throws
 // `ArgumentError` or `IndexError` for wrong usage.
 #pragma once
 
@@ -14,17 +14,17 @@ inline constexpr int kFailure = 1;
 inline constexpr int kWrongUsage = 2;
 inline constexpr int kInterrupted = 130;
 
-using Text = std::optional<std::string>;
+using OptionalText = std::optional<std::string>;
 
 // What every command takes.
-struct Common {
+struct CommonArguments {
   std::string store;
   // Each is NAME=VALUE.
   std::vector<std::string> storage_options;
   bool json = false;
   std::optional<int> threads;
-  Text memory;
-  Text trace;
+  OptionalText memory;
+  OptionalText trace;
 };
 
 struct InfoArguments {
@@ -32,8 +32,8 @@ struct InfoArguments {
 };
 
 struct GetArguments {
-  Text selection;
-  Text output;
+  OptionalText selection;
+  OptionalText output;
   bool overwrite = false;
 };
 
@@ -44,10 +44,10 @@ struct VerifyArguments {
 struct CopyArguments {
   std::string target;
   std::vector<std::string> target_options;
-  Text chunks;
-  Text shards;
-  Text filters;
-  Text compressors;
+  OptionalText chunks;
+  OptionalText shards;
+  OptionalText filters;
+  OptionalText compressors;
   std::optional<int> zarr_format;
   bool overwrite = false;
   bool resume = false;
@@ -55,19 +55,19 @@ struct CopyArguments {
 
 struct BenchArguments {};
 
-int run(const Common& common, const InfoArguments& arguments);
-int run(const Common& common, const GetArguments& arguments);
-int run(const Common& common, const VerifyArguments& arguments);
-int run(const Common& common, const CopyArguments& arguments);
-int run(const Common& common, const BenchArguments& arguments);
+int run(const CommonArguments& common, const InfoArguments& arguments);
+int run(const CommonArguments& common, const GetArguments& arguments);
+int run(const CommonArguments& common, const VerifyArguments& arguments);
+int run(const CommonArguments& common, const CopyArguments& arguments);
+int run(const CommonArguments& common, const BenchArguments& arguments);
 
 struct Command {
-  Common common;
+  CommonArguments common;
   std::variant<InfoArguments, GetArguments, VerifyArguments, CopyArguments, BenchArguments>
       arguments;
 };
 
-// An exit status if there is nothing left to do: it has printed help, or what is wrong.
+// Returns an exit status, and no command, if it has printed help or a usage error.
 std::variant<Command, int> parse_command_line(int count, const char* const* words);
 
 }  // namespace blazarr::cli

@@ -11,7 +11,7 @@ namespace {
 
 // Adds the option's name to what `parse` throws.
 template <class Parse>
-auto parsed(std::string_view option, const Text& text, const Parse& parse) {
+auto parsed(std::string_view option, const OptionalText& text, const Parse& parse) {
   try {
     return parse(text.value_or("keep"));
   } catch (const ArgumentError& error) {
@@ -19,7 +19,7 @@ auto parsed(std::string_view option, const Text& text, const Parse& parse) {
   }
 }
 
-CopyOptions options_from(const Common& common, const CopyArguments& arguments) {
+CopyOptions options_from(const CommonArguments& common, const CopyArguments& arguments) {
   return {.chunks = parsed("--chunks", arguments.chunks,
                            [](std::string_view text) { return parse_edges(text, "auto"); }),
           .shards = parsed("--shards", arguments.shards,
@@ -68,7 +68,7 @@ void copy_with_bar(const Location& source, const Location& target, CopyOptions o
 
 }  // namespace
 
-int run(const Common& common, const CopyArguments& arguments) {
+int run(const CommonArguments& common, const CopyArguments& arguments) {
   const Clock::time_point start = Clock::now();
   const CopyOptions options = options_from(common, arguments);
   const Location source = open_source(common);

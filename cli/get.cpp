@@ -24,14 +24,14 @@ Location as_stored_array(const Region& region) {
              "select less, or save the whole array");
   Values values(region);
   values.read(region);
-  Location place(memory_store());
-  create_array(place, {.shape = region.shape(),
-                       .dtype = region.dtype(),
-                       .compressors = std::vector<Json>(),
-                       .zarr_format = 2})
+  Location location(memory_store());
+  create_array(location, {.shape = region.shape(),
+                          .dtype = region.dtype(),
+                          .compressors = std::vector<Json>(),
+                          .zarr_format = 2})
       .select()
       .write(values.view());
-  return place;
+  return location;
 }
 
 void save(const Array& array, const Region& region, bool is_whole, const GetArguments& arguments) {
@@ -47,7 +47,7 @@ void save(const Array& array, const Region& region, bool is_whole, const GetArgu
 
 }  // namespace
 
-int run(const Common& common, const GetArguments& arguments) {
+int run(const CommonArguments& common, const GetArguments& arguments) {
   const Array array = open_one_array(common);
   const ParsedSelection parsed(arguments.selection.value_or(""));
   const Selection& selection = parsed.selection();

@@ -27,7 +27,7 @@ Json fill_value_of(const Array& array) {
   return element ? describe_element(array.dtype(), *element) : Json();
 }
 
-// Nothing for elements of variable size.
+// Returns nothing for elements of variable size.
 std::optional<std::uint64_t> decoded_bytes(const Array& array) {
   if (array.dtype().has_variable_size()) return {};
   return product(array.shape()) * array.dtype().size();
@@ -63,7 +63,7 @@ std::string describe_chunks(const Grid& grid) {
   return grid.is_sharded ? format_shape(grid.chunks) : describe_objects(grid);
 }
 
-// Without the one that is shown as the dimensions.
+// Leaves out the attribute that is shown as the dimensions.
 Json other_attributes(const Array& array) {
   Json attributes = array.attributes();
   if (!dimensions_of(array).empty() || array.shape().empty()) attributes.erase("_ARRAY_DIMENSIONS");
@@ -72,15 +72,15 @@ Json other_attributes(const Array& array) {
 
 void print_attributes(std::string_view indent, const Json& attributes) {
   for (const auto& [name, value] : *attributes.if_object()) {
-    print_cut(fmt::format("{}{} = {}", indent, name, value.dump()));
+    print_truncated(fmt::format("{}{} = {}", indent, name, value.dump()));
   }
 }
 
-// What only a listing tells.
+// What an array has stored, which only a listing can tell.
 struct Usage {
   ChunkMap map;
   std::uint64_t bytes = 0;
-  // Of the objects that are stored.
+  // The compression ratio of the objects that are stored.
   std::optional<double> ratio = {};
 };
 
@@ -110,7 +110,7 @@ void print_array_json(const Array& array, const Grid& grid, const std::optional<
   print_json(json);
 }
 
-void print_array(const Common& common, const Array& array) {
+void print_array(const CommonArguments& common, const Array& array) {
   const Grid grid = grid_of(array);
   const std::optional<Usage> usage = usage_of(array, grid);
   if (common.json) return print_array_json(array, grid, usage);
@@ -146,8 +146,8 @@ void print_array(const Common& common, const Array& array) {
   }
 }
 
-// A summary may be stale, so it serves only where a listing finds nothing.
-std::vector<Member> members_of(const Location& place, const Group& group,
+// Consolidated metadata may be stale, so it is used only where a listing finds nothing.
+std::vector<Member> members_of(const Location& location, const Group& group,
                                std::optional<int> depth) {
   if (depth == 0) return {};
   if (depth) --*depth;
@@ -156,7 +156,7 @@ std::vector<Member> members_of(const Location& place, const Group& group,
     if (!members.empty()) return members;
   } catch (const UnsupportedError&) {  // NOLINT(bugprone-empty-catch): it comes again below
   }
-  return open_group(place).members(depth);
+  return open_group(location).members(depth);
 }
 
 // Attributes are parsed only when they are asked for.
@@ -233,23 +233,23 @@ void print_group_json(const Group& group, const std::vector<Member>& members) {
 
 }  // namespace
 
-int run(const Common& common, const InfoArguments& arguments) {
+int run(const CommonArguments& common, const InfoArguments& arguments) {
   if (arguments.depth.value_or(0) < 0) throw ArgumentError("--depth cannot be negative");
-  const Location place = open_source(common);
-  const Node node = open(place, {.use_consolidated = false});
+  const Location location = open_source(common);
+  const Node node = open(location, {.use_consolidated = false});
   if (const Array* array = std::get_if<Array>(&node)) {
     print_array(common, *array);
     return kSuccess;
   }
   const auto& group = std::get<Group>(node);
-  std::vector<Member> members = members_of(place, group, arguments.depth);
+  std::vector<Member> members = members_of(location, group, arguments.depth);
   std::ranges::for_each(members, check_attributes);
   if (common.json) {
     print_group_json(group, members);
     return kSuccess;
   }
   print_wrapped("", "  ",
-                fmt::format("{}  group, Zarr format {}", shown_name(common, *place.store),
+                fmt::format("{}  group, Zarr format {}", shown_name(common, *location.store),
                             group.zarr_format()));
   Tree(members).print_group(group, "", "");
   return kSuccess;

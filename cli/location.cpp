@@ -20,8 +20,8 @@ RemoteOptions parse_options(const std::vector<std::string>& storage_options) {
   return options;
 }
 
-Location open_place(const std::string& address, const std::vector<std::string>& storage_options,
-                    bool read_only) {
+Location open_location(const std::string& address, const std::vector<std::string>& storage_options,
+                       bool read_only) {
   if (address.empty()) throw ArgumentError("a store's path cannot be empty");
   const RemoteOptions options = parse_options(storage_options);
   const Address parsed = Address::parse(address);
@@ -38,24 +38,24 @@ Location open_place(const std::string& address, const std::vector<std::string>& 
 
 }  // namespace
 
-Location open_source(const Common& common) {
-  return open_place(common.store, common.storage_options, true);
+Location open_source(const CommonArguments& common) {
+  return open_location(common.store, common.storage_options, true);
 }
 
 Location open_target(const std::string& address, const std::vector<std::string>& storage_options) {
-  return open_place(address, storage_options, false);
+  return open_location(address, storage_options, false);
 }
 
-std::string shown_name(const Common& common, const Store& store) {
+std::string shown_name(const CommonArguments& common, const Store& store) {
   return common.store.find("://") != std::string::npos ? store.name() : common.store;
 }
 
-Array open_one_array(const Common& common) {
-  const Location place = open_source(common);
-  const Node node = open(place, {.use_consolidated = false});
+Array open_one_array(const CommonArguments& common) {
+  const Location location = open_source(common);
+  const Node node = open(location, {.use_consolidated = false});
   if (const Array* array = std::get_if<Array>(&node)) return *array;
   throw ArgumentError(fmt::format("'{}' is a group: add the path of one of its arrays",
-                                  shown_name(common, *place.store)));
+                                  shown_name(common, *location.store)));
 }
 
 }  // namespace blazarr::cli

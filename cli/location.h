@@ -1,4 +1,4 @@
-// From an address that a user typed to a place in a store.
+// Opens the `Location` of an address that a user typed.
 #pragma once
 
 #include "blazarr/group.h"
@@ -6,14 +6,14 @@
 
 namespace blazarr::cli {
 
-// For reading. Throws `NodeNotFoundError` for a path that leads nowhere.
-Location open_source(const Common& common);
+// The source is read-only. Throws `NodeNotFoundError` for a path that leads nowhere.
+Location open_source(const CommonArguments& common);
 Location open_target(const std::string& address, const std::vector<std::string>& storage_options);
 
-// What was typed, but without the login or token that a URL may hold.
-std::string shown_name(const Common& common, const Store& store);
+// The address as it was typed. For a URL it is the store's name, which has no login or token.
+std::string shown_name(const CommonArguments& common, const Store& store);
 
-// For a command that takes no group.
-Array open_one_array(const Common& common);
+// Opens the source, and throws `ArgumentError` if it is a group.
+Array open_one_array(const CommonArguments& common);
 
 }  // namespace blazarr::cli

@@ -20,7 +20,7 @@ void catch_interrupts() {
 }
 
 int run_command(const Command& command) {
-  const Common& common = command.common;
+  const CommonArguments& common = command.common;
   configure({.threads = common.threads,
              .memory = common.memory ? std::optional(parse_size(*common.memory)) : std::nullopt});
   const Interruptible interruptible([] {

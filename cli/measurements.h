@@ -1,4 +1,4 @@
-// Timed reads of a user's array, and codecs tried on a sample of it. Each decodes a bounded amount.
+// Times reads of an array, and codecs on a sample of it. Each measurement decodes a bounded amount.
 #pragma once
 
 #include <random>
@@ -7,33 +7,33 @@
 
 namespace blazarr::cli {
 
-struct ReadTrial {
+struct ReadMeasurement {
   double seconds = 0;
   // Whether the time is scaled up from a part of the read.
   bool is_estimate = false;
-  // What the read returns.
+  // The size of what the read returns.
   double bytes = 0;
-  // The bytes of the chunks that it touches, over those.
-  double waste = 1;
+  // The decoded size of the chunks that the read touches, divided by `bytes`.
+  double amplification = 1;
 };
 
-struct CodecTrial {
+struct CodecMeasurement {
   double ratio = 0;
-  // In decoded bytes a second.
+  // The rates are in decoded bytes a second.
   double write_rate = 0;
   double read_rate = 0;
 };
 
-class Trials {
+class Measurements {
  public:
-  // The array has an axis and an element.
-  explicit Trials(Array array);
+  // The array must have at least one axis and one element.
+  explicit Measurements(Array array);
 
   // Takes the `free` axes whole, and one index of each other axis.
-  ReadTrial time_slice(const std::vector<bool>& free);
-  ReadTrial time_points(std::int64_t count);
+  ReadMeasurement time_slice(const std::vector<bool>& free);
+  ReadMeasurement time_points(std::int64_t count);
   // `codecs` is as `--compressors` takes it.
-  CodecTrial try_codecs(std::string_view codecs);
+  CodecMeasurement measure_codecs(std::string_view codecs);
 
  private:
   // An index within a stored chunk, so that a sparse array is not timed on its holes.

@@ -92,7 +92,7 @@ void print_line(std::string_view text) {
   write_line(printable(text), stdout);
 }
 
-void print_cut(std::string_view text) {
+void print_truncated(std::string_view text) {
   std::string line = printable(text);
   if (const auto width = terminal_width(STDOUT_FILENO); width && columns_of(line) > *width) {
     line.resize(bytes_within(line, *width - 3));
@@ -106,8 +106,8 @@ void print_wrapped(std::string_view first_indent, std::string_view indent, std::
   const std::size_t width = terminal_width(STDOUT_FILENO).value_or(SIZE_MAX);
   std::string_view rest = escaped;
   for (std::string_view start = first_indent;; start = indent) {
-    const std::size_t room = width - std::min(columns_of(start), width / 2);
-    std::size_t size = bytes_within(rest, room);
+    const std::size_t available = width - std::min(columns_of(start), width / 2);
+    std::size_t size = bytes_within(rest, available);
     if (size == rest.size()) return print_line(std::string(start).append(rest));
     const std::size_t space = rest.rfind(' ', size);
     const bool at_space = space != std::string_view::npos && space > 0;

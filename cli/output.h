@@ -7,18 +7,18 @@
 
 namespace blazarr::cli {
 
-// Of the terminal that a descriptor writes to. Nothing for a pipe or a file.
+// Returns nothing if the descriptor writes to a pipe or a file.
 std::optional<std::size_t> terminal_width(int descriptor);
 // About how many columns `text` takes.
 std::size_t columns_of(std::string_view text);
-// `fancy` if the locale is UTF-8.
+// Returns `fancy` if the locale is UTF-8, and else `plain`.
 std::string_view glyph(std::string_view fancy, std::string_view plain);
 
-// These print a line on standard output. A terminal's edge cuts the second, and wraps the third.
+// These print a line on standard output. Only a terminal gets it truncated or wrapped.
 void print_line(std::string_view text = {});
-void print_cut(std::string_view text);
+void print_truncated(std::string_view text);
 void print_wrapped(std::string_view first_indent, std::string_view indent, std::string_view text);
-// On standard error.
+// Prints a line on standard error.
 void print_note(std::string_view text);
 
 // Strict JSON: NaN and the infinities become strings.

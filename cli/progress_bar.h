@@ -26,7 +26,7 @@ class ProgressBar {
   void update(std::uint64_t done, std::uint64_t total);
 
   Clock::time_point start_;
-  // What a copy that is resumed had done before.
+  // `done` at the first update. It is not zero for a resumed copy.
   std::optional<std::uint64_t> first_;
   bool drawn_ = false;
 };

@@ -13,7 +13,7 @@
 namespace blazarr::cli {
 namespace {
 
-constexpr std::int64_t kMostInFull = 1000;
+constexpr std::int64_t kMaxPrintedInFull = 1000;
 constexpr std::int64_t kEdge = 3;
 
 class Printer {
@@ -24,7 +24,7 @@ class Printer {
         is_complex_(values.view().dtype.kind() == DataType::Kind::kComplex),
         json_(json),
         width_(json ? std::nullopt : terminal_width(STDOUT_FILENO)),
-        elides_(width_ && product(shape_) > kMostInFull) {}
+        elides_(width_ && product(shape_) > kMaxPrintedInFull) {}
 
   void print() {
     if (width_) measure(0, 0);

@@ -13,7 +13,7 @@ class Values {
   void read(const Region& region);
 
   ConstView view() const { return {.data = bytes_.data(), .dtype = dtype_, .shape = shape_}; }
-  // By its number in C order.
+  // Returns the element that has this number in C order.
   Json at(std::int64_t number) const;
 
  private:
@@ -23,7 +23,7 @@ class Values {
   std::optional<StringPool> strings_;
 };
 
-// As NumPy prints them. A terminal gets only the edges of many values, in aligned columns.
+// Prints as NumPy does. A terminal gets only the edges of many values, in aligned columns.
 void print_values(const Values& values);
 void print_values_json(const Values& values);
 

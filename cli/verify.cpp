@@ -13,8 +13,8 @@
 namespace blazarr::cli {
 namespace {
 
-// A terminal gets this many of each kind, and a pipe all.
-constexpr std::size_t kMostShown = 10;
+// A terminal gets this many findings of each kind, and a pipe gets them all.
+constexpr std::size_t kMaxShown = 10;
 
 Json findings_json(const std::vector<Finding>& findings) {
   Json::Array list;
@@ -47,7 +47,7 @@ void print_row(std::string_view kind, std::string_view text) {
 
 void print_findings(std::string_view kind, const std::vector<Finding>& findings) {
   const std::size_t shown =
-      std::min(findings.size(), terminal_width(STDOUT_FILENO) ? kMostShown : SIZE_MAX);
+      std::min(findings.size(), terminal_width(STDOUT_FILENO) ? kMaxShown : SIZE_MAX);
   for (const auto& [key, reason] : std::span(findings).first(shown)) {
     print_row(kind, reason.empty() ? key : fmt::format("{}: {}", key.empty() ? "/" : key, reason));
   }
@@ -92,14 +92,14 @@ void print_report(const VerifyReport& report, bool require_all, double seconds) 
                         counted(report.arrays, "array"), format_seconds(seconds)));
 }
 
-VerifyReport verify_with_bar(const Location& place, bool require_all) {
+VerifyReport verify_with_bar(const Location& location, bool require_all) {
   ProgressBar bar;
-  return verify(place, {.require_all = require_all, .progress = bar.callback()});
+  return verify(location, {.require_all = require_all, .progress = bar.callback()});
 }
 
 }  // namespace
 
-int run(const Common& common, const VerifyArguments& arguments) {
+int run(const CommonArguments& common, const VerifyArguments& arguments) {
   const Clock::time_point start = Clock::now();
   const VerifyReport report = verify_with_bar(open_source(common), arguments.require_all);
   if (common.json) {
