@@ -18,7 +18,7 @@ using Visit = FunctionRef<void(Store&, std::string_view, std::string_view)>;
 
 std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-// The user did not name this folder, so what cannot be read or understood there is just no group.
+// The user did not name this folder, so a document there that is forbidden or invalid is no error.
 std::optional<int> format_of_group_at_root(Store& store, std::optional<int> zarr_format) {
   const std::optional<NodeDocuments> node = find_node(store, "", zarr_format);
   if (!node) return std::nullopt;
@@ -37,8 +37,8 @@ bool is_absent_folder(const Store& store) {
   return local_context(store) && path_type(store.name()) == PathType::not_found;
 }
 
-// False if the node is being staged.
-bool climb(Store& store, std::string_view path, int zarr_format, Visit visit) {
+// Returns false if the node is in a staging folder, where the hierarchy ends.
+bool visit_groups_above(Store& store, std::string_view path, int zarr_format, Visit visit) {
   for (std::string_view group = path; !group.empty();) {
     group = parent_of(group);
     if (name_of(group) == kStagingFolder) return false;
@@ -53,8 +53,8 @@ bool climb(Store& store, std::string_view path, int zarr_format, Visit visit) {
   return true;
 }
 
-// For a store whose root is no group, or is the new node itself.
-void add_outer_ancestry(const Store& store, Ancestry& ancestry) {
+// Continues the search above a store whose root is not a group, or is the new node itself.
+void add_ancestry_outside_store(const Store& store, Ancestry& ancestry) {
   std::vector<Location> absent;
   for (auto parent = store.parent(); parent; parent = parent->store->parent()) {
     if (const std::optional<int> format = format_of_group_at_root(*parent->store, {})) {
@@ -72,7 +72,7 @@ void add_outer_ancestry(const Store& store, Ancestry& ancestry) {
 void for_each_group_above(Store& store, std::string_view path, int zarr_format, FollowLink follow,
                           Visit visit) {
   if (follow == FollowLink::kNo || !local_context(store)) {
-    climb(store, path, zarr_format, visit);
+    visit_groups_above(store, path, zarr_format, visit);
     return;
   }
   const std::string real = absolute_path(store.identity(path));
@@ -82,8 +82,8 @@ void for_each_group_above(Store& store, std::string_view path, int zarr_format, 
     const std::string_view name = node.substr(group.empty() ? 0 : group.size() + 1);
     if (!has_links || visited.emplace(in.identity(group), name).second) visit(in, group, node);
   };
-  if (climb(store, path, zarr_format, visit_once) && has_links) {
-    climb(*local_store(real), "", zarr_format, visit_once);
+  if (visit_groups_above(store, path, zarr_format, visit_once) && has_links) {
+    visit_groups_above(*local_store(real), "", zarr_format, visit_once);
   }
 }
 
@@ -124,7 +124,7 @@ Ancestry check_ancestry(const Location& location, std::optional<int> zarr_format
       ancestry.missing.emplace(ancestry.missing.begin(), location.store, path);
     }
   }
-  if (!root_is_group) add_outer_ancestry(store, ancestry);
+  if (!root_is_group) add_ancestry_outside_store(store, ancestry);
   return ancestry;
 }
 

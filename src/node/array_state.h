@@ -16,7 +16,7 @@ class Array::State : public NodeHandle {
   // Throws if the array cannot be read.
   State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents);
 
-  // The array as this handle last saw it. Called once per read or write.
+  // The array as this handle last saw it. Each read or write calls this once.
   std::shared_ptr<const StoredArray> stored() const;
   std::shared_ptr<const NodeDocuments> documents() const { return latest_.get()->documents; }
 

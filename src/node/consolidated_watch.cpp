@@ -8,17 +8,17 @@ namespace blazarr {
 bool ConsolidatedWatch::lists(Store& store, std::string_view path) {
   if (const auto seen = latest_.get(); !seen->version || !seen->version->is_current()) {
     latest_.reload([&] {
-      // The version first: a change during the load then causes another.
+      // The version is taken first, so that a change during the load causes another load.
       auto next = std::make_shared<Seen>();
-      next->version = store.open(summary_key(group_, zarr_format_));
+      next->version = store.open(consolidated_key(group_, zarr_format_));
       if (std::optional<NodeDocuments> group = find_node(store, group_, zarr_format_)) {
-        next->summary = load_summary(store, group_, *group);
+        next->consolidated = load_consolidated(store, group_, *group);
       }
       return next;
     });
   }
   const auto seen = latest_.get();
-  return seen->summary && seen->summary->find(path);
+  return seen->consolidated && seen->consolidated->find(path);
 }
 
 }  // namespace blazarr

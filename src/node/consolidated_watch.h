@@ -1,5 +1,7 @@
-// An array may exist only in a consolidated summary. Having no document of its own then does not
-// mean that it was erased: having no entry does.
+// Tells whether a group's consolidated metadata still lists a node.
+//
+// An array may exist only in consolidated metadata. Such an array has been erased when its entry is
+// gone, and not when its own document is absent.
 #pragma once
 
 #include <memory>
@@ -10,22 +12,21 @@
 
 namespace blazarr {
 
-class SummaryCatalog;
+class ConsolidatedCatalog;
 
-// Follows the summary of one group. It is read when first asked for, and again after a change.
 class ConsolidatedWatch {
  public:
   ConsolidatedWatch(std::string_view group, int zarr_format)
       : group_(group), zarr_format_(zarr_format), latest_(std::make_shared<Seen>()) {}
 
-  // Whether the summary, as it is stored now, has the node at `path`.
+  // Reads the consolidated metadata on the first call, and again whenever it has changed.
   bool lists(Store& store, std::string_view path);
 
  private:
-  // Either may be null.
+  // Either member may be null.
   struct Seen {
     std::shared_ptr<const Snapshot> version;
-    std::shared_ptr<const SummaryCatalog> summary;
+    std::shared_ptr<const ConsolidatedCatalog> consolidated;
   };
 
   std::string group_;

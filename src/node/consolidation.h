@@ -1,4 +1,4 @@
-// Keeps the consolidated summaries in a store in step with the nodes that they describe.
+// Loads and stores consolidated metadata, and keeps it in step with the nodes that it describes.
 #pragma once
 
 #include <memory>
@@ -8,32 +8,35 @@
 
 namespace blazarr {
 
-std::string summary_key(std::string_view group, int zarr_format);
+std::string consolidated_key(std::string_view group, int zarr_format);
 
-// The summary of the group at `path`, or null. In v3 it is moved out of `group`'s document.
-std::shared_ptr<const SummaryCatalog> load_summary(Store& store, std::string_view path,
-                                                   NodeDocuments& group);
+// Returns null if the group at `path` is not consolidated. In v3, the consolidated metadata is
+// moved out of `group`'s document.
+std::shared_ptr<const ConsolidatedCatalog> load_consolidated(Store& store, std::string_view path,
+                                                             NodeDocuments& group);
 
-struct SummarizedGroup {
+struct ConsolidatedGroup {
   NodeDocuments documents;
-  std::shared_ptr<const SummaryCatalog> summary;
+  std::shared_ptr<const ConsolidatedCatalog> consolidated;
 };
 
-// The v2 group at `path` as its summary alone describes it, if it has one that does.
-std::optional<SummarizedGroup> load_from_v2_summary(Store& store, std::string_view path);
+// Loads a v2 group from its `.zmetadata` alone, if that exists and has an entry for the group.
+std::optional<ConsolidatedGroup> load_group_from_zmetadata(Store& store, std::string_view path);
 
-// Summarizes the group at `path` anew.
-void store_summary(Store& store, std::string_view path, int zarr_format);
+// Consolidates the group at `path` from scratch.
+void store_consolidated(Store& store, std::string_view path, int zarr_format);
+void erase_consolidated(Store& store, std::string_view path, int zarr_format);
 
-// Called before a node is erased, so that no summary vouches for what is half gone. The first takes
-// the node at `path` out of the summaries above it, and the second erases a group's own.
-void withdraw_from_summaries(Store& store, std::string_view path);
-void erase_summary(Store& store, std::string_view path, int zarr_format);
+// The functions below change the consolidated metadata of every group above the node at `path`.
 
-// Called after the node at `path` was created, changed or erased. Every summary above it
-// takes the node as it is now, so updates may come in any order.
-void update_summaries(Store& store, std::string_view path, int zarr_format);
-// The same for a new group that has members already. Each summary takes them all at once.
-void add_tree_to_summaries(Store& store, std::string_view path, int zarr_format);
+// Call this before erasing the node, so that no entry describes a node that is half gone.
+void remove_from_consolidated_above(Store& store, std::string_view path);
+
+// Call this after the node was created, changed or erased. It reads the node as it is now, so
+// concurrent updates may come in any order.
+void update_consolidated_above(Store& store, std::string_view path, int zarr_format);
+
+// Call this for a new node that may have members already. They are all added in one edit.
+void add_tree_to_consolidated_above(Store& store, std::string_view path, const NodeDocuments& root);
 
 }  // namespace blazarr

@@ -7,7 +7,7 @@ DimensionNames names_of_axes(const Array& array) {
   if (!names.empty()) return names;
   names.resize(array.shape().size());
   const Json attributes = array.attributes();
-  const Json* listed = attributes.find("_ARRAY_DIMENSIONS");
+  const Json* listed = attributes.find(kXarrayDimensions);
   // R and MATLAB write a list of one as its item.
   if (listed != nullptr && listed->if_string() != nullptr && names.size() == 1) {
     return {*listed->if_string()};
@@ -18,6 +18,12 @@ DimensionNames names_of_axes(const Array& array) {
     if (const std::string* name = (*items)[axis].if_string()) names[axis] = *name;
   }
   return names;
+}
+
+Json dimension_names_to_json(const DimensionNames& names) {
+  Json::Array items;
+  for (const auto& name : names) items.push_back(name ? Json(*name) : Json());
+  return Json::array(std::move(items));
 }
 
 }  // namespace blazarr

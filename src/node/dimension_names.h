@@ -7,7 +7,12 @@ namespace blazarr {
 
 using DimensionNames = std::vector<std::optional<std::string>>;
 
-// One for each axis. An array with none of its own, as in v2, has those of xarray's attribute.
+// The attribute in which xarray keeps the names in v2.
+inline constexpr std::string_view kXarrayDimensions = "_ARRAY_DIMENSIONS";
+
+// Returns an entry for each axis, from the array's metadata or else from xarray's attribute.
 DimensionNames names_of_axes(const Array& array);
+
+Json dimension_names_to_json(const DimensionNames& names);
 
 }  // namespace blazarr

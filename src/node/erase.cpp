@@ -16,7 +16,7 @@
 namespace blazarr {
 namespace {
 
-// In the order of erasing: a v2 document must not come to light when `zarr.json` goes.
+// They are erased in this order. `zarr.json` is last, since it hides any v2 document beside it.
 constexpr std::array kDocumentKeys = {kProgressKey, kV2SummaryKey,    kV2GroupKey,
                                       kV2ArrayKey,  kV2AttributesKey, kV3Key};
 
@@ -31,17 +31,18 @@ void for_each_path(const Store& store, std::string_view folder,
 struct Roles {
   bool array = false;
   bool group = false;
-  bool has_v3_summary = false;
+  bool has_v3_consolidated = false;
 };
 
-// A folder may be both, in different formats, and a damaged `zarr.json` could be either.
+// A folder may be an array in one format and a group in the other, and a damaged `zarr.json` could
+// be either.
 Roles roles_of(Store& store, std::string_view path, const FolderContents& contents) {
   Roles roles = {.array = contents.has(kV2ArrayKey) || contents.is_half_erased(),
                  .group = contents.has(kV2GroupKey)};
   if (const std::optional<NodeDocuments> node = find_node(store, path, 3)) {
     roles.array |= node->kind == NodeKind::kArray;
     roles.group |= node->kind == NodeKind::kGroup || node->error;
-    roles.has_v3_summary = optional_field(node->document, kSummaryField) != nullptr;
+    roles.has_v3_consolidated = optional_field(node->document, kSummaryField) != nullptr;
   }
   return roles;
 }
@@ -56,8 +57,8 @@ void erase_contents(Store& store, std::string_view path, const FolderContents& c
   }
   const Roles roles = roles_of(store, path, contents);
   if (roles.group) {
-    if (contents.has(kV2SummaryKey)) erase_summary(store, path, 2);
-    if (roles.has_v3_summary) erase_summary(store, path, 3);
+    if (contents.has(kV2SummaryKey)) erase_consolidated(store, path, 2);
+    if (roles.has_v3_consolidated) erase_consolidated(store, path, 3);
     for_each_path(store, path, contents.listing.folders,
                   [&](const std::string& member) { erase_tree(store, member); });
   }
@@ -66,7 +67,7 @@ void erase_contents(Store& store, std::string_view path, const FolderContents& c
   for (const std::string_view key : kDocumentKeys) {
     if (!contents.has(key)) continue;
     store.erase(join_path(path, key));
-    // A power cut must not leave the count of rows that are gone.
+    // A power cut must not leave a progress record that counts erased rows.
     if (key == kProgressKey) store.sync_folder(path);
   }
   if (!roles.array) return;
@@ -87,13 +88,13 @@ void erase_tree(Store& store, std::string_view path) {
   // What a link leads to belongs to another hierarchy.
   if (!store.is_link(path)) {
     erase_contents(store, path, contents, Staged::kErase);
-    if (holds_keys(store, path)) return;
+    if (has_any_key(store, path)) return;
   }
   store.erase_folder(path);
 }
 
-void remove_from_summaries(Store& store, std::string_view path) {
-  for (const int zarr_format : {2, 3}) update_summaries(store, path, zarr_format);
+void update_consolidated_in_both_formats(Store& store, std::string_view path) {
+  for (const int zarr_format : {2, 3}) update_consolidated_above(store, path, zarr_format);
 }
 
 }  // namespace
@@ -119,32 +120,32 @@ bool is_reserved_name(std::string_view name) {
   return name == kErasingKey || std::ranges::find(kDocumentKeys, name) != kDocumentKeys.end();
 }
 
-bool holds_keys(Store& store, std::string_view folder) {
+bool has_any_key(Store& store, std::string_view folder) {
   checkpoint();
   const FolderListing listing = store.list_folder(folder);
   return !listing.keys.empty() ||
          std::ranges::any_of(listing.folders, [&](const std::string& name) {
-           return name != kStagingFolder && holds_keys(store, join_path(folder, name));
+           return name != kStagingFolder && has_any_key(store, join_path(folder, name));
          });
 }
 
 void clear_node(Store& store, std::string_view path, Staged staged) {
   store.check_conditional_writes(join_path(path, kV3Key));
   const FolderChange change(store, path);
-  withdraw_from_summaries(store, path);
+  remove_from_consolidated_above(store, path);
   if (store.is_link(path)) {
     store.erase_folder(path);
   } else {
     erase_contents(store, path, FolderContents(store, path), staged);
   }
-  remove_from_summaries(store, path);
+  update_consolidated_in_both_formats(store, path);
 }
 
 void erase_node(Store& store, std::string_view path) {
   const FolderChange change(store, path);
-  withdraw_from_summaries(store, path);
+  remove_from_consolidated_above(store, path);
   erase_tree(store, path);
-  remove_from_summaries(store, path);
+  update_consolidated_in_both_formats(store, path);
 }
 
 }  // namespace blazarr

@@ -1,8 +1,9 @@
 // Erases arrays and groups, and nothing else: other files in their folders stay.
 //
-// Whenever a kill comes, each array is whole or absent, and erasing again finishes the job. An
-// array first gets a marker, then loses its documents, its chunks and at last the marker. A group
-// loses its members before its documents. Before all that, the node leaves every summary.
+// After a kill at any point, each array is whole or absent, and erasing again finishes the job:
+// 1. The node leaves the consolidated metadata of the groups above it.
+// 2. A group loses its members, and then its documents.
+// 3. An array gets the marker `kErasingKey`, then loses its documents, its chunks and the marker.
 #pragma once
 
 #include <string_view>
@@ -13,7 +14,7 @@ namespace blazarr {
 
 inline constexpr std::string_view kErasingKey = ".blazarr-erasing";
 
-// What a folder has directly in it.
+// The keys and folders that are directly in a folder.
 struct FolderContents {
   FolderContents(Store& store, std::string_view path);
 
@@ -31,15 +32,16 @@ bool is_chunk_name(std::string_view name);
 // Whether Zarr or this library has its own use for a key of that name.
 bool is_reserved_name(std::string_view name);
 
-// Whether there is any key at any depth, but for those of a staged node.
-bool holds_keys(Store& store, std::string_view folder);
+// Looks at every depth, but not into staging folders.
+bool has_any_key(Store& store, std::string_view folder);
 
-// Makes room for a new node, and so leaves the folder itself. A node that was being built to
-// replace the old one goes too, unless that is the new node.
+// What becomes of a node that is being built in the staging folder to replace the erased one.
 enum class Staged : std::uint8_t { kErase, kKeep };
+
+// Erases a node but leaves its folder, for a new node to take.
 void clear_node(Store& store, std::string_view path, Staged staged = Staged::kErase);
 
-// Also removes the folder, if nothing else is in it.
+// Erases a node and removes its folder, if nothing else is in it.
 void erase_node(Store& store, std::string_view path);
 
 }  // namespace blazarr

@@ -23,15 +23,15 @@ Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKi
   require_node(found.documents.get(), group.store(), found.path, kind);
   Location location(group.location().store);
   location.path = std::move(found.path);
-  const auto summary = group.summary_in_use();
+  const auto consolidated = group.consolidated_in_use();
   NodeHandle handle(std::move(location), !group.read_only(), group.cache(),
-                    summary ? summary->watch() : nullptr);
+                    consolidated ? consolidated->watch() : nullptr);
   if (found.documents->kind == NodeKind::kArray) {
     return make_handle<Array>(std::move(handle), std::move(found.documents));
   }
   return make_handle<Group>(std::move(handle),
                             Group::State::Loaded{.documents = std::move(found.documents),
-                                                 .summary = group.loaded()->summary});
+                                                 .consolidated = group.loaded()->consolidated});
 }
 
 Node open_member(const Group& group, std::string_view name, std::optional<NodeKind> kind) {
@@ -40,18 +40,20 @@ Node open_member(const Group& group, std::string_view name, std::optional<NodeKi
   return open_found(state_of(group), {path, state_of(group).catalog()->find(path)}, kind);
 }
 
-// A v2 group has three documents. Where each costs a request, a reader of its summary needs one.
-std::optional<Group> open_from_v2_summary(const Location& location, const OpenOptions& options) {
+// A consolidated v2 group has three documents, and `.zmetadata` repeats the other two. Reading it
+// alone saves requests to a remote store.
+std::optional<Group> open_from_zmetadata(const Location& location, const OpenOptions& options) {
   NodeHandle handle(location, options.writable);
   if (!IoScheduler(*location.store).fetches_ahead() || !handle.read_only() ||
       options.use_consolidated == false) {
     return std::nullopt;
   }
-  std::optional<SummarizedGroup> found = load_from_v2_summary(*location.store, location.path);
+  std::optional<ConsolidatedGroup> found =
+      load_group_from_zmetadata(*location.store, location.path);
   if (!found) return std::nullopt;
   Group::State::Loaded loaded = {
       .documents = std::make_shared<NodeDocuments>(std::move(found->documents)),
-      .summary = std::move(found->summary)};
+      .consolidated = std::move(found->consolidated)};
   return make_handle<Group>(std::move(handle), std::move(loaded), options.use_consolidated);
 }
 
@@ -62,7 +64,7 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
   if (options.zarr_format != 2) found = find_node(store, location.path, 3);
   if (!found && options.zarr_format != 3) {
     if (kind != NodeKind::kArray) {
-      if (std::optional<Group> group = open_from_v2_summary(location, options)) return *group;
+      if (std::optional<Group> group = open_from_zmetadata(location, options)) return *group;
     }
     found = find_node(store, location.path, 2);
   }
@@ -89,10 +91,10 @@ Handle with_cache_of(const Group& group, const Handle& member) {
   return cache ? member.with_cache(*cache) : member;
 }
 
-// In v3's form, for either format.
-Json describe_summary(const SummaryCatalog& summary, std::string_view group) {
+// The result has v3's form, whatever the group's format.
+Json consolidated_to_json(const ConsolidatedCatalog& consolidated, std::string_view group) {
   NamedNodes nodes;
-  for (const auto& [path, node] : summary.descendants(group, {})) {
+  for (const auto& [path, node] : consolidated.descendants(group, {})) {
     Json& document = (nodes[relative_path(path, group)] = *node).document;
     if (document.if_object() == nullptr) document = Json::object();
     if (node->zarr_format == 2) document.set("attributes", node->attributes());
@@ -108,7 +110,7 @@ Group::State::State(NodeHandle handle, NodeDocuments documents,
                     std::optional<bool> use_consolidated)
     : NodeHandle(std::move(handle)),
       use_consolidated_(use_consolidated),
-      latest_(with_summary(std::move(documents))) {}
+      latest_(with_consolidated(std::move(documents))) {}
 
 Group::State::State(NodeHandle handle, Loaded loaded, std::optional<bool> use_consolidated)
     : NodeHandle(std::move(handle)),
@@ -127,24 +129,26 @@ auto Group::State::checked(Loaded loaded) const -> std::shared_ptr<const Loaded>
   return std::make_shared<Loaded>(std::move(loaded));
 }
 
-auto Group::State::with_summary(NodeDocuments documents) const -> std::shared_ptr<const Loaded> {
-  auto summary = use_consolidated_ == false ? nullptr : load_summary(store(), path(), documents);
-  if (use_consolidated_ == true && !summary) {
+auto Group::State::with_consolidated(NodeDocuments documents) const
+    -> std::shared_ptr<const Loaded> {
+  auto consolidated =
+      use_consolidated_ == false ? nullptr : load_consolidated(store(), path(), documents);
+  if (use_consolidated_ == true && !consolidated) {
     throw ArgumentError(
         "Consolidated metadata requested with 'use_consolidated=True' but not found",
         store().name(), path());
   }
   documents.document.erase(kSummaryField);
   return checked({.documents = std::make_shared<NodeDocuments>(std::move(documents)),
-                  .summary = std::move(summary)});
+                  .consolidated = std::move(consolidated)});
 }
 
-std::shared_ptr<const SummaryCatalog> Group::State::summary_in_use() const {
-  return read_only() ? loaded()->summary : nullptr;
+std::shared_ptr<const ConsolidatedCatalog> Group::State::consolidated_in_use() const {
+  return read_only() ? loaded()->consolidated : nullptr;
 }
 
 std::shared_ptr<const Catalog> Group::State::catalog() const {
-  if (auto summary = summary_in_use()) return summary;
+  if (auto consolidated = consolidated_in_use()) return consolidated;
   return std::make_shared<StoreCatalog>(store(), loaded()->documents->zarr_format);
 }
 
@@ -160,7 +164,7 @@ int Group::State::format_for_members() const {
 
 void Group::State::reload() {
   latest_.reload([&] {
-    return with_summary(
+    return with_consolidated(
         reload_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup));
   });
 }
@@ -170,7 +174,8 @@ int Group::zarr_format() const { return state_->loaded()->documents->zarr_format
 Json Group::metadata() const {
   const auto loaded = state_->loaded();
   Json document = loaded->documents->document;
-  if (loaded->summary) document.set(kSummaryField, describe_summary(*loaded->summary, path()));
+  if (loaded->consolidated)
+    document.set(kSummaryField, consolidated_to_json(*loaded->consolidated, path()));
   return document;
 }
 
@@ -201,8 +206,7 @@ Group Group::open_group(std::string_view name) const {
   return std::get<Group>(open_member(*this, name, NodeKind::kGroup));
 }
 
-// Documents are read in parallel, but codecs are bound here: a resolver may need the calling
-// thread.
+// Documents are read in parallel, but codecs are bound on this thread, which a resolver may need.
 std::vector<Member> Group::members(std::optional<int> max_depth) const {
   std::vector<Member> members;
   for (FoundNode& found : state_->catalog()->descendants(path(), max_depth)) {
@@ -268,7 +272,7 @@ Group consolidate_metadata(const Location& location, std::optional<int> zarr_for
   const Group group = open_group(
       location, {.writable = true, .zarr_format = zarr_format, .use_consolidated = false});
   state_of(group).require_writable();
-  store_summary(*location.store, location.path, group.zarr_format());
+  store_consolidated(*location.store, location.path, group.zarr_format());
   return open_group(location, {.writable = true, .zarr_format = group.zarr_format()});
 }
 

@@ -12,34 +12,35 @@ namespace blazarr {
 class Group::State : public NodeHandle {
  public:
   struct Loaded {
-    // Without any summary.
+    // The field that holds consolidated metadata has been removed.
     std::shared_ptr<const NodeDocuments> documents;
-    // The group's own, or that of the group it was reached through. May be null.
-    std::shared_ptr<const SummaryCatalog> summary;
+    // Loaded from this group, or from the group that it was reached through. It may be null.
+    std::shared_ptr<const ConsolidatedCatalog> consolidated;
   };
 
-  // A group that is opened by its path, with its own summary.
+  // Opens a group by its path, and loads its consolidated metadata.
   State(NodeHandle handle, NodeDocuments documents, std::optional<bool> use_consolidated);
-  // One whose summary is at hand: by default a member of another group, with that group's.
+  // Takes consolidated metadata that is loaded already, as a member does from its group.
   State(NodeHandle handle, Loaded loaded, std::optional<bool> use_consolidated = false);
-  // Another handle to the same group.
+  // Makes another handle to the same group.
   State(NodeHandle handle, const State& other);
 
   std::shared_ptr<const Loaded> loaded() const { return latest_.get(); }
 
-  // May be null. A summary may be stale, so what can write never relies on one.
-  std::shared_ptr<const SummaryCatalog> summary_in_use() const;
+  // Always null for a writable group, because consolidated metadata may be stale.
+  std::shared_ptr<const ConsolidatedCatalog> consolidated_in_use() const;
   // Where members are looked up.
   std::shared_ptr<const Catalog> catalog() const;
 
-  // Its own. Throws `StoreError` if the stored group would not show a member of that format.
+  // Returns the group's format. Throws `StoreError` if the group has been replaced by one of the
+  // other format, which would not show such a member.
   int format_for_members() const;
 
   void reload();
 
  private:
   std::shared_ptr<const Loaded> checked(Loaded loaded) const;
-  std::shared_ptr<const Loaded> with_summary(NodeDocuments documents) const;
+  std::shared_ptr<const Loaded> with_consolidated(NodeDocuments documents) const;
 
   std::optional<bool> use_consolidated_;
   Latest<Loaded> latest_;

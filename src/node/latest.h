@@ -1,3 +1,4 @@
+// Holds what a handle last loaded from its store. It is thread-safe.
 #pragma once
 
 #include <atomic>
@@ -8,7 +9,6 @@
 
 namespace blazarr {
 
-// What a handle last loaded from its store. Thread-safe.
 template <class T>
 class Latest {
  public:
@@ -19,11 +19,11 @@ class Latest {
     return value_;
   }
 
-  // Of loads that overlap, the one that began last is kept, so a thread sees its own changes.
+  // When loads overlap, the one that began last is kept, so a thread sees its own changes.
   template <class Load>
   void reload(const Load& load) {
     const std::uint64_t ticket = ++loads_begun_;
-    std::shared_ptr<const T> loaded = load();  // outlives the lock: it takes the old value
+    std::shared_ptr<const T> loaded = load();  // frees the old value, outside the lock
     const LeafLock lock(this);
     if (ticket < kept_ticket_) return;
     kept_ticket_ = ticket;
@@ -31,8 +31,9 @@ class Latest {
   }
 
  private:
-  std::shared_ptr<const T> value_;
   std::atomic<std::uint64_t> loads_begun_ = 0;
+  // `LeafLock(this)` guards these two.
+  std::shared_ptr<const T> value_;
   std::uint64_t kept_ticket_ = 0;
 };
 

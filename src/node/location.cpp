@@ -19,11 +19,11 @@ std::string normalize_path(std::string_view path, const Store& store) {
   return normal;
 }
 
-Location place_in(const fs::path& file, std::string_view at) {
+Location location_of(const fs::path& file, std::string_view at) {
   const Address address = Address::parse(file.native());
   const bool is_zip = address.kind == Address::Kind::kZip;
-  Location place(open_store(address, /*read_only=*/is_zip), join_path(address.inside, at));
-  return is_zip ? inside_top_folder(std::move(place)) : place;
+  Location location(open_store(address, /*read_only=*/is_zip), join_path(address.inside, at));
+  return is_zip ? inside_top_folder(std::move(location)) : location;
 }
 
 bool is_empty(Store& store, std::string_view folder) {
@@ -38,17 +38,17 @@ Location::Location(std::shared_ptr<Store> in, std::string_view at) : store(std::
   if (!at.empty()) path = normalize_path(at, *store);
 }
 
-Location::Location(const fs::path& file, std::string_view at) : Location(place_in(file, at)) {}
+Location::Location(const fs::path& file, std::string_view at) : Location(location_of(file, at)) {}
 
-Location inside_top_folder(Location place) {
-  Store& store = *place.store;
+Location inside_top_folder(Location location) {
+  Store& store = *location.store;
   FolderListing top = store.list_folder("");
   std::erase(top.folders, "__MACOSX");
-  if (!top.keys.empty() || top.folders.size() != 1) return place;
-  if (!place.path.empty() && !is_empty(store, place.path)) return place;
-  std::string inside = join_path(top.folders[0], place.path);
-  if (!is_empty(store, inside)) place.path = std::move(inside);
-  return place;
+  if (!top.keys.empty() || top.folders.size() != 1) return location;
+  if (!location.path.empty() && !is_empty(store, location.path)) return location;
+  std::string inside = join_path(top.folders[0], location.path);
+  if (!is_empty(store, inside)) location.path = std::move(inside);
+  return location;
 }
 
 }  // namespace blazarr

@@ -35,7 +35,7 @@ std::shared_ptr<const NodeDocuments> StoreCatalog::find(std::string_view path) c
   std::optional<NodeDocuments> node = find_node(store_, path, zarr_format_);
   if (!node) node = find_node(store_, path, zarr_format_ == 2 ? 3 : 2);
   if (!node) return nullptr;
-  // Only the summary of the group that was opened counts.
+  // Only the consolidated metadata of the group that was opened counts.
   node->document.erase(kSummaryField);
   return std::make_shared<NodeDocuments>(*std::move(node));
 }
@@ -43,13 +43,11 @@ std::shared_ptr<const NodeDocuments> StoreCatalog::find(std::string_view path) c
 std::vector<FoundNode> StoreCatalog::children(std::string_view path) const {
   const std::vector<std::string> folders = store_.list_folder(path).folders;
   std::vector<FoundNode> found(folders.size());
-  parallel_for(std::ssize(folders), IoScheduler(store_).loop({.max_grain = 64}),
-               [&](std::int64_t begin, std::int64_t end) {
-                 for (std::int64_t i = begin; i < end; ++i) {
-                   found[i].path = join_path(path, folders[i]);
-                   found[i].documents = find(found[i].path);
-                 }
-               });
+  const auto load = [&](std::int64_t i) {
+    found[i].path = join_path(path, folders[i]);
+    found[i].documents = find(found[i].path);
+  };
+  IoScheduler(store_).for_each(std::ssize(folders), load, {.max_grain = 64});
   std::erase_if(found, [](const FoundNode& node) { return !node.documents; });
   return found;
 }
@@ -64,7 +62,7 @@ bool StoreCatalog::leads_back(std::string_view path) const {
   return false;
 }
 
-SummaryCatalog::SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes)
+ConsolidatedCatalog::ConsolidatedCatalog(std::string_view root, int zarr_format, NamedNodes nodes)
     : watch_(std::make_shared<ConsolidatedWatch>(root, zarr_format)) {
   for (auto& [name, node] : nodes) {
     if (!is_valid_key(name)) {
@@ -76,12 +74,12 @@ SummaryCatalog::SummaryCatalog(std::string_view root, int zarr_format, NamedNode
   }
 }
 
-std::shared_ptr<const NodeDocuments> SummaryCatalog::find(std::string_view path) const {
+std::shared_ptr<const NodeDocuments> ConsolidatedCatalog::find(std::string_view path) const {
   const auto found = nodes_.find({std::string(parent_of(path)), std::string(path)});
   return found == nodes_.end() ? nullptr : found->second;
 }
 
-std::vector<FoundNode> SummaryCatalog::children(std::string_view path) const {
+std::vector<FoundNode> ConsolidatedCatalog::children(std::string_view path) const {
   std::vector<FoundNode> found;
   for (auto node = nodes_.lower_bound({std::string(path), ""});
        node != nodes_.end() && node->first.first == path; ++node) {

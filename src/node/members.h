@@ -14,12 +14,12 @@
 namespace blazarr {
 
 struct FoundNode {
-  // From the store's root.
+  // The path is from the store's root.
   std::string path;
   std::shared_ptr<const NodeDocuments> documents;
 };
 
-// Where a group learns of the nodes below it. Paths are from the store's root.
+// The source from which a group learns of the nodes below it. Paths are from the store's root.
 class Catalog {
  public:
   virtual ~Catalog() = default;
@@ -27,7 +27,7 @@ class Catalog {
   // Null if there is no such node.
   virtual std::shared_ptr<const NodeDocuments> find(std::string_view path) const = 0;
   virtual std::vector<FoundNode> children(std::string_view path) const = 0;
-  // Whether `path` is a link to a folder above itself. That is listed, but not entered.
+  // Whether `path` is a link to a folder above itself. Such a link is listed, but not entered.
   virtual bool leads_back(std::string_view /*path*/) const { return false; }
 
   // Sorted by path. `max_depth` is how many levels of subgroups to enter; all, if absent.
@@ -49,11 +49,11 @@ class StoreCatalog final : public Catalog {
   int zarr_format_;
 };
 
-// Answers from the summary of the group at `root`.
-class SummaryCatalog final : public Catalog {
+// Answers from the consolidated metadata of the group at `root`.
+class ConsolidatedCatalog final : public Catalog {
  public:
   // Throws `MetadataError` for a name that is not a plain path.
-  SummaryCatalog(std::string_view root, int zarr_format, NamedNodes nodes);
+  ConsolidatedCatalog(std::string_view root, int zarr_format, NamedNodes nodes);
 
   const std::shared_ptr<ConsolidatedWatch>& watch() const { return watch_; }
 
@@ -61,12 +61,12 @@ class SummaryCatalog final : public Catalog {
   std::vector<FoundNode> children(std::string_view path) const override;
 
  private:
-  // By the parent's path, and then the node's.
+  // The key is the parent's path and then the node's, so siblings are adjacent.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const NodeDocuments>> nodes_;
   std::shared_ptr<ConsolidatedWatch> watch_;
 };
 
-// The path of a node from a group that is above it, or is itself.
+// Returns `path` relative to `group`, which is a folder above it or the same path.
 std::string relative_path(std::string_view path, std::string_view group);
 
 }  // namespace blazarr

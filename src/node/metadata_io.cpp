@@ -18,7 +18,7 @@ void check_document_size(std::uint64_t size) {
                                format_size(kMaxDocumentSize)));
 }
 
-// Nothing if that version can no longer be had.
+// Returns nothing if the store no longer has that version.
 std::optional<Json> parse_snapshot(const Snapshot& snapshot) {
   check_document_size(snapshot.size());
   std::string text(snapshot.size(), '\0');
@@ -27,7 +27,7 @@ std::optional<Json> parse_snapshot(const Snapshot& snapshot) {
   return Json::parse(text);
 }
 
-// Whether the edit is over, with or without a change.
+// Returns false if another writer came first.
 bool try_edit(Transaction& transaction, FunctionRef<bool(Json&)> edit) {
   const std::shared_ptr<const Snapshot> current =
       transaction.current_for({.part = FirstRead::Part::kWhole, .size = kMaxDocumentSize});
@@ -38,16 +38,16 @@ bool try_edit(Transaction& transaction, FunctionRef<bool(Json&)> edit) {
   return transaction.commit();
 }
 
-// `kind` is what the key says; in v3, the document knows better.
+// `kind` chooses the key in v2. In v3 the document says the kind.
 std::optional<NodeDocuments> read_node(Store& store, std::string_view path, int zarr_format,
                                        NodeKind kind) {
   NodeDocuments node = {.zarr_format = zarr_format, .kind = kind};
   const std::string key = join_path(path, document_key(zarr_format, kind));
   try {
-    const std::optional<StoredDocument> stored = find_document(store, key);
+    std::optional<ParsedDocument> stored = read_document(store, key);
     if (!stored) return {};
-    node.document = located(store, key, [&] { return Json::parse(stored->text); });
-    node.origin = stored->origin();
+    node.document = std::move(stored->json);
+    node.origin = std::move(stored->origin);
     if (zarr_format == 3) {
       node.kind = located(store, key, [&] { return parse_node_type(node.document); });
       if (node.document.find(kUnfinishedCopyField) != nullptr) {
@@ -55,7 +55,7 @@ std::optional<NodeDocuments> read_node(Store& store, std::string_view path, int 
                             store.name(), key);
       }
     } else if (auto attributes = read_document(store, join_path(path, kV2AttributesKey))) {
-      node.v2_attributes = *std::move(attributes);
+      node.v2_attributes = std::move(attributes->json);
     }
   } catch (const CancelledError&) {
     throw;
@@ -82,10 +82,11 @@ std::optional<StoredDocument> find_document(Store& store, std::string_view key) 
   }
 }
 
-std::optional<Json> read_document(Store& store, std::string_view key) {
+std::optional<ParsedDocument> read_document(Store& store, std::string_view key) {
   const std::optional<StoredDocument> stored = find_document(store, key);
   if (!stored) return {};
-  return located(store, key, [&] { return Json::parse(stored->text); });
+  return ParsedDocument{located(store, key, [&] { return Json::parse(stored->text); }),
+                        stored->origin()};
 }
 
 std::string document_text(const Json& document) {

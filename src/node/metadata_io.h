@@ -13,13 +13,19 @@
 
 namespace blazarr {
 
-// Until a copy ends, each of its nodes has a `zarr.json` with this field, which no reader accepts.
+// The field that marks a node of an unfinished copy. See tools/copy/unfinished_copy.h.
 inline constexpr std::string_view kUnfinishedCopyField = "unfinished_copy";
 
-std::optional<StoredDocument> find_document(Store& store, std::string_view key);
-std::optional<Json> read_document(Store& store, std::string_view key);
+struct ParsedDocument {
+  Json json;
+  std::shared_ptr<DocumentOrigin> origin;
+};
 
-// Throws for a document that could not be read back.
+// Both return nothing if the key is absent.
+std::optional<StoredDocument> find_document(Store& store, std::string_view key);
+std::optional<ParsedDocument> read_document(Store& store, std::string_view key);
+
+// The text to store. Throws if this library could not read it back.
 std::string document_text(const Json& document);
 
 // Calls `edit` on the latest version of a document, null if there is none, and stores the result if
@@ -37,11 +43,10 @@ std::optional<NodeDocuments> find_node(Store& store, std::string_view path,
 NodeDocuments load_node(Store& store, std::string_view path, std::optional<int> zarr_format,
                         std::optional<NodeKind> kind);
 
-// As `load_node`, for a node that was of that format, and may have been replaced by one of the
-// other.
+// As `load_node`, but falls back to the other format, in which the node may have been replaced.
 NodeDocuments reload_node(Store& store, std::string_view path, int zarr_format, NodeKind kind);
 
-// The check that `load_node` makes. `node` is null if there is none.
+// The check that `load_node` makes. Pass null for a node that is absent.
 void require_node(const NodeDocuments* node, const Store& store, std::string_view path,
                   std::optional<NodeKind> kind);
 

@@ -10,9 +10,9 @@ void NodeHandle::forget_cached() const {
   if (cache_) state_of(*cache_).forget_folder(store().identity(path()));
 }
 
-std::function<bool()> NodeHandle::summary_check() const {
-  if (!summary_) return {};
-  return [summary = summary_, at = location_] { return summary->lists(*at.store, at.path); };
+std::function<bool()> NodeHandle::consolidated_check() const {
+  if (!watch_) return {};
+  return [watch = watch_, at = location_] { return watch->lists(*at.store, at.path); };
 }
 
 void NodeHandle::require_writable() const {
@@ -39,7 +39,7 @@ void NodeHandle::store_attributes(int zarr_format, NodeKind kind,
     }
     return true;
   });
-  update_summaries(store(), path(), zarr_format);
+  update_consolidated_above(store(), path(), zarr_format);
 }
 
 void check_format_option(std::optional<int> zarr_format) {

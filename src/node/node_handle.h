@@ -12,12 +12,12 @@ class ConsolidatedWatch;
 
 class NodeHandle {
  public:
-  // `summary` is the one that the node was found in, if any.
+  // `watch` is given if the node was found in consolidated metadata.
   NodeHandle(Location location, bool writable, std::optional<Cache> cache = {},
-             std::shared_ptr<ConsolidatedWatch> summary = {})
+             std::shared_ptr<ConsolidatedWatch> watch = {})
       : location_(std::move(location)),
         cache_(std::move(cache)),
-        summary_(std::move(summary)),
+        watch_(std::move(watch)),
         read_only_(!writable || location_.store->read_only()) {}
 
   const Location& location() const { return location_; }
@@ -27,29 +27,30 @@ class NodeHandle {
 
   const std::optional<Cache>& cache() const { return cache_; }
   NodeHandle with_cache(Cache cache) const {
-    return {location_, !read_only_, std::move(cache), summary_};
+    return {location_, !read_only_, std::move(cache), watch_};
   }
-  // Makes this handle's cache forget all that is at or below it.
+  // Makes this handle's cache forget this node and all the nodes below it.
   void forget_cached() const;
 
-  // Tells whether a summary still lists the node. Empty if it was not found in one.
-  std::function<bool()> summary_check() const;
+  // Returns a function that tells whether the consolidated metadata still lists the node. The
+  // function is empty if the node was not found through consolidated metadata.
+  std::function<bool()> consolidated_check() const;
 
   // Throws `ReadOnlyError`.
   void require_writable() const;
 
-  // Changes the stored attributes, and the summaries that hold them.
+  // Changes the stored attributes, and the consolidated metadata that repeats them.
   void store_attributes(int zarr_format, NodeKind kind,
                         const std::function<void(Json&)>& edit) const;
 
  private:
   Location location_;
   std::optional<Cache> cache_;
-  std::shared_ptr<ConsolidatedWatch> summary_;
+  std::shared_ptr<ConsolidatedWatch> watch_;
   bool read_only_;
 };
 
-// Throws `ArgumentError` unless it is 2, 3 or left out.
+// Throws `ArgumentError` unless the format is 2, 3 or left out.
 void check_format_option(std::optional<int> zarr_format);
 
 }  // namespace blazarr

@@ -34,6 +34,26 @@ std::string_view describe(FileKind kind) {
   }
 }
 
+std::optional<std::string> describe_local(Store& store, std::string_view path) {
+  if (std::optional<std::string> file = describe_file(store, path)) return file;
+  // Listing a large folder would take long, so only one that may be Icechunk's is listed.
+  const std::string snapshots = join_path(join_path(store.name(), path), "snapshots");
+  if (path_type(snapshots) != PathType::directory) return std::nullopt;
+  return describe_folder(store.list_folder(path));
+}
+
+std::optional<std::string> describe_remote(const Store& store, std::string_view path) {
+  if (!IoScheduler(store).fetches_ahead()) return std::nullopt;
+  const std::string name = join_path(store.name(), path);
+  const std::string_view suffix = std::string_view(name).substr(name.rfind('.') + 1);
+  if (suffix == "zip" || suffix == "ozx") return "a zip file on a server cannot be opened";
+  if (suffix == "icechunk") return "by its name, this is an Icechunk repository";
+  const bool is_hdf5 = suffix == "nc" || suffix == "nc4" || suffix == "h5" || suffix == "hdf5";
+  if (!is_hdf5 && suffix != "json") return std::nullopt;
+  return fmt::format("by its name, this is {}",
+                     describe(is_hdf5 ? FileKind::kHdf5 : FileKind::kKerchunk));
+}
+
 }  // namespace
 
 std::optional<std::string> describe_file(const Store& store, std::string_view path) {
@@ -63,36 +83,10 @@ std::optional<std::string> describe_folder(const FolderListing& listing) {
   return std::nullopt;
 }
 
-namespace {
-
-std::optional<std::string> describe_other_format(Store& store, std::string_view path) {
-  if (local_context(store)) {
-    std::optional<std::string> file = describe_file(store, path);
-    if (file) return file;
-    // Listing a large folder would take long.
-    const bool may_be =
-        path_type(join_path(join_path(store.name(), path), "snapshots")) == PathType::directory;
-    return may_be ? describe_folder(store.list_folder(path)) : std::nullopt;
-  }
-  if (!IoScheduler(store).fetches_ahead()) return std::nullopt;
-  const std::string name = join_path(store.name(), path);
-  const std::string_view suffix = std::string_view(name).substr(name.rfind('.') + 1);
-  if (suffix == "zip" || suffix == "ozx") return "a zip file on a server cannot be opened";
-  if (suffix == "icechunk") return "by its name, this is an Icechunk repository";
-  if (suffix == "json")
-    return fmt::format("by its name, this is {}", describe(FileKind::kKerchunk));
-  if (suffix == "nc" || suffix == "nc4" || suffix == "h5" || suffix == "hdf5") {
-    return fmt::format("by its name, this is {}", describe(FileKind::kHdf5));
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
 void refuse_other_format(Store& store, std::string_view path) {
-  if (const std::optional<std::string> other = describe_other_format(store, path)) {
-    throw NodeNotFoundError(*other, store.name(), path);
-  }
+  const std::optional<std::string> other =
+      local_context(store) ? describe_local(store, path) : describe_remote(store, path);
+  if (other) throw NodeNotFoundError(*other, store.name(), path);
 }
 
 }  // namespace blazarr

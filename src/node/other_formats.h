@@ -1,4 +1,4 @@
-// Recognises what people take for a Zarr store and is something else, so that errors can say what.
+// Recognises files and folders that people mistake for Zarr, so that an error can name them.
 #pragma once
 
 #include <optional>
@@ -8,14 +8,14 @@
 
 namespace blazarr {
 
-// A sentence, if a local path is a file or leads through one.
+// Returns a sentence for an error if a local path is a file, or leads through one.
 std::optional<std::string> describe_file(const Store& store, std::string_view path);
 
-// A sentence, if a folder with these contents is another format's.
+// Returns a sentence for an error if a folder with these contents belongs to another format.
 std::optional<std::string> describe_folder(const FolderListing& listing);
 
-// For a place with no node: throws `NodeNotFoundError` with either of those, or with what the name
-// of a remote path suggests. It makes no request.
+// Call this when `path` has no node. Throws `NodeNotFoundError` if another format is there. A
+// remote path is judged by its name, with no request.
 void refuse_other_format(Store& store, std::string_view path);
 
 }  // namespace blazarr

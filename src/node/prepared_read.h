@@ -18,7 +18,7 @@ struct Region::State {
   bool read_only;
 };
 
-// Errors that name no chunk name the array.
+// Runs `work`, and adds the array's path to any error that names no key.
 template <class Work>
 auto at_array(const StoredArray& array, const Work& work) {
   return array.at_key(array.path(), work);
@@ -34,15 +34,15 @@ Shape strides_of(const BasicView<Void>& view);
 void for_each_row(DimsView shape, DimsView strides, std::int64_t item_size, std::int64_t offset,
                   FunctionRef<void(std::int64_t, std::size_t)> visit);
 
-// A read that is checked and planned, and no longer needs the selection. One that is wanted `now`
-// needs no plan if it is of points that are all cached.
+// A read that is checked and planned, and no longer needs the selection. With `now`, the
+// constructor itself completes a read of points that are all cached, and makes no plan.
 class PreparedRead {
  public:
   PreparedRead(const Region::State& region, const View& out, const ReadOptions& options, bool now);
 
   void run() const;
 
-  // `run` in two steps: what the engine has left to do, and what follows that.
+  // A batch calls these in place of `run`: `add_to` before it reads, and `finish` afterwards.
   void add_to(std::vector<BatchMember>& batch) const;
   void finish() const;
 

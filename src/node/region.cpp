@@ -21,7 +21,7 @@ class PreparedWrite {
   PreparedWrite(const Region::State& region, const ConstView& values, const WriteOptions& options)
       : array_(region.array),
         options_(options),
-        plan_(array_->layout(), region.selection, take(region, values)) {}
+        plan_(array_->layout(), region.selection, bind_source(region, values)) {}
 
   void run() const {
     trace::count(trace::Counter::kWrites);
@@ -29,8 +29,8 @@ class PreparedWrite {
   }
 
  private:
-  // Sets the source, and gives its strides along the region's axes.
-  Shape take(const Region::State& region, const ConstView& values) {
+  // Checks the values, sets `source_`, and returns its strides along the region's axes.
+  Shape bind_source(const Region::State& region, const ConstView& values) {
     if (region.read_only) throw ReadOnlyError("the array is open for reading only");
     const DataType& dtype = array_->metadata().dtype;
     source_.data = static_cast<const std::byte*>(values.data);

@@ -20,7 +20,8 @@
 namespace blazarr {
 namespace {
 
-// Before the new shape is committed, so that no kill can leave values to come back later.
+// This runs before the new shape is committed. Otherwise a kill could leave values outside the
+// shape, which would reappear when the array grows.
 void erase_what_is_cut_off(const StoredArray& array, const Shape& new_shape) {
   Shape kept = array.metadata().shape;
   std::ranges::transform(kept, new_shape, kept.begin(), std::ranges::min);
@@ -55,7 +56,7 @@ Array change_shape(Array::State& state, FunctionRef<Shape(const ArrayMetadata&)>
     return shape != old->metadata().shape;
   });
   state.reload();
-  update_summaries(store, state.path(), zarr_format);
+  update_consolidated_above(store, state.path(), zarr_format);
   return handle_to<Array>(std::move(changed));
 }
 

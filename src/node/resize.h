@@ -1,3 +1,4 @@
+// Grows an array for a stream. resize.cpp also has `Array::resize` and `Array::append`.
 #pragma once
 
 #include "blazarr/array.h"

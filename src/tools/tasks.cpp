@@ -28,16 +28,17 @@ std::uint64_t TaskList::bytes_before(std::int64_t task) const {
                         groups_[group].bytes / groups_[group].count * (task - start.task));
 }
 
-void TaskList::run(std::int64_t begin, std::int64_t end, int lanes,
+void TaskList::run(std::int64_t begin, std::int64_t end, int at_once,
                    const ParallelOptions& options) const {
-  // Neighbours share a folder, which two threads would contend for.
-  const std::int64_t grain =
-      options.io_concurrency > 0 ? 1 : std::clamp<std::int64_t>((end - begin) / lanes / 16, 1, 64);
+  // A thread claims several neighbouring tasks, whose folder two threads would contend for.
+  const std::int64_t claim = options.io_concurrency > 0
+                                 ? 1
+                                 : std::clamp<std::int64_t>((end - begin) / at_once / 16, 1, 64);
   std::atomic<std::int64_t> next = begin;
-  parallel_for(std::min<std::int64_t>(lanes, end - begin), options,
+  parallel_for(std::min<std::int64_t>(at_once, end - begin), options,
                [&](std::int64_t, std::int64_t) {
-                 for (std::int64_t first = 0; (first = next.fetch_add(grain)) < end;) {
-                   for (std::int64_t task = first; task < std::min(first + grain, end); ++task) {
+                 for (std::int64_t first = 0; (first = next.fetch_add(claim)) < end;) {
+                   for (std::int64_t task = first; task < std::min(first + claim, end); ++task) {
                      checkpoint();
                      const std::size_t group = group_of(task);
                      groups_[group].run(task - starts_[group].task);
@@ -46,10 +47,10 @@ void TaskList::run(std::int64_t begin, std::int64_t end, int lanes,
                });
 }
 
-// Tasks differ in size, so the last wave's pace bounds both their number and their bytes.
+// Tasks differ in size, so the speed of the last wave bounds both their number and their bytes.
 void TaskList::in_waves(std::int64_t begin, std::int64_t least, std::chrono::milliseconds length,
                         FunctionRef<void(std::int64_t, std::int64_t)> wave) const {
-  constexpr double kMostGrowth = 8;
+  constexpr double kMaxGrowth = 8;
   double most_tasks = 0;
   double most_bytes = 0;
   while (begin < count()) {
@@ -62,7 +63,7 @@ void TaskList::in_waves(std::int64_t begin, std::int64_t least, std::chrono::mil
     const auto started = std::chrono::steady_clock::now();
     wave(begin, end());
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
-    const double growth = std::min(length / taken, kMostGrowth);
+    const double growth = std::min(length / taken, kMaxGrowth);
     most_tasks = growth * static_cast<double>(end() - begin);
     most_bytes = growth * bytes_up_to(end());
     begin = end();

@@ -1,5 +1,7 @@
-// Long work as numbered tasks, done in waves. Between two waves the caller's thread has the work to
-// itself, and knows that all tasks before a number are done: it reports and records that.
+// Runs long work as numbered tasks, in waves.
+//
+// A wave is a range of tasks that all finish before the next range starts. Between two waves, the
+// calling thread knows that every task below some number is done, and can report or record that.
 #pragma once
 
 #include <chrono>
@@ -14,7 +16,7 @@ namespace blazarr {
 // Tasks of one kind, which may run in any order.
 struct TaskGroup {
   std::int64_t count = 0;
-  // What all of them together count as in a progress report.
+  // The size of all these tasks together, for progress reports.
   std::uint64_t bytes = 0;
   std::function<void(std::int64_t)> run;
 };
@@ -27,8 +29,8 @@ class TaskList {
   std::int64_t count() const { return starts_.back().task; }
   std::uint64_t bytes_before(std::int64_t task) const;
 
-  // Runs at most `lanes` at a time. Loops inside them take the threads that are left.
-  void run(std::int64_t begin, std::int64_t end, int lanes, const ParallelOptions& options) const;
+  // Runs at most `at_once` tasks at a time. Loops inside them take the threads that are left.
+  void run(std::int64_t begin, std::int64_t end, int at_once, const ParallelOptions& options) const;
 
   // Calls `wave(begin, end)` on consecutive ranges of at least `least` tasks, from `begin` to the
   // last. Each is sized to take about `length`.
@@ -47,7 +49,8 @@ class TaskList {
   std::vector<Start> starts_ = {{}};
 };
 
-// The longer a wave, the less its end costs, where threads run out of tasks.
+// How long a wave should take. Threads are idle at the end of each wave, and for longer if they
+// wait for requests, so those waves are longer.
 std::chrono::milliseconds wave_length(int io_concurrency);
 
 }  // namespace blazarr

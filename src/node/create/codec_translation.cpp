@@ -11,7 +11,7 @@ namespace {
 constexpr std::array<std::string_view, 5> kSharedNames = {"blosc", "gzip", "zstd", "vlen-utf8",
                                                           "vlen-bytes"};
 
-// By their numbers in v2.
+// A name's index is its number in v2.
 constexpr std::array<std::string_view, 3> kBloscShuffles = {"noshuffle", "shuffle", "bitshuffle"};
 
 void translate_blosc(Json& settings, int zarr_format, const DataType& dtype) {

@@ -8,6 +8,7 @@
 #include "node/array_state.h"
 #include "node/consolidation.h"
 #include "node/create/new_array.h"
+#include "node/dimension_names.h"
 #include "node/erase.h"
 #include "node/group_state.h"
 #include "node/metadata_io.h"
@@ -21,7 +22,7 @@ NodeDocuments new_node(int zarr_format, NodeKind kind, Json document, const Json
   NodeDocuments node = {.zarr_format = zarr_format, .kind = kind, .document = std::move(document)};
   if (zarr_format == 2) {
     node.v2_attributes = as_attributes(&attributes);
-    document_text(node.v2_attributes);
+    document_text(node.v2_attributes);  // throws now if they cannot be stored
   } else {
     node.document.set("attributes", as_attributes(&attributes));
   }
@@ -37,7 +38,7 @@ NodeDocuments new_group(int zarr_format, const Json& attributes) {
 namespace {
 
 // Stores the documents unless another node is there. Creators of different kinds or formats use
-// different keys, so each looks for the others after it has written: never do two win.
+// different keys, so each checks for the others after it has written. Two can never both win.
 bool claim(Store& store, std::string_view path, const NodeDocuments& node, std::string_view text) {
   const std::string_view own_key = document_key(node.zarr_format, node.kind);
   if (!create_document(store, join_path(path, own_key), text)) return false;
@@ -83,10 +84,10 @@ void create_parents(const Ancestry& ancestry, int zarr_format) {
   }
 }
 
-bool holds_chunks(Store& store, std::string_view path, const FolderListing& listing) {
+bool has_chunk_files(Store& store, std::string_view path, const FolderListing& listing) {
   return std::ranges::any_of(listing.keys, is_chunk_name) ||
          std::ranges::any_of(listing.folders, [&](const std::string& name) {
-           return is_chunk_name(name) && holds_keys(store, join_path(path, name));
+           return is_chunk_name(name) && has_any_key(store, join_path(path, name));
          });
 }
 
@@ -95,8 +96,10 @@ bool holds_chunks(Store& store, std::string_view path, const FolderListing& list
                    store.name(), path);
 }
 
-// Whether the place is ready. If not, something was erased, and it is to be looked at again.
-bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrite, bool cleared) {
+// Returns false if the folder has changed, by this call or another writer, and must be checked
+// again. `cleared` says that an earlier call returned false.
+bool try_make_vacant(Store& store, std::string_view path, NodeKind kind, bool overwrite,
+                     bool cleared) {
   const FolderContents contents(store, path);
   refuse_foreign_folder(store, path, contents);
   if (contents.is_half_erased() || (overwrite && contents.is_zarr())) {
@@ -104,13 +107,13 @@ bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrit
     clear_node(store, path);
     return false;
   }
-  const bool foreign = overwrite && !cleared && holds_keys(store, path);
-  const bool chunks = kind == NodeKind::kArray && holds_chunks(store, path, contents.listing);
+  const bool foreign = overwrite && !cleared && has_any_key(store, path);
+  const bool chunks = kind == NodeKind::kArray && has_chunk_files(store, path, contents.listing);
   if (!contents.is_zarr() && !foreign && !chunks) return true;
   // A listing is no snapshot: these may be the files of a creator that has just won.
   if (overwrite && FolderContents(store, path).is_zarr()) return false;
   refuse_existing_node(store, path);
-  // `rm *` leaves it behind.
+  // `rm *` leaves this hidden file behind.
   if (contents.has(kProgressKey)) store.erase(join_path(path, kProgressKey));
   if (!foreign && !chunks) return true;
   if (!foreign) refuse_stray_chunks(store, path);
@@ -118,22 +121,19 @@ bool make_room(Store& store, std::string_view path, NodeKind kind, bool overwrit
                    store.name(), path);
 }
 
-// For options that name no format, and join a hierarchy of format 2.
+// Options that name no format may end up in a v2 hierarchy, where dimension names are an attribute.
 ArrayOptions for_format(ArrayOptions options, int zarr_format) {
   if (zarr_format != 2 || options.dimension_names.empty()) return options;
-  Json::Array names;
-  for (const auto& name : std::exchange(options.dimension_names, {})) {
-    names.push_back(name ? Json(*name) : Json());
-  }
   options.attributes = as_attributes(&options.attributes);
-  options.attributes.set("_ARRAY_DIMENSIONS", Json::array(std::move(names)));
+  options.attributes.set(kXarrayDimensions, dimension_names_to_json(options.dimension_names));
+  options.dimension_names.clear();
   return options;
 }
 
 void create_node(const Location& location, const Ancestry& ancestry, const NodeDocuments& node,
                  bool overwrite) {
-  place_node(location, ancestry, node.zarr_format, node, overwrite);
-  update_summaries(*location.store, location.path, node.zarr_format);
+  store_new_node(location, ancestry, node.zarr_format, node, overwrite);
+  update_consolidated_above(*location.store, location.path, node.zarr_format);
 }
 
 }  // namespace
@@ -151,12 +151,12 @@ void refuse_existing_node(Store& store, std::string_view path) {
 void check_vacant(Store& store, std::string_view path, NodeKind kind) {
   const FolderContents contents(store, path);
   if (contents.is_zarr()) refuse_existing_node(store, path);
-  if (kind == NodeKind::kArray && holds_chunks(store, path, contents.listing)) {
+  if (kind == NodeKind::kArray && has_chunk_files(store, path, contents.listing)) {
     refuse_stray_chunks(store, path);
   }
 }
 
-// Erasing a group leaves the files that are not its members'.
+// Erasing a group leaves the files that belong to no member, and they may be named like chunks.
 void check_overwritable(Store& store, std::string_view path, NodeKind kind) {
   if (kind != NodeKind::kArray || store.is_link(path)) return;
   const std::optional<NodeDocuments> old = find_node(store, path);
@@ -165,25 +165,25 @@ void check_overwritable(Store& store, std::string_view path, NodeKind kind) {
   std::erase_if(left.folders, [&](const std::string& name) {
     return !is_chunk_name(name) || FolderContents(store, join_path(path, name)).is_zarr();
   });
-  if (holds_chunks(store, path, left)) refuse_stray_chunks(store, path);
+  if (has_chunk_files(store, path, left)) refuse_stray_chunks(store, path);
 }
 
-void prepare_place(const Location& location, const Ancestry& ancestry, int format_of_parents,
-                   NodeKind kind, bool overwrite) {
-  for (bool again = false; !make_room(*location.store, location.path, kind, overwrite, again);
+void prepare_location(const Location& location, const Ancestry& ancestry, int format_of_parents,
+                      NodeKind kind, bool overwrite) {
+  for (bool again = false; !try_make_vacant(*location.store, location.path, kind, overwrite, again);
        again = true) {
     checkpoint();
   }
   create_parents(ancestry, format_of_parents);
 }
 
-void place_node(const Location& location, const Ancestry& ancestry, int format_of_parents,
-                const NodeDocuments& node, bool overwrite) {
+void store_new_node(const Location& location, const Ancestry& ancestry, int format_of_parents,
+                    const NodeDocuments& node, bool overwrite) {
   Store& store = *location.store;
   const std::string text = document_text(node.document);
   const FolderChange change(store, location.path);
   for (;; checkpoint()) {
-    prepare_place(location, ancestry, format_of_parents, node.kind, overwrite);
+    prepare_location(location, ancestry, format_of_parents, node.kind, overwrite);
     if (claim(store, location.path, node, text)) break;
   }
 }

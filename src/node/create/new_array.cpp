@@ -12,6 +12,7 @@
 #include "format/fill_value.h"
 #include "format/json_fields.h"
 #include "format/object_type.h"
+#include "node/dimension_names.h"
 
 namespace blazarr {
 namespace {
@@ -24,8 +25,8 @@ Shape checked_edges(const Shape& edges, const ArrayOptions& options, std::string
 
 // The least divisor of `whole` that is at least `edge`, or near enough.
 std::int64_t fit_edge(std::int64_t edge, std::int64_t whole) {
-  constexpr std::int64_t kMostParts = 1 << 20;
-  std::int64_t parts = std::clamp<std::int64_t>(whole / edge, 1, kMostParts);
+  constexpr std::int64_t kMaxParts = 1 << 20;
+  std::int64_t parts = std::clamp<std::int64_t>(whole / edge, 1, kMaxParts);
   while (whole % parts != 0) --parts;
   return whole / parts;
 }
@@ -128,9 +129,9 @@ Json v3_document(const ArrayOptions& options) {
       {"fill_value", fill_value_json(options, 3)},
       {"codecs", codec_list_to_json(v3_codecs(options))},
   });
-  Json::Array names;
-  for (const auto& name : options.dimension_names) names.push_back(name ? Json(*name) : Json());
-  if (!names.empty()) document.set("dimension_names", Json::array(std::move(names)));
+  if (!options.dimension_names.empty()) {
+    document.set("dimension_names", dimension_names_to_json(options.dimension_names));
+  }
   document.set("codecs", codec_list_to_json(complete_codecs(parse_array_metadata(document, 3))));
   return document;
 }
@@ -162,7 +163,7 @@ Codecs v2_codecs(const ArrayOptions& options) {
   return codecs;
 }
 
-// v2 has room for one compressor. Any others are stored as its last filters.
+// v2 has a field for only one compressor. Any others are stored as its last filters.
 void set_v2_codecs(Json& document, const Codecs& codecs, bool compressed) {
   Json::Array filters;
   for (const CodecSpec& codec : codecs) {
@@ -200,7 +201,7 @@ Json v2_document(ArrayOptions options) {
 
 Json new_array_document(const ArrayOptions& options, int zarr_format) {
   as_shape(shape_to_json(options.shape), "shape", 0);
-  // `DataType`'s constructor takes any size; only a type that can be spelled is real.
+  // `DataType`'s constructor takes any size. The round trip throws for a type that Zarr lacks.
   if (!options.dtype.has_variable_size()) {
     data_type_from_json(data_type_to_json(options.dtype, zarr_format), zarr_format);
   }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/cache/invalidation.h"
+#include "node/consolidation.h"
 #include "node/create/create_node.h"
 #include "node/erase.h"
 #include "node/metadata_io.h"
@@ -18,15 +19,15 @@
 namespace blazarr {
 namespace {
 
-class Upload final : public Replacement {
+class UploadReplacement final : public Replacement {
  public:
-  explicit Upload(Location target)
+  explicit UploadReplacement(Location target)
       : target_(std::move(target)),
         folder_(local_store(join_path(temporary_folder(), "blazarr-" + random_token()))) {}
 
-  ~Upload() override { Upload::discard(); }
+  ~UploadReplacement() override { UploadReplacement::discard(); }
 
-  // Below the folder, whose parent must not be taken for a group.
+  // The staging folder ends the search for groups above, which could find one in `TMPDIR`.
   Location staging() const override { return {folder_, join_path(kStagingFolder, "node")}; }
   bool is_moving() const override { return is_moving_; }
 
@@ -40,12 +41,12 @@ class Upload final : public Replacement {
     const NodeDocuments root = load_node(*folder_, staging().path, {}, {});
     const Ancestry ancestry = check_ancestry(target_, root.zarr_format);
     const StagedKeys staged(staging());
-    check_room_for_members(staged, staging(), target_);
-    const Interruptible never([] {});
+    check_member_conflicts(staged, staging(), target_);
+    const Interruptible uninterruptible([] {});
     const FolderChange change(*target_.store, target_.path);
     is_moving_ = true;
     try {
-      prepare_place(target_, ancestry, root.zarr_format, root.kind, true);
+      prepare_location(target_, ancestry, root.zarr_format, root.kind, true);
       send_keys(staged);
     } catch (const Error& error) {
       throw StoreError(EIO,
@@ -54,7 +55,8 @@ class Upload final : public Replacement {
                        error.store(), error.key());
     }
     is_moving_ = false;
-    announce_node(target_);
+    add_tree_to_consolidated_above(*target_.store, target_.path,
+                                   load_node(*target_.store, target_.path, {}, {}));
   }
 
   void discard() override {
@@ -78,10 +80,12 @@ class Upload final : public Replacement {
     };
     const bool documents_first = target_.store->holds() == Store::Holds::kZarr3;
     if (documents_first) send_documents();
+    ParallelOptions loop = IoScheduler(*target_.store).loop({.max_grain = 256});
+    loop.io_concurrency = std::min(loop.io_concurrency, kMaxChunksInMemory);
     try {
-      for_each_key(staged.chunks,
-                   std::min(IoScheduler(*target_.store).requests_at_once(), kMostInMemory),
-                   [&](const std::string& key) { send(key); });
+      parallel_for(std::ssize(staged.chunks), loop, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t i = begin; i < end; ++i) send(staged.chunks[i]);
+      });
     } catch (const Error&) {
       if (documents_first) erase_node(*target_.store, target_.path);
       throw;
@@ -89,7 +93,7 @@ class Upload final : public Replacement {
     if (!documents_first) send_documents();
   }
 
-  static constexpr int kMostInMemory = 16;
+  static constexpr int kMaxChunksInMemory = 16;
 
   Location target_;
   std::shared_ptr<Store> folder_;
@@ -98,8 +102,8 @@ class Upload final : public Replacement {
 
 }  // namespace
 
-std::unique_ptr<Replacement> upload_to(const Location& target) {
-  return std::make_unique<Upload>(target);
+std::unique_ptr<Replacement> make_upload_replacement(const Location& target) {
+  return std::make_unique<UploadReplacement>(target);
 }
 
 }  // namespace blazarr

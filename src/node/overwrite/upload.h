@@ -1,11 +1,11 @@
-// Brings a node into a store that holds nothing but whole Zarr nodes, as Icechunk does.
+// The `Replacement` for a store that holds only whole Zarr nodes. See replacement.h.
 #pragma once
 
 #include "node/overwrite/replacement.h"
 
 namespace blazarr {
 
-// The node is built in a temporary folder, which goes with the result.
-std::unique_ptr<Replacement> upload_to(const Location& target);
+// Destroying the result removes its temporary folder, unless an upload has failed.
+std::unique_ptr<Replacement> make_upload_replacement(const Location& target);
 
 }  // namespace blazarr

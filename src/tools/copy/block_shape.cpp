@@ -10,7 +10,7 @@
 namespace blazarr {
 namespace {
 
-// Below this, a larger block gains less than it costs.
+// With fewer repeats than this, a larger block gains less than it costs.
 constexpr double kFewRepeats = 1.05;
 
 double repeats_along(std::int64_t length, std::int64_t block, std::int64_t other) {
@@ -21,35 +21,36 @@ double repeats_along(std::int64_t length, std::int64_t block, std::int64_t other
   return 1 + static_cast<double>(cuts) / static_cast<double>(cells);
 }
 
-BlockShape block_of(const BlockRules& rules, const Dims& units) {
+BlockShape block_of(const BlockConstraints& constraints, const Dims& units) {
   BlockShape block = {.units = units, .edges = {}};
   for (std::size_t axis = 0; axis < units.size(); ++axis) {
-    const std::int64_t length = rules.shape[axis];
+    const std::int64_t length = constraints.shape[axis];
     const auto edge =
-        std::min<std::uint64_t>(saturating_multiply(units[axis], rules.unit[axis]), length);
+        std::min<std::uint64_t>(saturating_multiply(units[axis], constraints.unit[axis]), length);
     block.edges.push_back(static_cast<std::int64_t>(edge));
-    block.repeats *= repeats_along(length, block.edges.back(), rules.other[axis]);
+    block.repeats *= repeats_along(length, block.edges.back(), constraints.other[axis]);
   }
   return block;
 }
 
-// The step along one axis that saves the most repeats for its size.
-std::optional<BlockShape> grown(const BlockRules& rules, const BlockShape& block) {
+// Grows the block along one axis, in the way that saves the most repeats for the added size.
+std::optional<BlockShape> grown(const BlockConstraints& constraints, const BlockShape& block) {
   const std::int64_t size = product(block.edges);
   std::optional<BlockShape> best;
   double best_gain = 0;
   for (std::size_t axis = block.units.size(); axis-- > 0;) {
-    const std::int64_t unit = rules.unit[axis];
+    const std::int64_t unit = constraints.unit[axis];
     const std::int64_t now = block.units[axis];
-    const std::int64_t whole = ceil_divide(rules.shape[axis], unit);
-    const std::int64_t aligned = rules.other[axis] / std::gcd(unit, rules.other[axis]);
-    const auto room = static_cast<std::int64_t>(rules.max_elements / (size / block.edges[axis]));
-    const std::int64_t most = room >= rules.shape[axis] ? whole : room / unit;
+    const std::int64_t whole = ceil_divide(constraints.shape[axis], unit);
+    const std::int64_t aligned = constraints.other[axis] / std::gcd(unit, constraints.other[axis]);
+    const auto max_edge =
+        static_cast<std::int64_t>(constraints.max_elements / (size / block.edges[axis]));
+    const std::int64_t most = max_edge >= constraints.shape[axis] ? whole : max_edge / unit;
     for (const std::int64_t wanted : {aligned, now + std::min(now, whole - now), whole}) {
       Dims units = block.units;
       units[axis] = std::min({wanted, whole, most});
       if (units[axis] <= now) continue;
-      BlockShape larger = block_of(rules, units);
+      BlockShape larger = block_of(constraints, units);
       const double growth = static_cast<double>(product(larger.edges)) / static_cast<double>(size);
       const double gain = std::log(block.repeats / larger.repeats) / std::log(growth);
       // Rounding must not decide, or machines that share a copy could disagree.
@@ -64,9 +65,9 @@ std::optional<BlockShape> grown(const BlockRules& rules, const BlockShape& block
 
 // The largest divisor of `whole` that is at most `most`, or near enough.
 std::int64_t divisor_within(std::int64_t whole, std::int64_t most) {
-  constexpr std::int64_t kMostTries = 1 << 16;
+  constexpr std::int64_t kMaxTries = 1 << 16;
   const std::int64_t fewest = ceil_divide(whole, most);
-  for (std::int64_t parts = fewest; parts <= whole && parts - fewest < kMostTries; ++parts) {
+  for (std::int64_t parts = fewest; parts <= whole && parts - fewest < kMaxTries; ++parts) {
     if (whole % parts == 0) return whole / parts;
   }
   return 1;
@@ -74,31 +75,33 @@ std::int64_t divisor_within(std::int64_t whole, std::int64_t most) {
 
 }  // namespace
 
-BlockShape choose_block(const BlockRules& rules) {
-  BlockShape block = block_of(rules, Dims(rules.shape.size(), 1));
+BlockShape choose_block(const BlockConstraints& constraints) {
+  BlockShape block = block_of(constraints, Dims(constraints.shape.size(), 1));
   while (block.repeats > kFewRepeats) {
-    std::optional<BlockShape> larger = grown(rules, block);
+    std::optional<BlockShape> larger = grown(constraints, block);
     if (!larger) break;
     block = *std::move(larger);
   }
   return block;
 }
 
-Halfway choose_halfway(const Shape& shape, const Shape& written, const Shape& read,
-                       std::uint64_t item_size, std::uint64_t max_chunk_bytes) {
-  Halfway halfway = {.chunks = written, .shards = written};
+IntermediateLayout choose_intermediate_layout(const Shape& shape, const Shape& written,
+                                              const Shape& read, std::uint64_t item_size,
+                                              std::uint64_t max_chunk_bytes) {
+  IntermediateLayout intermediate = {.chunks = written, .shards = written};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (read[axis] >= written[axis]) continue;
     const auto is_close = [&](std::int64_t edge) { return edge > read[axis] / 4; };
     std::int64_t edge = std::gcd(written[axis], read[axis]);
     if (!is_close(edge)) edge = divisor_within(written[axis], read[axis]);
     if (!is_close(edge) || written[axis] == shape[axis]) edge = read[axis];
-    halfway.chunks[axis] = edge;
-    halfway.shards[axis] = edge * (written[axis] == shape[axis] ? ceil_divide(shape[axis], edge)
-                                                                : written[axis] / edge);
+    intermediate.chunks[axis] = edge;
+    intermediate.shards[axis] =
+        edge *
+        (written[axis] == shape[axis] ? ceil_divide(shape[axis], edge) : written[axis] / edge);
   }
-  for (std::int64_t& edge : halfway.chunks) {
-    const std::uint64_t bytes = product(halfway.chunks) * item_size;
+  for (std::int64_t& edge : intermediate.chunks) {
+    const std::uint64_t bytes = product(intermediate.chunks) * item_size;
     if (bytes <= max_chunk_bytes) break;
     const std::uint64_t layer = bytes / edge;
     const std::int64_t part =
@@ -106,7 +109,7 @@ Halfway choose_halfway(const Shape& shape, const Shape& written, const Shape& re
     // A prime length would fall apart into single elements.
     if (part * layer >= max_chunk_bytes / 64) edge = part;
   }
-  return halfway;
+  return intermediate;
 }
 
 }  // namespace blazarr

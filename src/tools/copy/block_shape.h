@@ -1,39 +1,42 @@
-// The shape of the block that a copy holds in memory at once.
+// Chooses the shape of a block: the part of an array that one task of a copy holds in memory.
 #pragma once
 
 #include "base/inline_vector.h"
 
 namespace blazarr {
 
-struct BlockRules {
+struct BlockConstraints {
   Shape shape;
   // A block is made of whole cells of this shape.
   Shape unit;
-  // And cuts few of these, each of which is decoded once for every block that it is in.
+  // The cells of the other array. A block should cut few of them, because each is decoded once for
+  // every block that it overlaps.
   Shape other;
   std::uint64_t max_elements = 0;
 };
 
 struct BlockShape {
-  // In units. It is one unit even if that is too large.
+  // The block's size in units. It is at least one unit, even if that is over the limit.
   Dims units;
-  // In elements, within the array.
+  // The block's size in elements, clipped to the array.
   Shape edges;
-  // How many blocks a cell of the other shape is in, on average.
+  // How many blocks overlap a cell of the other array, on average.
   double repeats = 1;
 };
 
-// As small as it can be without more repeats, so that many run side by side and stay in the caches.
-BlockShape choose_block(const BlockRules& rules);
+// Returns a block that is as small as it can be without more repeats, so that many blocks are
+// copied at once and stay in the CPU's caches.
+BlockShape choose_block(const BlockConstraints& constraints);
 
-// The chunks and shards of an array that is written in blocks of `written`, a shard each, and then
+// The layout of a scratch array that is written in blocks of `written`, one shard each, and then
 // read in blocks of `read`.
-struct Halfway {
+struct IntermediateLayout {
   Shape chunks;
   Shape shards;
 };
 
-Halfway choose_halfway(const Shape& shape, const Shape& written, const Shape& read,
-                       std::uint64_t item_size, std::uint64_t max_chunk_bytes);
+IntermediateLayout choose_intermediate_layout(const Shape& shape, const Shape& written,
+                                              const Shape& read, std::uint64_t item_size,
+                                              std::uint64_t max_chunk_bytes);
 
 }  // namespace blazarr

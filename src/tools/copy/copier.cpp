@@ -14,22 +14,22 @@
 namespace blazarr {
 namespace {
 
-// Handing tasks to another process takes longer than a loop's end does.
-constexpr std::chrono::seconds kWaveOfHelpers{10};
+// Handing tasks to other processes is slow, so their waves are long.
+constexpr std::chrono::seconds kHelperWaveLength{10};
 
 // The most work that a power cut costs. Syncing makes the copy wait for the disk.
-constexpr std::chrono::seconds kBetweenSyncs{30};
+constexpr std::chrono::seconds kSyncInterval{30};
 
 std::string this_boot() { return std::to_string(FileSystem::native().machine_id()); }
 
 std::unique_ptr<Replacement> choose_replacement(const Location& target,
                                                 const CopyOptions& options) {
   if (npy_path(target)) return nullptr;
-  if (target.store->holds() != Store::Holds::kAnything) return Replacement::of(target);
-  if (CopyTarget(target).read_record()) return nullptr;
+  if (target.store->holds() != Store::Holds::kAnything) return Replacement::create(target);
+  if (UnfinishedCopy(target).read_record()) return nullptr;
   if (options.resume) {
     std::unique_ptr<Replacement> begun = Replacement::resume(target);
-    if (begun && CopyTarget(begun->staging()).read_record()) return begun;
+    if (begun && UnfinishedCopy(begun->staging()).read_record()) return begun;
   }
   return options.overwrite ? Replacement::if_needed(target) : nullptr;
 }
@@ -43,13 +43,14 @@ Copier::Copier(const Location& source, const Location& target, CopyOptions optio
                                IoScheduler(*target.store).requests_at_once())),
       replacement_(choose_replacement(target, options_)),
       destination_(replacement_ ? replacement_->staging() : target),
-      found_(options_.resume ? destination_.read_record() : std::nullopt),
+      stored_record_(options_.resume ? destination_.read_record() : std::nullopt),
       plan_(source, target, destination_, options_, choose_memory()) {}
 
-// The tasks depend on it, so a copy that is resumed keeps what it had, unless that is now too much.
+// The tasks depend on the memory limit, so a resumed copy keeps it unless a lower one is given.
 std::uint64_t Copier::choose_memory() const {
   if (options_.memory == 0U) throw ArgumentError("memory must be more than 0");
-  if (found_ && found_->memory <= options_.memory.value_or(UINT64_MAX)) return found_->memory;
+  if (stored_record_ && stored_record_->memory <= options_.memory.value_or(UINT64_MAX))
+    return stored_record_->memory;
   return std::min<std::uint64_t>(options_.memory.value_or(setting::memory()), INT64_MAX);
 }
 
@@ -63,7 +64,8 @@ std::optional<std::string> Copier::difference_from(const CopyRecord& found) cons
 }
 
 CopyRecord Copier::begin() const {
-  const std::optional<std::string> difference = found_ ? difference_from(*found_) : std::nullopt;
+  const std::optional<std::string> difference =
+      stored_record_ ? difference_from(*stored_record_) : std::nullopt;
   if (difference && !options_.overwrite) {
     throw ArgumentError("the unfinished copy cannot be resumed, only overwritten: " + *difference,
                         target_.store->name(), target_.path);
@@ -71,14 +73,14 @@ CopyRecord Copier::begin() const {
   CopyRecord record = plan_.record();
   record.run = random_token();
   record.boot = this_boot();
-  if (found_ && !difference) {
+  if (stored_record_ && !difference) {
     if (!options_.overwrite) destination_.check_no_file();
-    record.done = tasks_to_trust(*found_);
-    record.synced = std::min(found_->synced, record.done);
+    record.done = tasks_to_trust(*stored_record_);
+    record.synced = std::min(stored_record_->synced, record.done);
     record.prepared = record.done > 0;
-    destination_.edit_record(found_->run, [&](CopyRecord& stored) { stored = record; });
+    destination_.edit_record(stored_record_->run, [&](CopyRecord& stored) { stored = record; });
   } else {
-    if (replacement_ && !found_) {
+    if (replacement_ && !stored_record_) {
       if (!options_.overwrite) refuse_existing_node(*target_.store, target_.path);
       replacement_->begin(plan_.nodes().front().documents.kind);
     }
@@ -93,16 +95,13 @@ CopyRecord Copier::begin() const {
   return record;
 }
 
-// After a restart, only what was synced is surely there.
 std::int64_t Copier::tasks_to_trust(const CopyRecord& found) const {
-  if (found.boot == this_boot() || found.synced == found.done) {
-    return found.done;
-  }
+  if (found.boot == this_boot() || found.synced == found.done) return found.done;
   std::int64_t first_pass = 0;
   for (const Phase& phase : plan_.phases()) {
     if (!phase.reads) first_pass = phase.first;
     if (phase.reads && found.synced < phase.end() && phase.end() <= found.done) {
-      // Its scratch array may have been erased since.
+      // The scratch array that this phase read may have been erased since.
       return std::min(first_pass, found.synced);
     }
   }
@@ -112,7 +111,7 @@ std::int64_t Copier::tasks_to_trust(const CopyRecord& found) const {
 void Copier::sync_if_due(CopyRecord& record) {
   const Location& home = destination_.home();
   if (local_context(*home.store) && (!setting::durable() || destination_.is_npy())) {
-    if (std::chrono::steady_clock::now() < synced_at_ + kBetweenSyncs) return;
+    if (std::chrono::steady_clock::now() < synced_at_ + kSyncInterval) return;
     sync_everything(*home.store, home.path);
     synced_at_ = std::chrono::steady_clock::now();
   }
@@ -125,15 +124,19 @@ void Copier::copy(const Location& source, const Location& target, const CopyOpti
     const std::unique_ptr<Replacement> begun = Replacement::resume(target);
     if (begun && begun->is_moving()) begun->commit();
   }
-  // Helpers would not see the temporary folder in which such a store's copy is made.
+  // A copy into a store that holds only whole nodes is made in a temporary folder, which helpers
+  // would not see.
   const bool is_shared = target.store->holds() == Store::Holds::kAnything;
   Copier(source, target, options).run(is_shared ? helpers : std::nullopt);
 }
 
 void Copier::run(const std::optional<Helpers>& helpers) {
-  plan_.check_apart_from(target_);
-  if (!destination_.is_npy()) refuse_root_in_array(*target_.store);
-  if (destination_.is_npy()) plan_.check_apart_from(destination_.home());
+  plan_.check_no_overlap(target_);
+  if (destination_.is_npy()) {
+    plan_.check_no_overlap(destination_.home());
+  } else {
+    refuse_root_in_array(*target_.store);
+  }
   CopyRecord record = begin();
   report(record.done);
   for (const Phase& phase : plan_.phases()) {
@@ -141,7 +144,7 @@ void Copier::run(const std::optional<Helpers>& helpers) {
     if (record.done < phase.end()) run_phase(phase, helpers, record);
     if (phase.reads) destination_.erase_scratch(*phase.reads);
   }
-  destination_.publish(plan_.nodes(), record.run, plan_.has_summary());
+  destination_.publish(plan_.nodes(), record.run, plan_.is_consolidated());
   if (replacement_) replacement_->commit();
 }
 
@@ -168,12 +171,12 @@ void Copier::run_phase(const Phase& phase, const std::optional<Helpers>& helpers
     report(end);
   };
   phase.tasks.in_waves(record.done - phase.first,
-                       helpers ? std::max(helpers->count, 1) : lanes_of(phase),
-                       helpers ? kWaveOfHelpers : wave_length(io_concurrency_), run_wave);
+                       helpers ? std::max(helpers->count, 1) : tasks_at_once(phase),
+                       helpers ? kHelperWaveLength : wave_length(io_concurrency_), run_wave);
 }
 
 void Copier::help(std::string_view run, std::int64_t begin, std::int64_t end) const {
-  if (!found_ || difference_from(*found_)) {
+  if (!stored_record_ || difference_from(*stored_record_)) {
     throw StoreError(ESTALE, "this worker does not see the source and target that the copy has",
                      target_.store->name(), target_.path);
   }
@@ -184,30 +187,30 @@ void Copier::help(std::string_view run, std::int64_t begin, std::int64_t end) co
   throw ArgumentError("the copy has no such tasks");
 }
 
-int Copier::lanes_of(const Phase& phase) const {
+int Copier::tasks_at_once(const Phase& phase) const {
   const std::uint64_t each = saturating_add(phase.task_bytes, phase.thread_bytes);
-  // Requests under way need their share.
+  // Half of the memory is left for requests that are under way.
   const std::uint64_t memory = plan_.record().memory / (io_concurrency_ > 0 ? 2 : 1);
   const std::uint64_t fitting = memory / std::max<std::uint64_t>(each, 1);
   return static_cast<int>(
       std::clamp<std::uint64_t>(fitting, 1, std::max(setting::threads(), io_concurrency_)));
 }
 
-// Loops inside the tasks take threads as far as the process's budget goes. If that could be more
-// than the copy has left, the lanes reserve the difference.
+// Loops inside the tasks take threads as far as the process's memory budget goes. If they could
+// take more memory than the copy has left, the running tasks reserve the difference.
 void Copier::run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end) const {
-  const int lanes = lanes_of(phase);
+  const int at_once = tasks_at_once(phase);
   const std::uint64_t memory = plan_.record().memory;
   const std::uint64_t left =
-      memory - std::min(memory, saturating_multiply(lanes, phase.task_bytes));
+      memory - std::min(memory, saturating_multiply(at_once, phase.task_bytes));
   const bool is_tight =
       io_concurrency_ > 0 || saturating_multiply(setting::threads(), phase.thread_bytes) > left;
   const std::uint64_t withheld =
       is_tight ? setting::memory() - std::min(setting::memory(), left) : 0;
-  phase.tasks.run(begin - phase.first, end - phase.first, lanes,
-                  {.bytes_per_thread = saturating_add(phase.thread_bytes, withheld / lanes),
+  phase.tasks.run(begin - phase.first, end - phase.first, at_once,
+                  {.bytes_per_thread = saturating_add(phase.thread_bytes, withheld / at_once),
                    .calling_thread_only = phase.needs_calling_thread,
-                   .io_concurrency = lanes > 1 ? io_concurrency_ : 0});
+                   .io_concurrency = at_once > 1 ? io_concurrency_ : 0});
 }
 
 void Copier::report(std::int64_t done) const {

@@ -1,4 +1,4 @@
-// Carries out a copy, in this process or with the help of others.
+// Carries out a copy, alone or with helper processes. unfinished_copy.h states the protocol.
 #pragma once
 
 #include "node/overwrite/replacement.h"
@@ -9,19 +9,19 @@ namespace blazarr {
 // Other processes, each with a `Copier` of the same source, target and options.
 struct Helpers {
   int count = 1;
-  // Has them `help` with these tasks, and returns once all are done.
+  // Makes the helpers call `Copier::help` on these tasks, and returns once all are done.
   std::function<void(const std::string& run, std::int64_t begin, std::int64_t end)> run;
 };
 
 class Copier {
  public:
-  // Plans, and writes nothing. A helper sets `resume`, and leaves out `memory`.
+  // Plans the copy, and writes nothing. A helper sets `resume`, and leaves out `memory`.
   Copier(const Location& source, const Location& target, CopyOptions options);
 
   static void copy(const Location& source, const Location& target, const CopyOptions& options,
                    const std::optional<Helpers>& helpers);
 
-  // The tasks are those of one call of `Helpers::run`, or some of them.
+  // Runs, in a helper, some or all of the tasks that one call of `Helpers::run` handed out.
   void help(std::string_view run, std::int64_t begin, std::int64_t end) const;
 
  private:
@@ -32,18 +32,19 @@ class Copier {
   std::int64_t tasks_to_trust(const CopyRecord& found) const;
   void sync_if_due(CopyRecord& record);
   void run_phase(const Phase& phase, const std::optional<Helpers>& helpers, CopyRecord& record);
-  int lanes_of(const Phase& phase) const;
+  int tasks_at_once(const Phase& phase) const;
   void run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end) const;
   void report(std::int64_t done) const;
 
   Location target_;
   CopyOptions options_;
+  // The larger of the two stores' numbers of requests at once.
   int io_concurrency_;
   // Null if the copy is made at the target itself.
   std::unique_ptr<Replacement> replacement_;
-  CopyTarget destination_;
-  // That of the unfinished copy, if one is to be resumed.
-  std::optional<CopyRecord> found_;
+  UnfinishedCopy destination_;
+  // The record of the unfinished copy that is to be resumed, if any.
+  std::optional<CopyRecord> stored_record_;
   CopyPlan plan_;
   std::chrono::steady_clock::time_point synced_at_ = std::chrono::steady_clock::now();
 };

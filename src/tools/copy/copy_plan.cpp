@@ -19,13 +19,13 @@ Location as_zarr(const Location& source) {
   return file ? Location(std::make_shared<NpyStore>(*file)) : source;
 }
 
-void add_node(std::string_view name, const NodeDocuments& documents, Fingerprint& print) {
-  print.add(name);
-  print.add(documents.document.dump());
-  print.add(documents.v2_attributes.dump());
+void add_node(std::string_view name, const NodeDocuments& documents, Fingerprint& fingerprint) {
+  fingerprint.add(name);
+  fingerprint.add(documents.document.dump());
+  fingerprint.add(documents.v2_attributes.dump());
 }
 
-// Chunks that are there and cannot be found would be absent from the copy, with no trace.
+// Refuses chunks that are stored but cannot be reached, since the copy would silently lack them.
 void check_readable(const StoredArray& array, const StoredChunks& stored_chunks) {
   if (!stored_chunks.faults().empty()) std::rethrow_exception(stored_chunks.faults().front());
   if (const std::optional<std::string> key = stored_chunks.find_misnamed()) {
@@ -45,7 +45,7 @@ void Phase::add(const Step& step) {
   needs_calling_thread |= step.needs_calling_thread();
 }
 
-CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
+CopyPlan::CopyPlan(const Location& source, const Location& target, UnfinishedCopy& destination,
                    const CopyOptions& options, std::uint64_t memory)
     : source_(as_zarr(source)),
       hierarchy_(scan_hierarchy(source_)),
@@ -58,15 +58,17 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, CopyTarget& d
     describe_npy(destination, options);
   } else {
     // A group does not show members of another format.
-    const std::optional<int> around = check_ancestry(target, options.zarr_format).zarr_format;
-    describe_nodes(destination.home(), options.zarr_format ? options.zarr_format : around, options);
+    const std::optional<int> hierarchy_format =
+        check_ancestry(target, options.zarr_format).zarr_format;
+    describe_nodes(destination.home(), options.zarr_format ? options.zarr_format : hierarchy_format,
+                   options);
   }
   list_arrays();
 
   Fingerprint contents;
   contents.add(record_.source);
   for (const ScannedNode& node : hierarchy_.nodes) add_node(node.path, *node.documents, contents);
-  for (const Entry& array : arrays_) contents.add(array.contents);
+  for (const ArrayEntry& array : arrays_) contents.add(array.contents);
   record_.contents = contents.text();
 
   Fingerprint plan;
@@ -90,11 +92,12 @@ void CopyPlan::open_arrays() {
       arrays_.push_back({i, {array, nullptr}, dimensions_of(documents, array->metadata())});
     });
   }
-  // A scalar has no names to tell by, so it is xarray's if it has a mask or any other array is.
-  const bool any_named =
-      std::ranges::any_of(arrays_, [](const Entry& array) { return array.dimensions.has_value(); });
-  for (Entry& array : arrays_) {
-    const ArrayMetadata& metadata = array.source.source->metadata();
+  // A v3 scalar has no dimension names to show that it is xarray's. It counts as xarray's if it
+  // has a `_FillValue`, or if any other array has dimension names.
+  const bool any_named = std::ranges::any_of(
+      arrays_, [](const ArrayEntry& array) { return array.dimensions.has_value(); });
+  for (ArrayEntry& array : arrays_) {
+    const ArrayMetadata& metadata = array.source.array->metadata();
     if (metadata.shape.empty() && metadata.zarr_format == 3 &&
         (any_named || source_of(array).documents.attributes().find("_FillValue") != nullptr)) {
       array.dimensions.emplace();
@@ -102,11 +105,11 @@ void CopyPlan::open_arrays() {
   }
 }
 
-SourceArray CopyPlan::source_of(const Entry& array) const {
-  return {*array.source.source, *hierarchy_.nodes[array.node].documents, array.dimensions};
+SourceArray CopyPlan::source_of(const ArrayEntry& array) const {
+  return {*array.source.array, *hierarchy_.nodes[array.node].documents, array.dimensions};
 }
 
-void CopyPlan::describe_npy(CopyTarget& destination, const CopyOptions& options) {
+void CopyPlan::describe_npy(UnfinishedCopy& destination, const CopyOptions& options) {
   if (hierarchy_.nodes.front().documents->kind != NodeKind::kArray) {
     throw ArgumentError("a .npy file holds one array, and this is a group", source_.store->name(),
                         source_.path);
@@ -115,8 +118,8 @@ void CopyPlan::describe_npy(CopyTarget& destination, const CopyOptions& options)
       options.zarr_format) {
     throw ArgumentError("a .npy file has no chunks, shards, codecs or Zarr format to choose");
   }
-  Entry& array = arrays_.front();
-  const ArrayMetadata& metadata = array.source.source->metadata();
+  ArrayEntry& array = arrays_.front();
+  const ArrayMetadata& metadata = array.source.array->metadata();
   const std::shared_ptr<NpyStore> file = destination.bind_npy(metadata.dtype, metadata.shape);
   nodes_.push_back({"", {.zarr_format = 2, .document = file->document()}});
   array.target = std::make_shared<StoredArray>(file, "", parse_array_metadata(file->document(), 2));
@@ -126,7 +129,7 @@ void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_form
                               const CopyOptions& options) {
   std::vector<Axes> axes;
   axes.reserve(arrays_.size());
-  for (const Entry& array : arrays_) axes.push_back(source_of(array).axes());
+  for (const ArrayEntry& array : arrays_) axes.push_back(source_of(array).axes());
   if (options.chunks) check_edges(*options.chunks, "chunks", axes);
   if (options.shards) check_edges(*options.shards, "shards", axes);
   const bool foreign = dynamic_cast<NpyStore*>(source_.store.get()) != nullptr;
@@ -143,41 +146,42 @@ void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_form
       continue;
     }
     located(*home.store, path, [&] {
-      array->recipe = make_recipe(source_of(*array), options, format, foreign);
+      array->target_metadata = make_target_metadata(source_of(*array), options, format, foreign);
       array->target = std::make_shared<StoredArray>(
-          home.store, path, parse_array_metadata(array->recipe.documents.document, format));
+          home.store, path,
+          parse_array_metadata(array->target_metadata.documents.document, format));
     });
-    nodes_.push_back({path, std::move(array->recipe.documents)});
+    nodes_.push_back({path, std::move(array->target_metadata.documents)});
     ++array;
   }
 }
 
 void CopyPlan::list_arrays() {
   IoScheduler(*source_.store).for_each(std::ssize(arrays_), [&](std::int64_t i) {
-    Presence& source = arrays_[i].source;
-    source.stored_chunks = std::make_shared<StoredChunks>(*source.source);
-    check_readable(*source.source, *source.stored_chunks);
-    arrays_[i].contents = fingerprint_contents(*source.source, *source.stored_chunks);
+    SourceChunks& source = arrays_[i].source;
+    source.stored_chunks = std::make_shared<StoredChunks>(*source.array);
+    check_readable(*source.array, *source.stored_chunks);
+    arrays_[i].contents = fingerprint_contents(*source.array, *source.stored_chunks);
   });
 }
 
 // Arrays whose tasks are small share the first phase, so that many of them are copied side by side.
-void CopyPlan::plan_steps(const Location& home, Fingerprint& print) {
+void CopyPlan::plan_steps(const Location& home, Fingerprint& fingerprint) {
   phases_.emplace_back();
-  for (const Entry& array : arrays_) {
+  for (const ArrayEntry& array : arrays_) {
     const std::string scratch = join_path(home.path, fmt::format(".blazarr-copy-{}-", array.node));
-    std::vector<Step> route = plan_route(
-        {array.source, array.target, array.recipe, record_.memory, {home.store, scratch}});
-    for (std::size_t i = 0; i < route.size(); ++i) {
-      const Step& step = steps_.emplace_back(std::move(route[i]));
+    std::vector<Step> steps = plan_rechunk_steps(
+        {array.source, array.target, array.target_metadata, record_.memory, {home.store, scratch}});
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const Step& step = steps_.emplace_back(std::move(steps[i]));
       const bool shares =
-          route.size() == 1 && !step.needs_calling_thread() &&
+          steps.size() == 1 && !step.needs_calling_thread() &&
           saturating_add(step.task_bytes(), step.thread_bytes()) <= record_.memory / 32;
       Phase& phase = shares ? phases_.front() : phases_.emplace_back();
       phase.add(step);
       if (i > 0) phase.reads = step.from().path();
-      if (i + 1 < route.size()) phase.writes = step.to().path();
-      print.add(step.description() + (shares ? " shared" : ""));
+      if (i + 1 < steps.size()) phase.writes = step.to().path();
+      fingerprint.add(step.description() + (shares ? " shared" : ""));
     }
   }
   for (std::size_t i = 1; i < phases_.size(); ++i) phases_[i].first = phases_[i - 1].end();
@@ -193,11 +197,11 @@ std::uint64_t CopyPlan::bytes_before(std::int64_t task) const {
   return bytes;
 }
 
-void CopyPlan::check_apart_from(const Location& target) const {
+void CopyPlan::check_no_overlap(const Location& target) const {
   const OverlapGuard guard(target);
   for (const ScannedNode& node : hierarchy_.nodes) guard.check_node(*source_.store, node.path);
-  for (const Entry& array : arrays_)
-    guard.check_keys(*array.source.source, *array.source.stored_chunks);
+  for (const ArrayEntry& array : arrays_)
+    guard.check_keys(*array.source.array, *array.source.stored_chunks);
 }
 
 }  // namespace blazarr

@@ -1,5 +1,7 @@
-// All that a copy will do, worked out before it writes anything. Given the same source, options and
-// memory, every process arrives at the same tasks, whatever its number of threads.
+// Works out all that a copy will do, before it writes anything.
+//
+// Given the same source, options and memory limit, every process arrives at the same tasks,
+// whatever its number of threads.
 #pragma once
 
 #include <deque>
@@ -29,44 +31,44 @@ struct Phase {
 
 class CopyPlan {
  public:
-  // The copy is made at `destination`, and ends at `target`.
-  CopyPlan(const Location& source, const Location& target, CopyTarget& destination,
+  // The copy is built at `destination`. That differs from `target` if it replaces a node there.
+  CopyPlan(const Location& source, const Location& target, UnfinishedCopy& destination,
            const CopyOptions& options, std::uint64_t memory);
   CopyPlan(const CopyPlan&) = delete;
   CopyPlan& operator=(const CopyPlan&) = delete;
 
   std::span<const TargetNode> nodes() const { return nodes_; }
   std::span<const Phase> phases() const { return phases_; }
-  bool has_summary() const { return hierarchy_.summary || hierarchy_.summary_error; }
-  // Of a copy that has not begun.
+  bool is_consolidated() const { return hierarchy_.consolidated || hierarchy_.consolidated_error; }
+  // The record with which the copy starts.
   const CopyRecord& record() const { return record_; }
   std::uint64_t bytes_before(std::int64_t task) const;
 
   // Throws `ArgumentError` if the target overlaps the source.
-  void check_apart_from(const Location& target) const;
+  void check_no_overlap(const Location& target) const;
 
  private:
-  struct Entry {
+  struct ArrayEntry {
     std::size_t node = 0;
-    Presence source;
+    SourceChunks source;
     std::optional<DimensionNames> dimensions;
     std::shared_ptr<const StoredArray> target = {};
-    Recipe recipe = {};
+    TargetMetadata target_metadata = {};
     std::string contents = {};
   };
 
   void open_arrays();
-  void describe_npy(CopyTarget& destination, const CopyOptions& options);
+  void describe_npy(UnfinishedCopy& destination, const CopyOptions& options);
   void describe_nodes(const Location& home, std::optional<int> zarr_format,
                       const CopyOptions& options);
   void list_arrays();
-  void plan_steps(const Location& home, Fingerprint& print);
-  SourceArray source_of(const Entry& array) const;
+  void plan_steps(const Location& home, Fingerprint& fingerprint);
+  SourceArray source_of(const ArrayEntry& array) const;
 
   Location source_;
   Hierarchy hierarchy_;
   CopyRecord record_;
-  std::vector<Entry> arrays_;
+  std::vector<ArrayEntry> arrays_;
   std::vector<TargetNode> nodes_;
   std::deque<Step> steps_;
   std::vector<Phase> phases_;

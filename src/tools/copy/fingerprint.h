@@ -1,4 +1,4 @@
-// Tells whether a copy is the one that was begun before, perhaps by another process.
+// Hashes that tell whether a copy is the one that was begun before, perhaps by another process.
 #pragma once
 
 #include "tools/scan/stored_chunks.h"
@@ -16,8 +16,8 @@ class Fingerprint {
   std::uint64_t hash_ = 0xCBF29CE484222325;
 };
 
-// Of which objects an array has. In files, also of their sizes and times. Other stores tell neither
-// without a request for each, so there the first and last object stand for all.
+// Hashes which objects an array has and, in a local store, their sizes and modification times.
+// Other stores would need a request for each, so there the first and last object stand for all.
 std::string fingerprint_contents(const StoredArray& array, const StoredChunks& stored_chunks);
 
 }  // namespace blazarr

@@ -94,9 +94,9 @@ std::optional<ByteSpan> MovedChunks::encode(std::int64_t number, OldChunk /*old*
   const std::shared_ptr<const Window> window = window_with(chunk);
   const ByteSpan encoded = window->at(chunk);
   if (encoded.empty()) return {};
-  const MutableByteSpan room = scratch.elements.reserve(encoded.size());
-  copy_bytes(encoded, room.data());
-  return room;
+  const MutableByteSpan buffer = scratch.elements.reserve(encoded.size());
+  copy_bytes(encoded, buffer.data());
+  return buffer;
 }
 
 auto MovedChunks::window_with(const Dims& chunk) const -> std::shared_ptr<const Window> {

@@ -1,4 +1,4 @@
-// The two ways in which a copy fills an object. Either gives all of it, so nothing old is fetched.
+// The two `ObjectEdit`s of a copy. Each writes a whole chunk or shard, and fetches nothing old.
 #pragma once
 
 #include <map>
@@ -43,8 +43,9 @@ class NewChunks final : public WholeObjectEdit {
   bool checked_;
 };
 
-// Takes the chunks, still encoded, from an array that has the same ones. They are fetched a window
-// at a time, so that neighbours share a request and a shard of any size streams through.
+// Takes the chunks, still encoded, from an array with the same chunk shape and codecs. They are
+// fetched a window at a time, so that neighbours share a request and a shard of any size streams
+// through.
 class MovedChunks final : public WholeObjectEdit {
  public:
   MovedChunks(const StoredArray& source, const Plan::Object& object, const Box& elements,
@@ -61,8 +62,10 @@ class MovedChunks final : public WholeObjectEdit {
   const StoredArray& source_;
   Box chunks_;
   Dims window_shape_;
+  // Guards `windows_`. It is held during a fetch, so a thread that waits must be able to time out
+  // and run a checkpoint.
   mutable std::timed_mutex mutex_;
-  // The latest few, by the number of their first chunk.
+  // The latest few windows, by the number of their first chunk.
   mutable std::map<std::int64_t, std::shared_ptr<const Window>> windows_;
 };
 

@@ -13,7 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Of a folder, zip file or `.npy` file, whichever kind of store reads it.
+// The path in the file system, if the store reads a folder, a zip file or a `.npy` file. A store's
+// name is no address to parse: zarr-python puts "file://" before a path that it does not encode.
 std::optional<fs::path> file_path(const Store& store, std::string_view path) {
   constexpr std::string_view kFileUrl = "file://";
   std::string name = store.name();
@@ -54,25 +55,25 @@ void OverlapGuard::check_node(const Store& store, std::string_view path) const {
 void OverlapGuard::check_keys(const StoredArray& array, const StoredChunks& stored_chunks) const {
   if (!local_context(array.store()) || !path_exists(address_)) return;
   const fs::path root = array.store().name();
-  for (const std::string& key : stored_chunks.others()) check_links(root / array.path() / key);
-  parallel_for(
-      stored_chunks.stored_count(), {.max_grain = 256}, [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t i = begin; i < end; ++i) {
-          check_links(root /
-                      array.key(cell_position(stored_chunks.stored(i), stored_chunks.counts())));
-        }
-      });
+  for (const std::string& key : stored_chunks.other_keys()) check_links(root / array.path() / key);
+  const auto check = [&](std::int64_t i) {
+    check_links(root / array.key(stored_chunks.position(i)));
+  };
+  parallel_for(stored_chunks.stored_count(), {.max_grain = 256},
+               [&](std::int64_t begin, std::int64_t end) {
+                 for (std::int64_t i = begin; i < end; ++i) check(i);
+               });
 }
 
 // Resolves the path a part at a time: erasing a link on the way would cut the source off too.
 void OverlapGuard::check_links(const fs::path& file) const {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   const auto check = [&](const fs::path& place) {
     if ((place / "").native().starts_with(address_)) refuse(file.native());
   };
   fs::path at;
   std::deque<fs::path> left(file.begin(), file.end());
-  for (int links = 0; !left.empty() && links < kMostLinks;) {
+  for (int links = 0; !left.empty() && links < kMaxLinks;) {
     const fs::path next = (at / left.front()).lexically_normal();
     left.pop_front();
     const std::optional<fs::path> link = link_target(next);

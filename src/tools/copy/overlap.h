@@ -1,13 +1,15 @@
 // Keeps a copy from writing into its source, or erasing it.
 #pragma once
 
-#include "tools/scan/hierarchy.h"
+#include <filesystem>
+
+#include "blazarr/group.h"
 #include "tools/scan/stored_chunks.h"
 
 namespace blazarr {
 
-// A name for a place that is the same in every process, as far as the store has one. It ends in
-// `/`.
+// Returns a name for a folder that is the same in every process, as far as the store has such a
+// name. It ends in `/`.
 std::string address_of(const Store& store, std::string_view path);
 
 // The checks throw `ArgumentError`.
@@ -15,9 +17,9 @@ class OverlapGuard {
  public:
   explicit OverlapGuard(const Location& target);
 
-  // Refuses a node that the target is in, that is in the target, or that a link there leads to.
+  // Refuses a node that contains the target, is inside it, or is reached through a link in it.
   void check_node(const Store& store, std::string_view path) const;
-  // Also refuses chunks and documents that are links into the target, as `cp -rs` makes them.
+  // Refuses chunks and documents that are links into the target, as `cp -rs` makes them.
   void check_keys(const StoredArray& array, const StoredChunks& stored_chunks) const;
 
  private:

@@ -14,7 +14,7 @@ namespace {
 using ArrayPointer = std::shared_ptr<const StoredArray>;
 
 // A second pass costs about as much as decoding the source twice more.
-constexpr double kMostRepeats = 3;
+constexpr double kMaxRepeats = 3;
 
 const std::string& fill_of(const StoredArray& array) {
   return array.chain().decoded_format().fill_value;
@@ -29,16 +29,16 @@ bool fills_agree(const StoredArray& a, const StoredArray& b) {
   return fill == fill_of(b);
 }
 
-// The least that is worth fetching. Of an uncompressed local chunk, that is a part.
-Shape grain_of(const StoredArray& array) {
+// The smallest box that is worth fetching: a chunk, or a part of an uncompressed local chunk.
+Shape read_unit_of(const StoredArray& array) {
   constexpr std::uint64_t kWorthARead = 64 * kKiB;
-  Shape grain = max_edges(array.layout().chunks);
-  if (!array.chain().is_uncompressed() || array.io().fetches_ahead()) return grain;
+  Shape unit = max_edges(array.layout().chunks);
+  if (!array.chain().is_uncompressed() || array.io().fetches_ahead()) return unit;
   for (const std::size_t axis : array.layout().axis_order) {
-    if (product(grain) / grain[axis] * element_bytes(array) < kWorthARead) break;
-    grain[axis] = 1;
+    if (product(unit) / unit[axis] * element_bytes(array) < kWorthARead) break;
+    unit[axis] = 1;
   }
-  return grain;
+  return unit;
 }
 
 // Blosc's LZ4 costs little more than the writes that it saves, but cannot hold 2 GiB.
@@ -52,41 +52,44 @@ std::vector<CodecSpec> scratch_codecs(const DataType& dtype, const Shape& chunks
   return {{.name = "bytes"}, blosc, {.name = "crc32c"}};
 }
 
-class Router {
+class RechunkPlanner {
  public:
-  explicit Router(const RouteRequest& request)
+  explicit RechunkPlanner(const RechunkRequest& request)
       : request_(request),
         source_(request.source),
         target_(request.target),
         shape_(target_->layout().shape),
-        from_(request.source.source),
+        from_(request.source.array),
         fills_agree_(fills_agree(*from_, *target_)) {}
 
   std::vector<Step> run() {
     if (product(shape_) == 0) return {};
-    const Recipe& recipe = request_.recipe;
+    const TargetMetadata& target_metadata = request_.target_metadata;
     const StoredChunks& stored_chunks = *request_.source.stored_chunks;
     const bool none_absent =
         stored_chunks.listed() && stored_chunks.is_dense() && !from_->is_sharded();
-    if (recipe.same_chunks && (fills_agree_ || none_absent)) {
-      add(recipe.same_objects ? Step::Moves::kObjects : Step::Moves::kChunks, target_,
+    if (target_metadata.same_chunks && (fills_agree_ || none_absent)) {
+      add(target_metadata.same_objects ? Step::Payload::kObjects : Step::Payload::kChunks, target_,
           one_object());
       return std::move(steps_);
     }
-    source_.look_into_shards();
-    const bool staged = target_->is_sharded() && !fits(max_edges(target_->layout().objects));
-    const Shape unit = max_edges(staged ? target_->layout().chunks : target_->layout().objects);
-    if (const BlockShape direct = block_of(unit, grain_of(*from_)); direct.repeats > kMostRepeats) {
-      go_halfway(direct, unit);
+    source_.read_shard_indexes();
+    const bool shard_too_large =
+        target_->is_sharded() && !fits(max_edges(target_->layout().objects));
+    const Shape unit =
+        max_edges(shard_too_large ? target_->layout().chunks : target_->layout().objects);
+    if (const BlockShape direct = block_of(unit, read_unit_of(*from_));
+        direct.repeats > kMaxRepeats) {
+      add_intermediate_step(direct, unit);
     }
-    const BlockShape block = block_of(unit, grain_of(*from_));
-    const bool checked = recipe.kept_filters && may_change_values(*target_);
-    const Step::Moves moves = checked ? Step::Moves::kCheckedValues : Step::Moves::kValues;
-    if (staged) {
-      add(moves, staging_array(block), one_object());
-      add(Step::Moves::kChunks, target_, one_object());
+    const BlockShape block = block_of(unit, read_unit_of(*from_));
+    const bool checked = target_metadata.kept_filters && may_change_values(*target_);
+    const Step::Payload payload = checked ? Step::Payload::kCheckedValues : Step::Payload::kValues;
+    if (shard_too_large) {
+      add(payload, smaller_shards_array(block), one_object());
+      add(Step::Payload::kChunks, target_, one_object());
     } else {
-      add(moves, target_, block.units);
+      add(payload, target_, block.units);
     }
     return std::move(steps_);
   }
@@ -106,23 +109,24 @@ class Router {
     return choose_block({shape_, unit, other, max_elements()});
   }
 
-  void go_halfway(const BlockShape& read, const Shape& unit) {
-    const BlockShape written = block_of(grain_of(*from_), unit);
-    const Halfway halfway = choose_halfway(shape_, written.edges, read.edges, element_bytes(*from_),
-                                           std::clamp(request_.memory / 64, 64 * kKiB, 2 * kMiB));
+  void add_intermediate_step(const BlockShape& read, const Shape& unit) {
+    const BlockShape written = block_of(read_unit_of(*from_), unit);
+    const IntermediateLayout intermediate =
+        choose_intermediate_layout(shape_, written.edges, read.edges, element_bytes(*from_),
+                                   std::clamp(request_.memory / 64, 64 * kKiB, 2 * kMiB));
     const DataType dtype = from_->metadata().dtype;
-    add(Step::Moves::kValues,
-        scratch_array(*from_, halfway.shards, halfway.chunks,
-                      scratch_codecs(dtype, halfway.chunks)),
+    add(Step::Payload::kValues,
+        scratch_array(*from_, intermediate.shards, intermediate.chunks,
+                      scratch_codecs(dtype, intermediate.chunks)),
         one_object());
   }
 
-  ArrayPointer staging_array(const BlockShape& block) {
+  ArrayPointer smaller_shards_array(const BlockShape& block) {
     const Layout& layout = target_->layout();
     const Dims counts = cell_counts(layout.chunks, shape_);
     Dims blocks = counts;
     std::ranges::transform(counts, block.units, blocks.begin(), ceil_divide<std::int64_t>);
-    // Several blocks to a shard, so that there are few files.
+    // A shard takes several blocks, so that there are few files.
     const Dims joined = slab_within(blocks, max_elements() / 4 / product(block.edges));
     const Shape chunks = max_edges(layout.chunks);
     Shape shards = chunks;
@@ -132,7 +136,7 @@ class Router {
     return scratch_array(*target_, shards, chunks, chunk_codecs(target_->metadata()));
   }
 
-  // It has the type and the fill value of `like`.
+  // The array has the type and the fill value of `like`.
   ArrayPointer scratch_array(const StoredArray& like, const Shape& shards, const Shape& chunks,
                              std::vector<CodecSpec> codecs) const {
     const Sharding sharding = {.chunk_shape = chunks,
@@ -150,15 +154,15 @@ class Router {
                                          std::move(metadata));
   }
 
-  void add(Step::Moves moves, const ArrayPointer& to, DimsView block) {
-    const bool sparse = source_.is_dense() || fills_agree(*source_.source, *to);
-    steps_.emplace_back(moves, from_, to, block, sparse ? std::optional(source_) : std::nullopt,
+  void add(Step::Payload payload, const ArrayPointer& to, DimsView block) {
+    const bool sparse = source_.is_dense() || fills_agree(*source_.array, *to);
+    steps_.emplace_back(payload, from_, to, block, sparse ? std::optional(source_) : std::nullopt,
                         request_.memory);
     from_ = to;
   }
 
-  const RouteRequest& request_;
-  Presence source_;
+  const RechunkRequest& request_;
+  SourceChunks source_;
   ArrayPointer target_;
   const Shape& shape_;
   // What the next step reads.
@@ -169,6 +173,8 @@ class Router {
 
 }  // namespace
 
-std::vector<Step> plan_route(const RouteRequest& request) { return Router(request).run(); }
+std::vector<Step> plan_rechunk_steps(const RechunkRequest& request) {
+  return RechunkPlanner(request).run();
+}
 
 }  // namespace blazarr

@@ -1,8 +1,10 @@
-// The steps that take an array to its copy within a memory limit.
+// Plans the steps that copy one array within a memory limit.
 //
-// Usually there is one. Across the grain, where a block that fits in memory would cut each source
-// chunk into many, the values first go to a scratch array whose chunks suit both sides. A shard
-// that does not fit is encoded as smaller scratch shards, whose chunks then stream into it.
+// Usually there is one step. Two cases each add a step through a scratch array:
+// - The chunk shapes differ so much that blocks that fit in memory would cut each source chunk many
+//   times. The values first go to an intermediate array whose chunks suit both sides.
+// - A target shard does not fit in memory. Its chunks are first encoded into smaller shards, and
+//   then streamed into it.
 #pragma once
 
 #include "tools/copy/step.h"
@@ -10,16 +12,16 @@
 
 namespace blazarr {
 
-struct RouteRequest {
-  Presence source;
+struct RechunkRequest {
+  SourceChunks source;
   std::shared_ptr<const StoredArray> target;
-  const Recipe& recipe;
+  const TargetMetadata& target_metadata;
   std::uint64_t memory = 0;
   // Scratch arrays get this path with a number added.
   Location scratch;
 };
 
 // Each step but the last writes a scratch array, which the next reads.
-std::vector<Step> plan_route(const RouteRequest& request);
+std::vector<Step> plan_rechunk_steps(const RechunkRequest& request);
 
 }  // namespace blazarr

@@ -1,20 +1,21 @@
 #include "tools/copy/source_chunks.h"
 
 #include <algorithm>
-#include <mutex>
+#include <atomic>
 
 #include "base/arithmetic.h"
+#include "base/mutex.h"
 #include "engine/read/shard_index_cache.h"
-#include "runtime/parallel.h"
+#include "store/io_scheduler.h"
 #include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
 
 constexpr std::uint64_t kLargeShard = 64 * kMiB;
-constexpr std::size_t kMostChunks = 1 << 20;
+constexpr std::size_t kMaxChunks = 1 << 20;
 
-// Their numbers in a grid of `counts`.
+// Returns the numbers of a shard's stored chunks, in the array's grid of `counts` chunks.
 std::vector<std::int64_t> chunks_in(const StoredArray& array, DimsView object, DimsView counts) {
   const Layout& layout = array.layout();
   const std::string key = array.key(object);
@@ -47,34 +48,32 @@ std::vector<std::int64_t> chunks_in(const StoredArray& array, DimsView object, D
 
 }  // namespace
 
-bool Presence::has_any(const Box& elements) const {
-  const Layout& layout = source->layout();
+bool SourceChunks::has_any(const Box& elements) const {
+  const Layout& layout = array->layout();
   if (!chunks) return stored_chunks->has_any(cells_of(elements, layout.objects));
   return any_within(*chunks, cell_counts(layout.chunks, layout.shape),
                     cells_of(elements, layout.chunks));
 }
 
-void Presence::look_into_shards() {
-  const Layout& layout = source->layout();
-  if (!source->is_sharded() || !stored_chunks->listed() ||
+void SourceChunks::read_shard_indexes() {
+  const Layout& layout = array->layout();
+  if (!array->is_sharded() || !stored_chunks->listed() ||
       saturating_multiply(product(max_edges(layout.objects)), layout.item_size) < kLargeShard) {
     return;
   }
   const Dims counts = cell_counts(layout.chunks, layout.shape);
-  std::mutex mutex;
-  std::vector<std::int64_t> all;
+  Mutex mutex;
+  std::vector<std::int64_t> all;  // guarded by `mutex` during the loop
   std::atomic<bool> too_many = false;
-  parallel_for(stored_chunks->stored_count(),
-               source->io().loop({.bytes_per_thread = 2 * source->index_bytes()}),
-               [&](std::int64_t i, std::int64_t) {
-                 if (too_many) return;
-                 const Dims object =
-                     cell_position(stored_chunks->stored(i), stored_chunks->counts());
-                 const std::vector<std::int64_t> found = chunks_in(*source, object, counts);
-                 const std::lock_guard lock(mutex);
-                 all.insert(all.end(), found.begin(), found.end());
-                 too_many = all.size() > kMostChunks;
-               });
+  const auto add_shard = [&](std::int64_t i) {
+    if (too_many) return;
+    const std::vector<std::int64_t> found = chunks_in(*array, stored_chunks->position(i), counts);
+    const MutexLock lock(mutex);
+    all.insert(all.end(), found.begin(), found.end());
+    too_many = all.size() > kMaxChunks;
+  };
+  array->io().for_each(stored_chunks->stored_count(), add_shard,
+                       {.bytes_per_thread = 2 * array->index_bytes()});
   if (too_many || std::ssize(all) == product(counts)) return;
   std::ranges::sort(all);
   chunks = std::make_shared<std::vector<std::int64_t>>(std::move(all));

@@ -23,14 +23,14 @@ std::uint64_t object_bytes(const StoredArray& array) {
 
 }  // namespace
 
-Step::Step(Moves moves, std::shared_ptr<const StoredArray> from,
-           std::shared_ptr<const StoredArray> to, DimsView block, std::optional<Presence> presence,
-           std::uint64_t memory)
-    : moves_(moves),
+Step::Step(Payload payload, std::shared_ptr<const StoredArray> from,
+           std::shared_ptr<const StoredArray> to, DimsView block,
+           std::optional<SourceChunks> source_chunks, std::uint64_t memory)
+    : payload_(payload),
       from_(std::move(from)),
       to_(std::move(to)),
       block_(block),
-      presence_(std::move(presence)),
+      source_chunks_(std::move(source_chunks)),
       part_bytes_(
           std::clamp(memory / 16, 64 * kKiB, std::min(from_->io().request_bytes(), 8 * kMiB))),
       block_bytes_(element_bytes(*to_)),
@@ -42,7 +42,7 @@ Step::Step(Moves moves, std::shared_ptr<const StoredArray> from,
     block_bytes_ =
         saturating_multiply(block_bytes_, std::min<std::uint64_t>(edge, layout.shape[axis]));
   }
-  if (!presence_ || presence_->is_dense()) return;
+  if (!source_chunks_ || source_chunks_->is_dense()) return;
   blocks_.emplace();
   find_blocks({.begin = Dims(block_.size()), .end = block_counts_});
 }
@@ -56,10 +56,10 @@ Box Step::elements_of_blocks(const Box& blocks) const {
   return elements_of(objects, to_->layout().objects, to_->layout().shape);
 }
 
-// By halves, so that the time follows the data and not the grid.
+// Bisects the grid, so that the time depends on the amount of data and not on the grid's size.
 void Step::find_blocks(Box blocks) {
   checkpoint();
-  if (!presence_->has_any(elements_of_blocks(blocks))) return;
+  if (!source_chunks_->has_any(elements_of_blocks(blocks))) return;
   for (std::size_t axis = 0; axis < block_.size(); ++axis) {
     const std::int64_t length = blocks.end[axis] - blocks.begin[axis];
     if (length == 1) continue;
@@ -82,18 +82,19 @@ TaskGroup Step::tasks() const {
 
 std::uint64_t Step::task_bytes() const {
   if (decodes()) return block_bytes_;
-  if (moves_ == Moves::kChunks) return 3 * std::min(block_bytes_, part_bytes_);
+  if (payload_ == Payload::kChunks) return 3 * std::min(block_bytes_, part_bytes_);
   // A remote store keeps a copy of what it fetched first, and of the part that it is sending.
   const std::uint64_t size = object_bytes(*from_);
   return 2 * std::min(size, part_bytes_) + to_->io().bytes_in_transit(size);
 }
 
 std::uint64_t Step::thread_bytes() const {
-  if (moves_ == Moves::kObjects) return 0;
+  if (payload_ == Payload::kObjects) return 0;
   const bool in_parts = from_->chain().is_uncompressed() && !from_->io().fetches_ahead();
   const std::uint64_t reading = in_parts ? 0 : from_->chain().scratch_bytes();
   const std::uint64_t writing = sharing_commits(*to_).bytes_per_thread;
-  return std::max(reading, saturating_multiply(writing, moves_ == Moves::kCheckedValues ? 2 : 1));
+  return std::max(reading,
+                  saturating_multiply(writing, payload_ == Payload::kCheckedValues ? 2 : 1));
 }
 
 bool Step::needs_calling_thread() const {
@@ -103,13 +104,13 @@ bool Step::needs_calling_thread() const {
 
 std::string Step::description() const {
   return fmt::format(
-      "{} {} {} {} {}", static_cast<int>(moves_), format_shape(max_edges(to_->layout().chunks)),
+      "{} {} {} {} {}", static_cast<int>(payload_), format_shape(max_edges(to_->layout().chunks)),
       format_shape(max_edges(to_->layout().objects)), format_shape(block_), tasks().count);
 }
 
 void Step::run(std::int64_t task) const {
   const Dims position = cell_position(blocks_ ? (*blocks_)[task] : task, block_counts_);
-  if (moves_ == Moves::kObjects) return move_object(position);
+  if (payload_ == Payload::kObjects) return move_object(position);
   const Box elements = elements_of_blocks(box_at(position));
   if (decodes()) return move_values(elements);
   const Plan plan = plan_box(to_->layout(), elements);
@@ -121,7 +122,7 @@ void Step::move_object(DimsView position) const {
   retry_on_conflict([&] {
     const auto stored = from_->store().open_for(key, {.size = part_bytes_});
     if (stored == nullptr) {
-      if (!presence_ || presence_->stored_chunks->listed()) {
+      if (!source_chunks_ || source_chunks_->stored_chunks->listed()) {
         throw StoreError(ENOENT, "it was erased during the copy", from_->store().name(), key);
       }
       from_->freshness().check();
@@ -157,14 +158,14 @@ void Step::move_values(const Box& elements) const {
 
   const Layout& layout = to_->layout();
   const Plan plan = plan_box(layout, elements);
-  ParallelOptions sharing = sharing_commits(*to_);
-  sharing.max_grain = 1;
-  parallel_for(plan.object_count(), sharing, [&](std::int64_t number, std::int64_t) {
+  ParallelOptions options = sharing_commits(*to_);
+  options.max_grain = 1;
+  parallel_for(plan.object_count(), options, [&](std::int64_t number, std::int64_t) {
     const Plan::Object object = plan.object(number);
     const Box own = elements_of(box_at(object.position()), layout.objects, layout.shape);
-    if (presence_ && !presence_->has_any(own)) return;
+    if (source_chunks_ && !source_chunks_->has_any(own)) return;
     commit(*to_, object.position(),
-           NewChunks(*to_, object, values.data(), moves_ == Moves::kCheckedValues));
+           NewChunks(*to_, object, values.data(), payload_ == Payload::kCheckedValues));
   });
 }
 

@@ -33,7 +33,8 @@ std::optional<std::int64_t> length_for(const Edges& edges, const Axes& axes, std
   return {};
 }
 
-// `result` has the lengths that stay. A whole axis is rounded up to a multiple of `unit`.
+// Replaces the lengths of `result` that `edges` gives. A whole axis is rounded up to a multiple of
+// `unit`.
 Shape apply(const Edges& edges, const Axes& axes, const Shape& shape, const Shape& unit,
             Shape result) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -45,13 +46,13 @@ Shape apply(const Edges& edges, const Axes& axes, const Shape& shape, const Shap
   return result;
 }
 
-// The old shards if they hold whole chunks, and else others of about their size.
+// Keeps the old shards if they hold whole chunks, and else chooses others of about their size.
 Shape shards_like(const Shape& old, const Shape& chunks, const Shape& shape) {
   if (std::ranges::equal(old, chunks, [](auto shard, auto chunk) { return shard % chunk == 0; })) {
     return old;
   }
-  const std::int64_t room = product(old) / checked_product(chunks).value_or(INT64_MAX);
-  const Dims counts = slab_within(cell_counts(regular_grid(chunks), shape), room);
+  const std::int64_t chunks_per_shard = product(old) / checked_product(chunks).value_or(INT64_MAX);
+  const Dims counts = slab_within(cell_counts(regular_grid(chunks), shape), chunks_per_shard);
   Shape shards = chunks;
   std::ranges::transform(shards, counts, shards.begin(), std::multiplies());
   return shards;
@@ -110,7 +111,7 @@ void choose_grid(const StoredArray& source, const Json& document, const Axes& ax
   target.shards =
       source.is_sharded() ? shards_like(max_edges(layout.objects), chunks, shape) : chunks;
   if (reshard) target.shards = apply(*options.shards, axes, shape, chunks, *target.shards);
-  // Guessed chunks must divide the shards, which creation sees to.
+  // Guessed chunks must divide the shards, so `new_array_document` is left to guess them.
   if (reshard && rechunk && options.chunks->lengths.empty()) target.chunks.reset();
 }
 

@@ -1,4 +1,4 @@
-// The chunks and shards of an array's copy.
+// Chooses the chunks and shards of an array's copy.
 #pragma once
 
 #include "blazarr/copy.h"

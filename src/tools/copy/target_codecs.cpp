@@ -21,7 +21,8 @@ bool is_named(const CodecSpec& codec, std::string_view name) {
           std::string_view(codec.name).substr(kNumcodecsPrefix.size()) == name);
 }
 
-// Shards that the engine sees as plain chunks fit one chunk shape only, so they are left out.
+// Replaces a list that has a sharding codec with the codecs inside it, and returns whether it did.
+// The engine sees such a shard as a plain chunk, and its settings fit only one chunk shape.
 bool unwrap_shards(Codecs& codecs) {
   for (bool found = false;; found = true) {
     const auto shard = std::ranges::find(codecs, kShardingCodec, &CodecSpec::name);
@@ -31,14 +32,14 @@ bool unwrap_shards(Codecs& codecs) {
   }
 }
 
-// netCDF would shuffle all the same.
-bool is_idle_shuffle(const CodecSpec& codec) {
+// A shuffle of single bytes does nothing. It is dropped, because netCDF would shuffle all the same.
+bool is_no_op_shuffle(const CodecSpec& codec) {
   const Json* size = codec.configuration.find("elementsize");
   return is_named(codec, "shuffle") && size != nullptr && size->to_int().value_or(2) <= 1;
 }
 
 // A setting that is left out may mean another thing in a new array, or in the other format.
-void state_defaults(CodecSpec& codec, const ArrayMetadata& source, int zarr_format) {
+void make_defaults_explicit(CodecSpec& codec, const ArrayMetadata& source, int zarr_format) {
   Json& settings = codec.configuration;
   if (is_named(codec, "zstd") && zarr_format == 3 && settings.find("checksum") == nullptr) {
     settings.set("checksum", false);
@@ -49,9 +50,9 @@ void state_defaults(CodecSpec& codec, const ArrayMetadata& source, int zarr_form
   }
 }
 
-class Translation {
+class EncodingTranslator {
  public:
-  Translation(const StoredArray& source, int zarr_format, ArrayOptions& target)
+  EncodingTranslator(const StoredArray& source, int zarr_format, ArrayOptions& target)
       : array_(source),
         source_(source.metadata()),
         format_(zarr_format),
@@ -60,8 +61,8 @@ class Translation {
 
   bool run() {
     same_bytes_ = !unwrap_shards(codecs_);
-    std::erase_if(codecs_, is_idle_shuffle);
-    for (CodecSpec& codec : codecs_) state_defaults(codec, source_, format_);
+    std::erase_if(codecs_, is_no_op_shuffle);
+    for (CodecSpec& codec : codecs_) make_defaults_explicit(codec, source_, format_);
     target_.dtype = source_.dtype;
     if (source_.dtype.kind() == DataType::Kind::kObject) take_object_codec();
     take_compressors();
@@ -69,7 +70,7 @@ class Translation {
     if (source_.zarr_format == 3) take_v3_serializer();
     if (source_.zarr_format == 2 && format_ == 3) choose_v3_serializer();
     for (const CodecSpec& codec : codecs_) {
-      target_.filters.push_back(spelled(codec));
+      target_.filters.push_back(codec_json(codec));
       // In format 2 a filter's types say the order of its bytes, and in format 3 the serializer.
       const bool big = big_endian_ || codec.configuration.dump().find('>') != std::string::npos;
       same_bytes_ &= format_ == source_.zarr_format || !big;
@@ -78,12 +79,12 @@ class Translation {
   }
 
  private:
-  Json spelled(const CodecSpec& codec) const {
+  Json codec_json(const CodecSpec& codec) const {
     if (source_.zarr_format == 2) return v2_codec_to_json(codec);
     return codec_list_to_json({codec}).if_array()->front();
   }
 
-  // The type carries it. Format 3 has no objects, but can hold labels as strings.
+  // The data type carries this codec. Format 3 has no objects, but can hold labels as strings.
   void take_object_codec() {
     codecs_.erase(std::ranges::find_if(
         codecs_, [](const CodecSpec& codec) { return find_object_codec(codec).has_value(); }));
@@ -96,7 +97,7 @@ class Translation {
     std::vector<Json>& compressors = target_.compressors.emplace();
     for (; !codecs_.empty() && kind_of(codecs_.back()) == CodecKind::kBytesToBytes;
          codecs_.pop_back()) {
-      compressors.insert(compressors.begin(), spelled(codecs_.back()));
+      compressors.insert(compressors.begin(), codec_json(codecs_.back()));
     }
   }
 
@@ -113,7 +114,7 @@ class Translation {
   void take_v3_serializer() {
     const CodecSpec serializer = codecs_.back();
     if (format_ == 3) {
-      target_.serializer = spelled(serializer);
+      target_.serializer = codec_json(serializer);
     } else if (serializer.name == "bytes") {
       const Json* endian = serializer.configuration.find("endian");
       big_endian_ = endian != nullptr && *endian == Json("big");
@@ -122,7 +123,7 @@ class Translation {
         target_.dtype = source_.dtype.with_byte_order(std::endian::big);
       }
     } else {
-      return;  // Format 2 has it among the filters.
+      return;  // Format 2 lists any other serializer among the filters.
     }
     codecs_.pop_back();
   }
@@ -131,7 +132,7 @@ class Translation {
     big_endian_ = target_.dtype != target_.dtype.with_byte_order(std::endian::native);
     target_.dtype = target_.dtype.with_byte_order(std::endian::native);
     if (!codecs_.empty() && kind_of(codecs_.back()) == CodecKind::kArrayToBytes) {
-      target_.serializer = spelled(codecs_.back());
+      target_.serializer = codec_json(codecs_.back());
       same_bytes_ &= !big_endian_;
       codecs_.pop_back();
     } else if (big_endian_) {
@@ -145,7 +146,7 @@ class Translation {
   const ArrayMetadata& source_;
   int format_;
   ArrayOptions& target_;
-  // Those that have no place in the target yet.
+  // The source's codecs that have not been translated yet.
   Codecs codecs_;
   bool same_bytes_ = true;
   bool big_endian_ = false;
@@ -153,8 +154,8 @@ class Translation {
 
 }  // namespace
 
-bool take_encoding(const StoredArray& source, int zarr_format, ArrayOptions& target) {
-  return Translation(source, zarr_format, target).run();
+bool translate_encoding(const StoredArray& source, int zarr_format, ArrayOptions& target) {
+  return EncodingTranslator(source, zarr_format, target).run();
 }
 
 bool may_change_values(const StoredArray& array) {

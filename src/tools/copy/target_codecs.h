@@ -1,4 +1,4 @@
-// An array's codecs, as the options of a new array in either format.
+// Translates an array's codecs to the options of a new array in either format.
 #pragma once
 
 #include "blazarr/group.h"
@@ -7,13 +7,13 @@
 namespace blazarr {
 
 // Sets the type and the codecs of `target` to the source's, as near as `zarr_format` allows.
-// Gives whether a chunk then has the same bytes in both.
-bool take_encoding(const StoredArray& source, int zarr_format, ArrayOptions& target);
+// Returns whether a chunk then has the same bytes in both.
+bool translate_encoding(const StoredArray& source, int zarr_format, ArrayOptions& target);
 
 // Whether encoding may change a value, as a filter that rounds does.
 bool may_change_values(const StoredArray& array);
 
-// The codecs of a chunk: those inside the shard, if the engine sees one.
+// The codecs of a chunk. If sharding is the array's only codec, they are the ones inside it.
 std::vector<CodecSpec> chunk_codecs(const ArrayMetadata& metadata);
 
 }  // namespace blazarr

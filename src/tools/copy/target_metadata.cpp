@@ -46,9 +46,9 @@ void check_same_elements(const DataType& from, const DataType& to) {
   throw UnsupportedError("a copy cannot turn " + from.name() + " into " + to.name());
 }
 
-class RecipeMaker {
+class TargetMetadataBuilder {
  public:
-  RecipeMaker(const SourceArray& source, const CopyOptions& options, int zarr_format)
+  TargetMetadataBuilder(const SourceArray& source, const CopyOptions& options, int zarr_format)
       : source_(source),
         metadata_(source.array.metadata()),
         document_(source.documents.document),
@@ -56,7 +56,7 @@ class RecipeMaker {
         format_(zarr_format),
         target_{.shape = metadata_.shape, .attributes = source.documents.attributes()} {}
 
-  Recipe from_foreign() {
+  TargetMetadata from_foreign() {
     CopyOptions options = options_;
     if (!options.chunks) options.chunks.emplace();
     choose_grid(source_.array, document_, source_.axes(), options, format_, target_);
@@ -65,7 +65,7 @@ class RecipeMaker {
     return {.documents = node(new_array_document(target_, format_))};
   }
 
-  Recipe from_zarr() {
+  TargetMetadata from_zarr() {
     choose_grid(source_.array, document_, source_.axes(), options_, format_, target_);
     if (changes_nothing()) {
       return {.documents = standard_documents(),
@@ -74,7 +74,7 @@ class RecipeMaker {
               .kept_filters = true};
     }
     take_metadata();
-    const bool same_encoding = take_encoding(source_.array, format_, target_);
+    const bool same_encoding = translate_encoding(source_.array, format_, target_);
     const std::optional<Json> kept = document_if_valid(target_, format_);
     if (!kept) drop_codecs_that_do_not_fit();
     apply_codec_options();
@@ -83,12 +83,14 @@ class RecipeMaker {
     const Layout& from = source_.array.layout();
     const StoredArray made(nullptr, "", parse_array_metadata(document, format_));
     check_same_elements(metadata_.dtype, made.metadata().dtype);
-    Recipe recipe = {.documents = node(document), .kept_filters = !options_.filters};
-    recipe.same_chunks = same_encoding && kept && !may_add_checksums() &&
-                         codecs_in(*kept, format_) == codecs_in(document, format_) &&
-                         has_same_grid(from.chunks, made.layout().chunks, target_);
-    recipe.same_objects = recipe.same_chunks && !source_.array.is_sharded() && !made.is_sharded();
-    return recipe;
+    TargetMetadata target_metadata = {.documents = node(document),
+                                      .kept_filters = !options_.filters};
+    target_metadata.same_chunks = same_encoding && kept && !may_add_checksums() &&
+                                  codecs_in(*kept, format_) == codecs_in(document, format_) &&
+                                  has_same_grid(from.chunks, made.layout().chunks, target_);
+    target_metadata.same_objects =
+        target_metadata.same_chunks && !source_.array.is_sharded() && !made.is_sharded();
+    return target_metadata;
   }
 
  private:
@@ -108,7 +110,7 @@ class RecipeMaker {
                            format_);
   }
 
-  // The source's, respelled so that every reader takes the copy to mean the same.
+  // The source's documents in the standard spelling, so that all readers agree on the copy.
   NodeDocuments standard_documents() const {
     NodeDocuments documents = source_.documents;
     Json& document = documents.document;
@@ -129,13 +131,11 @@ class RecipeMaker {
     }
     target_.chunk_key_encoding = key_encoding_to_json(metadata_.keys);
     target_.dimension_names = metadata_.dimension_names;
-    if (source_.array.is_sharded()) {
-      target_.index_first =
-          Sharding::parse(metadata_.codecs[0].configuration, metadata_.grid).index_first;
-    }
+    if (const auto& sharding = source_.array.sharding())
+      target_.index_first = sharding->index_first;
   }
 
-  // The values come through any codecs, so one that the new format or shape has no room for goes.
+  // Values survive a change of codecs, so those that the new format or shape forbids can go.
   void drop_codecs_that_do_not_fit() {
     ArrayOptions plain = target_;
     plain.filters.clear();
@@ -160,7 +160,7 @@ class RecipeMaker {
            });
   }
 
-  // Fields that this library does not interpret stay, if the format does.
+  // Fields that this library does not interpret are kept, unless the format changes.
   NodeDocuments node(const Json& document) const {
     Json merged = format_ == metadata_.zarr_format ? document_ : Json::object();
     for (const auto& [name, value] : *document.if_object()) merged.set(name, value);
@@ -181,10 +181,10 @@ Axes SourceArray::axes() const {
   return {.rank = array.layout().shape.size(), .names = dimensions.value_or(DimensionNames())};
 }
 
-Recipe make_recipe(const SourceArray& source, const CopyOptions& options, int zarr_format,
-                   bool foreign) {
-  RecipeMaker maker(source, options, zarr_format);
-  return foreign ? maker.from_foreign() : maker.from_zarr();
+TargetMetadata make_target_metadata(const SourceArray& source, const CopyOptions& options,
+                                    int zarr_format, bool foreign) {
+  TargetMetadataBuilder builder(source, options, zarr_format);
+  return foreign ? builder.from_foreign() : builder.from_zarr();
 }
 
 }  // namespace blazarr

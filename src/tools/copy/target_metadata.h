@@ -1,4 +1,4 @@
-// The metadata of an array's copy.
+// Makes the metadata of an array's copy, and tells whether stored chunks can be reused.
 #pragma once
 
 #include "tools/copy/target_chunks.h"
@@ -8,24 +8,24 @@ namespace blazarr {
 struct SourceArray {
   const StoredArray& array;
   const NodeDocuments& documents;
-  // Given if xarray can read the array.
+  // These are present if xarray can read the array.
   std::optional<DimensionNames> dimensions;
 
   Axes axes() const;
 };
 
-struct Recipe {
+struct TargetMetadata {
   NodeDocuments documents;
-  // Whether the chunks have the same shapes, and a stored one the same bytes.
+  // Whether the copy's chunks have the same shapes and the same encoded bytes as the source's.
   bool same_chunks = false;
-  // Whether that also holds of what is stored under each key.
+  // Whether each stored object, a chunk or a shard, has the same bytes too.
   bool same_objects = false;
   // Whether the source's filters were kept. Encoding through them again must change no value.
   bool kept_filters = false;
 };
 
-// `foreign` is for a source that is not Zarr, whose layout is nothing to keep.
-Recipe make_recipe(const SourceArray& source, const CopyOptions& options, int zarr_format,
-                   bool foreign);
+// `foreign` says that the source is not Zarr, so its chunks and codecs are not kept.
+TargetMetadata make_target_metadata(const SourceArray& source, const CopyOptions& options,
+                                    int zarr_format, bool foreign);
 
 }  // namespace blazarr

@@ -17,7 +17,7 @@
 namespace blazarr {
 namespace {
 
-// Named like a chunk, so that overwriting an unfinished copy erases it.
+// The partial `.npy` file is named like a chunk, so that overwriting an unfinished copy erases it.
 constexpr std::string_view kNpyKey = "0";
 
 Json to_json(const CopyRecord& record) {
@@ -34,7 +34,7 @@ Json to_json(const CopyRecord& record) {
                        {"boot", record.boot}});
 }
 
-// Nothing for the placeholder of a member, and for any other document.
+// Returns nothing unless the document is the placeholder of a copy's root.
 std::optional<CopyRecord> record_in(const Json& document) {
   const Json* json = document.find(kUnfinishedCopyField);
   if (json == nullptr || json->find("plan") == nullptr) return {};
@@ -70,12 +70,12 @@ bool is_placeholder(const std::optional<NodeDocuments>& node) {
   return node && node->document.find(kUnfinishedCopyField) != nullptr;
 }
 
-// `cp a.zarr backups/` makes a place inside the folder. Here the folder would become the copy, with
-// those stores as members, and overwriting it would then erase them.
+// People expect `cp a.zarr backups/`, which copies into the folder. Here the folder itself would
+// become the copy, with the stores in it as members, and a later overwrite would erase them.
 void refuse_folder_of_stores(Store& store, std::string_view path) {
   if (find_node(store, path)) return;
   for (const FoundNode& child : StoreCatalog(store, 3).children(path)) {
-    // A folder that cannot be read, such as `lost+found`.
+    // Skips a folder that cannot be read, such as `lost+found`.
     if (child.documents->document.is_null()) continue;
     throw StoreError(EEXIST,
                      "the folder holds other Zarr data, such as '" +
@@ -86,16 +86,16 @@ void refuse_folder_of_stores(Store& store, std::string_view path) {
 
 }  // namespace
 
-CopyTarget::CopyTarget(const Location& target)
+UnfinishedCopy::UnfinishedCopy(const Location& target)
     : npy_path_(npy_path(target)),
       home_(npy_path_ ? Location(local_store(*npy_path_ + ".partial", target.store->read_only()))
                       : target) {}
 
-std::shared_ptr<NpyStore> CopyTarget::bind_npy(const DataType& dtype, const Shape& shape) {
+std::shared_ptr<NpyStore> UnfinishedCopy::bind_npy(const DataType& dtype, const Shape& shape) {
   return npy_ = std::make_shared<NpyStore>(join_path(store().name(), kNpyKey), dtype, shape);
 }
 
-std::optional<CopyRecord> CopyTarget::read_record() const {
+std::optional<CopyRecord> UnfinishedCopy::read_record() const {
   const std::optional<NodeDocuments> root = find_node(store(), home_.path, 3);
   if (!root) return {};
   try {
@@ -107,7 +107,7 @@ std::optional<CopyRecord> CopyTarget::read_record() const {
   return {};
 }
 
-void CopyTarget::edit_record(std::string_view run, FunctionRef<void(CopyRecord&)> edit) const {
+void UnfinishedCopy::edit_record(std::string_view run, FunctionRef<void(CopyRecord&)> edit) const {
   edit_document(store(), join_path(home_.path, kV3Key), [&](Json& document) {
     std::optional<CopyRecord> record = record_in(document);
     if (!record || (!run.empty() && record->run != run)) {
@@ -120,14 +120,14 @@ void CopyTarget::edit_record(std::string_view run, FunctionRef<void(CopyRecord&)
   });
 }
 
-void CopyTarget::check_no_file() const {
+void UnfinishedCopy::check_no_file() const {
   if (npy_path_ && name_exists(*npy_path_)) {
     throw NodeExistsError(NodeKind::kArray, "the file exists already", *npy_path_, "");
   }
 }
 
-void CopyTarget::start(std::span<const TargetNode> nodes, const CopyRecord& record,
-                       bool overwrite) const {
+void UnfinishedCopy::start(std::span<const TargetNode> nodes, const CopyRecord& record,
+                           bool overwrite) const {
   if (!overwrite) check_no_file();
   refuse_folder_of_stores(store(), home_.path);
   const NodeDocuments& root = nodes.front().documents;
@@ -136,24 +136,24 @@ void CopyTarget::start(std::span<const TargetNode> nodes, const CopyRecord& reco
                           "a copy that has not finished is there: resume or overwrite it",
                           store().name(), home_.path);
   }
-  place_node(home_, check_ancestry(home_, {}), root.zarr_format,
-             placeholder(root.kind, to_json(record)), overwrite);
+  store_new_node(home_, check_ancestry(home_, {}), root.zarr_format,
+                 placeholder(root.kind, to_json(record)), overwrite);
 }
 
-void CopyTarget::prepare(std::span<const TargetNode> nodes) const {
+void UnfinishedCopy::prepare(std::span<const TargetNode> nodes) const {
   if (npy_) npy_->create_file();
   for_each_member(nodes, [&](const TargetNode& node) {
     if (is_placeholder(find_node(store(), node.path, 3))) return;
-    place_node({home_.store, node.path}, {}, 3, placeholder(node.documents.kind), false);
+    store_new_node({home_.store, node.path}, {}, 3, placeholder(node.documents.kind), false);
   });
 }
 
-void CopyTarget::check_prepared(std::span<const TargetNode> nodes) const {
+void UnfinishedCopy::check_prepared(std::span<const TargetNode> nodes) const {
   for_each_member(nodes, [&](const TargetNode& node) { check_exists(node.path); });
 }
 
-void CopyTarget::publish(std::span<const TargetNode> nodes, std::string_view run,
-                         bool summarize) const {
+void UnfinishedCopy::publish(std::span<const TargetNode> nodes, std::string_view run,
+                             bool consolidate) const {
   edit_record(run, [](CopyRecord&) {});
   if (npy_) {
     npy_->publish(npy_path_.value_or(""));
@@ -166,19 +166,15 @@ void CopyTarget::publish(std::span<const TargetNode> nodes, std::string_view run
   for_each_member(nodes, [&](const TargetNode& node) { publish_node(node); });
   publish_node(nodes.front());
   const NodeDocuments& root = nodes.front().documents;
-  if (summarize) store_summary(store(), home_.path, root.zarr_format);
-  if (root.kind == NodeKind::kGroup) {
-    add_tree_to_summaries(store(), home_.path, root.zarr_format);
-  } else {
-    update_summaries(store(), home_.path, root.zarr_format);
-  }
+  if (consolidate) store_consolidated(store(), home_.path, root.zarr_format);
+  add_tree_to_consolidated_above(store(), home_.path, root);
 }
 
-void CopyTarget::create_scratch(std::string_view path) const {
+void UnfinishedCopy::create_scratch(std::string_view path) const {
   store().put(join_path(path, kV3Key), document_text(placeholder(NodeKind::kArray).document));
 }
 
-void CopyTarget::erase_scratch(std::string_view path) const {
+void UnfinishedCopy::erase_scratch(std::string_view path) const {
   // A file system makes the removal of a large file that was just written wait for the disk.
   constexpr int kDiskConcurrency = 16;
   if (local_context(store())) {
@@ -191,13 +187,13 @@ void CopyTarget::erase_scratch(std::string_view path) const {
   store().erase_folder(path);
 }
 
-void CopyTarget::check_exists(std::string_view path) const {
+void UnfinishedCopy::check_exists(std::string_view path) const {
   if (find_node(store(), path)) return;
   throw StoreError(ENOENT, "part of the unfinished copy was erased, so it must be overwritten",
                    store().name(), path);
 }
 
-void CopyTarget::publish_node(const TargetNode& node) const {
+void UnfinishedCopy::publish_node(const TargetNode& node) const {
   const NodeDocuments& documents = node.documents;
   const auto put = [&](std::string_view key, const Json& document) {
     store().put(join_path(node.path, key), document_text(document));
@@ -208,8 +204,8 @@ void CopyTarget::publish_node(const TargetNode& node) const {
   store().erase(join_path(node.path, kV3Key));
 }
 
-void CopyTarget::for_each_member(std::span<const TargetNode> nodes,
-                                 FunctionRef<void(const TargetNode&)> visit) const {
+void UnfinishedCopy::for_each_member(std::span<const TargetNode> nodes,
+                                     FunctionRef<void(const TargetNode&)> visit) const {
   IoScheduler(store()).for_each(std::ssize(nodes) - 1,
                                 [&](std::int64_t i) { visit(nodes[i + 1]); });
 }

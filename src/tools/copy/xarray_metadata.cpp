@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
+#include "base/ascii.h"
 #include "base/base64.h"
 #include "base/bytes.h"
 #include "format/fill_value.h"
@@ -13,7 +13,6 @@ namespace {
 
 using enum DataType::Kind;
 
-constexpr std::string_view kDimensions = "_ARRAY_DIMENSIONS";
 constexpr std::string_view kMask = "_FillValue";
 
 // NCZarr's names are paths, and have moved between its versions.
@@ -30,9 +29,7 @@ const Json* nczarr_dimensions(const NodeDocuments& documents) {
 }
 
 bool is_hidden_in_v2(const Json::Member& attribute) {
-  std::string start = attribute.first.substr(0, 3);
-  for (char& c : start) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return start == "_nc" || attribute.first == kDimensions;
+  return lower_case(attribute.first).starts_with("_nc") || attribute.first == kXarrayDimensions;
 }
 
 Json packed_double(const Json& number) {
@@ -94,9 +91,7 @@ void to_v3(const ArrayMetadata& source, const DimensionNames& dimensions, ArrayO
 }
 
 void to_v2(const ArrayMetadata& source, const DimensionNames& dimensions, ArrayOptions& target) {
-  Json::Array names;
-  for (const auto& name : dimensions) names.push_back(name ? Json(*name) : Json());
-  target.attributes.set(kDimensions, Json::array(std::move(names)));
+  target.attributes.set(kXarrayDimensions, dimension_names_to_json(dimensions));
   if (const auto mask = mask_attribute(target.attributes, source.dtype)) {
     target.fill_value = element_to_json(*mask, source.dtype);
     target.attributes.erase(kMask);
@@ -113,7 +108,7 @@ std::optional<DimensionNames> dimensions_of(const NodeDocuments& documents,
     if (metadata.dimension_names.empty()) return {};
     return metadata.dimension_names;
   }
-  const Json* own = documents.v2_attributes.find(kDimensions);
+  const Json* own = documents.v2_attributes.find(kXarrayDimensions);
   const Json* list = own != nullptr ? own : nczarr_dimensions(documents);
   if (own != nullptr && own->if_string() != nullptr && metadata.shape.size() == 1) {
     return DimensionNames{*own->if_string()};

@@ -1,4 +1,4 @@
-// What xarray reads from an array's metadata, which the two formats spell differently.
+// Translates the metadata that xarray reads, which the two formats spell differently.
 //
 //                 format 2                                       format 3
 //   dimensions    the attribute `_ARRAY_DIMENSIONS`, or NCZarr's  `dimension_names`
@@ -8,12 +8,11 @@
 #include "blazarr/group.h"
 #include "format/array_metadata.h"
 #include "format/node_documents.h"
+#include "node/dimension_names.h"
 
 namespace blazarr {
 
-using DimensionNames = std::vector<std::optional<std::string>>;
-
-// Nothing if the array names none.
+// Returns nothing if the array has no dimension names that xarray could read.
 std::optional<DimensionNames> dimensions_of(const NodeDocuments& documents,
                                             const ArrayMetadata& metadata);
 

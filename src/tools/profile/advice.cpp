@@ -11,7 +11,7 @@ namespace {
 using enum trace::Counter;
 using trace::Totals;
 
-// Waste below these is not worth a word.
+// Waste below these thresholds is not reported.
 constexpr std::uint64_t kNotableRatio = 4;
 constexpr std::uint64_t kManyOperations = 1000;
 
@@ -34,8 +34,7 @@ std::string cache_too_small(const Totals& totals) {
   if (lost == 0 || totals[kCacheMisses] <= totals[kCacheHits]) return "";
   return fmt::format(
       "the cache missed {} of {} times, and had no room for {} chunks: if they are read again, "
-      "give "
-      "it more memory",
+      "give it more memory",
       totals[kCacheMisses], totals[kCacheMisses] + totals[kCacheHits], lost);
 }
 

@@ -1,3 +1,4 @@
+// Finds waste in a profile's counters, and says what would help.
 #pragma once
 
 #include <string>
@@ -7,7 +8,7 @@
 
 namespace blazarr {
 
-// What a profile shows to be wasteful, each as a finding, a colon, and what would help.
+// Each line is a finding, a colon, and the remedy.
 std::vector<std::string> advise(const trace::Totals& totals);
 
 }  // namespace blazarr

@@ -14,18 +14,18 @@
 namespace blazarr {
 namespace {
 
-void read_summary(const Location& root, NodeDocuments& group, Hierarchy& hierarchy) {
+void read_consolidated(const Location& root, NodeDocuments& group, Hierarchy& hierarchy) {
   try {
-    hierarchy.summary = load_summary(*root.store, root.path, group);
+    hierarchy.consolidated = load_consolidated(*root.store, root.path, group);
   } catch (const MetadataError&) {
-    hierarchy.summary_error = std::current_exception();
+    hierarchy.consolidated_error = std::current_exception();
   }
   group.document.erase(kSummaryField);
 }
 
-void add_summarized(const Location& root, const Catalog& catalog, Hierarchy& hierarchy) {
+void add_consolidated_nodes(const Location& root, const Catalog& catalog, Hierarchy& hierarchy) {
   std::vector<ScannedNode> more;
-  for (FoundNode& found : hierarchy.summary->descendants(root.path, {})) {
+  for (FoundNode& found : hierarchy.consolidated->descendants(root.path, {})) {
     if (std::ranges::binary_search(hierarchy.nodes, found.path, {}, &ScannedNode::path)) continue;
     more.push_back({std::move(found.path), std::move(found.documents), true});
   }
@@ -33,8 +33,8 @@ void add_summarized(const Location& root, const Catalog& catalog, Hierarchy& hie
     ScannedNode& node = more[i];
     if (auto own = catalog.find(node.path)) {
       node.documents = std::move(own);
-      node.only_in_summary = false;
-    } else if (hierarchy.listed && !holds_keys(*root.store, node.path)) {
+      node.is_only_consolidated = false;
+    } else if (hierarchy.listed && !has_any_key(*root.store, node.path)) {
       node.documents = nullptr;
     }
   });
@@ -57,18 +57,18 @@ Hierarchy scan_hierarchy(const Location& root) {
   hierarchy.nodes.push_back({root.path, top});
   if (top->error || top->kind == NodeKind::kArray) return hierarchy;
 
-  read_summary(root, *top, hierarchy);
+  read_consolidated(root, *top, hierarchy);
   const StoreCatalog catalog(*root.store, top->zarr_format);
-  const std::exception_ptr refusal = unless_unlistable([&] {
+  const std::exception_ptr refusal = try_listing([&] {
     for (FoundNode& node : catalog.descendants(root.path, {})) {
       hierarchy.nodes.push_back({std::move(node.path), std::move(node.documents)});
     }
   });
   hierarchy.listed = !refusal;
-  if (hierarchy.summary) {
-    add_summarized(root, catalog, hierarchy);
+  if (hierarchy.consolidated) {
+    add_consolidated_nodes(root, catalog, hierarchy);
   } else if (refusal) {
-    std::rethrow_exception(hierarchy.summary_error ? hierarchy.summary_error : refusal);
+    std::rethrow_exception(hierarchy.consolidated_error ? hierarchy.consolidated_error : refusal);
   }
   return hierarchy;
 }
@@ -80,11 +80,11 @@ std::shared_ptr<const StoredArray> bind_array(const Location& root, const Scanne
     return std::make_shared<StoredArray>(
         root.store, node.path, parse_array_metadata(*node.documents), std::nullopt,
         Freshness::Source{.origin = node.documents->origin,
-                          .is_listed = [listed = node.only_in_summary] { return listed; }});
+                          .is_listed = [listed = node.is_only_consolidated] { return listed; }});
   });
 }
 
-std::exception_ptr unless_unlistable(FunctionRef<void()> list) {
+std::exception_ptr try_listing(FunctionRef<void()> list) {
   try {
     list();
     return nullptr;

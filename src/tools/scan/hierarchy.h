@@ -1,4 +1,4 @@
-// All the nodes at and below a place, as the store has them.
+// Finds all the nodes at and below a location, with the documents that each has stored.
 #pragma once
 
 #include "blazarr/group.h"
@@ -9,29 +9,31 @@ namespace blazarr {
 
 struct ScannedNode {
   std::string path;
-  // Without any summary. They may hold an error.
+  // The field that holds consolidated metadata has been removed. The documents may hold an error.
   std::shared_ptr<const NodeDocuments> documents;
-  // Whether they come from the summary, because the node has none of its own.
-  bool only_in_summary = false;
+  // Whether the documents come from consolidated metadata, because the node has none of its own.
+  bool is_only_consolidated = false;
 };
 
 struct Hierarchy {
-  // By path, so the root is first. A summary adds the nodes that no listing found, unless nothing
-  // is left of them.
+  // Sorted by path, so the root is first. Consolidated metadata adds the nodes that no listing
+  // found, unless their folders are known to be empty.
   std::vector<ScannedNode> nodes;
-  // The root's, if it has one that can be read.
-  std::shared_ptr<const SummaryCatalog> summary;
-  std::exception_ptr summary_error;
+  // The root's consolidated metadata, or else why it could not be read. Both may be null.
+  std::shared_ptr<const ConsolidatedCatalog> consolidated;
+  std::exception_ptr consolidated_error;
+  // False if the store cannot list its keys.
   bool listed = true;
 };
 
-// Throws `NodeNotFoundError`, and what the store says if it cannot list and there is no summary.
+// Throws `NodeNotFoundError`. A store that cannot list needs a root that is consolidated.
 Hierarchy scan_hierarchy(const Location& root);
 
 // Binds the codecs, which may need the calling thread. Throws if the array cannot be read.
 std::shared_ptr<const StoredArray> bind_array(const Location& root, const ScannedNode& node);
 
-// Runs `list`, and gives the error with which a store says that it cannot list at all, or null.
-std::exception_ptr unless_unlistable(FunctionRef<void()> list);
+// Runs `list`. Returns the error if the store cannot list at all, and null on success. Other errors
+// are thrown.
+std::exception_ptr try_listing(FunctionRef<void()> list);
 
 }  // namespace blazarr

@@ -36,7 +36,7 @@ std::optional<Dims> parse_any_key(std::string_view key, std::size_t rank) {
 
 StoredChunks::StoredChunks(const StoredArray& array)
     : counts_(cell_counts(array.layout().objects, array.layout().shape)) {
-  listed_ = !unless_unlistable([&] {
+  listed_ = !try_listing([&] {
     walk_folder(array.store(), array.path(), [&](std::string_view key, bool is_folder) {
       const std::optional<Dims> position = position_of(array, key);
       if (position && is_folder) {
@@ -44,7 +44,7 @@ StoredChunks::StoredChunks(const StoredArray& array)
       } else if (position) {
         numbers_.push_back(cell_number(*position, counts_));
       } else if (!is_folder) {
-        add_other(array, std::string(key));
+        add_other_key(array, std::string(key));
       }
     });
   });
@@ -62,7 +62,7 @@ bool StoredChunks::has_any(const Box& objects) const {
 }
 
 std::optional<std::string> StoredChunks::find_misnamed() const {
-  for (const std::string& key : others_) {
+  for (const std::string& key : other_keys_) {
     const std::optional<Dims> position = parse_any_key(key, counts_.size());
     if (position && std::ranges::equal(*position, counts_, std::less()) &&
         !has_any(box_at(*position))) {
@@ -87,8 +87,9 @@ void StoredChunks::probe(const StoredArray& array, DimsView position) {
   }
 }
 
-void StoredChunks::add_other(const StoredArray& array, std::string key) {
-  others_.push_back(key);
+// The key may be a file where a folder of chunks should be, so the first chunk below it is probed.
+void StoredChunks::add_other_key(const StoredArray& array, std::string key) {
+  other_keys_.push_back(key);
   for (std::size_t depth = 0; depth < counts_.size(); ++depth) {
     if (const auto position = position_of(array, key += "/0")) return probe(array, *position);
   }

@@ -69,7 +69,8 @@ class ArrayCheck::Sink final : public ChunkSink {
   }
 
   ArrayCheck& check_;
-  // By chunk, since each comes again if a writer replaces the object meanwhile.
+  // This is a flag for each chunk and not a count, since chunks come again if a writer replaces the
+  // object meanwhile.
   mutable std::vector<std::uint8_t> absent_;
   Box chunks_;
 };
@@ -81,7 +82,7 @@ ArrayCheck::ArrayCheck(std::shared_ptr<const StoredArray> array, const VerifyOpt
       findings_(findings),
       checksums_(checksums_of(array_->metadata().codecs, array_->metadata().grid)) {}
 
-// Format 2 does not say whether zstd's frames have checksums, so each is looked at.
+// Format 2 does not say whether zstd's frames have checksums, so each frame is checked.
 auto ArrayCheck::checksums_of(const std::vector<CodecSpec>& codecs, const ChunkGrid& grid)
     -> Checksums {
   if (codecs.empty()) return Checksums::kNone;
@@ -115,12 +116,11 @@ TaskGroup ArrayCheck::decoding() {
   return {.count = count,
           .bytes = std::min(saturating_multiply(count, object_bytes),
                             product(layout.shape) * layout.item_size),
-          .run = [this](std::int64_t i) { decode(stored_chunks_->stored(i)); }};
+          .run = [this](std::int64_t i) { decode(stored_chunks_->position(i)); }};
 }
 
-void ArrayCheck::decode(std::int64_t number) {
+void ArrayCheck::decode(const Dims& position) {
   const Layout& layout = array_->layout();
-  const Dims position = cell_position(number, stored_chunks_->counts());
   const Plan plan = plan_box(layout, elements_of(box_at(position), layout.objects, layout.shape));
   const Sink sink(*this, plan.object(0));
   const std::string key = array_->key(position);

@@ -16,7 +16,7 @@ class ArrayCheck {
 
   const StoredArray& array() const { return *array_; }
 
-  // These come in this order. `list` may run on any thread.
+  // Call these in this order. `list` may run on any thread.
   void list();
   TaskGroup decoding();
   void finish();
@@ -27,7 +27,7 @@ class ArrayCheck {
   enum class Checksums : std::uint8_t { kNone, kAll, kInZstdFrames };
   static Checksums checksums_of(const std::vector<CodecSpec>& codecs, const ChunkGrid& grid);
 
-  void decode(std::int64_t number);
+  void decode(const Dims& position);
   void list_missing() const;
 
   std::shared_ptr<const StoredArray> array_;
@@ -36,7 +36,7 @@ class ArrayCheck {
   Checksums checksums_;
   std::optional<StoredChunks> stored_chunks_;
   std::atomic<std::int64_t> decoded_ = 0;
-  // Those of damaged objects included.
+  // The number of stored chunks. All chunks of a damaged object count as stored.
   std::atomic<std::int64_t> present_ = 0;
   std::atomic<bool> lacks_checksum_ = false;
 };

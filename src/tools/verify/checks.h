@@ -1,4 +1,4 @@
-// The checks that decode nothing.
+// The checks that decode no chunk: for stray keys, and for stale consolidated metadata.
 #pragma once
 
 #include "tools/scan/hierarchy.h"
@@ -11,8 +11,8 @@ void find_strays(const StoredArray& array, const StoredChunks& stored_chunks, Fi
 void find_strays(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                  Findings& findings);
 
-// A subgroup may have a summary of its own, which serves those who open it directly.
-void check_summary(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
-                   Findings& findings);
+// Call this for subgroups too: readers that open one directly use its own consolidated metadata.
+void check_consolidated(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
+                        Findings& findings);
 
 }  // namespace blazarr

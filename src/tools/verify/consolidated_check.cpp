@@ -11,12 +11,12 @@
 namespace blazarr {
 namespace {
 
-// A library that consolidates writes each document in its own words, so meanings are compared.
+// A library that consolidates may spell each document differently, so meanings are compared.
 std::optional<std::string> array_difference(const NodeDocuments& stored,
-                                            const NodeDocuments& summarized) {
-  if (stored.document == summarized.document) return {};
+                                            const NodeDocuments& consolidated) {
+  if (stored.document == consolidated.document) return {};
   ArrayMetadata real = parse_array_metadata(stored);
-  ArrayMetadata listed = parse_array_metadata(summarized);
+  ArrayMetadata listed = parse_array_metadata(consolidated);
   if (real.shape != listed.shape) {
     return "the summary has the shape " + format_shape(listed.shape) + ", and the array " +
            format_shape(real.shape);
@@ -30,15 +30,15 @@ std::optional<std::string> array_difference(const NodeDocuments& stored,
 }
 
 std::optional<std::string> difference(const NodeDocuments& stored,
-                                      const NodeDocuments& summarized) {
-  if (stored.kind != summarized.kind || stored.zarr_format != summarized.zarr_format) {
+                                      const NodeDocuments& consolidated) {
+  if (stored.kind != consolidated.kind || stored.zarr_format != consolidated.zarr_format) {
     return "the summary has another kind of node there";
   }
   try {
     if (stored.kind == NodeKind::kArray) {
-      if (auto found = array_difference(stored, summarized)) return found;
+      if (auto found = array_difference(stored, consolidated)) return found;
     }
-    if (stored.attributes() == summarized.attributes()) return {};
+    if (stored.attributes() == consolidated.attributes()) return {};
     return "the attributes differ";
   } catch (const Error& error) {
     return "the documents differ, and one cannot be read: " + error.cause();
@@ -54,26 +54,29 @@ std::span<const ScannedNode> nodes_below(const Hierarchy& hierarchy, std::string
           })};
 }
 
-class SummaryCheck {
+class ConsolidatedCheck {
  public:
-  SummaryCheck(const Hierarchy& hierarchy, const ScannedNode& group, Findings& findings)
+  ConsolidatedCheck(const Hierarchy& hierarchy, const ScannedNode& group, Findings& findings)
       : hierarchy_(hierarchy), group_(group), findings_(findings) {}
 
   void run(Store& store) const {
     const bool is_root = &group_ == &hierarchy_.nodes.front();
-    if (is_root && hierarchy_.summary_error) std::rethrow_exception(hierarchy_.summary_error);
-    if (is_root && !hierarchy_.summary) return;
+    if (is_root && hierarchy_.consolidated_error) {
+      std::rethrow_exception(hierarchy_.consolidated_error);
+    }
+    if (is_root && !hierarchy_.consolidated) return;
     if (group_.documents->zarr_format == 2) {
-      // Such a summary also has the group's own attributes.
-      if (const std::optional<SummarizedGroup> found = load_from_v2_summary(store, group_.path)) {
+      // `.zmetadata` also has the group's own attributes.
+      if (const std::optional<ConsolidatedGroup> found =
+              load_group_from_zmetadata(store, group_.path)) {
         compare(group_, found->documents);
-        return compare_members(*found->summary);
+        return compare_members(*found->consolidated);
       }
     }
-    if (is_root) return compare_members(*hierarchy_.summary);
+    if (is_root) return compare_members(*hierarchy_.consolidated);
     std::optional<NodeDocuments> own = find_node(store, group_.path, group_.documents->zarr_format);
-    if (const auto summary = own ? load_summary(store, group_.path, *own) : nullptr) {
-      compare_members(*summary);
+    if (const auto consolidated = own ? load_consolidated(store, group_.path, *own) : nullptr) {
+      compare_members(*consolidated);
     }
   }
 
@@ -82,20 +85,20 @@ class SummaryCheck {
     findings_.edit([&](VerifyReport& report) { report.stale.push_back({path, reason}); });
   }
 
-  void compare(const ScannedNode& node, const NodeDocuments& summarized) const {
-    if (const auto reason = difference(*node.documents, summarized)) add(node.path, *reason);
+  void compare(const ScannedNode& node, const NodeDocuments& consolidated) const {
+    if (const auto reason = difference(*node.documents, consolidated)) add(node.path, *reason);
   }
 
-  void compare_members(const SummaryCatalog& summary) const {
+  void compare_members(const ConsolidatedCatalog& consolidated) const {
     for (const ScannedNode& node : nodes_below(hierarchy_, group_.path)) {
       if (node.documents->error) continue;
-      if (const auto summarized = summary.find(node.path)) {
-        compare(node, *summarized);
+      if (const auto entry = consolidated.find(node.path)) {
+        compare(node, *entry);
       } else if (node.documents->zarr_format == group_.documents->zarr_format) {
         add(node.path, "not in the summary");
       }
     }
-    for (const FoundNode& node : summary.descendants(group_.path, {})) {
+    for (const FoundNode& node : consolidated.descendants(group_.path, {})) {
       if (!std::ranges::binary_search(hierarchy_.nodes, node.path, {}, &ScannedNode::path)) {
         add(node.path, "in the summary, and not in the store");
       }
@@ -109,15 +112,15 @@ class SummaryCheck {
 
 }  // namespace
 
-void check_summary(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
-                   Findings& findings) {
+void check_consolidated(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
+                        Findings& findings) {
   // A link to a group above is not entered, so the hierarchy has nothing below it.
   if (&group != &hierarchy.nodes.front() &&
       StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) {
     return;
   }
-  findings.attempt(summary_key(group.path, group.documents->zarr_format),
-                   [&] { SummaryCheck(hierarchy, group, findings).run(store); });
+  findings.attempt(consolidated_key(group.path, group.documents->zarr_format),
+                   [&] { ConsolidatedCheck(hierarchy, group, findings).run(store); });
 }
 
 }  // namespace blazarr

@@ -1,9 +1,8 @@
-// A report that threads add to.
+// A `VerifyReport` that several threads add to.
 #pragma once
 
-#include <mutex>
-
 #include "base/function_ref.h"
+#include "base/mutex.h"
 #include "blazarr/verify.h"
 
 namespace blazarr {
@@ -12,19 +11,19 @@ class Findings {
  public:
   void edit(FunctionRef<void(VerifyReport&)> change);
 
-  // Whether `check` ran through. What it throws about the store's contents becomes a finding, under
-  // the error's own key or else `key`.
+  // Runs `check`, and returns whether it succeeded. An error becomes a finding, under the error's
+  // own key or else `key`. Cancellation is thrown on.
   bool attempt(std::string_view key, FunctionRef<void()> check);
 
   void add_stray(std::string key, std::string reason, bool is_fault = false);
-  // False once the list is full.
+  // Returns false once the list is full.
   bool add_missing(std::string key);
 
   VerifyReport finish(const VerifyOptions& options);
 
  private:
-  std::mutex mutex_;
-  VerifyReport report_;
+  Mutex mutex_;
+  VerifyReport report_ GUARDED_BY(mutex_);
 };
 
 }  // namespace blazarr

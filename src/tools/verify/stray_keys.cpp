@@ -60,7 +60,7 @@ void find_strays_in_folder(Store& store, const std::string& folder, Findings& fi
 }  // namespace
 
 void find_strays(const StoredArray& array, const StoredChunks& stored_chunks, Findings& findings) {
-  for (const std::string& name : stored_chunks.others()) {
+  for (const std::string& name : stored_chunks.other_keys()) {
     if (is_own_document(name, array.metadata().zarr_format, NodeKind::kArray)) continue;
     std::string key = join_path(array.path(), name);
     const std::optional<std::string> proper = proper_key(array, name);

@@ -19,7 +19,7 @@ class Verifier {
 
   VerifyReport run() {
     for (const ScannedNode& node : hierarchy_.nodes) add(node);
-    check_summary(*root_.store, hierarchy_, hierarchy_.nodes.front(), findings_);
+    check_consolidated(*root_.store, hierarchy_, hierarchy_.nodes.front(), findings_);
     findings_.edit([&](VerifyReport& report) { report.listed = hierarchy_.listed; });
     list_folders();
     decode();
@@ -52,28 +52,28 @@ class Verifier {
       findings_.attempt(groups_[i]->path,
                         [&] { find_strays(*root_.store, hierarchy_, *groups_[i], findings_); });
       if (groups_[i] == &hierarchy_.nodes.front()) return;
-      check_summary(*root_.store, hierarchy_, *groups_[i], findings_);
+      check_consolidated(*root_.store, hierarchy_, *groups_[i], findings_);
     });
   }
 
   void decode() {
     TaskList tasks;
-    ParallelOptions sharing = io_.loop();
+    ParallelOptions loop = io_.loop();
     for (ArrayCheck& check : arrays_) {
       tasks.add(check.decoding());
       const CodecChain& chain = check.array().chain();
-      sharing.bytes_per_thread = std::max(sharing.bytes_per_thread, chain.scratch_bytes());
-      sharing.calling_thread_only |= chain.needs_calling_thread();
+      loop.bytes_per_thread = std::max(loop.bytes_per_thread, chain.scratch_bytes());
+      loop.calling_thread_only |= chain.needs_calling_thread();
     }
     const auto report = [&](std::int64_t done) {
       if (!options_.progress) return;
       options_.progress(tasks.bytes_before(done), tasks.bytes_before(tasks.count()));
     };
     report(0);
-    const int lanes = std::max(setting::threads(), io_.requests_at_once());
-    tasks.in_waves(0, lanes, wave_length(io_.requests_at_once()),
+    const int at_once = std::max(setting::threads(), io_.requests_at_once());
+    tasks.in_waves(0, at_once, wave_length(io_.requests_at_once()),
                    [&](std::int64_t begin, std::int64_t end) {
-                     tasks.run(begin, end, lanes, sharing);
+                     tasks.run(begin, end, at_once, loop);
                      report(end);
                    });
   }
@@ -97,7 +97,7 @@ bool list_stored(const Array& array,
                  const std::function<void(std::span<const std::int64_t>)>& visit) {
   const StoredChunks stored_chunks(*state_of(array).stored());
   for (std::int64_t i = 0; stored_chunks.listed() && i < stored_chunks.stored_count(); ++i) {
-    visit(cell_position(stored_chunks.stored(i), stored_chunks.counts()));
+    visit(stored_chunks.position(i));
   }
   return stored_chunks.listed();
 }
