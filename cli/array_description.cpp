@@ -9,8 +9,9 @@
 namespace blazarr::cli {
 namespace {
 
+const Json kNull;
+
 const Json& member(const Json& object, std::string_view name) {
-  static const Json kNull;
   const Json* found = object.find(name);
   return found != nullptr ? *found : kNull;
 }
@@ -31,9 +32,10 @@ Json codec(Json name, const Json& settings) {
 // The settings of the sharding codec, or null.
 const Json& sharding_in(const Json& metadata) {
   const Json::Array* codecs = member(metadata, "codecs").if_array();
-  const bool is_sharded = codecs != nullptr && codecs->size() == 1 &&
+  const bool is_sharded = member(metadata, "zarr_format") != Json(2) && codecs != nullptr &&
+                          codecs->size() == 1 &&
                           member(codecs->front(), "name") == Json("sharding_indexed");
-  return member(is_sharded ? codecs->front() : metadata, "configuration");
+  return is_sharded ? member(codecs->front(), "configuration") : kNull;
 }
 
 std::string describe_codec(const Json& codec) {

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import zarr
 from checkout import PROGRAM
-from documents import V3, extension, write_array
+from documents import V2, V3, extension, write_array
 from processes import locked
 from whole_stores import files_in, flip_byte, noise, stored
 
@@ -197,6 +197,13 @@ def test_info_of_odd_arrays(options):
     assert (
         as_json("info a")["shape"] == list(options["shape"]) and widest(on_terminal("info a")) <= 80
     )
+
+
+def test_info_does_not_take_an_unknown_field_for_sharding(tmp_path):
+    sharding = {"name": "sharding_indexed", "configuration": {}}
+    write_array(tmp_path / "a", V2 | {"configuration": {}})
+    write_array(tmp_path / "b", V2 | {"codecs": [sharding]})
+    assert as_json("info a")["shards"] is None and as_json("info b")["shards"] is None
 
 
 def test_control_characters_are_escaped():
