@@ -4,7 +4,6 @@
 
 #include <cerrno>
 
-#include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/text.h"
 #include "runtime/parallel.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/text.h"
 #include "engine/cache/invalidation.h"
 #include "node/consolidation.h"
 #include "node/create/create_node.h"

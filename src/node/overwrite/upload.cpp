@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
 #include "engine/cache/invalidation.h"
 #include "node/consolidation.h"
 #include "node/create/create_node.h"
