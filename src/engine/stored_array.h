@@ -15,7 +15,7 @@
 #include "codec/chain.h"
 #include "codec/elements.h"
 #include "codec/shard_index.h"
-#include "engine/stale_handles.h"
+#include "engine/freshness.h"
 #include "format/array_metadata.h"
 #include "plan/layout.h"
 #include "store/contract.h"

@@ -18,7 +18,7 @@
 #include <optional>
 
 #include "blazarr/cache.h"
-#include "engine/cache/eviction.h"
+#include "engine/cache/evicting_allocator.h"
 
 namespace blazarr {
 

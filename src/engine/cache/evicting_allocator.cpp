@@ -1,4 +1,4 @@
-#include "engine/cache/eviction.h"
+#include "engine/cache/evicting_allocator.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "engine/stale_handles.h"
+#include "engine/freshness.h"
 
 #include <fmt/format.h>
 
