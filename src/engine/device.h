@@ -20,8 +20,9 @@ namespace device {
 // `ArgumentError` if there is none with that number.
 void check_device(int device);
 
-// Throws unless the device exists, can hold elements of that type, and owns the memory. Then, as
-// `cudaMemcpy` does, it waits for the default stream, which may have work on that memory.
+// Throws unless the view's device exists, can hold elements of its type, and owns its memory. Then
+// waits for the default stream, as `cudaMemcpy` does, since that stream may have work on the
+// memory.
 void check_view(const ConstView& view);
 
 enum class Memory : std::uint8_t;
@@ -38,7 +39,7 @@ struct FreeBlock {
 // No work may be using a block when it is dropped.
 using Block = std::unique_ptr<std::byte, FreeBlock>;
 
-// Uninitialized. Throws `std::bad_alloc`.
+// The memory is uninitialized. Throws `std::bad_alloc`.
 Block allocate(int device, std::size_t size);
 
 // Bytes on the host or on a device.
@@ -58,7 +59,7 @@ struct Copy {
   Placed<std::byte> to;
 };
 
-// Many copies of `size` bytes each. Those within a device share one kernel launch.
+// Makes many copies of `size` bytes each. Copies within one device share a kernel launch.
 void copy_each(std::span<const Copy> copies, std::size_t size);
 
 void fill(int device, MutableByteSpan memory, ByteSpan element);

@@ -8,18 +8,18 @@
 
 namespace blazarr {
 
-inline FirstRead whole_chunk(const CodecChain& chain) {
+inline FirstRead first_read_of_chunk(const CodecChain& chain) {
   return {.part = FirstRead::Part::kWhole, .size = chain.max_stored_size()};
 }
 
 // A shard's index, and the data next to it up to `size` bytes in all.
-inline FirstRead from_index(const ShardFormat& format, std::uint64_t size = 0) {
+inline FirstRead first_read_of_shard(const ShardFormat& format, std::uint64_t size = 0) {
   return {.part = format.index_first() ? FirstRead::Part::kStart : FirstRead::Part::kEnd,
           .size = std::max(size, format.index_size())};
 }
 
-// So that no codec makes a request, which it might do on a CPU worker. What is too large is left
-// for the chain to refuse.
+// Brings the whole chunk into memory, so that no codec makes a request, which it might do on a CPU
+// worker. A chunk that is too large is left for the chain to refuse.
 inline void fetch_ahead(const CodecChain& chain, CodecInput& chunk) {
   if (chunk.size() <= chain.max_stored_size()) chunk.all();
 }

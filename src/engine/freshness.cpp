@@ -70,14 +70,14 @@ void Freshness::check(const Plan* plan) const {
     if (version.value_or(0) != 0 && version == source_.origin->version.load()) return;
     if (!version) can_peek_ = false;
   }
-  look(plan);
+  reread(plan);
 }
 
 void Freshness::check_if_free(const Plan& plan) const {
   if (source_.origin && can_peek()) check(&plan);
 }
 
-bool Freshness::look(const Plan* plan) const {
+bool Freshness::reread(const Plan* plan) const {
   // Another library may be writing the document in place.
   constexpr int kTriesToParse = 5;
   constexpr std::chrono::milliseconds kPause{20};
@@ -86,7 +86,7 @@ bool Freshness::look(const Plan* plan) const {
     throw StoreError(code, cause, array_.store().name(), name);
   };
   for (int tries = 1;; ++tries, std::this_thread::sleep_for(kPause)) {
-    looked_at_ = std::chrono::steady_clock::now();
+    reread_at_ = std::chrono::steady_clock::now();
     const std::optional<StoredDocument> document = StoredDocument::read(array_.store(), name);
     if (!document && !(source_.is_listed && source_.is_listed())) {
       fail(ENOENT, "the array is no longer there");
@@ -95,7 +95,7 @@ bool Freshness::look(const Plan* plan) const {
     std::optional<Shape> shape = array_.metadata().shape;
     try {
       if (document->text_hash() != source_.origin->text_hash) {
-        shape = parse_shape_if_alike(*document);
+        shape = parse_shape_if_compatible(*document);
       }
     } catch (const MetadataError& error) {
       if (tries < kTriesToParse) continue;
@@ -121,7 +121,7 @@ bool Freshness::look(const Plan* plan) const {
   }
 }
 
-std::optional<Shape> Freshness::parse_shape_if_alike(const StoredDocument& document) const {
+std::optional<Shape> Freshness::parse_shape_if_compatible(const StoredDocument& document) const {
   const ArrayMetadata& own = array_.metadata();
   const Json json = Json::parse(document.text);
   try {
@@ -129,12 +129,12 @@ std::optional<Shape> Freshness::parse_shape_if_alike(const StoredDocument& docum
     if (decodes_alike(array_, stored)) return std::move(stored.shape);
   } catch (const CancelledError&) {
     throw;
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): whatever it is, it is not this array
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then it is not this array
   }
   return std::nullopt;
 }
 
-void ReadCheck::saw(const Snapshot& object, std::string_view key) {
+void ReadCheck::note_object(const Snapshot& object, std::string_view key) {
   if (!freshness_.source_.origin) return;
   if (!saw_any_.load(std::memory_order_relaxed)) saw_any_ = true;
   const bool can_peek = freshness_.can_peek();
@@ -144,41 +144,41 @@ void ReadCheck::saw(const Snapshot& object, std::string_view key) {
     const std::uint64_t written = times->written.time_since_epoch().count();
     const std::uint64_t version = object.version();
     const std::uint64_t hash = hash_of({std::hash<std::string_view>()(key), written, version});
-    return saw_new(times->written, version != 0 ? hash : 0);
+    return note_recent(times->written, version != 0 ? hash : 0);
   }
-  if (!can_peek) saw_timeless_ = true;
+  if (!can_peek) saw_untimed_ = true;
   if (has_cache_) check_once();
 }
 
-void ReadCheck::saw_new(Time written, std::uint64_t hash) {
-  const auto& vouched = freshness_.vouched_;
-  if (hash != 0 && vouched[hash % vouched.size()] == hash) return;
-  const std::lock_guard lock(turn_);
+void ReadCheck::note_recent(Time written, std::uint64_t hash) {
+  const auto& verified = freshness_.verified_;
+  if (hash != 0 && verified[hash % verified.size()] == hash) return;
+  const std::lock_guard lock(reread_lock_);
   if (written < freshness_.source_.origin->trusted_before.load()) return;
   newest_ = std::max(newest_, written);
-  if (unvouched_.size() < vouched.size()) unvouched_.push_back(hash);
-  if (has_cache_) settle();
+  if (unverified_.size() < verified.size()) unverified_.push_back(hash);
+  if (has_cache_) verify_recent();
 }
 
-// These objects were opened before the look began, so it speaks for them and for all older ones.
-void ReadCheck::settle() {
-  if (freshness_.look(&plan_)) {
+// The objects were opened before this check began, so it verifies them and all older objects.
+void ReadCheck::verify_recent() {
+  if (freshness_.reread(&plan_)) {
     trust_before(*freshness_.source_.origin, newest_);
-    auto& vouched = freshness_.vouched_;
-    for (const std::uint64_t hash : unvouched_) vouched[hash % vouched.size()] = hash;
+    auto& verified = freshness_.verified_;
+    for (const std::uint64_t hash : unverified_) verified[hash % verified.size()] = hash;
   }
-  unvouched_.clear();
+  unverified_.clear();
   is_checked_ = true;
 }
 
-bool ReadCheck::always_looks() const {
+bool ReadCheck::always_rereads() const {
   const std::shared_ptr<DocumentOrigin>& origin = freshness_.source_.origin;
   return origin && origin->trusted_before.load() == Time() && !freshness_.can_peek();
 }
 
 void ReadCheck::check_once() {
   if (is_checked_.load(std::memory_order_relaxed)) return;
-  const std::lock_guard lock(turn_);
+  const std::lock_guard lock(reread_lock_);
   if (!is_checked_) freshness_.check(&plan_);
   is_checked_ = true;
 }
@@ -188,10 +188,10 @@ void ReadCheck::finish() {
   constexpr std::chrono::seconds kFolderTrustedFor{1};
   if (!saw_any_) return;
   if (freshness_.can_peek()) return freshness_.check(&plan_);
-  if (!unvouched_.empty()) return settle();
-  if (saw_timeless_ ||
+  if (!unverified_.empty()) return verify_recent();
+  if (saw_untimed_ ||
       (!freshness_.array_.io().fetches_ahead() &&
-       std::chrono::steady_clock::now() - freshness_.looked_at_.load() > kFolderTrustedFor)) {
+       std::chrono::steady_clock::now() - freshness_.reread_at_.load() > kFolderTrustedFor)) {
     check_once();
   }
 }

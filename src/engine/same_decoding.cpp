@@ -11,7 +11,7 @@ Json names_of(const std::vector<CodecSpec>& codecs) {
   return Json::array(std::move(names));
 }
 
-// With the defaults filled in, and without what only steers a compressor.
+// The codecs with their defaults filled in, and without the settings that only affect compression.
 Json describe_decoding(const StoredArray& array) {
   const CodecChain& chain = array.chain();
   Json::Array parts = {names_of(array.metadata().codecs),

@@ -1,11 +1,12 @@
+// Compares two arrays by how their chunks decode.
 #pragma once
 
 #include "engine/stored_array.h"
 
 namespace blazarr {
 
-// Whether each of the two arrays reads the other's chunks rightly, where both have them. Their
-// documents may be worded differently, as a group's summary often is.
+// Whether each of the two arrays decodes the other's chunks correctly, where both have them. Their
+// documents may be worded differently, as consolidated metadata often is.
 bool decodes_alike(const StoredArray& array, const ArrayMetadata& other);
 
 }  // namespace blazarr

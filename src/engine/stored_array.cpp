@@ -87,12 +87,10 @@ const CodecChain& StoredArray::chain(DimsView chunk_shape, std::optional<CodecCh
 
 const ShardFormat& StoredArray::shard_format(DimsView object,
                                              std::optional<ShardFormat>& own) const {
-  // NOLINTBEGIN(bugprone-unchecked-optional-access): only sharded arrays have shards
   if (is_regular(layout_.objects)) return *shard_format_;
   Dims shape;
   for (const AxisGrid& grid : layout_.objects) shape.push_back(grid.edge(object[shape.size()]));
   return own.emplace(*sharding_, shape);
-  // NOLINTEND(bugprone-unchecked-optional-access)
 }
 
 std::string StoredArray::key_of(std::string_view name) const {

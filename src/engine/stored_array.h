@@ -25,8 +25,8 @@ namespace blazarr {
 
 class StoredArray {
  public:
-  // Checks the codecs: throws `MetadataError`, `UnsupportedError` or `LimitError`, with no
-  // location.
+  // Checks the codecs. Throws `MetadataError`, `UnsupportedError` or `LimitError`, which name no
+  // store or key.
   StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata,
               std::optional<Cache> cache = {}, Freshness::Source source = {});
   StoredArray(const StoredArray&) = delete;
@@ -43,17 +43,18 @@ class StoredArray {
   Cache::State* cache() const { return cache_ ? &state_of(*cache_) : nullptr; }
   // The store's identity of the array's folder, found when it is first needed.
   const std::string& identity() const;
-  // Differs between arrays whose chunks decode differently. Only with a cache.
+  // A hash that differs between arrays whose chunks decode differently. It is 0 without a cache.
   std::size_t fingerprint() const { return fingerprint_; }
 
   // Whether objects hold an index and chunks that can be read alone. Shards inside another codec do
   // not count: the engine sees them as plain chunks.
   bool is_sharded() const { return sharding_.has_value(); }
   const std::optional<Sharding>& sharding() const { return sharding_; }
-  // Zeros for v2's null.
+  // The fill value, or zeros for format 2's null.
   const FillElement& fill() const { return fill_; }
 
-  // The codecs of a chunk of that shape. `own` holds them if it is not the usual shape.
+  // The codecs for a chunk of that shape. They are built in `own` if the shape is not the usual
+  // one.
   const CodecChain& chain(DimsView chunk_shape, std::optional<CodecChain>& own) const;
   // The codecs of the largest chunk.
   const CodecChain& chain() const { return chain_; }
@@ -64,7 +65,7 @@ class StoredArray {
   std::uint64_t index_bytes() const { return shard_format_ ? shard_format_->index_size() : 0; }
 
   std::string key(DimsView object) const;
-  // Of something else in the array's folder.
+  // The key of `name` in the array's folder.
   std::string key_of(std::string_view name) const;
 
   const Freshness& freshness() const { return freshness_; }

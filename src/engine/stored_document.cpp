@@ -36,7 +36,7 @@ std::shared_ptr<DocumentOrigin> StoredDocument::origin() const {
   auto origin = std::make_shared<DocumentOrigin>();
   confirm(*origin);
   if (times) {
-    // Chunks are often written within the same second as their summary.
+    // Chunks are often written within the same second as the consolidated metadata.
     const std::chrono::nanoseconds inclusive(times->written < times->opened ? 1 : 0);
     origin->members_trusted_before = times->written + inclusive;
   }

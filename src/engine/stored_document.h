@@ -1,3 +1,4 @@
+// Reads a metadata document, and tracks which version of it a node came from.
 #pragma once
 
 #include <optional>
@@ -10,13 +11,13 @@ namespace blazarr {
 
 // The text of a metadata document, and what its store says of that version.
 struct StoredDocument {
-  // Nothing if it is absent. Throws `LimitError`, before reading, if it is too large.
+  // Returns nothing if the key is absent. Throws `LimitError`, before reading, if it is too large.
   static std::optional<StoredDocument> read(Store& store, std::string_view key);
 
   std::uint64_t text_hash() const;
-  // For a node that is read from this document.
+  // A new origin, for a node that is read from this document.
   std::shared_ptr<DocumentOrigin> origin() const;
-  // Tells `origin` that its array was still the one that this document describes.
+  // Records in `origin` that this document still describes the same array.
   void confirm(DocumentOrigin& origin) const;
 
   std::string text;

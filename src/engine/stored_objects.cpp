@@ -24,10 +24,10 @@ void clear_from(const StoredArray& array, DimsView object, std::size_t cut_axis,
                   {.data = array.fill().element().data(), .is_one_element = true}, {});
 }
 
-// The objects to erase, and the axes on which others must be cut, for a new shape.
-class Cut {
+// Says which objects a smaller shape excludes, and which its edge crosses.
+class Shrink {
  public:
-  Cut(const Layout& layout, const Shape& shape) : layout_(layout), shape_(shape) {}
+  Shrink(const Layout& layout, const Shape& shape) : layout_(layout), shape_(shape) {}
 
   bool excludes(DimsView object) const {
     for (std::size_t axis = 0; axis < object.size(); ++axis) {
@@ -65,30 +65,29 @@ void for_each_stored_object(const StoredArray& array, FunctionRef<void(DimsView)
 }
 
 void erase_outside(const StoredArray& array, const Shape& shape) {
-  const Cut cut(array.layout(), shape);
+  const Shrink shrink(array.layout(), shape);
   const std::size_t rank = shape.size();
   if (rank == 0) return;
   std::vector<std::int64_t> positions;
   for_each_stored_object(array, [&](DimsView object) {
-    if (cut.affects(object)) positions.insert(positions.end(), object.begin(), object.end());
+    if (shrink.affects(object)) positions.insert(positions.end(), object.begin(), object.end());
   });
   const auto count = static_cast<std::int64_t>(positions.size() / rank);
-  parallel_for(count, sharing_commits(array), [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      checkpoint();
-      const DimsView object(&positions[i * rank], rank);
-      if (cut.excludes(object)) {
-        const std::string key = array.key(object);
-        const ObjectChange change(array, key);
-        array.store().erase(key, Transaction::Contents::kNewChunks);
-        if (array.is_sharded()) forget_shard(array, key);
-        continue;
-      }
-      for (std::size_t axis = 0; axis < rank; ++axis) {
-        if (cut.crosses(object, axis)) clear_from(array, object, axis, shape[axis]);
-      }
+  const auto erase = [&](std::int64_t i) {
+    checkpoint();
+    const DimsView object(&positions[i * rank], rank);
+    if (shrink.excludes(object)) {
+      const std::string key = array.key(object);
+      const ObjectInvalidation invalidation(array, key);
+      array.store().erase(key, Transaction::Contents::kNewChunks);
+      if (array.is_sharded()) forget_shard(array, key);
+      return;
     }
-  });
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      if (shrink.crosses(object, axis)) clear_from(array, object, axis, shape[axis]);
+    }
+  };
+  array.io().for_each(count, erase, sharing_commits(array));
 }
 
 }  // namespace blazarr

@@ -1,4 +1,5 @@
-// What an array has in its store. Time and memory follow that, and not the size of the grid.
+// Lists and erases the chunks or shards that an array has in its store. Time and memory depend on
+// how many are stored, not on the size of the grid.
 #pragma once
 
 #include "base/function_ref.h"

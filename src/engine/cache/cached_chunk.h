@@ -27,9 +27,9 @@ struct CacheKey {
   }
 };
 
-// Counts who needs a chunk's memory: the cache's index, and pins. Whoever takes away the last of
-// them frees the memory, and no one can come after that.
-class Holders {
+// Counts the references to a chunk's memory: one from the cache's index, and one for each pin.
+// Whoever drops the last reference frees the memory, and no new reference can be taken after that.
+class ChunkRefCount {
  public:
   // False if the chunk has left the index.
   [[nodiscard]] bool pin() {
@@ -39,7 +39,7 @@ class Holders {
     return false;
   }
 
-  // Each of these says whether it took away the last holder.
+  // Each of these returns whether it dropped the last reference.
   [[nodiscard]] bool unpin() { return count_.fetch_sub(kPin) == kPin; }
   [[nodiscard]] bool unindex() { return count_.fetch_and(~kIndex) == kIndex; }
   [[nodiscard]] bool unindex_unless_pinned() {
@@ -62,24 +62,24 @@ struct CachedChunk {
   using Queue = std::multimap<Clock::time_point, std::shared_ptr<CachedChunk>>;
 
   CacheKey key;
-  // Of the shard that it came from. 0 for a plain chunk.
+  // The version of the shard that the chunk came from, or 0 for a plain chunk.
   std::uint64_t version = 0;
   // The `fork_generation` of the process that loads it.
   std::uint64_t loader = 0;
-  // Whether it has room, and then whether it has been loaded into it.
+  // Whether the chunk has been given memory, and whether it has been decoded into that memory.
   bool is_admitted = false;
   std::atomic<bool> is_ready = false;
   // Empty for an absent chunk.
   MutableByteSpan block;
-  Holders holders;
+  ChunkRefCount refs;
 
-  // Of its last use: when, where in the chunk it started, and how many scans had begun.
+  // The last use: its time, its offset in the chunk, and how many scans had begun by then.
   std::atomic<Clock::time_point> used_at;
   std::atomic<std::int64_t> used_from = -1;
   std::atomic<std::uint64_t> used_in_scan = 0;
   std::atomic<bool> deserves_protection = false;
 
-  // Its place in the `CacheRoom`, once it is admitted.
+  // The chunk's place in the `EvictingAllocator`, once it is admitted.
   Queue* queue = nullptr;
   Queue::iterator place;
 };

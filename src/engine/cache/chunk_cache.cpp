@@ -11,29 +11,29 @@ namespace blazarr {
 
 std::uint64_t Cache::State::bytes() const {
   const LeafLock lock(this);
-  return room_.bytes();
+  return allocator_.bytes();
 }
 
 template <class Unwanted>
 void Cache::State::forget_from(std::span<IndexPart> parts, const CacheKey& first,
                                const Unwanted& unwanted) {
-  CacheRoom::Chunks unheld;
+  EvictingAllocator::Chunks unreferenced;
   for (IndexPart& part : parts) {
     const LeafLock lock(&part);
     auto place = part.lower_bound(first);
     for (; place != part.end() && unwanted(place->first); place = part.erase(place)) {
-      if (place->second->holders.unindex()) unheld.push_back(std::move(place->second));
+      if (place->second->refs.unindex()) unreferenced.push_back(std::move(place->second));
     }
   }
-  for (const auto& chunk : unheld) free(*chunk);
+  for (const auto& chunk : unreferenced) free(*chunk);
 }
 
 void Cache::State::forget_object(const std::string& object,
                                  std::optional<std::span<const std::int64_t>> slots) {
-  if (has_readers_) {
+  if (has_active_reads_) {
     const LeafLock lock(this);
-    for (Reader& reader : readers_) {
-      if (object.starts_with(reader.folder)) reader.changed.insert(object);
+    for (ActiveRead& read : active_reads_) {
+      if (object.starts_with(read.folder)) read.changed.insert(object);
     }
   }
   CacheKey key = {.object = object};
@@ -48,7 +48,7 @@ void Cache::State::forget_object(const std::string& object,
 void Cache::State::forget_folder(const std::string& folder) {
   {
     const LeafLock lock(this);
-    for (Reader& reader : readers_) reader.all_changed |= reader.folder.starts_with(folder);
+    for (ActiveRead& read : active_reads_) read.all_changed |= read.folder.starts_with(folder);
   }
   forget_from(index_, {.object = folder},
               [&](const CacheKey& key) { return key.object.starts_with(folder); });
@@ -57,28 +57,28 @@ void Cache::State::forget_folder(const std::string& folder) {
 void Cache::State::clear() {
   forget_folder("");
   const LeafLock lock(this);
-  room_.release_if_unused();
+  allocator_.release_if_unused();
 }
 
-// For a chunk that is pinned, or evicted. Another may have taken its key.
+// Takes a pinned or evicted chunk out of the index, unless another chunk has taken its key.
 void Cache::State::forget(CachedChunk& chunk) {
   IndexPart& part = part_of(chunk.key);
   const LeafLock lock(&part);
-  std::ignore = chunk.holders.unindex();
+  std::ignore = chunk.refs.unindex();
   const auto place = part.find(chunk.key);
   if (place != part.end() && place->second.get() == &chunk) part.erase(place);
 }
 
 void Cache::State::free(CachedChunk& chunk) {
   const LeafLock lock(this);
-  room_.remove(chunk);
+  allocator_.remove(chunk);
 }
 
 Cache::State::Pin::~Pin() {
   if (chunk_ == nullptr) return;
   State& cache = session_->cache_;
   if (must_load()) cache.forget(*chunk_);
-  if (chunk_->holders.unpin() && chunk_->is_admitted) cache.free(*chunk_);
+  if (chunk_->refs.unpin() && chunk_->is_admitted) cache.free(*chunk_);
 }
 
 std::optional<MutableByteSpan> Cache::State::Pin::allocate(std::size_t size) {
@@ -88,12 +88,12 @@ std::optional<MutableByteSpan> Cache::State::Pin::allocate(std::size_t size) {
   chunk_->used_in_scan = scans;
   chunk_->deserves_protection = session_->admission_ == Admission::kPrefetch;
   const auto scan = session_->admission_ == Admission::kScan ? std::optional(scans) : std::nullopt;
-  CacheRoom::Chunks evicted;
+  EvictingAllocator::Chunks evicted;
   {
     const LeafLock lock(&cache);
-    const Reader& reader = *session_->reader_;
-    chunk_->is_admitted = !reader.all_changed && !reader.changed.contains(chunk_->key.object) &&
-                          cache.room_.admit(chunk_, size, scan, evicted);
+    const ActiveRead& read = *session_->read_;
+    chunk_->is_admitted = !read.all_changed && !read.changed.contains(chunk_->key.object) &&
+                          cache.allocator_.admit(chunk_, size, scan, evicted);
   }
   for (const auto& chunk : evicted) cache.forget(*chunk);
   trace::count(trace::Counter::kCacheEvictions, evicted.size());
@@ -109,11 +109,11 @@ void Cache::State::Pin::count_use(std::int64_t from) const {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   trace::count(trace::Counter::kCacheHits);
   const Admission admission = session_->admission_;
-  const bool goes_on = chunk_->used_from.load(kRelaxed) < from;
+  const bool moves_forward = chunk_->used_from.load(kRelaxed) < from;
   chunk_->used_from.store(admission == Admission::kScan ? -1 : from, kRelaxed);
   chunk_->used_in_scan.store(session_->cache_.scans_, kRelaxed);
   chunk_->used_at.store(CachedChunk::Clock::now(), kRelaxed);
-  if (admission == Admission::kPrefetch || (admission == Admission::kOrdinary && !goes_on)) {
+  if (admission == Admission::kPrefetch || (admission == Admission::kOrdinary && !moves_forward)) {
     chunk_->deserves_protection.store(true, std::memory_order_release);
   }
 }
@@ -126,20 +126,19 @@ Cache::State::Session::Session(State& cache, const std::string& folder, Admissio
 Cache::State::Session::~Session() {
   if (!is_watching_) return;
   const LeafLock lock(&cache_);
-  cache_.readers_.erase(reader_);
-  cache_.has_readers_ = !cache_.readers_.empty();
+  cache_.active_reads_.erase(read_);
+  cache_.has_active_reads_ = !cache_.active_reads_.empty();
 }
 
 void Cache::State::Session::watch_changes() {
   if (is_watching_) return;
   const LeafLock lock(&cache_);
   if (is_watching_) return;
-  reader_ = cache_.readers_.insert(cache_.readers_.end(), {.folder = folder_});
-  cache_.has_readers_ = true;
+  read_ = cache_.active_reads_.insert(cache_.active_reads_.end(), {.folder = folder_});
+  cache_.has_active_reads_ = true;
   is_watching_ = true;
 }
 
-// Nothing if another thread is loading it.
 auto Cache::State::Session::look_up(const CacheKey& key, std::optional<std::uint64_t> version)
     -> std::optional<Pin> {
   IndexPart& part = cache_.part_of(key);
@@ -152,7 +151,7 @@ auto Cache::State::Session::look_up(const CacheKey& key, std::optional<std::uint
       CachedChunk& chunk = *place->second;
       const bool is_ready = chunk.is_ready;
       const bool is_wanted = version.value_or(chunk.version) == chunk.version;
-      if (is_ready && is_wanted && chunk.holders.pin()) return Pin(*this, place->second);
+      if (is_ready && is_wanted && chunk.refs.pin()) return Pin(*this, place->second);
       // A load that a fork interrupted never ends in the child.
       if (!is_ready && chunk.loader == fork_generation()) return std::nullopt;
     }
@@ -163,7 +162,7 @@ auto Cache::State::Session::look_up(const CacheKey& key, std::optional<std::uint
     claimed->loader = fork_generation();
     replaced = std::exchange(part[key], claimed);
   }
-  if (replaced != nullptr && replaced->holders.unindex()) cache_.free(*replaced);
+  if (replaced != nullptr && replaced->refs.unindex()) cache_.free(*replaced);
   return Pin(*this, std::move(claimed));
 }
 

@@ -1,16 +1,15 @@
 // The cache of decoded chunks.
 //
-// Its index is in parts, each with its own lock, so hits on different chunks share nothing. A miss
-// takes the cache's own lock once, for memory. No thread holds two locks.
+// The index is split into parts, each with its own lock, so hits on different chunks share nothing.
+// A miss takes the cache's own lock once, to get memory. No thread holds two locks.
 //
-// A write makes every cache forget its chunks after the commit. A read that was under way by then
-// may hold the old version, so it is told too, and keeps that object out of the cache. The write
-// tells reads before it looks in the index, and a read enters the index before it asks what has
-// changed, so one of them sees the other.
+// After its commit, a write makes every cache forget the chunks that it changed. A read that is
+// running by then may hold the old version, so it is told too, and keeps that object out of the
+// cache. The write tells reads before it searches the index, and a read enters its chunk in the
+// index before it asks what has changed, so one of the two always sees the other.
 //
-// Other processes' writes are not told. So a chunk remembers which version of its shard it came
-// from, and a read takes cached chunks only if they are of the version that it takes all others
-// from.
+// Writes by other processes go unnoticed. So a chunk remembers the version of its shard, and a read
+// takes all the chunks of a shard, cached or not, from one version.
 #pragma once
 
 #include <array>
@@ -22,11 +21,11 @@
 
 namespace blazarr {
 
-// What a read may do to make room for its chunks.
+// What a read may evict to make space for its chunks.
 enum class Admission : std::uint8_t {
   kOrdinary,
-  // It is larger than the cache: it evicts only what has lain idle through earlier scans, and its
-  // uses protect nothing.
+  // A scan is a read that is larger than the cache. It evicts only chunks that went unused through
+  // earlier scans, and its uses protect no chunk.
   kScan,
   // The user says that these chunks will be needed.
   kPrefetch,
@@ -37,22 +36,23 @@ class Cache::State {
   class Pin;
   class Session;
 
-  explicit State(std::uint64_t capacity) : capacity_(capacity), room_(capacity) {}
+  explicit State(std::uint64_t capacity) : capacity_(capacity), allocator_(capacity) {}
 
   std::uint64_t capacity() const { return capacity_; }
   std::uint64_t bytes() const;
 
-  // With no slots, all of the object's.
+  // Forgets the chunks in `slots`, or without them all of the object's chunks.
   void forget_object(const std::string& object, std::optional<std::span<const std::int64_t>> slots);
   void forget_folder(const std::string& folder);
   void clear();
 
  private:
-  // It may still list a chunk that has just been evicted, which can no longer be pinned.
+  // A `LeafLock` on the part guards its map. The map may still list a chunk that has just been
+  // evicted, which can no longer be pinned.
   struct alignas(64) IndexPart : std::map<CacheKey, std::shared_ptr<CachedChunk>> {};
 
   // A read that is under way, and what has changed since its first miss.
-  struct Reader {
+  struct ActiveRead {
     std::string folder;
     std::unordered_set<std::string> changed = {};
     bool all_changed = false;
@@ -69,30 +69,32 @@ class Cache::State {
   std::atomic<std::uint64_t> scans_ = 0;
   std::array<IndexPart, 256> index_;
 
-  // These change under the cache's own lock.
-  CacheRoom room_;
-  std::list<Reader> readers_;
-  std::atomic<bool> has_readers_ = false;
+  // A `LeafLock` on `this` guards these. `has_active_reads_` is also read without it.
+  EvictingAllocator allocator_;
+  std::list<ActiveRead> active_reads_;
+  std::atomic<bool> has_active_reads_ = false;
 };
 
-// Keeps a chunk's memory in place. One that is dropped unpublished gives up its claim.
+// Keeps a chunk's memory in place. If the pin of a claimed chunk is dropped before `publish`, the
+// chunk leaves the cache.
 class Cache::State::Pin {
  public:
   Pin(Pin&& other) noexcept = default;
   Pin& operator=(Pin&&) = delete;
   ~Pin();
 
-  // Whether the holder is to load the chunk, while other threads wait.
+  // Whether this pin has claimed the chunk, and must load it while other threads wait.
   bool must_load() const { return !chunk_->is_ready; }
   // The decoded chunk, or null if it is absent.
   const std::byte* data() const { return chunk_->block.data(); }
   const std::string& object() const { return chunk_->key.object; }
   std::uint64_t version() const { return chunk_->version; }
 
-  // Room to decode into, of size 0 for an absent chunk. Nothing if the chunk cannot be kept.
+  // Returns the memory to decode into, or nothing if the chunk cannot be cached. The size of an
+  // absent chunk is 0.
   std::optional<MutableByteSpan> allocate(std::size_t size);
-  // For both, `from` is where in the chunk the use starts. One that starts further on than the last
-  // only continues a scan, and does not protect the chunk.
+  // In both calls, `from` is the offset in the chunk at which the use starts. A use that starts
+  // further on than the last only continues a pass through the chunk, and does not protect it.
   void publish(std::int64_t from);
   void count_use(std::int64_t from) const;
 
@@ -105,7 +107,7 @@ class Cache::State::Pin {
   std::shared_ptr<CachedChunk> chunk_;
 };
 
-// One read's use of the cache, which outlives its pins. Thread-safe.
+// One read's use of the cache. It must outlive its pins. Thread-safe.
 class Cache::State::Session {
  public:
   Session(State& cache, const std::string& folder, Admission admission);
@@ -113,10 +115,11 @@ class Cache::State::Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  // The chunk, if it is ready, of whatever version.
+  // Returns the chunk if it is loaded, whatever its version.
   std::optional<Pin> find(const CacheKey& key);
-  // The chunk of that version, after waiting for another thread's load, or else the duty to load
-  // it. Nothing if it cannot wait. The caller holds no other such duty.
+  // Returns that version of the chunk, after waiting for any other thread that is loading it, or
+  // else claims the chunk (see `must_load`). Returns nothing in a signal handler, which cannot
+  // wait. The caller must hold no other claim.
   std::optional<Pin> find_or_claim(const CacheKey& key, std::uint64_t version);
   // A read calls this before it opens an object. A `find` that misses does so too.
   void watch_changes();
@@ -124,14 +127,15 @@ class Cache::State::Session {
  private:
   friend class Pin;
 
-  // With a version, it claims the chunk unless it finds that one.
+  // Given a version, this claims the chunk unless that version is cached. It returns nothing while
+  // another thread is loading the chunk.
   std::optional<Pin> look_up(const CacheKey& key, std::optional<std::uint64_t> version);
 
   State& cache_;
   const std::string& folder_;
   Admission admission_;
   std::atomic<bool> is_watching_ = false;
-  std::list<Reader>::iterator reader_;
+  std::list<ActiveRead>::iterator read_;
 };
 
 }  // namespace blazarr

@@ -16,13 +16,13 @@ constexpr std::uint64_t kMaxArena = 4096 * kGiB;
 
 }  // namespace
 
-CacheRoom::CacheRoom(std::uint64_t capacity)
+EvictingAllocator::EvictingAllocator(std::uint64_t capacity)
     : capacity_(capacity),
       max_chunks_(std::max(kLeastMaxChunks, capacity / kCapacityPerChunk)),
       arena_(std::min(capacity, kMaxArena)) {}
 
-bool CacheRoom::admit(const std::shared_ptr<CachedChunk>& chunk, std::size_t size,
-                      std::optional<std::uint64_t> scan, Chunks& evicted) {
+bool EvictingAllocator::admit(const std::shared_ptr<CachedChunk>& chunk, std::size_t size,
+                              std::optional<std::uint64_t> scan, Chunks& evicted) {
   if (size > capacity_) return false;
   const Time now = CachedChunk::Clock::now();
   if (probation_.size() + protected_.size() >= max_chunks_ && !evict_one(scan, now, evicted)) {
@@ -38,13 +38,13 @@ bool CacheRoom::admit(const std::shared_ptr<CachedChunk>& chunk, std::size_t siz
   return true;
 }
 
-void CacheRoom::remove(CachedChunk& chunk) {
+void EvictingAllocator::remove(CachedChunk& chunk) {
   if (chunk.queue == &protected_) protected_bytes_ -= chunk.block.size();
   arena_.free(chunk.block);
   chunk.queue->erase(chunk.place);
 }
 
-void CacheRoom::move(CachedChunk& chunk, Queue& to, Time time) {
+void EvictingAllocator::move(CachedChunk& chunk, Queue& to, Time time) {
   if (chunk.queue == &protected_) protected_bytes_ -= chunk.block.size();
   if (&to == &protected_) protected_bytes_ += chunk.block.size();
   Queue::node_type node = chunk.queue->extract(chunk.place);
@@ -54,7 +54,7 @@ void CacheRoom::move(CachedChunk& chunk, Queue& to, Time time) {
 }
 
 // A fifth of the cache is left for chunks to prove themselves in.
-void CacheRoom::protect(CachedChunk& chunk, Time used, Time now) {
+void EvictingAllocator::protect(CachedChunk& chunk, Time used, Time now) {
   move(chunk, protected_, used);
   while (protected_bytes_ > capacity_ / 5 * 4 || protected_.size() > max_chunks_ / 5 * 4) {
     CachedChunk& displaced = *least_recent(protected_, now, false);
@@ -63,9 +63,9 @@ void CacheRoom::protect(CachedChunk& chunk, Time used, Time now) {
   }
 }
 
-// On the way, each chunk goes where its uses have put it. Those after `now` count as at that time,
-// or other threads could keep this one going.
-CachedChunk* CacheRoom::least_recent(Queue& queue, Time now, bool unpinned) {
+// Finds the least recently used chunk, and on the way moves each chunk to where its uses have put
+// it. A use after `now` counts as at `now`, or other threads could keep this loop going forever.
+CachedChunk* EvictingAllocator::least_recent(Queue& queue, Time now, bool unpinned) {
   for (auto passed = queue.end();;) {
     const auto place = passed == queue.end() ? queue.begin() : std::next(passed);
     if (place == queue.end()) return nullptr;
@@ -75,7 +75,7 @@ CachedChunk* CacheRoom::least_recent(Queue& queue, Time now, bool unpinned) {
       protect(chunk, used, now);
     } else if (used > place->first) {
       move(chunk, queue, used);
-    } else if (unpinned && !chunk.holders.is_only_indexed()) {
+    } else if (unpinned && !chunk.refs.is_only_indexed()) {
       passed = place;
     } else {
       return &chunk;
@@ -83,13 +83,13 @@ CachedChunk* CacheRoom::least_recent(Queue& queue, Time now, bool unpinned) {
   }
 }
 
-bool CacheRoom::evict_one(std::optional<std::uint64_t> scan, Time now, Chunks& evicted) {
+bool EvictingAllocator::evict_one(std::optional<std::uint64_t> scan, Time now, Chunks& evicted) {
   for (Queue* queue : {&probation_, &protected_}) {
-    const std::uint64_t patience = queue == &protected_ ? kScansOutlastedIfProtected : 1;
+    const std::uint64_t scans_outlasted = queue == &protected_ ? kScansOutlastedIfProtected : 1;
     while (CachedChunk* const oldest = least_recent(*queue, now, true)) {
-      if (scan && *scan <= oldest->used_in_scan + patience) break;
+      if (scan && *scan <= oldest->used_in_scan + scans_outlasted) break;
       evicted.push_back(oldest->place->second);
-      if (oldest->holders.unindex_unless_pinned()) {
+      if (oldest->refs.unindex_unless_pinned()) {
         remove(*oldest);
         remember_evicted(*oldest);
         return true;
@@ -100,7 +100,7 @@ bool CacheRoom::evict_one(std::optional<std::uint64_t> scan, Time now, Chunks& e
   return false;
 }
 
-void CacheRoom::remember_evicted(const CachedChunk& chunk) {
+void EvictingAllocator::remember_evicted(const CachedChunk& chunk) {
   evicted_.emplace_back(chunk.key.hash(), chunk.block.size());
   evicted_hashes_.insert(evicted_.back().first);
   evicted_bytes_ += chunk.block.size();

@@ -1,10 +1,10 @@
-// A cache's memory, and which chunks give theirs up.
+// Allocates a cache's memory, and chooses the chunks to evict: a segmented LRU.
 //
 // A chunk enters on probation, and is protected once it is used again; eviction takes from
 // probation first. A chunk that comes back soon after its eviction is protected at once, so a new
 // working set displaces an old one.
 //
-// A use is only noted in its chunk. The queues catch up with it when room is next needed.
+// A use is noted only in its chunk. The queues are reordered when space is next needed.
 #pragma once
 
 #include <deque>
@@ -18,19 +18,19 @@
 namespace blazarr {
 
 // Not thread-safe, though other threads may pin and use its chunks meanwhile.
-class CacheRoom {
+class EvictingAllocator {
  public:
   using Chunks = std::vector<std::shared_ptr<CachedChunk>>;
 
-  explicit CacheRoom(std::uint64_t capacity);
+  explicit EvictingAllocator(std::uint64_t capacity);
 
   std::uint64_t bytes() const { return arena_.used(); }
 
-  // Gives `chunk` a block of that size. False if there is no room. What made way for it is added to
-  // `evicted`. The scan with the number `scan` evicts only what lay idle through earlier ones.
+  // Gives `chunk` a block of that size, and adds the chunks that it evicts to `evicted`. Returns
+  // false if it cannot free enough. `scan` is the read's number if it is an `Admission::kScan`.
   bool admit(const std::shared_ptr<CachedChunk>& chunk, std::size_t size,
              std::optional<std::uint64_t> scan, Chunks& evicted);
-  // For an admitted chunk that has no holders left.
+  // Frees an admitted chunk that has no references left.
   void remove(CachedChunk& chunk);
   void release_if_unused() { arena_.release_if_unused(); }
 
@@ -50,7 +50,7 @@ class CacheRoom {
   Queue probation_;
   Queue protected_;
   std::uint64_t protected_bytes_ = 0;
-  // The hashes and sizes of what was evicted last, a cache's worth.
+  // The key hashes and sizes of the latest evicted chunks, up to the cache's capacity.
   std::deque<std::pair<std::size_t, std::size_t>> evicted_;
   std::unordered_multiset<std::size_t> evicted_hashes_;
   std::uint64_t evicted_bytes_ = 0;

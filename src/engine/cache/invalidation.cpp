@@ -22,7 +22,7 @@ class LiveCaches {
     ++version_;
   }
 
-  // Each thread has its own copy, so that writers share no lock and no count.
+  // Each thread has its own copy of the list, so that writers share no lock or reference count.
   const Caches& all() {
     auto& [own, own_version] = per_thread<Copy>();
     if (own_version != version_) {
@@ -40,6 +40,7 @@ class LiveCaches {
     std::uint64_t version = 0;
   };
 
+  // A `LeafLock` on `this` guards the list.
   Caches caches_;
   std::atomic<std::uint64_t> version_ = 0;
 };
@@ -55,7 +56,8 @@ std::string identity_of(const StoredArray& array, std::string_view key) {
   return array.identity() + std::string(key);
 }
 
-// A thread's copy of the list may keep a cache past its last handle, but not its chunks.
+// A thread's copy of the list may keep a cache alive after its last handle is gone, so that handle
+// frees the chunks.
 std::shared_ptr<Cache::State> make_live_cache(std::uint64_t capacity) {
   auto cache = std::make_shared<Cache::State>(capacity);
   live_caches().add(cache);
@@ -90,7 +92,7 @@ CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t 
   return {.object = identity_of(array, key), .slot = slot, .fingerprint = fingerprint};
 }
 
-ObjectChange::~ObjectChange() {
+ObjectInvalidation::~ObjectInvalidation() {
   if (live_caches().all().empty()) return;
   const std::string object = identity_of(array_, key_);
   std::optional<std::vector<std::int64_t>> slots;

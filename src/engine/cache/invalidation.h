@@ -1,6 +1,7 @@
-// Keeps every cache in the process true to the process's own writes, through whichever handle.
+// Invalidates every cache in the process after the process's own writes, through whichever handle.
 //
-// Caches are told when these are destroyed, so also after a failure, which may have changed part.
+// Hold one of the classes below while changing the store. It acts in its destructor, and so also
+// after a failure, which may have made part of the change.
 #pragma once
 
 #include <optional>
@@ -13,21 +14,22 @@
 
 namespace blazarr {
 
-// Of the chunk at `position` in the grid of chunks, which is in the object `key` at `slot`.
+// The cache key of the chunk at `position` in the grid of chunks, which is stored at `slot` of the
+// object `key`.
 CacheKey cache_key(const StoredArray& array, std::string_view key, std::int64_t slot,
                    DimsView position);
 
-// A change to one object of an array.
-class ObjectChange {
+// Invalidates one object of an array.
+class ObjectInvalidation {
  public:
-  // Which chunks of a shard change. Without it, all do.
+  // Lists the chunks of a shard that change. Without it, all of them do.
   using Slots = std::optional<FunctionRef<std::vector<std::int64_t>()>>;
 
-  ObjectChange(const StoredArray& array, const std::string& key, Slots slots = {})
+  ObjectInvalidation(const StoredArray& array, const std::string& key, Slots slots = {})
       : array_(array), key_(key), slots_(slots) {}
-  ObjectChange(const ObjectChange&) = delete;
-  ObjectChange& operator=(const ObjectChange&) = delete;
-  ~ObjectChange();
+  ObjectInvalidation(const ObjectInvalidation&) = delete;
+  ObjectInvalidation& operator=(const ObjectInvalidation&) = delete;
+  ~ObjectInvalidation();
 
  private:
   const StoredArray& array_;
@@ -35,7 +37,7 @@ class ObjectChange {
   Slots slots_;
 };
 
-// A change to all that is below a folder.
+// Invalidates everything below a folder.
 class FolderChange {
  public:
   FolderChange(const Store& store, std::string_view folder) : store_(store), folder_(folder) {}

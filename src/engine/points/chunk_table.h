@@ -1,3 +1,4 @@
+// Finds an array's cached chunks by number, so that points can be looked up without sorting them.
 #pragma once
 
 #include <array>
@@ -10,8 +11,7 @@
 
 namespace blazarr {
 
-// The cached chunks of an array by their number in the grid's C order, so that points can be looked
-// up in any order, unsorted. Chunks are pinned as they are first asked for. Thread-safe.
+// Chunks are numbered in the grid's C order, and pinned when they are first asked for. Thread-safe.
 class ChunkTable {
  public:
   // Whether the array has a cache and a regular grid that is not too large for that many points.
@@ -24,13 +24,13 @@ class ChunkTable {
     const std::byte* chunk = chunks_[number].load(std::memory_order_acquire);
     return chunk != nullptr ? chunk : pin(number);
   }
-  // It points to the fill value.
+  // The marker of an absent chunk, which points to the fill value.
   const std::byte* absent() const { return absent_; }
 
   // Whether any chunk that was asked for was not in the cache.
   bool has_missed() const { return missed_.load(std::memory_order_relaxed); }
-  // Counts a use of each chunk that was found. False instead if the read path must take over: to
-  // load a chunk, to get one version of a shard, or to name an absent chunk in its error.
+  // Counts a use of each chunk that was found. Returns false instead if the read path must take
+  // over: to load a chunk, to get one version of a shard, or to name an absent chunk in an error.
   [[nodiscard]] bool finish(Missing missing);
 
  private:
@@ -42,7 +42,7 @@ class ChunkTable {
   Cache::State::Session session_;
   std::vector<std::atomic<const std::byte*>> chunks_;
   std::atomic<bool> missed_ = false;
-  // In lists with a lock each, so that threads seldom meet.
+  // A `LeafLock` on each list guards it. There are many, so that threads seldom contend.
   std::array<std::vector<Cache::State::Pin>, 32> pins_;
 };
 

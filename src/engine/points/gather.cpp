@@ -12,7 +12,7 @@
 namespace blazarr {
 namespace {
 
-// The memory of this many points is asked for before any is copied.
+// This many points are prefetched before any of them is copied.
 constexpr std::int64_t kBlock = 256;
 constexpr std::int64_t kLeastBlocksPerThread = 8;
 
@@ -87,7 +87,7 @@ class Gather {
   using Sources = std::array<const std::byte*, kBlock>;
 
   void gather(std::int64_t begin, std::int64_t end) {
-    Sources sources;  // NOLINT(cppcoreguidelines-pro-type-member-init): `find` sets them
+    Sources sources;  // uninitialized, since `find` sets them
     for (std::int64_t first = begin; first < end && !table_.has_missed(); first += kBlock) {
       const auto block = std::span(sources).first(std::min(kBlock, end - first));
       if (!find(first, block)) return;
@@ -111,10 +111,9 @@ class Gather {
   }
 
   bool find(std::int64_t first, std::span<const std::byte*> sources) {
-    // NOLINTBEGIN(cppcoreguidelines-pro-type-member-init): `locate` sets them
+    // These are uninitialized, since `locate` sets them.
     std::array<std::int64_t, kBlock> chunks;
     std::array<std::int64_t, kBlock> offsets;
-    // NOLINTEND(cppcoreguidelines-pro-type-member-init)
     locator_.locate(first, {chunks.data(), sources.size()}, {offsets.data(), sources.size()});
     const std::byte* const absent = table_.absent();
     for (std::size_t i = 0; i < sources.size(); ++i) {

@@ -1,3 +1,4 @@
+// The fast path for reading points whose chunks are all cached.
 #pragma once
 
 #include "blazarr/array.h"
@@ -6,8 +7,9 @@
 
 namespace blazarr {
 
-// Reads points in the order given, with no plan and no sort. False if the selection is anything but
-// single points, or any of their chunks is not cached: the read path then does it all.
+// Reads points in the order given, with no plan and no sort. Returns false if the selection is
+// anything but single points, or one of their chunks is not cached. The caller then reads all of it
+// through the read path.
 bool gather_cached(const StoredArray& array, const ResolvedSelection& selection, std::byte* out,
                    DimsView strides, Missing missing);
 

@@ -9,7 +9,7 @@
 namespace blazarr {
 namespace {
 
-// A point is blended this many points after its memory was asked for.
+// A point is blended this many points after its corners were prefetched.
 constexpr std::int64_t kLead = 8;
 
 // A point whose corners have been found.
@@ -55,7 +55,7 @@ class CachedInterpolation {
 
   void find(std::int64_t point, Stencil& stencil, Pending& pending) {
     pending.parts.clear();
-    std::array<double, kMaxRank> coordinates;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    std::array<double, kMaxRank> coordinates;
     if (!task_.get_point(point, coordinates.data())) return;
     stencil.set(layout_, coordinates.data());
     stencil.list_corners(layout_.strides, pending.corners);

@@ -12,20 +12,21 @@ namespace {
 
 constexpr ParallelOptions kOverPoints = {.max_grain = 8192, .min_grain = 1024};
 
-// As many points as the memory budget has room for. Each of their parts is planned as one point, at
-// its first corner, and its number stands in the place of an offset in the user's memory.
-class Batch final : public ChunkSink {
+// Interpolates as many points as fit in the memory budget. Each part of a point (see `Stencil`) is
+// planned as one element, its first corner. The part's number takes the place of that element's
+// offset in the user's memory.
+class PointBatch final : public ChunkSink {
  public:
-  Batch(const InterpolationTask& task, std::int64_t first)
+  PointBatch(const InterpolationTask& task, std::int64_t first)
       : task_(task), layout_(task.array().layout()), rank_(layout_.shape.size()), first_(first) {
     // A part takes its corner, its point and its share here, and at most three words in the plan.
-    const std::uint64_t room = setting::memory() / 4 * 3 / sizeof(double);
+    const std::uint64_t budget = setting::memory() / 4 * 3 / sizeof(double);
     const std::uint64_t per_point = rank_ + 1;
     const std::uint64_t per_part = rank_ + 5;
-    const auto most = static_cast<std::int64_t>(room / (per_point + per_part)) + 1;
+    const auto most = static_cast<std::int64_t>(budget / (per_point + per_part)) + 1;
     count_parts(std::min(task.point_count() - first, most));
     while (count_ < std::ssize(first_parts_.span()) - 1 &&
-           (count_ == 0 || count_ * per_point + first_parts_[count_] * per_part < room)) {
+           (count_ == 0 || count_ * per_point + first_parts_[count_] * per_part < budget)) {
       ++count_;
     }
   }
@@ -117,10 +118,10 @@ class Batch final : public ChunkSink {
   std::size_t rank_;
   std::int64_t first_;
   std::int64_t count_ = 0;
-  // By point. The coordinates are a copy, which cannot change between the passes.
+  // These are indexed by point. The coordinates are copied, so they cannot change between passes.
   Buffer<double> coordinates_;
   Buffer<std::int64_t> first_parts_;
-  // By part.
+  // These are indexed by part.
   Buffer<std::int64_t> points_;
   Buffer<double> shares_;
 };
@@ -129,7 +130,7 @@ class Batch final : public ChunkSink {
 
 void interpolate_stored(const InterpolationTask& task) {
   for (std::int64_t first = 0; first < task.point_count();) {
-    Batch batch(task, first);
+    PointBatch batch(task, first);
     batch.run();
     first += batch.count();
   }

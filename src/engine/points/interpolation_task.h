@@ -1,3 +1,4 @@
+// The checked arguments of one interpolation, and the steps that do not depend on the cache.
 #pragma once
 
 #include <variant>
@@ -9,7 +10,6 @@
 
 namespace blazarr {
 
-// The checked arguments of one interpolation.
 class InterpolationTask {
  public:
   using Output = std::variant<std::span<float>, std::span<double>>;
@@ -22,11 +22,13 @@ class InterpolationTask {
   Missing missing() const { return options_.missing; }
   std::int64_t point_count() const { return point_count_; }
 
-  // Gives a point's coordinates within the array. False if its result is NaN. Throws `IndexError`.
+  // Gives a point's coordinates, brought within the array. Returns false if the point's result is
+  // NaN. Throws `IndexError`.
   bool get_point(std::int64_t point, double* coordinates) const;
   void set_result(std::int64_t point, double value) const;
 
-  // The weighted sum of the corners from `first` on, or the fill value if that is null.
+  // The weighted sum of the corners, whose offsets are from `first`. If `first` is null, the fill
+  // value.
   double blend(const std::byte* first, std::span<const Stencil::Corner> corners) const;
 
  private:

@@ -14,8 +14,8 @@
 namespace blazarr {
 namespace {
 
-// Two handles of one place may have seen different arrays there.
-bool read_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
+// Two handles to one folder may have seen different arrays there.
+bool is_same_array(const ArrayMetadata& a, const ArrayMetadata& b) {
   return a.shape == b.shape && stores_chunks_alike(a, b);
 }
 
@@ -40,7 +40,7 @@ std::vector<Members> group_by_array(std::vector<Members> handles) {
     const StoredArray& array = members[0]->array;
     const auto [begin, end] = places.equal_range(array.identity());
     const auto same = std::find_if(begin, end, [&](const auto& place) {
-      return read_alike(groups[place.second][0]->array.metadata(), array.metadata());
+      return is_same_array(groups[place.second][0]->array.metadata(), array.metadata());
     });
     if (same == end) {
       places.emplace(array.identity(), groups.size());
@@ -65,14 +65,14 @@ void read_array(const Members& members, const WithSink* with_sink) {
   read(first.array, plan, joined ? static_cast<const ChunkSink&>(*joined) : first.scatter, use);
 }
 
-// They are all remote, or none is.
+// Either all of the arrays' stores fetch ahead, or none does.
 void read_arrays(std::span<const Members> arrays, const WithSink* with_sink) {
   if (arrays.size() == 1) return read_array(arrays[0], with_sink);
   ParallelOptions options;
   for (const Members& members : arrays) {
     const StoredArray& array = members[0]->array;
-    // Loops inside another take nothing from the budget for their own thread, so this one must.
-    // A remote read reserves its scratch memory with each request.
+    // An inner loop reserves nothing from the budget for its calling thread, so this loop must. A
+    // read that fetches ahead reserves its scratch memory with each request instead.
     const std::uint64_t scratch = array.io().fetches_ahead() ? 0 : most_scratch_bytes(members);
     options.bytes_per_thread =
         std::max(options.bytes_per_thread, saturating_add(scratch, 2 * array.index_bytes()));
@@ -90,13 +90,13 @@ bool have_one_cache(const Members& members) {
 }
 
 void read_all(std::span<Members> arrays, const WithSink* with_sink) {
-  const std::span remote = std::ranges::partition(
+  const std::span fetched_ahead = std::ranges::partition(
       arrays, [](const Members& m) { return !m[0]->array.io().fetches_ahead(); });
-  const std::span local = std::span(arrays).first(arrays.size() - remote.size());
+  const std::span on_demand = std::span(arrays).first(arrays.size() - fetched_ahead.size());
   const std::span on_this_thread = std::ranges::partition(
-      local, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
-  read_arrays(local.first(local.size() - on_this_thread.size()), with_sink);
-  read_arrays(remote, with_sink);
+      on_demand, [](const Members& m) { return !m[0]->array.chain().needs_calling_thread(); });
+  read_arrays(on_demand.first(on_demand.size() - on_this_thread.size()), with_sink);
+  read_arrays(fetched_ahead, with_sink);
   for (const Members& array : on_this_thread) read_array(array, with_sink);
 }
 

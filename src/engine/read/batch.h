@@ -1,4 +1,4 @@
-// Many selections, of any arrays, on the one read path.
+// Reads many selections, of any arrays, in one call.
 #pragma once
 
 #include "engine/read/scatter.h"
@@ -20,7 +20,8 @@ void read_members(std::span<const BatchMember> members);
 // The members that want something of one stored array.
 using Members = std::vector<const BatchMember*>;
 
-// Only then does a read use the cache: one handle's may hold what is stale for another.
+// Whether all the members' handles have the same cache. Only then does their read use it, since one
+// handle's cache may hold chunks that are stale for another.
 bool have_one_cache(const Members& members);
 
 class BatchSink;

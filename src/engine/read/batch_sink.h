@@ -1,17 +1,18 @@
+// The sink that lets several selections of one array share each decoded chunk.
 #pragma once
 
 #include "engine/read/batch.h"
 
 namespace blazarr {
 
-// Joins several plans of one array. Its own plan selects one element of each chunk that any of them
-// wants, so the read path brings each chunk here once, and it is passed on to all who want it.
+// Joins the members' plans. The joined plan selects one element of each chunk that any member
+// wants, so the read path brings each chunk here once, and the sink passes it on to those members.
 class BatchSink final : public ChunkSink {
  public:
   explicit BatchSink(std::span<const BatchMember* const> members);
 
   const Plan& plan() const { return plan_; }
-  // Each member's piece of the chunk that `joined` is of.
+  // Visits each member's piece of the chunk that `joined` lies in.
   void for_each_piece(const Placement& joined,
                       FunctionRef<void(const BatchMember&, const Piece&)> visit) const;
 
@@ -33,14 +34,15 @@ class BatchSink final : public ChunkSink {
   static void for_each(std::span<const Use> uses,
                        FunctionRef<void(const BatchMember&, Placement&)> visit);
 
-  // Chunk by chunk. `first_uses_` has where each chunk's begin, and then where the last one's end.
+  // The uses, sorted by chunk. Those of chunk `i` run from `first_uses_[i]` to `first_uses_[i +
+  // 1]`.
   std::vector<Use> uses_;
   std::vector<std::size_t> first_uses_;
   std::uint64_t scratch_bytes_;
   Plan plan_;
 };
 
-// What a thread needs for any of these members.
+// The most scratch memory that a thread needs for any of these members.
 std::uint64_t most_scratch_bytes(std::span<const BatchMember* const> members);
 
 }  // namespace blazarr

@@ -1,3 +1,4 @@
+// The interface through which a read delivers its chunks.
 #pragma once
 
 #include "blazarr/array.h"
@@ -13,11 +14,12 @@ class ChunkSink {
   // `chunk` is whole and decoded, or null if it is absent.
   virtual void take_decoded(const Placement& placement, const std::byte* chunk) const = 0;
 
-  // For a chunk that no cache will keep, so that less than all of it may be decoded.
+  // Takes a chunk that no cache will keep, so the sink may decode only part of it. By default, it
+  // decodes the whole chunk and calls `take_decoded`.
   virtual void take_encoded(const Placement& placement, const CodecChain& chain,
                             CodecInput& encoded) const;
 
-  // Whether it fetches chunks itself, rather than have neighbours fetched together.
+  // Whether the sink reads each chunk straight into place, so that ranges must not be merged.
   virtual bool fetches_in_place() const { return false; }
 
   // Scratch memory that each thread needs.

@@ -36,14 +36,14 @@ ChunkSource::ChunkSource(const StoredArray& array, const Plan& plan, const Chunk
 }
 
 auto ChunkSource::serve_if_all_cached(const Plan::Object& object, const std::string& key,
-                                      const ParallelOptions& sharing) const -> Cached {
+                                      const ParallelOptions& loop) const -> Cached {
   if (!session_) return Cached::kNothing;
   if (!array_.is_sharded())
     return serve_cached({object, 0, key}) ? Cached::kServed : Cached::kNothing;
   std::vector<Pin> pins;
   bool is_complete = true;
   for (std::int64_t piece = 0; piece < object.piece_count(); ++piece, checkpoint()) {
-    std::optional<Pin> pin = session_->find(key_of({object, piece, key}));
+    std::optional<Pin> pin = session_->find(cache_key_of({object, piece, key}));
     is_complete = is_complete && pin && (pins.empty() || pin->version() == pins[0].version());
     if (pin) pins.push_back(std::move(*pin));
     if (!is_complete && !pins.empty()) break;
@@ -52,7 +52,7 @@ auto ChunkSource::serve_if_all_cached(const Plan::Object& object, const std::str
     session_->watch_changes();
     return pins.empty() ? Cached::kNothing : Cached::kSome;
   }
-  parallel_for(std::ssize(pins), sharing, [&](std::int64_t begin, std::int64_t end) {
+  parallel_for(std::ssize(pins), loop, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) serve_pinned({object, i, key}, pins[i]);
   });
   return Cached::kServed;
@@ -60,7 +60,7 @@ auto ChunkSource::serve_if_all_cached(const Plan::Object& object, const std::str
 
 bool ChunkSource::serve_cached(const PieceAddress& address) const {
   if (!session_) return false;
-  const std::optional<Pin> pin = session_->find(key_of(address));
+  const std::optional<Pin> pin = session_->find(cache_key_of(address));
   if (!pin || pin->version() != address.version) return false;
   serve_pinned(address, *pin);
   return true;
@@ -80,13 +80,13 @@ void ChunkSource::serve_stored(const PieceAddress& address, CodecInput* encoded)
   address.object.place(address.piece, placement);
   if (encoded == nullptr) {
     trace::count(trace::Counter::kChunksMissing);
-    check_.saw_absent();
+    check_.note_absent();
   }
   std::optional<CodecChain> own;
   const CodecChain& chain =
       encoded != nullptr ? array_.chain(placement.shape, own) : array_.chain();
   if (session_) {
-    std::optional<Pin> pin = session_->find_or_claim(key_of(address), address.version);
+    std::optional<Pin> pin = session_->find_or_claim(cache_key_of(address), address.version);
     if (pin && !pin->must_load()) {
       pin->count_use(placement.piece.chunk_offset);
       return sink_.take_decoded(placement, pin->data());
@@ -100,7 +100,7 @@ void ChunkSource::serve_stored(const PieceAddress& address, CodecInput* encoded)
   sink_.take_encoded(placement, chain, *encoded);
 }
 
-CacheKey ChunkSource::key_of(const PieceAddress& address) const {
+CacheKey ChunkSource::cache_key_of(const PieceAddress& address) const {
   return cache_key(array_, address.key,
                    array_.is_sharded() ? address.object.slot(address.piece) : 0,
                    address.object.chunk(address.piece));
@@ -122,7 +122,8 @@ bool ChunkSource::load(Pin& pin, const Placement& placement, const CodecChain& c
   return true;
 }
 
-// Their size is known only once they are decoded. The characters are kept behind the views.
+// The size of strings is known only once they are decoded. In the cache, the characters follow the
+// views.
 void ChunkSource::load_strings(Pin& pin, const Placement& placement, const CodecChain& chain,
                                CodecInput& encoded) const {
   ChainScratch scratch;

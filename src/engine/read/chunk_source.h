@@ -1,4 +1,4 @@
-// Brings each chunk of one read to its sink, from or by way of the array's cache if it has one.
+// Brings each chunk of one read to its sink, through the array's cache if it has one.
 #pragma once
 
 #include "engine/cache/chunk_cache.h"
@@ -11,7 +11,7 @@ struct PieceAddress {
   const Plan::Object& object;
   std::int64_t piece;
   const std::string& key;
-  // Of the shard that is being read. 0 for a plain chunk.
+  // The version of the shard that is being read, or 0 for a plain chunk.
   std::uint64_t version = 0;
 };
 
@@ -27,8 +27,8 @@ class ChunkSource {
   enum class Cached : std::uint8_t { kNothing, kSome, kServed };
   // Serves all of an object's pieces if the cache has them in one version, and else none.
   Cached serve_if_all_cached(const Plan::Object& object, const std::string& key,
-                             const ParallelOptions& sharing) const;
-  // False if that version of the chunk is not in the cache.
+                             const ParallelOptions& loop) const;
+  // Returns false if that version of the chunk is not in the cache.
   bool serve_cached(const PieceAddress& address) const;
   // `encoded` is null for an absent chunk.
   void serve_stored(const PieceAddress& address, CodecInput* encoded) const;
@@ -36,9 +36,10 @@ class ChunkSource {
  private:
   using Pin = Cache::State::Pin;
 
-  CacheKey key_of(const PieceAddress& address) const;
+  CacheKey cache_key_of(const PieceAddress& address) const;
   void serve_pinned(const PieceAddress& address, const Pin& pin) const;
-  // False if the cache has no room, and the sink has been given nothing.
+  // Decodes the chunk into the cache and serves it. Returns false, having served nothing, if the
+  // cache has no space.
   bool load(Pin& pin, const Placement& placement, const CodecChain& chain,
             CodecInput& encoded) const;
   void load_strings(Pin& pin, const Placement& placement, const CodecChain& chain,

@@ -1,4 +1,4 @@
-// Decoding a chunk, as a profile counts it.
+// Decodes a chunk, and counts that work in the profile.
 #pragma once
 
 #include "codec/chain.h"
@@ -9,10 +9,10 @@ namespace blazarr {
 ByteSpan decode_range(const CodecChain& chain, CodecInput& encoded, ByteRange wanted,
                       std::byte* destination, ChainScratch& scratch);
 
-// The whole chunk, wherever it ends up.
+// Decodes the whole chunk, into whatever memory the chain chooses.
 ByteSpan decode_whole(const CodecChain& chain, CodecInput& encoded, ChainScratch& scratch);
 
-// The whole chunk, in `chunk`.
+// Decodes the whole chunk into `chunk`.
 void decode_into(const CodecChain& chain, CodecInput& encoded, MutableByteSpan chunk,
                  ChainScratch& scratch);
 

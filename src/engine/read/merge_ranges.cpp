@@ -5,9 +5,9 @@
 namespace blazarr {
 namespace {
 
-bool try_to_add(ChunkBatch& batch, const WantedChunk& next, const BatchLimits& limits) {
-  std::optional<ByteRange>& range = batch.range;
-  if (batch.chunks.size() >= limits.chunks || range.has_value() != next.range.has_value()) {
+bool try_to_add(MergedRange& merged, const WantedChunk& next, const MergeLimits& limits) {
+  std::optional<ByteRange>& range = merged.range;
+  if (merged.chunks.size() >= limits.chunks || range.has_value() != next.range.has_value()) {
     return false;
   }
   if (range && next.range) {
@@ -15,24 +15,23 @@ bool try_to_add(ChunkBatch& batch, const WantedChunk& next, const BatchLimits& l
     if (size > limits.bytes || next.range->offset > range->end() + limits.gap) return false;
     range->size = size;
   }
-  batch.chunks = {batch.chunks.data(), batch.chunks.size() + 1};
+  merged.chunks = {merged.chunks.data(), merged.chunks.size() + 1};
   return true;
 }
 
 }  // namespace
 
-std::vector<ChunkBatch> merge_into_batches(std::span<WantedChunk> wanted,
-                                           const BatchLimits& limits) {
+std::vector<MergedRange> merge_ranges(std::span<WantedChunk> wanted, const MergeLimits& limits) {
   std::ranges::sort(wanted, {}, [](const WantedChunk& chunk) {
     return chunk.range ? chunk.range->offset : UINT64_MAX;
   });
-  std::vector<ChunkBatch> batches;
+  std::vector<MergedRange> ranges;
   for (const WantedChunk& chunk : wanted) {
-    if (batches.empty() || !try_to_add(batches.back(), chunk, limits)) {
-      batches.push_back({.chunks = {&chunk, 1}, .range = chunk.range});
+    if (ranges.empty() || !try_to_add(ranges.back(), chunk, limits)) {
+      ranges.push_back({.chunks = {&chunk, 1}, .range = chunk.range});
     }
   }
-  return batches;
+  return ranges;
 }
 
 }  // namespace blazarr

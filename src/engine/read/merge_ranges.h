@@ -1,4 +1,4 @@
-// Which chunks of a shard are fetched with one request.
+// Merges the byte ranges of nearby chunks in a shard, so that one request fetches several.
 #pragma once
 
 #include <optional>
@@ -15,21 +15,20 @@ struct WantedChunk {
   std::int64_t piece = 0;
 };
 
-// Chunks that one thread takes, and the one range that holds them. Nothing if they are absent.
-struct ChunkBatch {
+// Chunks that one thread takes, and the range that holds them all. Absent chunks have no range.
+struct MergedRange {
   std::span<const WantedChunk> chunks;
   std::optional<ByteRange> range;
 };
 
-struct BatchLimits {
+struct MergeLimits {
   std::size_t chunks = SIZE_MAX;
   std::uint64_t bytes = UINT64_MAX;
-  // Between one chunk and the next.
+  // The most unwanted bytes between one chunk and the next.
   std::uint64_t gap = 0;
 };
 
-// Sorts `wanted` by place in the shard, with the absent chunks last, and cuts it into batches.
-std::vector<ChunkBatch> merge_into_batches(std::span<WantedChunk> wanted,
-                                           const BatchLimits& limits);
+// Sorts `wanted` by offset, with the absent chunks last, and merges neighbours within the limits.
+std::vector<MergedRange> merge_ranges(std::span<WantedChunk> wanted, const MergeLimits& limits);
 
 }  // namespace blazarr

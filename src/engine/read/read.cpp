@@ -8,7 +8,8 @@ namespace blazarr {
 namespace {
 
 constexpr std::int64_t kMaxObjectsPerClaim = 128;
-// A chunk's work in bytes decoded, beside its own, and the least work that is worth a thread.
+// Work is measured in bytes decoded. These are the fixed cost of a chunk, and the least work that
+// is worth another thread.
 constexpr std::uint64_t kChunkOverhead = 4 * kKiB;
 constexpr std::uint64_t kLeastWork = 32 * kKiB;
 
@@ -22,7 +23,7 @@ Reader::Reader(const StoredArray& array, const Plan& plan, const ChunkSink& sink
       source_(source),
       scratch_bytes_(sink.scratch_bytes(array.chain(), plan)) {}
 
-ParallelOptions Reader::sharing(std::int64_t chunks_per_item) const {
+ParallelOptions Reader::chunk_loop(std::int64_t chunks_per_item) const {
   const std::uint64_t item_work = saturating_multiply(
       array_.chain().decoded_format().max_size + kChunkOverhead, chunks_per_item);
   return {.min_grain = static_cast<std::int64_t>(ceil_divide(kLeastWork, item_work)),
@@ -30,8 +31,8 @@ ParallelOptions Reader::sharing(std::int64_t chunks_per_item) const {
           .calling_thread_only = array_.chain().needs_calling_thread()};
 }
 
-ParallelOptions Reader::sharing_objects() const {
-  ParallelOptions options = sharing(plan_.piece_count() / plan_.object_count());
+ParallelOptions Reader::object_loop() const {
+  ParallelOptions options = chunk_loop(plan_.piece_count() / plan_.object_count());
   options.max_grain = array_.is_sharded() ? 1 : kMaxObjectsPerClaim;
   return options;
 }
@@ -40,7 +41,7 @@ auto Reader::begin_shard(const Plan::Object& object, const std::string& key,
                          const OpenShard* open) const -> Shard {
   constexpr std::uint64_t kAbsent = UINT64_MAX;
   if (open == nullptr) return {object, key, nullptr, kAbsent};
-  source_.check().saw(*open->snapshot, key);
+  source_.check().note_object(*open->snapshot, key);
   if (!source_.has_cache()) return {object, key, open, 0};
   const std::uint64_t version = open->snapshot->version();
   return {object, key, open, version != 0 ? version : unique_number()};
@@ -51,7 +52,7 @@ std::vector<WantedChunk> Reader::serve_cached(const Shard& shard) const {
   std::vector<WantedChunk> wanted(shard.object.piece_count());
   for (std::int64_t piece = 0; piece < std::ssize(wanted); ++piece) wanted[piece].piece = piece;
   if (!source_.has_cache()) return wanted;
-  parallel_for(std::ssize(wanted), sharing(1), [&](std::int64_t begin, std::int64_t end) {
+  parallel_for(std::ssize(wanted), chunk_loop(1), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
       if (source_.serve_cached(shard.address(i))) wanted[i].piece = kServed;
     }
@@ -85,7 +86,7 @@ void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, Cac
   if (plan.object_count() == 0) return;
   const ChunkSource source(array, plan, sink, use);
   try {
-    (array.io().fetches_ahead() ? read_remote : read_local)(array, plan, sink, source);
+    (array.io().fetches_ahead() ? read_fetching_ahead : read_on_demand)(array, plan, sink, source);
   } catch (const CorruptChunkError&) {
     array.freshness().check(&plan);  // the chunk may be another array's
     throw;
@@ -93,7 +94,7 @@ void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, Cac
   try {
     source.check().finish();
   } catch (const StoreError&) {
-    // It was replaced while chunks went into the cache.
+    // The array was replaced while chunks went into the cache.
     if (source.has_cache()) array.cache()->forget_folder(array.identity());
     throw;
   }

@@ -11,7 +11,8 @@
 namespace blazarr {
 namespace {
 
-// Unlike a folder's, a server's new versions need not mean that any writer is getting on.
+// Retries are limited here: unlike a file's, a server's new version need not mean that any writer
+// is making progress.
 void retry_on_change(FunctionRef<void()> read) {
   constexpr int kMostAttempts = 50;
   int attempts = 0;
@@ -24,9 +25,9 @@ void retry_on_change(FunctionRef<void()> read) {
   });
 }
 
-constexpr BatchLimits kOneRequest = {.gap = UINT64_MAX / 2};
+constexpr MergeLimits kOneRequest = {.gap = UINT64_MAX / 2};
 
-class RemoteReader : Reader {
+class FetchAheadReader : Reader {
  public:
   using Reader::Reader;
 
@@ -34,12 +35,12 @@ class RemoteReader : Reader {
     const bool cached = source_.has_cache();
     const std::vector<Miss> misses = cached ? serve_cached_objects() : std::vector<Miss>();
     const std::int64_t count = cached ? std::ssize(misses) : plan_.object_count();
-    const std::int64_t looks = count > 0 && source_.check().always_looks() ? 1 : 0;
-    ParallelOptions options = waiting();
+    const std::int64_t rereads = count > 0 && source_.check().always_rereads() ? 1 : 0;
+    ParallelOptions options = io_loop();
     options.bytes_per_thread = 2 * array_.index_bytes();
-    parallel_for(looks + count, options, [&](std::int64_t i, std::int64_t) {
-      if (i < looks) return source_.check().check_once();
-      read_object(cached ? misses[i - looks] : Miss{.object = i - looks});
+    parallel_for(rereads + count, options, [&](std::int64_t i, std::int64_t) {
+      if (i < rereads) return source_.check().check_once();
+      read_object(cached ? misses[i - rereads] : Miss{.object = i - rereads});
     });
   }
 
@@ -52,11 +53,11 @@ class RemoteReader : Reader {
     Cached cached = Cached::kNothing;
   };
 
-  ParallelOptions waiting() const {
+  ParallelOptions io_loop() const {
     return array_.io().loop({.calling_thread_only = array_.chain().needs_calling_thread()});
   }
 
-  // Room for bytes on their way, and for decoding them.
+  // Reserves memory for the bytes of a request, and for decoding them.
   Reservation reserve_transfer(std::uint64_t bytes) const {
     return Reservation::wait_for_transfer(saturating_add(bytes, scratch_bytes_));
   }
@@ -68,14 +69,14 @@ class RemoteReader : Reader {
            scratch_bytes_ < size && !source_.has_cache();
   }
 
-  // On the CPU pool, so that a read which the cache answers wakes no waiter.
+  // This runs on the CPU pool, so that a read which the cache answers wakes no I/O thread.
   std::vector<Miss> serve_cached_objects() const {
     std::vector<Miss> misses(plan_.object_count());
-    parallel_for(std::ssize(misses), sharing_objects(), [&](std::int64_t begin, std::int64_t end) {
+    parallel_for(std::ssize(misses), object_loop(), [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t i = begin; i < end; ++i) {
         const Plan::Object object = plan_.object(i);
         const std::string key = array_.key(object.position());
-        const auto serve = [&] { return source_.serve_if_all_cached(object, key, sharing(1)); };
+        const auto serve = [&] { return source_.serve_if_all_cached(object, key, chunk_loop(1)); };
         misses[i] = {.object = i, .cached = array_.at_key(key, serve)};
       }
     });
@@ -89,10 +90,10 @@ class RemoteReader : Reader {
     const std::string key = array_.key(object.position());
     array_.at_key(key, [&] {
       // Another read may have loaded it while this one waited for a thread.
-      if (source_.serve_if_all_cached(object, key, sharing(1)) == Cached::kServed) return;
+      if (source_.serve_if_all_cached(object, key, chunk_loop(1)) == Cached::kServed) return;
       if (!array_.is_sharded()) return read_plain_chunk({object, 0, key});
       if (miss.cached == Cached::kNothing && try_whole_shard(object, key)) return;
-      if (try_kept_shard(object, key)) return;
+      if (try_cached_index(object, key)) return;
       retry_on_change([&] {
         const std::shared_ptr open = open_shard(array_, object.position(), key);
         const Shard shard = begin_shard(object, key, open.get());
@@ -107,12 +108,12 @@ class RemoteReader : Reader {
         whole ? reserve_transfer(array_.chain().usual_stored_size()) : Reservation();
     retry_on_change([&] {
       const std::shared_ptr snapshot =
-          whole ? array_.store().open_for(address.key, whole_chunk(array_.chain()))
+          whole ? array_.store().open_for(address.key, first_read_of_chunk(array_.chain()))
                 : array_.store().open(address.key);
       if (snapshot == nullptr) {
         serve_absent_object(address);
       } else {
-        source_.check().saw(*snapshot, address.key);
+        source_.check().note_object(*snapshot, address.key);
         SnapshotInput input(*snapshot);
         read_chunk(address, input);
       }
@@ -126,7 +127,7 @@ class RemoteReader : Reader {
     source_.serve_stored(address, &input);
   }
 
-  // One request instead of two or more, if all of the shard is wanted and the budget holds it.
+  // Fetches the shard with one request, if all of it is wanted and it fits in the budget.
   bool try_whole_shard(const Plan::Object& object, const std::string& key) const {
     std::optional<ShardFormat> own;
     const ShardFormat& format = array_.shard_format(object.position(), own);
@@ -156,27 +157,28 @@ class RemoteReader : Reader {
     const Shard shard = begin_shard(object, key, &open);
     std::vector<WantedChunk> wanted = serve_cached(shard);
     locate(shard, wanted);
-    for (const ChunkBatch& batch : merge_into_batches(wanted, {.gap = whole.size()})) {
-      if (batch.range) {
-        decode(shard, batch.chunks, whole.all(), 0);
+    for (const MergedRange& merged : merge_ranges(wanted, {.gap = whole.size()})) {
+      if (merged.range) {
+        decode(shard, merged.chunks, whole.all(), 0);
       } else {
-        read_batch(shard, batch);
+        read_range(shard, merged);
       }
     }
     return true;
   }
 
-  // Where it can, it lets the request for a chunk tell whether the index is still current.
-  bool try_kept_shard(const Plan::Object& object, const std::string& key) const {
-    const std::shared_ptr kept = kept_shard(array_, key);
-    if (kept == nullptr || kept->snapshot == nullptr) return false;
-    const Shard shard = begin_shard(object, key, kept.get());
+  // Reads by the shard's cached index, and returns false if there is none or it is stale. Where the
+  // store allows, the request for a chunk doubles as the check that the index is current.
+  bool try_cached_index(const Plan::Object& object, const std::string& key) const {
+    const std::shared_ptr cached = cached_shard(array_, key);
+    if (cached == nullptr || cached->snapshot == nullptr) return false;
+    const Shard shard = begin_shard(object, key, cached.get());
     std::vector<WantedChunk> wanted = serve_cached(shard);
-    const bool on_trust = kept->snapshot->reads_only_while_current() &&
-                          std::ranges::any_of(wanted, [&](const WantedChunk& chunk) {
-                            return !kept->index->is_empty(object.slot(chunk.piece));
-                          });
-    if (!on_trust && !kept->snapshot->is_current()) return false;
+    const bool is_checked_by_read = cached->snapshot->reads_only_while_current() &&
+                                    std::ranges::any_of(wanted, [&](const WantedChunk& chunk) {
+                                      return !cached->index->is_empty(object.slot(chunk.piece));
+                                    });
+    if (!is_checked_by_read && !cached->snapshot->is_current()) return false;
     try {
       read_by_index(shard, std::move(wanted));
       return true;
@@ -199,8 +201,9 @@ class RemoteReader : Reader {
     }
   }
 
-  // In a store without versions, the index stands for one. That of chunks which all have one size,
-  // as uncompressed ones do, is the same in every version, so only one request is sure to get one.
+  // Whether a change to the shard between two requests could go unnoticed. A store without versions
+  // tells them apart by the index. If all chunks have one size, as uncompressed chunks do, every
+  // version has the same index, so only a single request is sure to read a single version.
   static bool hides_changes(const Shard& shard, std::span<const WantedChunk> wanted) {
     if (shard.open == nullptr || shard.open->snapshot->version() != 0 ||
         !shard.open->snapshot->reads_only_while_current()) {
@@ -215,33 +218,34 @@ class RemoteReader : Reader {
 
   void read_chunks(const Shard& shard, std::span<WantedChunk> wanted) const {
     locate(shard, wanted);
-    const BatchLimits usual = {
+    const MergeLimits usual = {
         .bytes = std::min(array_.io().request_bytes(), setting::memory() / 4),
         .gap = array_.io().gap_bytes()};
-    const std::vector<ChunkBatch> batches =
-        merge_into_batches(wanted, hides_changes(shard, wanted) ? kOneRequest : usual);
-    // An index that was taken on trust says nothing of absent chunks until a request has passed.
-    const bool some_absent = !batches.back().range;
-    parallel_for(std::ssize(batches) - (some_absent ? 1 : 0), waiting(),
-                 [&](std::int64_t i, std::int64_t) { read_batch(shard, batches[i]); });
-    if (some_absent) read_batch(shard, batches.back());
+    const std::vector<MergedRange> ranges =
+        merge_ranges(wanted, hides_changes(shard, wanted) ? kOneRequest : usual);
+    // A cached index cannot be trusted about absent chunks until a request has confirmed it.
+    const bool some_absent = !ranges.back().range;
+    parallel_for(std::ssize(ranges) - (some_absent ? 1 : 0), io_loop(),
+                 [&](std::int64_t i, std::int64_t) { read_range(shard, ranges[i]); });
+    if (some_absent) read_range(shard, ranges.back());
   }
 
-  void read_batch(const Shard& shard, const ChunkBatch& batch) const {
-    // These stay with the waiter: a request may check that the array is still there.
-    if (!batch.range) return serve_fetched(shard, batch.chunks, {}, 0);
-    const bool alone = batch.chunks.size() == 1;
+  void read_range(const Shard& shard, const MergedRange& merged) const {
+    // Absent chunks are served on the I/O thread, since checking that the array still exists may
+    // take a request.
+    if (!merged.range) return serve_fetched(shard, merged.chunks, {}, 0);
+    const bool alone = merged.chunks.size() == 1;
     const Reservation transfer =
-        alone && sink_fetches() ? Reservation() : reserve_transfer(batch.range->size);
-    SnapshotInput stored(*shard.open->snapshot, *batch.range);
-    if (alone) return read_chunk(shard.address(batch.chunks[0].piece), stored);
-    decode(shard, batch.chunks, stored.all(), batch.range->offset);
+        alone && sink_fetches() ? Reservation() : reserve_transfer(merged.range->size);
+    SnapshotInput stored(*shard.open->snapshot, *merged.range);
+    if (alone) return read_chunk(shard.address(merged.chunks[0].piece), stored);
+    decode(shard, merged.chunks, stored.all(), merged.range->offset);
   }
 
   void decode(const Shard& shard, std::span<const WantedChunk> chunks, ByteSpan bytes,
               std::uint64_t offset) const {
     const CpuTurn turn;
-    parallel_for(std::ssize(chunks), sharing(1), [&](std::int64_t begin, std::int64_t end) {
+    parallel_for(std::ssize(chunks), chunk_loop(1), [&](std::int64_t begin, std::int64_t end) {
       serve_fetched(shard, chunks.subspan(begin, end - begin), bytes, offset);
     });
   }
@@ -249,9 +253,9 @@ class RemoteReader : Reader {
 
 }  // namespace
 
-void read_remote(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
-                 const ChunkSource& source) {
-  RemoteReader(array, plan, sink, source).run();
+void read_fetching_ahead(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+                         const ChunkSource& source) {
+  FetchAheadReader(array, plan, sink, source).run();
 }
 
 }  // namespace blazarr

@@ -11,24 +11,23 @@ namespace blazarr {
 namespace {
 
 // Neighbours in a shard are fetched together up to this size, across gaps of up to this size.
-constexpr std::uint64_t kMaxBatch = 128 * kKiB;
+constexpr std::uint64_t kMaxMergedBytes = 128 * kKiB;
 constexpr std::uint64_t kMaxGap = 4 * kKiB;
 // Up to this size, a disk takes little longer for a whole chunk than for a part.
 constexpr std::uint64_t kAlwaysReadAhead = 512 * kKiB;
 
-class LocalReader : Reader {
+class OnDemandReader : Reader {
  public:
   using Reader::Reader;
 
   void run() const {
     const auto ask = [this](std::int64_t number) { expect_plain_chunk(plan_.object(number)); };
     ReadAhead ahead(plan_.object_count(), array_.chain().decoded_format().max_size, ask);
-    parallel_for(plan_.object_count(), sharing_objects(),
-                 [&](std::int64_t begin, std::int64_t end) {
-                   const trace::Span span(trace::Stage::kFetch);
-                   if (!array_.is_sharded()) return read_plain_chunks(begin, end, ahead);
-                   for (std::int64_t i = begin; i < end; ++i) read_shard(plan_.object(i));
-                 });
+    parallel_for(plan_.object_count(), object_loop(), [&](std::int64_t begin, std::int64_t end) {
+      const trace::Span span(trace::Stage::kFetch);
+      if (!array_.is_sharded()) return read_plain_chunks(begin, end, ahead);
+      for (std::int64_t i = begin; i < end; ++i) read_shard(plan_.object(i));
+    });
   }
 
  private:
@@ -62,7 +61,7 @@ class LocalReader : Reader {
       if (snapshot == nullptr) {
         serve_absent_object(address);
       } else {
-        source_.check().saw(*snapshot, address.key);
+        source_.check().note_object(*snapshot, address.key);
         SnapshotInput input(*snapshot);
         source_.serve_stored(address, &input);
       }
@@ -73,10 +72,10 @@ class LocalReader : Reader {
   void read_shard(const Plan::Object& object) const {
     const std::string key = array_.key(object.position());
     array_.at_key(key, [&] {
-      if (source_.serve_if_all_cached(object, key, sharing(1)) == ChunkSource::Cached::kServed) {
+      if (source_.serve_if_all_cached(object, key, chunk_loop(1)) == ChunkSource::Cached::kServed) {
         return;
       }
-      std::shared_ptr shard = kept_shard(array_, key);
+      std::shared_ptr shard = cached_shard(array_, key);
       if (shard && !(shard->snapshot && shard->snapshot->is_current())) shard = nullptr;
       retry_on_conflict([&] {
         const std::shared_ptr used =
@@ -91,22 +90,23 @@ class LocalReader : Reader {
     std::vector<WantedChunk> wanted = serve_cached(shard);
     if (wanted.empty()) return;
     locate(shard, wanted);
-    const std::vector<ChunkBatch> batches =
-        merge_into_batches(wanted, {.chunks = longest_batch(), .bytes = kMaxBatch, .gap = kMaxGap});
-    const auto count = std::ssize(batches);
-    const auto ask = [&](std::int64_t number) { expect_batch(shard, batches[number]); };
-    ReadAhead ahead(count, batches[0].range.value_or(ByteRange()).size, ask);
-    parallel_for(count, sharing(std::ssize(wanted) / count),
+    const std::vector<MergedRange> ranges = merge_ranges(
+        wanted, {.chunks = most_chunks_per_range(), .bytes = kMaxMergedBytes, .gap = kMaxGap});
+    const auto count = std::ssize(ranges);
+    const auto ask = [&](std::int64_t number) { expect_range(shard, ranges[number]); };
+    ReadAhead ahead(count, ranges[0].range.value_or(ByteRange()).size, ask);
+    parallel_for(count, chunk_loop(std::ssize(wanted) / count),
                  [&](std::int64_t begin, std::int64_t end) {
                    ReadAhead::Position position(ahead);
                    for (std::int64_t i = begin; i < end; ++i) {
                      position.move_to(i);
-                     read_batch(shard, batches[i]);
+                     read_range(shard, ranges[i]);
                    }
                  });
   }
 
-  // Of a large chunk, the codecs may fetch only what is wanted.
+  // The codecs may fetch only the wanted part of a large chunk, so it is read ahead only if most of
+  // it is wanted.
   bool is_worth_reading_ahead(const Plan::Object& object, std::int64_t piece,
                               std::uint64_t stored_size) const {
     if (stored_size <= kAlwaysReadAhead) return true;
@@ -125,35 +125,35 @@ class LocalReader : Reader {
     }
   }
 
-  void expect_batch(const Shard& shard, const ChunkBatch& batch) const {
-    if (batch.range &&
-        is_worth_reading_ahead(shard.object, batch.chunks[0].piece, batch.range->size)) {
-      expect(*shard.open->snapshot, *batch.range);
+  void expect_range(const Shard& shard, const MergedRange& merged) const {
+    if (merged.range &&
+        is_worth_reading_ahead(shard.object, merged.chunks[0].piece, merged.range->size)) {
+      expect(*shard.open->snapshot, *merged.range);
     }
   }
 
-  // Short enough to leave every thread several.
-  std::size_t longest_batch() const {
+  // Few enough that every thread gets several ranges.
+  std::size_t most_chunks_per_range() const {
     if (sink_.fetches_in_place()) return 1;
     const std::int64_t fair = plan_.piece_count() / (8 * std::int64_t{setting::threads()});
-    return std::max(fair, sharing(1).min_grain - 1);
+    return std::max(fair, chunk_loop(1).min_grain - 1);
   }
 
-  void read_batch(const Shard& shard, const ChunkBatch& batch) const {
-    if (!batch.range) return serve_fetched(shard, batch.chunks, {}, 0);
-    SnapshotInput stored(*shard.open->snapshot, *batch.range);
-    if (batch.chunks.size() > 1) {
-      return serve_fetched(shard, batch.chunks, stored.all(), batch.range->offset);
+  void read_range(const Shard& shard, const MergedRange& merged) const {
+    if (!merged.range) return serve_fetched(shard, merged.chunks, {}, 0);
+    SnapshotInput stored(*shard.open->snapshot, *merged.range);
+    if (merged.chunks.size() > 1) {
+      return serve_fetched(shard, merged.chunks, stored.all(), merged.range->offset);
     }
-    source_.serve_stored(shard.address(batch.chunks[0].piece), &stored);
+    source_.serve_stored(shard.address(merged.chunks[0].piece), &stored);
   }
 };
 
 }  // namespace
 
-void read_local(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
-                const ChunkSource& source) {
-  LocalReader(array, plan, sink, source).run();
+void read_on_demand(const StoredArray& array, const Plan& plan, const ChunkSink& sink,
+                    const ChunkSource& source) {
+  OnDemandReader(array, plan, sink, source).run();
 }
 
 }  // namespace blazarr

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
-#include "engine/first_read.h"
 #include "engine/read/decode.h"
 #include "kernel/copy.h"
 #include "os/memory.h"
@@ -14,29 +13,32 @@
 namespace blazarr {
 namespace {
 
-// Of an uncompressed chunk: what one thread reads straight into place, what it reads into scratch
-// that should stay in its cache, and the gap that is cheaper to skip than to read.
+// How an uncompressed chunk is cut into requests: the size of a part that is read straight into
+// place, the size of one that is read into scratch memory, and the gap that is cheaper to skip than
+// to read.
 struct PartSizes {
   std::uint64_t direct;
   std::uint64_t scratch;
   std::uint64_t skipped_gap;
 };
 
-// Bytes that come without waiting are copied on at once, so their scratch fits the CPU's cache.
-constexpr PartSizes kLocalParts = {4 * kMiB, 256 * kKiB, 16 * kKiB};
+// Bytes that are read on demand are copied out at once, so their scratch should fit the CPU's
+// cache.
+constexpr PartSizes kOnDemandParts = {4 * kMiB, 256 * kKiB, 16 * kKiB};
 
 PartSizes part_sizes(const IoScheduler& io) {
-  if (!io.fetches_ahead()) return kLocalParts;
+  if (!io.fetches_ahead()) return kOnDemandParts;
   return {io.request_bytes() / 2, io.request_bytes() / 2, io.gap_bytes()};
 }
 
-// Each part of a list that is in no order would span as much of the chunk as the whole.
+// Whether the outermost axis is an unsorted list. Each part of such a piece would span as much of
+// the chunk as the whole piece.
 bool starts_unordered(const Piece& piece) {
   return !piece.is_contiguous() && piece.axes[0].is_listed() &&
          !std::ranges::is_sorted(std::span(piece.axes[0].chunk_offsets, piece.axes[0].count));
 }
 
-// `lists` holds the new outermost lists.
+// Sorts the outermost axis by offset in the chunk. The result points into `lists`.
 Piece in_chunk_order(Piece piece, std::vector<std::int64_t>& lists) {
   PieceAxis& outer = piece.axes[0];
   std::vector<std::pair<std::int64_t, std::int64_t>> pairs(outer.count);
@@ -63,7 +65,7 @@ std::int64_t parts_to_fetch(const Piece& piece, const PartSizes& sizes) {
 }
 
 // While one thread decodes into fresh memory, another takes the page faults ahead of it.
-void populate_meanwhile(MutableByteSpan memory, FunctionRef<void()> decode) {
+void prefault_during(MutableByteSpan memory, FunctionRef<void()> decode) {
   std::atomic<bool> decoded = false;
   parallel_for(2, {}, [&](std::int64_t task, std::int64_t) {
     if (task == 0) {
@@ -91,7 +93,7 @@ bool Scatter::fetches_in_place() const {
 std::uint64_t Scatter::scratch_bytes(const CodecChain& chain, const Plan& plan) const {
   if (!chain.is_uncompressed()) return chain.scratch_bytes();
   const std::uint64_t chunk = chain.decoded_format().max_size;
-  return std::min(chunk, plan.has_points() ? kLocalParts.direct : 2 * kLocalParts.scratch);
+  return std::min(chunk, plan.has_points() ? kOnDemandParts.direct : 2 * kOnDemandParts.scratch);
 }
 
 void Scatter::take_decoded(const Placement& placement, const std::byte* chunk) const {
@@ -115,8 +117,8 @@ void Scatter::take_encoded(const Placement& placement, const CodecChain& chain,
   if (chain.is_uncompressed()) return read_uncompressed(chain, encoded, piece);
   if (piece.is_contiguous() && piece.run >= std::int64_t{4 * kHugePage} && has_idle_threads() &&
       !chain.needs_calling_thread()) {
-    return populate_meanwhile({out_ + piece.user_offset, static_cast<std::size_t>(piece.run)},
-                              [&] { decode(chain, encoded, piece); });
+    return prefault_during({out_ + piece.user_offset, static_cast<std::size_t>(piece.run)},
+                           [&] { decode(chain, encoded, piece); });
   }
   decode(chain, encoded, piece);
 }

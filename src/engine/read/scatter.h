@@ -1,3 +1,4 @@
+// The sink of an ordinary read.
 #pragma once
 
 #include "blazarr/array.h"

@@ -24,14 +24,16 @@ struct Entry {
   std::uint64_t bytes() const { return shard ? shard->index->slot_count() * sizeof(ByteRange) : 0; }
 };
 
-// The most recently used first.
+// The most recently used entry comes first. A `LeafLock` on the set guards its entries.
 using Set = std::array<Entry, kWays>;
 
-// One table for all arrays, since descriptors are the process's. It takes an eighth of those that
-// the process may have, and of the memory budget.
-class Table {
+// One set-associative cache serves all arrays, since file descriptors are limited by process. It
+// takes at most an eighth of the descriptors, and an eighth of the memory budget.
+class ShardIndexCache {
  public:
-  Table() { sets_.resize(std::clamp<std::size_t>(open_file_limit() / 8 / kWays, 1, kMaxSets)); }
+  ShardIndexCache() {
+    sets_.resize(std::clamp<std::size_t>(open_file_limit() / 8 / kWays, 1, kMaxSets));
+  }
 
   std::shared_ptr<const OpenShard> find(const StoredArray& array, const std::string& key) {
     Set& set = set_of(array, key);
@@ -42,11 +44,11 @@ class Table {
     return set.front().shard;
   }
 
-  // With a null `shard`, it only drops what was kept.
+  // With a null `shard`, this only drops the old entry.
   void replace(const StoredArray& array, const std::string& key,
                std::shared_ptr<const OpenShard> shard) {
     Entry other = {.array = &array, .key = key, .shard = std::move(shard)};
-    if (!make_room(other.bytes())) other = {};
+    if (!make_space(other.bytes())) other = {};
     Set& set = set_of(array, key);
     const LeafLock lock(&set);
     Entry* entry = position(set, array, key);
@@ -84,7 +86,7 @@ class Table {
                                 [&](const Entry& e) { return e.array == &array && e.key == key; });
   }
 
-  bool make_room(std::uint64_t bytes) {
+  bool make_space(std::uint64_t bytes) {
     const std::uint64_t limit = setting::memory() / 8;
     if (bytes > limit) return false;
     for (std::size_t i = 0; i < sets_.size() && bytes_ + bytes > limit; ++i) {
@@ -105,17 +107,18 @@ ShardIndex read_shard_index(const ShardFormat& format, const Snapshot& shard) {
   return format.decode_index(encoded, shard.size());
 }
 
-std::shared_ptr<const OpenShard> kept_shard(const StoredArray& array, const std::string& key) {
-  return per_process<Table>().find(array, key);
+std::shared_ptr<const OpenShard> cached_shard(const StoredArray& array, const std::string& key) {
+  return per_process<ShardIndexCache>().find(array, key);
 }
 
 std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView object,
                                             const std::string& key) {
-  const std::shared_ptr<const OpenShard> before = kept_shard(array, key);
+  const std::shared_ptr<const OpenShard> before = cached_shard(array, key);
   forget_shard(array, key);
   std::optional<ShardFormat> own;
   const ShardFormat& format = array.shard_format(object, own);
-  std::shared_ptr<const Snapshot> snapshot = array.store().open_for(key, from_index(format));
+  std::shared_ptr<const Snapshot> snapshot =
+      array.store().open_for(key, first_read_of_shard(format));
   if (snapshot == nullptr) {
     trace::count(trace::Counter::kRequests);
     return nullptr;
@@ -130,7 +133,7 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
                              : std::make_shared<ShardIndex>(read_shard_index(format, *snapshot)),
                 .version = version});
   if (keep) {
-    per_process<Table>().replace(
+    per_process<ShardIndexCache>().replace(
         array, key,
         snapshot->may_be_kept()
             ? shard
@@ -140,13 +143,13 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
 }
 
 void forget_shard(const StoredArray& array, const std::string& key) {
-  per_process<Table>().replace(array, key, nullptr);
+  per_process<ShardIndexCache>().replace(array, key, nullptr);
 }
 
 void forget_shards(const StoredArray& array) {
-  auto& table = per_process<Table>();
-  for (Set& set : table.sets())
-    table.drop_if(set, [&](const Entry& e) { return e.array == &array; });
+  auto& cache = per_process<ShardIndexCache>();
+  for (Set& set : cache.sets())
+    cache.drop_if(set, [&](const Entry& e) { return e.array == &array; });
 }
 
 }  // namespace blazarr

@@ -27,8 +27,8 @@ std::optional<ByteSpan> ChunkBuilder::encode_whole(const Piece& piece, const std
   return encode();
 }
 
-// An edge chunk is merged even if it is covered up to the array's shape: this handle's shape may
-// be stale, and what lies past it another writer's.
+// An edge chunk is merged even if it is covered up to the array's shape: this handle's shape may be
+// stale, and what lies past it may be another writer's.
 bool ChunkBuilder::load(ObjectEdit::OldChunk old, Coverage covered) {
   chunk_ = scratch_.elements.reserve(size());
   if (covered == Coverage::kWhole) return true;

@@ -6,8 +6,8 @@
 
 namespace blazarr {
 
-// Either `encode_whole`, or else `load` or `clear`, then `add` for each piece, then `encode`.
-// The encoders give nothing for a chunk that is to be left out.
+// Call either `encode_whole` alone, or `load` (and `clear` if it fails), `add` for each piece, and
+// `encode`. Both encoders return nothing for a chunk that is to be left out.
 class ChunkBuilder {
  public:
   ChunkBuilder(const StoredArray& array, DimsView chunk_shape, const WriteOptions& options,
@@ -15,16 +15,16 @@ class ChunkBuilder {
   ChunkBuilder(const ChunkBuilder&) = delete;
   ChunkBuilder& operator=(const ChunkBuilder&) = delete;
 
-  // Of the decoded chunk, in bytes.
+  // The size of the decoded chunk, in bytes.
   std::size_t size() const { return chain_.decoded_format().max_size; }
 
   // `piece` covers the chunk.
   std::optional<ByteSpan> encode_whole(const Piece& piece, const std::byte* values);
 
-  // Starts from what must be kept of the old chunk, given how much the pieces cover. False if
-  // there is no old chunk to keep it from.
+  // Starts from the old chunk, unless the pieces cover all of it. Returns false if the old chunk is
+  // absent, or is damaged and `covered` replaces all of it that is within the array's shape.
   [[nodiscard]] bool load(ObjectEdit::OldChunk old, Coverage covered);
-  // After a `load` that gave false: starts from the fill value.
+  // Starts from the fill value, after `load` has returned false.
   void clear();
   void add(const Piece& piece, const std::byte* values);
   std::optional<ByteSpan> encode() { return encode(chunk_); }
@@ -39,7 +39,7 @@ class ChunkBuilder {
   bool omit_empty_;
   EncodeScratch& scratch_;
   MutableByteSpan chunk_;
-  // By element, whether the caller gave it. Kept only if the chain can lose values.
+  // For each element, whether the caller wrote it. It is tracked only if the chain can lose values.
   std::vector<bool> written_;
 };
 

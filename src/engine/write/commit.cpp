@@ -1,13 +1,12 @@
 #include "engine/write/commit.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <map>
-#include <mutex>
 #include <thread>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
+#include "base/mutex.h"
 #include "engine/cache/invalidation.h"
 #include "engine/first_read.h"
 #include "engine/read/shard_index_cache.h"
@@ -20,7 +19,8 @@ namespace {
 
 // About how much of a shard one thread prepares before it appends.
 constexpr std::uint64_t kBlockBytes = 512 * kKiB;
-// Enough to keep threads in different folders, where they do not contend in the kernel.
+// A thread claims this many objects at once, so that threads write to different folders and do not
+// contend in the kernel.
 constexpr std::int64_t kMaxObjectsPerClaim = 256;
 
 // How much of a shard's untouched chunks is fetched at once.
@@ -55,7 +55,7 @@ bool commit_plain_chunk(const StoredArray& array, DimsView object, Transaction& 
   std::shared_ptr<const Snapshot> snapshot;
   std::optional<SnapshotInput> input;
   const auto old = [&]() -> CodecInput* {
-    snapshot = transaction.current_for(whole_chunk(array.chain()));
+    snapshot = transaction.current_for(first_read_of_chunk(array.chain()));
     if (snapshot == nullptr) return nullptr;
     input.emplace(*snapshot);
     if (array.io().fetches_ahead()) fetch_ahead(array.chain(), *input);
@@ -70,11 +70,11 @@ bool commit_plain_chunk(const StoredArray& array, DimsView object, Transaction& 
   return transaction.commit();
 }
 
-// Lets numbered blocks take their turns in order. Only the thread whose turn has come is woken.
-class Turns {
+// Makes the blocks of a shard append in order. Only the thread whose block is next is woken.
+class AppendOrder {
  public:
   void wait_for(std::int64_t block) {
-    // An append is over about as soon as a sleeping thread can be woken.
+    // An append takes about as long as waking a thread, so the next block's thread spins first.
     constexpr std::chrono::microseconds kUsualTurn(300);
     if (next_ + 1 == block) {
       const auto end = std::chrono::steady_clock::now() + kUsualTurn;
@@ -82,26 +82,25 @@ class Turns {
     }
     while (next_ != block) {
       checkpoint();
-      std::unique_lock lock(mutex_);
-      std::condition_variable& called = waiting_[block];
-      called.wait_for(lock, kCheckpointInterval, [&] { return next_ == block; });
+      const MutexLock lock(mutex_);
+      waiting_[block].wait_for(mutex_, kCheckpointInterval, [&] { return next_ == block; });
       waiting_.erase(block);
     }
   }
 
   void pass() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto next = waiting_.find(++next_);
     if (next != waiting_.end()) next->second.notify_one();
   }
 
  private:
-  std::mutex mutex_;
-  std::map<std::int64_t, std::condition_variable> waiting_;
+  Mutex mutex_;
+  std::map<std::int64_t, CondVar> waiting_ GUARDED_BY(mutex_);
   std::atomic<std::int64_t> next_ = 0;
 };
 
-// The chunks of the shard that is being replaced, one at a time.
+// Gives the chunks of the shard that is being replaced, one at a time.
 class OldChunks {
  public:
   OldChunks(const StoredArray& array, const Snapshot& shard) : array_(array), shard_(shard) {}
@@ -144,7 +143,7 @@ class ShardWriter {
     if (edit_.coverage() != Coverage::kWhole) open_old_shard();
     list_chunks(targets);
     const std::vector<std::span<Chunk>> blocks = cut_into_blocks();
-    // Blocks are appended in order, so more waits than cores gain little.
+    // Blocks are appended in order, so more I/O threads than cores gain little.
     const int io_concurrency =
         std::min(array_.io().requests_at_once(), std::max(setting::threads(), 4));
     parallel_for(std::ssize(blocks),
@@ -153,9 +152,9 @@ class ShardWriter {
     if (size_ == 0 && transaction_.erases_safely()) return transaction_.commit_erase();
     ChainScratch scratch;
     const ByteSpan index = format_.encode_index(index_, scratch);
-    const bool has_room = format_.index_first() && size_ > 0;
-    trace::count(trace::Counter::kBytesWritten, size_ + (has_room ? 0 : index.size()));
-    if (has_room) {
+    const bool has_placeholder = format_.index_first() && size_ > 0;
+    trace::count(trace::Counter::kBytesWritten, size_ + (has_placeholder ? 0 : index.size()));
+    if (has_placeholder) {
       transaction_.rewrite_start(index);
     } else {
       transaction_.append(index);
@@ -171,11 +170,11 @@ class ShardWriter {
     std::int64_t slot = 0;
     std::int64_t number = kKept;
     ByteRange old = {};
-    // Once it is prepared: nothing if it is left out.
+    // Its encoded size, once that is known. It stays empty if the chunk is left out.
     std::optional<std::uint64_t> size = {};
   };
 
-  // Damage is passed over if the edit replaces all that could have been read there.
+  // Runs `read`, and ignores damage if the edit replaces all that is within the array's shape.
   void unless_replaced(FunctionRef<void()> read) const {
     try {
       read();
@@ -185,7 +184,7 @@ class ShardWriter {
   }
 
   void open_old_shard() {
-    old_ = transaction_.current_for(from_index(format_, kept_block_bytes(array_)));
+    old_ = transaction_.current_for(first_read_of_shard(format_, kept_block_bytes(array_)));
     if (old_ != nullptr) unless_replaced([&] { old_index_ = read_shard_index(format_, *old_); });
   }
 
@@ -208,7 +207,7 @@ class ShardWriter {
     keep_up_to(format_.slot_count());
   }
 
-  // A block is edited chunks, or kept ones that lay end to end.
+  // A block is either edited chunks, or kept chunks that are adjacent in the old shard.
   std::vector<std::span<Chunk>> cut_into_blocks() {
     std::vector<std::span<Chunk>> blocks;
     std::uint64_t bytes = 0;
@@ -235,7 +234,7 @@ class ShardWriter {
     } else {
       encode_edited(number, block);
     }
-    turns_.pass();
+    append_order_.pass();
   }
 
   void copy_kept(std::int64_t number, std::span<const Chunk> block) {
@@ -276,10 +275,10 @@ class ShardWriter {
         break;
       }
       const std::size_t size = bytes.size() + encoded->size();
-      const MutableByteSpan room =
+      const MutableByteSpan buffer =
           joined.grow(std::max(std::bit_ceil(size), kBlockBytes), bytes.size());
-      copy_bytes(*encoded, room.data() + bytes.size());
-      bytes = room.first(size);
+      copy_bytes(*encoded, buffer.data() + bytes.size());
+      bytes = buffer.first(size);
     }
     take_turn(number, block);
     if (!bytes.empty()) transaction_.append(bytes);
@@ -287,7 +286,7 @@ class ShardWriter {
 
   // Waits until the block is next, and enters its chunks in the index.
   void take_turn(std::int64_t number, std::span<const Chunk> block) {
-    turns_.wait_for(number);
+    append_order_.wait_for(number);
     for (const Chunk& chunk : block) {
       if (!chunk.size) continue;
       if (size_ == 0 && format_.index_first()) {
@@ -306,7 +305,7 @@ class ShardWriter {
   std::shared_ptr<const Snapshot> old_;
   std::optional<ShardIndex> old_index_;
   std::vector<Chunk> chunks_;
-  Turns turns_;
+  AppendOrder append_order_;
   ShardIndex index_;
   std::uint64_t size_ = 0;
 };
@@ -320,7 +319,7 @@ void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit) {
     for (const ObjectEdit::Target& target : edit.targets()) edited.push_back(target.slot);
     return edited;
   };
-  const ObjectChange change(array, key, slots);
+  const ObjectInvalidation invalidation(array, key, slots);
   array.at_key(key, [&] {
     retry_on_conflict([&] {
       const trace::Span span(trace::Stage::kCommit);

@@ -1,3 +1,4 @@
+// The `ObjectEdit` of an ordinary write.
 #pragma once
 
 #include "engine/write/chunk_builder.h"
@@ -22,7 +23,7 @@ class PlannedEdit : public ObjectEdit {
  protected:
   const Plan::Object& object() const { return object_; }
 
-  // As `encode`, from values that the placement's piece describes.
+  // As `encode`, but takes the elements from `values`, laid out as the placement's piece says.
   std::optional<ByteSpan> build(const Placement& placement, Coverage covered,
                                 const std::byte* values, OldChunk old,
                                 EncodeScratch& scratch) const;

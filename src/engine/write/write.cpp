@@ -12,7 +12,7 @@ void write(const StoredArray& array, const Plan& plan, WriteSource values,
   if (plan.object_count() == 0) return;
   array.freshness().check(&plan);
   write_unchecked(array, plan, values, options);
-  // If the array has changed meanwhile, the values may be out of sight.
+  // If the array was replaced or shrunk meanwhile, no reader may ever see the values.
   array.freshness().check_if_free(plan);
 }
 

@@ -1,4 +1,4 @@
-// The write path: plan, fetch the partly covered chunks, merge, encode, commit.
+// The write path: commits each object that a plan touches.
 #pragma once
 
 #include "blazarr/array.h"
@@ -18,7 +18,8 @@ struct WriteSource {
 void write(const StoredArray& array, const Plan& plan, WriteSource values,
            const WriteOptions& options);
 
-// For a caller that has the array's document to itself.
+// As `write`, without checking that the handle is fresh. The caller must keep other writers from
+// changing the array's document.
 void write_unchecked(const StoredArray& array, const Plan& plan, WriteSource values,
                      const WriteOptions& options);
 
