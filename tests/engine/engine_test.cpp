@@ -198,59 +198,21 @@ TEST(Engine, InterpolationOfAPlaneIsExactWithAndWithoutACache) {
   }
 }
 
-// A store that, like a server, cannot give the bytes of a version that has been replaced.
-class ForgetfulStore final : public Store {
- public:
-  std::string name() const override { return "forgetful"; }
-  bool read_only() const override { return false; }
-  std::unique_ptr<Transaction> begin(std::string_view key) override { return inner_->begin(key); }
-  FolderListing list_folder(std::string_view folder) override {
-    return inner_->list_folder(folder);
-  }
-
-  std::shared_ptr<const Snapshot> open(std::string_view key) override {
-    std::shared_ptr<const Snapshot> version = inner_->open(key);
-    return version ? std::make_shared<Version>(*this, std::move(version)) : nullptr;
-  }
-
-  // Runs just before a later read.
-  void interpose(int reads_before, std::function<void()> work) {
-    countdown_ = reads_before;
-    work_ = std::move(work);
-  }
-
- private:
-  class Version final : public Snapshot {
-   public:
-    Version(ForgetfulStore& store, std::shared_ptr<const Snapshot> inner)
-        : store_(store), inner_(std::move(inner)) {}
-
-    std::uint64_t size() const override { return inner_->size(); }
-    bool read(std::span<const ReadRequest> requests) const override {
-      if (store_.countdown_-- == 0) store_.work_();
-      return inner_->is_current() && inner_->read(requests);
-    }
-
-   private:
-    ForgetfulStore& store_;
-    std::shared_ptr<const Snapshot> inner_;
-  };
-
-  std::shared_ptr<Store> inner_ = memory_store();
-  int countdown_ = -1;
-  std::function<void()> work_;
-};
-
+// The store has no concurrency, so chunks are read on demand.
 TEST(Engine, AReadStartsAgainWhenItsVersionIsGone) {
   for (const bool sharded : {false, true}) {
-    const auto store = std::make_shared<ForgetfulStore>();
+    const auto store = std::make_shared<ServerStore>(0);
     const Array array =
         create_array(Location(store), {.shape = {4},
                                        .dtype = DataType::of<std::int32_t>(),
                                        .chunks = Shape{sharded ? 2 : 4},
                                        .shards = sharded ? std::optional(Shape{4}) : std::nullopt});
     array.write(Values{1, 1, 1, 1});
-    store->interpose(sharded ? 1 : 0, [&] { array.write(Values{0, 0, 123456, 7}); });
+    // The first request opens the object, and the second reads its chunks.
+    std::atomic<int> requests = 0;
+    store->on_request([&] {
+      if (++requests == 2) array.write(Values{0, 0, 123456, 7});
+    });
     EXPECT_EQ(array.read<std::int32_t>(), (Values{0, 0, 123456, 7}));
   }
 }

@@ -18,7 +18,7 @@ using Values = std::vector<std::int32_t>;
 
 class RemoteRead : public testing::Test {
  protected:
-  // It holds 1, 2, 3 and so on.
+  // Creates an array that holds 1, 2, 3 and so on.
   Array counting(std::int64_t length, std::int64_t chunk, std::optional<Shape> shards = {},
                  std::vector<Json> compressors = {"zstd"}) {
     const Array array = create_array(Location(store_), {.shape = {length},
@@ -66,7 +66,7 @@ TEST_F(RemoteRead, ACachedReadMakesNoRequest) {
   EXPECT_EQ(store().take_request_count(), 0);
 }
 
-TEST_F(RemoteRead, AKeptIndexHidesNoLaterWrite) {
+TEST_F(RemoteRead, ACachedIndexHidesNoLaterWrite) {
   const Array array = counting(32, 4, Shape{32});
   const Array other = open_array(Location(array.store()));
   for (const std::int64_t first : {0, 4}) {
@@ -81,7 +81,7 @@ TEST_F(RemoteRead, AKeptIndexHidesNoLaterWrite) {
   }
 }
 
-// It would never end with fewer at once.
+// The read would never end with fewer requests at once.
 TEST_F(RemoteRead, OneThreadStillReachesTheStoresConcurrency) {
   const ScopedSettings scope({.threads = 1});
   const Array array = counting(ServerStore::kConcurrency, 1);

@@ -1,3 +1,4 @@
+// A store in memory that behaves as a server does.
 #pragma once
 
 #include <atomic>
@@ -7,14 +8,16 @@
 
 namespace blazarr {
 
-// Memory that behaves as a server: it is asked by requests, and forgets versions that are replaced.
+// It counts its requests, and cannot read a version that has been replaced.
 class ServerStore final : public Store {
  public:
   static constexpr int kConcurrency = 8;
 
+  explicit ServerStore(int concurrency = kConcurrency) : concurrency_(concurrency) {}
+
   std::string name() const override { return "server"; }
   bool read_only() const override { return false; }
-  int concurrency() const override { return kConcurrency; }
+  int concurrency() const override { return concurrency_; }
   std::unique_ptr<Transaction> begin(std::string_view key) override { return inner_->begin(key); }
   FolderListing list_folder(std::string_view folder) override {
     return inner_->list_folder(folder);
@@ -36,7 +39,7 @@ class ServerStore final : public Store {
     return std::make_shared<Version>(*this, std::move(value), sent);
   }
 
-  // Since the last call.
+  // These two count from their last call.
   int take_request_count() { return requests_.exchange(0); }
   std::uint64_t take_ranged_bytes() { return ranged_bytes_.exchange(0); }
   void on_request(std::function<void()> work) { on_request_ = std::move(work); }
@@ -85,6 +88,7 @@ class ServerStore final : public Store {
     if (on_request_) on_request_();
   }
 
+  int concurrency_;
   std::shared_ptr<Store> inner_ = memory_store();
   std::atomic<int> requests_ = 0;
   std::atomic<std::uint64_t> ranged_bytes_ = 0;
