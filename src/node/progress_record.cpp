@@ -5,8 +5,8 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/text.h"
-#include "node/metadata_io.h"
 #include "os/process.h"
+#include "store/key.h"
 #include "store/snapshot_input.h"
 
 namespace blazarr {
@@ -79,7 +79,7 @@ std::optional<ProgressRecord> parse(const Snapshot* stored, const StoredArray& a
   }
 }
 
-// Calls `attempt` with the record's key until no other writer comes between.
+// Calls `attempt` with the record's key, and again after each conflict with another writer.
 void at_record(const StoredArray& array, FunctionRef<bool(const std::string&)> attempt) {
   const std::string key = join_path(array.path(), kProgressKey);
   array.at_key(key, [&] { retry_on_conflict([&] { return attempt(key); }); });
@@ -135,7 +135,7 @@ std::optional<ProgressRecord> read_progress(const StoredArray& array, IfDamaged 
 }
 
 bool has_epoch(const StoredArray& array, const std::string& epoch) {
-  // How `to_json` begins every record.
+  // Every record that `to_json` writes begins with this text.
   std::string start = Json::object({{"version", kVersion}, {"epoch", epoch}}).dump();
   start.pop_back();
   bool found = false;

@@ -7,12 +7,13 @@
 
 namespace blazarr {
 
-// Orthogonal. Throws `ArgumentError` for a name that is unknown or repeated.
+// Returns an orthogonal selection. Throws `ArgumentError` for a name that is unknown or repeated.
 Selection select_by_name(const DimensionNames& names, const NamedIndex& index);
 
+// The lanes that an index picks, and the row if it names one.
 struct RowAddress {
   std::vector<std::int64_t> lanes;
-  // Of the values for all those lanes.
+  // The shape of the values for one row of all those lanes.
   Shape shape;
   std::optional<std::int64_t> row;
 };
@@ -20,8 +21,8 @@ struct RowAddress {
 RowAddress address_rows(const RowLayout& layout, const DimensionNames& names,
                         const NamedIndex& index);
 
-// Values of a given type, in C order without gaps. They are copied only if they are not so already,
-// and leave a device only to be converted.
+// Values of a given type, in C order without gaps. They are copied only if they are not in that
+// form already, and leave a device only to be converted.
 class DenseValues {
  public:
   DenseValues(const ConstView& values, const DataType& dtype);

@@ -4,7 +4,6 @@
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
-#include "base/text.h"
 
 namespace blazarr {
 
@@ -25,16 +24,16 @@ ArrayStream::ArrayStream(Array array, Destination& destination, Scheduler& sched
       buffer_rows_(buffer_rows),
       buffer_device_(buffer_device),
       row_bytes_(layout().row_bytes()),
-      length_(destination.options().grow ? RowLayout::kEndless
+      length_(destination.options().grow ? RowLayout::kUnbounded
                                          : layout().array().metadata().shape[layout().axis()]),
       lanes_(layout().lane_count()) {
   for (std::int64_t number = 0; number < std::ssize(lanes_); ++number) {
     Lane& lane = lanes_[number];
     lane.rows.first = lane.rows.end = committed(number);
-    const std::int64_t leader = layout().team_leader(number);
-    if (leader == number) teams_.emplace_back();
-    lane.team = leader == number ? std::ssize(teams_) - 1 : lanes_[leader].team;
-    teams_[lane.team].lanes.push_back(number);
+    const std::int64_t first = layout().first_lane_in_group(number);
+    if (first == number) groups_.emplace_back();
+    lane.group = first == number ? std::ssize(groups_) - 1 : lanes_[first].group;
+    groups_[lane.group].lanes.push_back(number);
   }
 }
 
@@ -44,13 +43,13 @@ std::int64_t ArrayStream::committed(std::int64_t lane) const {
 
 void ArrayStream::push(std::span<const std::int64_t> lanes, std::optional<std::int64_t> index,
                        device::Placed<const std::byte> rows) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (true) {
     // Mistakes come first, so that a push that is refused changes nothing.
     std::pair<Obstacle, std::int64_t> first = {Obstacle::kNone, 0};
     for (const std::int64_t lane : lanes) first = std::min(first, {obstacle(lane, index), lane});
     if (first.first == Obstacle::kNone) break;
-    overcome(first.first, lanes, first.second, index, lock);
+    clear_obstacle(first.first, lanes, first.second, index);
   }
   Scratch downloaded;
   const std::byte* row = distribute(lanes, rows, downloaded);
@@ -60,7 +59,8 @@ void ArrayStream::push(std::span<const std::int64_t> lanes, std::optional<std::i
   }
 }
 
-// A buffer is where its first row chose, and later rows are brought there.
+// A buffer stays on the host or the device that its first row chose, and later rows are copied
+// there.
 const std::byte* ArrayStream::distribute(std::span<const std::int64_t> lanes,
                                          device::Placed<const std::byte> rows,
                                          Scratch& downloaded) {
@@ -80,15 +80,16 @@ const std::byte* ArrayStream::distribute(std::span<const std::int64_t> lanes,
   device::copy_each(copies, row_bytes_);
   if (rows.device == kHost) return rows.data;
   if (copies.size() == lanes.size()) return nullptr;
-  const MutableByteSpan room = downloaded.reserve(lanes.size() * row_bytes_);
-  device::copy(rows, {room.data()}, room.size());
-  return room.data();
+  const MutableByteSpan host_rows = downloaded.reserve(lanes.size() * row_bytes_);
+  device::copy(rows, {host_rows.data()}, host_rows.size());
+  return host_rows.data();
 }
 
 bool ArrayStream::try_push(std::int64_t lane, std::optional<std::int64_t> index,
                            const std::byte* row) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || scheduler_.has_failures() || obstacle(lane, index) != Obstacle::kNone) return false;
+  if (!mutex_.try_lock()) return false;
+  const MutexLock lock(mutex_, std::adopt_lock);
+  if (scheduler_.has_failures() || obstacle(lane, index) != Obstacle::kNone) return false;
   if (lanes_[lane].on_device || buffer_device_.value_or(kHost) != kHost) return false;
   if (!scheduler_.has_threads()) {
     const Lane& known = lanes_[lane];
@@ -100,7 +101,7 @@ bool ArrayStream::try_push(std::int64_t lane, std::optional<std::int64_t> index,
 }
 
 void ArrayStream::flush() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (std::int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
     if (lanes_[lane].buffer) submit(lane);
   }
@@ -108,7 +109,7 @@ void ArrayStream::flush() {
 
 void ArrayStream::close() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
   }
   flush();
@@ -123,42 +124,46 @@ ArrayStream::Obstacle ArrayStream::obstacle(std::int64_t lane,
   if (row != known.rows.end) return Obstacle::kOutOfOrder;
   if (known.buffer) return Obstacle::kNone;
   if (!known.active && !destination_.progress().has_begun(lane)) return Obstacle::kNotBegun;
-  return scheduler_.has_room() ? Obstacle::kNone : Obstacle::kNoRoom;
+  return scheduler_.queue_has_space() ? Obstacle::kNone : Obstacle::kQueueFull;
 }
 
-// Throws, or does what may clear the way.
-void ArrayStream::overcome(Obstacle obstacle, std::span<const std::int64_t> lanes,
-                           std::int64_t lane, std::optional<std::int64_t> index,
-                           std::unique_lock<std::mutex>& lock) {
+void ArrayStream::clear_obstacle(Obstacle obstacle, std::span<const std::int64_t> lanes,
+                                 std::int64_t lane, std::optional<std::int64_t> index) {
   const std::int64_t next = lanes_[lane].rows.end;
   const std::int64_t row = index.value_or(next);
-  lock.unlock();
-  std::int64_t length = 0;
   if (obstacle == Obstacle::kClosed) throw_writer_closed();
   if (obstacle == Obstacle::kOutOfOrder) {
     throw ArgumentError(fmt::format("row {} is out of order: the next row{} is {}", row,
                                     layout().in_lane(lane), next));
   }
-  if (obstacle == Obstacle::kOutOfRange) {
-    // Someone may have made the array longer.
-    array_.refresh();
-    const Shape shape = array_.shape();
-    if (layout().axis() < shape.size()) length = shape[layout().axis()];
-    if (row < 0) throw_out_of_bounds(row, layout().axis(), length);
-    if (row >= length) {
-      throw IndexError(fmt::format(
-          "row {} is out of bounds for axis {} with size {}, and the option `grow` is not set", row,
-          layout().axis(), length));
+  std::int64_t length = 0;
+  {
+    const MutexUnlock unlocked(mutex_);
+    if (obstacle == Obstacle::kOutOfRange) {
+      length = refresh_length(row);
+    } else if (obstacle == Obstacle::kNotBegun) {
+      destination_.progress().begin(lanes);
+    } else {
+      scheduler_.wait_for_queue_space();
+      scheduler_.throw_failures();
     }
-    check_regular_grid(array_);
-  } else if (obstacle == Obstacle::kNotBegun) {
-    destination_.progress().begin(lanes);
-  } else {
-    scheduler_.wait_for_room();
-    scheduler_.throw_failures();
   }
-  lock.lock();
   length_ = std::max(length_, length);
+}
+
+// Someone may have made the array longer.
+std::int64_t ArrayStream::refresh_length(std::int64_t row) {
+  array_.refresh();
+  const Shape shape = array_.shape();
+  const std::int64_t length = layout().axis() < shape.size() ? shape[layout().axis()] : 0;
+  if (row < 0) throw_out_of_bounds(row, layout().axis(), length);
+  if (row >= length) {
+    throw IndexError(fmt::format(
+        "row {} is out of bounds for axis {} with size {}, and the option `grow` is not set", row,
+        layout().axis(), length));
+  }
+  check_regular_grid(array_);
+  return length;
 }
 
 void ArrayStream::append(std::int64_t number, const std::byte* row) {
@@ -171,7 +176,7 @@ void ArrayStream::append(std::int64_t number, const std::byte* row) {
     lane.limit = std::min({first + buffer_rows_, chunk.end, length_});
     if (first == chunk.first || !lane.active) lane.chunk_begun = now;
     lane.due = now + std::max(kLeastBufferAge, now - lane.chunk_begun);
-    if (!std::exchange(lane.active, true)) ++teams_[lane.team].active;
+    if (!std::exchange(lane.active, true)) ++groups_[lane.group].active;
   }
   if (!lane.on_device)
     copy_bytes({row, row_bytes_}, lane.buffer.get() + lane.rows.count() * row_bytes_);
@@ -180,26 +185,30 @@ void ArrayStream::append(std::int64_t number, const std::byte* row) {
 
 void ArrayStream::submit(std::int64_t number) {
   Lane& lane = lanes_[number];
-  const Team& team = teams_[lane.team];
+  const LaneGroup& group = groups_[lane.group];
   RowRange band = layout().band_around(lane.rows.first);
   band.end = std::min(band.end, length_);
-  const auto history_of_band = [&] { return history(team, band); };
+  const auto history_of_band = [&] {
+    mutex_.assume_held();
+    return history(group, band);
+  };
   scheduler_.submit(
       destination_,
-      std::make_unique<Batch>(layout(), destination_.options().write, number, lane.rows,
-                              std::move(lane.buffer), std::move(lane.on_device)),
-      {.team = lane.team,
-       .active_lanes = team.active,
+      std::make_unique<RowBatch>(layout(), destination_.options().write, number, lane.rows,
+                                 std::move(lane.buffer), std::move(lane.on_device)),
+      {.group = lane.group,
+       .active_lanes = group.active,
        .finishes_lane = lane.rows.end == band.end,
        .history = history_of_band});
   lane.rows.first = lane.rows.end;
 }
 
-// It is asked for only when no rows wait for the band, so what is not in a buffer is stored.
-BandHistory ArrayStream::history(const Team& team, RowRange band) const {
-  BandHistory history = {.lanes = std::ssize(team.lanes)};
-  history.capacity = checked_multiply(history.lanes, band.count()).value_or(RowLayout::kEndless);
-  for (const std::int64_t lane : team.lanes) {
+// The scheduler asks for this only when it has no rows for the band, so every row that has left its
+// buffer is stored.
+BandHistory ArrayStream::history(const LaneGroup& group, RowRange band) const {
+  BandHistory history = {.lanes = std::ssize(group.lanes)};
+  history.capacity = checked_multiply(history.lanes, band.count()).value_or(RowLayout::kUnbounded);
+  for (const std::int64_t lane : group.lanes) {
     const std::int64_t submitted = std::clamp(lanes_[lane].rows.first, band.first, band.end);
     history.stored_rows += submitted - band.first;
     if (submitted == band.end) ++history.finished_lanes;

@@ -1,6 +1,8 @@
-// The buffers of one array: one for each lane, which goes to the scheduler when it is full.
+// Gathers the rows of one array: each lane has a buffer, which goes to the scheduler when it is
+// full.
 #pragma once
 
+#include "base/mutex.h"
 #include "engine/device.h"
 #include "stream/scheduler.h"
 
@@ -15,10 +17,11 @@ class ArrayStream {
   const RowLayout& layout() const { return destination_.layout(); }
   std::int64_t committed(std::int64_t lane) const;
 
-  // `rows` has one for each lane, in the array's type, in C order. `index`, if given, is checked.
+  // `rows` holds one row for each lane, in the array's type and in C order. `index`, if given, must
+  // be each lane's next row.
   void push(std::span<const std::int64_t> lanes, std::optional<std::int64_t> index,
             device::Placed<const std::byte> rows);
-  // As `push`, if that takes neither I/O nor waiting and has nothing to report. Else false.
+  // As `push`, but does nothing and returns false if the push would do I/O, wait or throw.
   bool try_push(std::int64_t lane, std::optional<std::int64_t> index, const std::byte* row);
 
   // Submits the buffers that are not full yet.
@@ -28,44 +31,51 @@ class ArrayStream {
 
  private:
   struct Lane {
-    // The rows in the buffer, and the row that it has no room for.
+    // The rows in the buffer, and the first row that does not fit.
     RowRange rows;
     std::int64_t limit = 0;
     BufferPool::Buffer buffer;
-    // If it is not null, the rows are gathered here, and reach `buffer` on their way to the store.
+    // If this is not null, the rows are gathered here, and are copied to `buffer` on their way to
+    // the store.
     device::Block on_device;
-    // When its first row of this chunk came, and when the buffer goes even if it is not full.
+    // When the lane's first row of this chunk came, and when the buffer is submitted even if not
+    // full.
     Band::Clock::time_point chunk_begun = {};
     Band::Clock::time_point due = {};
-    std::int64_t team = 0;
+    std::int64_t group = 0;
+    // Whether the lane has been pushed to.
     bool active = false;
   };
   // Lanes that share objects.
-  struct Team {
+  struct LaneGroup {
     std::vector<std::int64_t> lanes;
     std::int64_t active = 0;
   };
-  // Why a lane cannot take a row now, from the gravest on.
+  // Why a lane cannot take a row now, the most serious reason first.
   enum class Obstacle : std::uint8_t {
     kClosed,
     kOutOfRange,
     kOutOfOrder,
     kNotBegun,
-    kNoRoom,
+    kQueueFull,
     kNone
   };
 
-  Obstacle obstacle(std::int64_t lane, std::optional<std::int64_t> index) const;
-  void overcome(Obstacle obstacle, std::span<const std::int64_t> lanes, std::int64_t lane,
-                std::optional<std::int64_t> index, std::unique_lock<std::mutex>& lock);
-  // Copies the rows of the lanes that gather on a device, without counting them yet. Gives those of
-  // all lanes on the host, if any lane needs them there.
+  Obstacle obstacle(std::int64_t lane, std::optional<std::int64_t> index) const REQUIRES(mutex_);
+  // Throws if the obstacle is the caller's mistake. Otherwise it does, unlocked, what may clear it.
+  void clear_obstacle(Obstacle obstacle, std::span<const std::int64_t> lanes, std::int64_t lane,
+                      std::optional<std::int64_t> index) REQUIRES(mutex_);
+  // Returns the array's present length, or throws if that does not hold `row` either.
+  std::int64_t refresh_length(std::int64_t row);
+  // Copies the rows of the lanes that gather on a device, without counting them yet. Returns all
+  // the rows in host memory, or null if no lane needs them there.
   const std::byte* distribute(std::span<const std::int64_t> lanes,
-                              device::Placed<const std::byte> rows, Scratch& downloaded);
+                              device::Placed<const std::byte> rows, Scratch& downloaded)
+      REQUIRES(mutex_);
   // `row` is not used by a lane that gathers on a device.
-  void append(std::int64_t number, const std::byte* row);
-  void submit(std::int64_t number);
-  BandHistory history(const Team& team, RowRange band) const;
+  void append(std::int64_t number, const std::byte* row) REQUIRES(mutex_);
+  void submit(std::int64_t number) REQUIRES(mutex_);
+  BandHistory history(const LaneGroup& group, RowRange band) const REQUIRES(mutex_);
 
   Array array_;
   Destination& destination_;
@@ -74,11 +84,11 @@ class ArrayStream {
   std::optional<int> buffer_device_;
   std::size_t row_bytes_;
 
-  std::mutex mutex_;
-  std::int64_t length_;
-  std::vector<Lane> lanes_;
-  std::vector<Team> teams_;
-  bool closed_ = false;
+  Mutex mutex_;
+  std::int64_t length_ GUARDED_BY(mutex_);
+  std::vector<Lane> lanes_ GUARDED_BY(mutex_);
+  std::vector<LaneGroup> groups_ GUARDED_BY(mutex_);
+  bool closed_ GUARDED_BY(mutex_) = false;
 };
 
 [[noreturn]] void throw_writer_closed();

@@ -15,7 +15,7 @@ constexpr std::align_val_t kCacheLine{64};
 void BufferPool::Free::operator()(std::byte* memory) const { operator delete(memory, kCacheLine); }
 
 BufferPool::Buffer BufferPool::take(std::size_t size) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Memory>& idle = idle_[size];
   if (idle.empty()) {
     free_idle_down_to(limit_ - std::min<std::uint64_t>(limit_, size));
@@ -29,12 +29,12 @@ BufferPool::Buffer BufferPool::take(std::size_t size) {
 }
 
 void BufferPool::free_idle() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   free_idle_down_to(0);
 }
 
 void BufferPool::keep(std::byte* memory, std::size_t size) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   idle_[size].push_back(Memory(memory));
 }
 

@@ -3,14 +3,14 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "blazarr/common.h"
 
 namespace blazarr {
 
-// Thread-safe. It outlives its buffers.
+// Thread-safe. The pool must outlive its buffers.
 class BufferPool {
  public:
   struct Return {
@@ -34,12 +34,12 @@ class BufferPool {
   using Memory = std::unique_ptr<std::byte, Free>;
 
   void keep(std::byte* memory, std::size_t size);
-  void free_idle_down_to(std::uint64_t bytes);
+  void free_idle_down_to(std::uint64_t bytes) REQUIRES(mutex_);
 
   std::uint64_t limit_;
-  std::mutex mutex_;
-  std::uint64_t allocated_ = 0;
-  std::map<std::size_t, std::vector<Memory>> idle_;
+  Mutex mutex_;
+  std::uint64_t allocated_ GUARDED_BY(mutex_) = 0;
+  std::map<std::size_t, std::vector<Memory>> idle_ GUARDED_BY(mutex_);
 };
 
 }  // namespace blazarr

@@ -9,11 +9,11 @@
 namespace blazarr {
 namespace {
 
-// Unless asked to, the queue takes no more than evens out the work: a producer that runs far ahead
-// only fills fresh pages, which then leave the cache before they are encoded.
-constexpr std::uint64_t kAmpleQueue = 8 * kMiB;
-// With less for keeping track of spooled batches, a shard of small chunks would be merged too
-// often.
+// Without the `memory` option, the queue is only long enough to even out the work. A producer that
+// runs far ahead only fills fresh pages, which leave the CPU's cache before they are encoded.
+constexpr std::uint64_t kDefaultQueueBytes = 8 * kMiB;
+// The least memory for keeping track of spooled batches. With less, a shard of small chunks would
+// be merged too often.
 constexpr std::uint64_t kLeastBookkeeping = 32 * kMiB;
 
 std::int64_t useful_rows(const Destination& destination, std::int64_t most) {
@@ -31,7 +31,7 @@ int useful_threads(std::span<const std::shared_ptr<Destination>> destinations) {
   return waits ? setting::threads() : std::min(setting::threads(), available_cores());
 }
 
-// With a buffer of at most `rows` rows open in every lane.
+// The memory that is needed to have a buffer of at most `rows` rows open in every lane.
 std::uint64_t open_bytes(std::span<const std::shared_ptr<Destination>> destinations,
                          std::int64_t rows) {
   std::uint64_t bytes = 0;
@@ -47,11 +47,11 @@ std::uint64_t open_bytes(std::span<const std::shared_ptr<Destination>> destinati
 
 // Open buffers get at most half the memory, so a push only ever waits for buffers that are being
 // written. A buffer of one row is never open, since it is full at once.
-StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinations,
-                        const StreamOptions& options) {
+BufferSizes choose_buffer_sizes(std::span<const std::shared_ptr<Destination>> destinations,
+                                const StreamOptions& options) {
   const int threads = options.threads.value_or(useful_threads(destinations));
   const std::uint64_t memory = options.memory.value_or(setting::memory());
-  std::int64_t most = options.buffer_rows.value_or(RowLayout::kEndless);
+  std::int64_t most = options.buffer_rows.value_or(RowLayout::kUnbounded);
   if (threads < 0) throw ArgumentError("threads cannot be negative");
   if (memory == 0) throw ArgumentError("memory must be positive");
   if (most < 1) throw ArgumentError("buffer_rows must be positive");
@@ -66,7 +66,7 @@ StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinatio
     }
   }
 
-  StreamSizes sizes;
+  BufferSizes sizes;
   std::uint64_t largest = 0;
   for (const std::shared_ptr<Destination>& destination : destinations) {
     sizes.buffer_rows.push_back(useful_rows(*destination, rows));
@@ -76,10 +76,12 @@ StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinatio
   const std::uint64_t open = std::min(open_bytes(destinations, rows), memory / 2);
   std::uint64_t queued = memory - open - memory / 4;
   if (!options.memory) {
-    queued = std::min(queued, std::max(kAmpleQueue, open + saturating_multiply(threads, largest)));
+    queued = std::min(queued,
+                      std::max(kDefaultQueueBytes, open + saturating_multiply(threads, largest)));
   }
   const std::uint64_t held = std::min(memory - open - queued, memory / 2);
-  const std::int64_t batches = std::max(kLeastBookkeeping, memory / 2) / Batch::kBookkeepingBytes;
+  const std::int64_t batches =
+      std::max(kLeastBookkeeping, memory / 2) / RowBatch::kBookkeepingBytes;
   sizes.limits = {
       .threads = threads, .memory = memory, .queued = queued, .held = held, .batches = batches};
   return sizes;

@@ -5,14 +5,14 @@
 
 namespace blazarr {
 
-struct StreamSizes {
-  // For each destination.
+struct BufferSizes {
+  // The rows in a lane's buffer, for each destination.
   std::vector<std::int64_t> buffer_rows;
   Scheduler::Limits limits;
 };
 
 // Throws `ArgumentError` for options that are out of range.
-StreamSizes size_stream(std::span<const std::shared_ptr<Destination>> destinations,
-                        const StreamOptions& options);
+BufferSizes choose_buffer_sizes(std::span<const std::shared_ptr<Destination>> destinations,
+                                const StreamOptions& options);
 
 }  // namespace blazarr

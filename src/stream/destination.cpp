@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "node/array_state.h"
-#include "node/metadata_io.h"
+#include "store/key.h"
 #include "store/local/local_store.h"
 
 namespace blazarr {
@@ -13,13 +13,12 @@ namespace {
 
 constexpr std::int64_t kLeastFullSpool = 64 * kMiB;
 
-// Later than the record was read, so that the array holds all the rows that it claims.
 std::shared_ptr<const StoredArray> refreshed(const Array& array) {
   array.refresh();
   return state_of(array).stored();
 }
 
-// On the array's own disk if it has one, since that has room for the rows.
+// A spool goes on the array's own disk if it has one, since that disk has space for the rows.
 std::shared_ptr<Spool> new_spool(const StoredArray& array) {
   if (std::optional<FileContext> context = local_context(array.store())) {
     const std::string key = join_path(array.path(), kProgressKey);
@@ -51,20 +50,23 @@ void check_regular_grid(const Array& array) {
 
 Destination::Destination(std::string name, const Array& array, std::size_t axis,
                          const StreamOptions& options)
+    : Destination(std::move(name), array, axis, options,
+                  read_progress(*state_of(array).stored(),
+                                options.resume ? IfDamaged::kThrow : IfDamaged::kIgnore)) {}
+
+Destination::Destination(std::string name, const Array& array, std::size_t axis,
+                         const StreamOptions& options, const std::optional<ProgressRecord>& found)
     : name_(std::move(name)),
       options_(options),
-      found_(read_progress(*state_of(array).stored(),
-                           options.resume ? IfDamaged::kThrow : IfDamaged::kIgnore)),
       layout_(refreshed(array), axis),
-      progress_(array, layout_, found_, options) {
-  found_.reset();
+      progress_(array, layout_, found, options) {
   if (options.grow) check_regular_grid(array);
 }
 
 // A spool gives its space back only when all its rows are merged, so a full one is left to drain.
 // What counts as full rises with the rows that wait, which keeps the open files few.
 std::shared_ptr<Spool> Destination::spool() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::shared_ptr<Spool> spool = spool_.lock();
   if (!spool || in_this_spool_ >= std::max(kLeastFullSpool, in_all_spools_ / 8)) {
     spool_ = spool = new_spool(layout_.array());
@@ -74,7 +76,7 @@ std::shared_ptr<Spool> Destination::spool() {
 }
 
 void Destination::count_spooled(std::int64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   in_this_spool_ += std::max<std::int64_t>(bytes, 0);
   in_all_spools_ += bytes;
 }

@@ -1,14 +1,15 @@
-// Where the rows of one array go.
+// One array that a stream writes to, with its progress and its spool.
 #pragma once
 
+#include "base/mutex.h"
 #include "store/local/spool.h"
 #include "stream/progress.h"
 #include "stream/row_layout.h"
 
 namespace blazarr {
 
-// Rows are planned on the grid that the array had at first, which growing must not change.
-// Throws `UnsupportedError`.
+// Throws `UnsupportedError` unless the chunk grid is regular. Rows are planned on the grid that the
+// array had at first, so growing must not change that grid.
 void check_regular_grid(const Array& array);
 
 class Destination {
@@ -20,26 +21,29 @@ class Destination {
   const StreamOptions& options() const { return options_; }
   Progress& progress() { return progress_; }
 
-  // The spool to add to now. Thread-safe.
+  // Returns the spool to add to now: a temporary file for rows that wait for a merge. Thread-safe.
   std::shared_ptr<Spool> spool();
-  // Says how many bytes were added to spools, or with a minus, are no longer needed.
+  // Counts bytes that were added to spools or, if negative, that are no longer needed. Thread-safe.
   void count_spooled(std::int64_t bytes);
 
-  // Without a lane, it is the failure to record the progress.
+  // Describes a failure to write rows of `lane`, or without a lane, to record the progress.
   StreamFailure failure(std::optional<std::int64_t> lane, RowRange rows,
                         const std::exception_ptr& cause) const;
 
  private:
+  // `found` is read before `array` is refreshed, as node/progress_record.h asks of a reader.
+  Destination(std::string name, const Array& array, std::size_t axis, const StreamOptions& options,
+              const std::optional<ProgressRecord>& found);
+
   std::string name_;
   StreamOptions options_;
-  std::optional<ProgressRecord> found_;
   RowLayout layout_;
   Progress progress_;
 
-  std::mutex mutex_;
-  std::weak_ptr<Spool> spool_;
-  std::int64_t in_this_spool_ = 0;
-  std::int64_t in_all_spools_ = 0;
+  Mutex mutex_;
+  std::weak_ptr<Spool> spool_ GUARDED_BY(mutex_);
+  std::int64_t in_this_spool_ GUARDED_BY(mutex_) = 0;
+  std::int64_t in_all_spools_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace blazarr

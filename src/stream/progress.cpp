@@ -17,9 +17,9 @@ namespace blazarr {
 namespace {
 
 // A lock whose wait can be interrupted, and which a signal handler cannot deadlock on.
-class Turn {
+class SaveLock {
  public:
-  explicit Turn(std::atomic<std::thread::id>& holder) : holder_(holder) {
+  explicit SaveLock(std::atomic<std::thread::id>& holder) : holder_(holder) {
     for (Backoff backoff;; backoff.wait()) {
       std::thread::id other;
       if (holder_.compare_exchange_strong(other, std::this_thread::get_id())) return;
@@ -28,9 +28,9 @@ class Turn {
       }
     }
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { holder_ = std::thread::id(); }
+  SaveLock(const SaveLock&) = delete;
+  SaveLock& operator=(const SaveLock&) = delete;
+  ~SaveLock() { holder_ = std::thread::id(); }
 
  private:
   std::atomic<std::thread::id>& holder_;
@@ -44,7 +44,8 @@ Progress::Progress(Array array, const RowLayout& layout, const std::optional<Pro
       layout_(layout),
       durable_(options.durable),
       lanes_(layout.lane_count()),
-      length_(options.grow ? layout.array().metadata().shape[layout.axis()] : RowLayout::kEndless) {
+      length_(options.grow ? layout.array().metadata().shape[layout.axis()]
+                           : RowLayout::kUnbounded) {
   if (!found) return;
   if (found->axis != layout.axis()) {
     if (!options.resume) return;
@@ -57,41 +58,41 @@ Progress::Progress(Array array, const RowLayout& layout, const std::optional<Pro
     const std::optional<std::int64_t> lane = lane_number(position, layout.lane_shape());
     if (!lane) continue;
     const std::int64_t start = options.resume ? counts[*lane] : 0;
-    lanes_[*lane] = {.committed = start, .stored = start, .old_claim = claimed > start};
+    lanes_[*lane] = {.committed = start, .stored = start, .has_old_count = claimed > start};
   }
 }
 
 std::int64_t Progress::committed(std::int64_t lane) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return lanes_[lane].committed;
 }
 
 bool Progress::has_begun(std::int64_t lane) const {
-  const std::lock_guard lock(mutex_);
-  return recorded_ && !lanes_[lane].old_claim;
+  const MutexLock lock(mutex_);
+  return recorded_ && !lanes_[lane].has_old_count;
 }
 
 void Progress::begin(std::span<const std::int64_t> lanes) {
-  const Turn turn(saver_);
+  const SaveLock saving(saver_);
   Counts counts;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (const std::int64_t lane : lanes) {
-      if (lanes_[lane].old_claim) counts.emplace_back(lane, lanes_[lane].committed);
+      if (lanes_[lane].has_old_count) counts.emplace_back(lane, lanes_[lane].committed);
     }
   }
   record(counts);
-  // The old counts must not come back over the rows of this run.
+  // A power cut must not bring the old counts back over the rows of this run.
   if (!counts.empty()) layout_.array().store().sync_folder(layout_.array().path());
 }
 
-void Progress::before_writing() {
-  if (lost_ || !has_epoch(layout_.array(), epoch_.value_or(""))) throw_lost();
+void Progress::check_epoch() {
+  if (is_stale_ || !has_epoch(layout_.array(), epoch_.value_or(""))) throw_stale();
 }
 
 void Progress::add_key(std::string_view key, bool is_synced) {
   if (!local_context(layout_.array().store())) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!is_synced) unsynced_keys_.emplace(key);
   for (std::string_view folder = key; folder.size() > layout_.array().path().size();) {
     folder = parent_of(folder);
@@ -100,7 +101,7 @@ void Progress::add_key(std::string_view key, bool is_synced) {
 }
 
 void Progress::add(std::int64_t lane, RowRange rows) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   needed_length_ = std::max(needed_length_, rows.end);
   auto& beyond_gap = lanes_[lane].beyond_gap;
   if (const auto after = beyond_gap.extract(rows.end)) rows.end = after.mapped();
@@ -117,10 +118,10 @@ void Progress::add(std::int64_t lane, RowRange rows) {
 }
 
 void Progress::save() {
-  const Turn turn(saver_);
+  const SaveLock saving(saver_);
   Counts counts;
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (std::int64_t lane = 0; lane < std::ssize(lanes_); ++lane) {
       const Lane& known = lanes_[lane];
       if (known.stored > known.committed) counts.emplace_back(lane, known.stored);
@@ -132,7 +133,7 @@ void Progress::save() {
 }
 
 RowRange Progress::unsaved() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   RowRange rows = {.first = needed_length_, .end = needed_length_};
   for (const Lane& lane : lanes_) {
     if (lane.stored > lane.committed) rows.first = std::min(rows.first, lane.committed);
@@ -141,15 +142,18 @@ RowRange Progress::unsaved() const {
 }
 
 void Progress::sync() {
-  std::unique_lock lock(mutex_);
-  auto keys = std::exchange(unsynced_keys_, {});
-  auto folders = std::exchange(unsynced_folders_, {});
-  lock.unlock();
+  std::set<std::string> keys;
+  std::set<std::string> folders;
+  {
+    const MutexLock lock(mutex_);
+    keys.swap(unsynced_keys_);
+    folders.swap(unsynced_folders_);
+  }
   try {
     sync_files(layout_.array().store(), std::vector(keys.begin(), keys.end()),
                std::vector(folders.begin(), folders.end()));
   } catch (...) {
-    lock.lock();
+    const MutexLock lock(mutex_);
     unsynced_keys_.merge(keys);
     unsynced_folders_.merge(folders);
     throw;
@@ -158,11 +162,13 @@ void Progress::sync() {
 
 // The array grows only to rows that are stored, so there is never a surplus to take back.
 void Progress::grow() {
-  std::unique_lock lock(mutex_);
-  const std::int64_t needed = needed_length_;
-  lock.unlock();
+  std::int64_t needed = 0;
+  {
+    const MutexLock lock(mutex_);
+    needed = needed_length_;
+  }
   if (needed <= length_) return;
-  before_writing();
+  check_epoch();
   const DurabilityScope durability(durable_);
   grow_to(array_, layout_.axis(), needed);
   length_ = needed;
@@ -174,7 +180,7 @@ void Progress::record(const Counts& counts) {
   check_not_shrunk(counts);
   std::string epoch;
   edit_progress(layout_.array(), [&](std::optional<ProgressRecord>& record) {
-    if (epoch_ && (!record || record->epoch != epoch_)) throw_lost();
+    if (epoch_ && (!record || record->epoch != epoch_)) throw_stale();
     if (!record || record->axis != layout_.axis()) record = ProgressRecord::start(layout_.axis());
     epoch = record->epoch;
     for (const auto& [lane, rows] : counts) {
@@ -183,10 +189,10 @@ void Progress::record(const Counts& counts) {
   });
   if (!recorded_) epoch_ = std::move(epoch);
   recorded_ = true;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [lane, rows] : counts) {
     lanes_[lane].committed = rows;
-    lanes_[lane].old_claim = false;
+    lanes_[lane].has_old_count = false;
   }
 }
 
@@ -196,11 +202,11 @@ void Progress::check_not_shrunk(const Counts& counts) {
   std::int64_t& length = needed[layout_.axis()];
   for (const auto& [lane, rows] : counts) length = std::max(length, rows);
   state_of(array_).reload();
-  if (!std::ranges::equal(array_.shape(), needed, std::greater_equal())) throw_lost();
+  if (!std::ranges::equal(array_.shape(), needed, std::greater_equal())) throw_stale();
 }
 
-void Progress::throw_lost() {
-  lost_ = true;
+void Progress::throw_stale() {
+  is_stale_ = true;
   throw StoreError(ESTALE, "the array was shrunk or replaced while rows were streamed into it",
                    layout_.array().store().name(), layout_.array().path());
 }

@@ -13,7 +13,8 @@
 namespace blazarr {
 namespace {
 
-// The piece with one side, given by its members, laid out without gaps.
+// Returns the piece with one side laid out without gaps. `offset` and `stride` say which side: the
+// chunk's or the user's.
 Piece packed(Piece piece, std::int64_t Piece::* offset, std::int64_t PieceAxis::* stride) {
   piece.*offset = 0;
   std::int64_t size = piece.run;
@@ -25,11 +26,11 @@ Piece packed(Piece piece, std::int64_t Piece::* offset, std::int64_t PieceAxis::
 
 }  // namespace
 
-// The parts that fall in one object. A chunk's number is where its parts start.
-class Batch::Edit final : public ObjectEdit {
+// The parts that fall in one object. A chunk's number is the index of its first part in `sources`.
+class RowBatch::Edit final : public ObjectEdit {
  public:
   struct Source {
-    const Batch* batch;
+    const RowBatch* batch;
     const Part* part;
   };
 
@@ -91,8 +92,8 @@ class Batch::Edit final : public ObjectEdit {
   bool syncs_;
 };
 
-Batch::Batch(const RowLayout& layout, const WriteOptions& options, std::int64_t lane, RowRange rows,
-             BufferPool::Buffer buffer, device::Block on_device)
+RowBatch::RowBatch(const RowLayout& layout, const WriteOptions& options, std::int64_t lane,
+                   RowRange rows, BufferPool::Buffer buffer, device::Block on_device)
     : layout_(layout),
       options_(options),
       lane_(lane),
@@ -100,19 +101,19 @@ Batch::Batch(const RowLayout& layout, const WriteOptions& options, std::int64_t 
       buffer_(std::move(buffer)),
       on_device_(std::move(on_device)) {}
 
-void Batch::leave_device() {
+void RowBatch::download() {
   if (!on_device_) return;
   device::copy({on_device_.get(), on_device_.get_deleter().device}, {buffer_.get()},
                rows_.count() * layout_.row_bytes());
   on_device_.reset();
 }
 
-std::uint64_t Batch::memory() const {
+std::uint64_t RowBatch::memory() const {
   return buffer_ ? buffer_.get_deleter().size + kBookkeepingBytes : 0;
 }
 
-std::int64_t Batch::move_to(std::shared_ptr<Spool> spool) {
-  leave_device();
+void RowBatch::move_to_spool(std::shared_ptr<Spool> spool) {
+  download();
   auto spooled = std::make_unique<SpooledValue>(std::move(spool));
   std::vector<Part> parts;
   const auto spool_part = [&](Part part, const Plan::Object& object) {
@@ -138,18 +139,19 @@ std::int64_t Batch::move_to(std::shared_ptr<Spool> spool) {
     }
     parts.push_back(part);
   };
-  // A loop of one, for its share of the memory budget.
+  // The loop has one item. It is there to reserve scratch memory from the budget.
   parallel_for(1, sharing_commits(layout_.array()),
                [&](std::int64_t, std::int64_t) { for_each_part(spool_part); });
   parts_ = std::move(parts);
   spooled_ = std::move(spooled);
+  spooled_bytes_ = static_cast<std::int64_t>(spooled_->size());
   buffer_.reset();
-  return spooled_->size();
 }
 
-// A whole object of one lane is synced later, with many others. A power cut before that may leave
-// it cut short, but then none of its rows is counted, and the run that resumes can start it anew.
-auto Batch::merge(std::span<Batch* const> batches, const StreamOptions& options)
+// An object that one lane fills at once is synced later, with many others. A power cut before that
+// may leave it cut short, but then none of its rows is counted, and a resumed run erases it and
+// starts it anew.
+auto RowBatch::merge(std::span<RowBatch* const> batches, const StreamOptions& options)
     -> std::vector<Written> {
   const RowLayout& layout = batches.front()->layout_;
   const StoredArray& array = layout.array();
@@ -158,9 +160,9 @@ auto Batch::merge(std::span<Batch* const> batches, const StreamOptions& options)
   std::vector<std::vector<Edit::Source>> sources(plan.object_count());
   std::int64_t rows = 0;
   bool has_first_row = false;
-  for (Batch* const batch : batches) {
+  for (RowBatch* const batch : batches) {
     has_first_row |= layout.band_around(batch->rows_.first).first == batch->rows_.first;
-    batch->leave_device();
+    batch->download();
     rows += batch->rows_.count();
     if (batch->parts_.empty()) {
       batch->for_each_part([&](const Part& part, const auto&) { batch->parts_.push_back(part); });
@@ -169,31 +171,27 @@ auto Batch::merge(std::span<Batch* const> batches, const StreamOptions& options)
   }
   const bool durable = options.durable.value_or(setting::durable());
   std::vector<Written> written(plan.object_count());
-  parallel_for(
-      plan.object_count(), sharing_commits(array), [&](std::int64_t begin, std::int64_t end) {
-        const DurabilityScope durability(false);  // each folder is synced once, for the record
-        for (std::int64_t i = begin; i < end; ++i) {
-          std::ranges::sort(sources[i], {},
-                            [](const Edit::Source& from) { return from.part->slot; });
-          const Dims position = plan.object(i).position();
-          const bool whole = layout.covers_object(rows, position);
-          const bool is_own = layout.has_one_lane(position);
-          written[i] = {.key = array.key(position), .is_synced = durable || !whole || !is_own};
-          const Edit edit(sources[i], whole ? Coverage::kWhole : Coverage::kPart,
-                          written[i].is_synced);
-          try {
-            commit(array, position, edit);
-          } catch (const CorruptChunkError&) {
-            if (!options.resume || !is_own || !has_first_row) throw;
-            array.store().erase(written[i].key);
-            commit(array, position, edit);
-          }
-        }
-      });
+  const auto merge_object = [&](std::int64_t i) {
+    const DurabilityScope durability(false);  // `Progress::save` syncs each folder once
+    std::ranges::sort(sources[i], {}, [](const Edit::Source& from) { return from.part->slot; });
+    const Dims position = plan.object(i).position();
+    const bool whole = layout.covers_object(rows, position);
+    const bool is_own = layout.has_one_lane(position);
+    written[i] = {.key = array.key(position), .is_synced = durable || !whole || !is_own};
+    const Edit edit(sources[i], whole ? Coverage::kWhole : Coverage::kPart, written[i].is_synced);
+    try {
+      commit(array, position, edit);
+    } catch (const CorruptChunkError&) {
+      if (!options.resume || !is_own || !has_first_row) throw;
+      array.store().erase(written[i].key);
+      commit(array, position, edit);
+    }
+  };
+  array.io().for_each(plan.object_count(), merge_object, sharing_commits(array));
   return written;
 }
 
-void Batch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> visit) const {
+void RowBatch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> visit) const {
   const Plan all = plan();
   for (std::int64_t number = 0; number < all.object_count(); ++number) {
     const Plan::Object object = all.object(number);
@@ -203,7 +201,7 @@ void Batch::for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> vi
   }
 }
 
-ByteSpan Batch::read(ByteRange spooled, Scratch& scratch) const {
+ByteSpan RowBatch::read(ByteRange spooled, Scratch& scratch) const {
   return SnapshotInput(*spooled_, spooled).fetch(0, scratch.reserve(spooled.size));
 }
 

@@ -10,37 +10,28 @@
 namespace blazarr {
 
 // Rows of one lane, within one chunk along the row axis. They are in memory or in a spool.
-class Batch {
+class RowBatch {
  public:
-  // About what it takes to keep track of one.
+  // About how much memory it takes to keep track of a batch.
   static constexpr std::uint64_t kBookkeepingBytes = 320;
 
-  // What the batch has of one chunk.
-  struct Part {
-    // These number the object in the batch's plan, and the piece in that object.
-    std::int64_t object = 0;
-    std::int64_t piece = 0;
-    std::int64_t slot = 0;
-    // In the spool: the encoded chunk if the part is all of it, else the part's elements. Nothing
-    // for a chunk that is left out.
-    std::optional<ByteRange> spooled = {};
-    bool is_encoded = false;
-  };
-
-  // If `on_device` is not null, the rows are there, and `buffer` is to get them.
-  Batch(const RowLayout& layout, const WriteOptions& options, std::int64_t lane, RowRange rows,
-        BufferPool::Buffer buffer, device::Block on_device);
+  // If `on_device` is not null, the rows are there, and are later copied to `buffer`.
+  RowBatch(const RowLayout& layout, const WriteOptions& options, std::int64_t lane, RowRange rows,
+           BufferPool::Buffer buffer, device::Block on_device);
 
   std::int64_t lane() const { return lane_; }
   RowRange rows() const { return rows_; }
-  // The bytes that it holds in memory, with an allowance for keeping track of it.
+  // The size of the buffer plus `kBookkeepingBytes`, or 0 once the rows are in a spool.
   std::uint64_t memory() const;
+  // The bytes that `move_to_spool` wrote.
+  std::int64_t spooled_bytes() const { return spooled_bytes_; }
 
-  // Frees the buffer, and returns the bytes that the spool took. If it throws, nothing has changed.
-  std::int64_t move_to(std::shared_ptr<Spool> spool);
+  // Writes the rows to `spool`, and frees the buffer. If it throws, the rows are still in memory.
+  void move_to_spool(std::shared_ptr<Spool> spool);
 
-  // Once it is merged. Closing a large spool takes time, so this is not left to the destructor.
-  void leave_spool() { spooled_.reset(); }
+  // Call this after the merge. Closing a large spool takes time, so it is not left to the
+  // destructor, which runs under the scheduler's lock.
+  void release_spool() { spooled_.reset(); }
 
   struct Written {
     std::string key;
@@ -48,14 +39,27 @@ class Batch {
   };
 
   // Commits batches of one band, in one commit for each object. No folder is synced yet.
-  static std::vector<Written> merge(std::span<Batch* const> batches, const StreamOptions& options);
+  static std::vector<Written> merge(std::span<RowBatch* const> batches,
+                                    const StreamOptions& options);
 
  private:
   class Edit;
 
-  void leave_device();
+  // The batch's share of one chunk.
+  struct Part {
+    // These number the object in the batch's plan, and the piece in that object.
+    std::int64_t object = 0;
+    std::int64_t piece = 0;
+    std::int64_t slot = 0;
+    // Where the part is in the spool: as an encoded chunk if it is a whole chunk, and otherwise as
+    // plain elements. It is empty if the part is in memory, or is a chunk that is left out.
+    std::optional<ByteRange> spooled = {};
+    bool is_encoded = false;
+  };
+
+  void download();
   Plan plan() const { return layout_.plan(lane_, rows_); }
-  // For each part, in order of object.
+  // Visits the parts in order of object.
   void for_each_part(FunctionRef<void(const Part&, const Plan::Object&)> visit) const;
   ByteSpan read(ByteRange spooled, Scratch& scratch) const;
 
@@ -66,7 +70,8 @@ class Batch {
   BufferPool::Buffer buffer_;
   device::Block on_device_;
   std::unique_ptr<SpooledValue> spooled_;
-  // Listed once they are needed.
+  std::int64_t spooled_bytes_ = 0;
+  // This is empty until the batch is spooled or merged.
   std::vector<Part> parts_;
 };
 

@@ -37,7 +37,7 @@ RowLayout::RowLayout(std::shared_ptr<const StoredArray> array, std::size_t axis)
       layout_(array_->layout()),
       lane_count_(count_lanes(lane_shape())),
       row_bytes_(product(row_shape()) * layout_.item_size) {
-  layout_.shape[axis] = kEndless;
+  layout_.shape[axis] = kUnbounded;
 }
 
 RowRange RowLayout::chunk_around(std::int64_t row) const {
@@ -56,7 +56,7 @@ std::int64_t RowLayout::most_lanes_in_chunk() const {
   return lanes;
 }
 
-std::int64_t RowLayout::team_leader(std::int64_t lane) const {
+std::int64_t RowLayout::first_lane_in_group(std::int64_t lane) const {
   Shape position = lane_position(lane, lane_shape());
   for (std::size_t axis = 0; axis < axis_; ++axis) {
     position[axis] = cell_around(layout_.objects[axis], position[axis]).first;

@@ -1,7 +1,8 @@
 // An array seen as lanes of rows.
 //
-// A lane is a position on the axes before the row axis, numbered in C order. A band is the objects
-// that hold one range of rows of one team of lanes: they differ only on the axes within a row.
+// A lane is a position on the axes before the row axis, numbered in C order. A lane group is the
+// lanes that share objects (chunks or shards). A band is the objects that hold one range of rows of
+// one lane group: they differ only on the axes within a row.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,8 @@
 namespace blazarr {
 
 std::optional<std::size_t> find_axis(const DimensionNames& names, std::string_view name);
-// Throws `ArgumentError` if there is none.
+// The axis that counts rows: the one named `along`, or the default. Throws `ArgumentError` if the
+// array has no such axis.
 std::size_t row_axis(const DimensionNames& names, const std::optional<std::string>& along);
 
 struct RowRange {
@@ -28,7 +30,7 @@ struct RowRange {
 // Immutable. It does not limit the number of rows, which can be written before the array grows.
 class RowLayout {
  public:
-  static constexpr std::int64_t kEndless = std::int64_t{1} << 62U;
+  static constexpr std::int64_t kUnbounded = std::int64_t{1} << 62U;
 
   RowLayout(std::shared_ptr<const StoredArray> array, std::size_t axis);
 
@@ -43,16 +45,15 @@ class RowLayout {
   RowRange band_around(std::int64_t row) const;
   std::int64_t most_rows_in_chunk() const { return layout_.chunks[axis_].max_edge(); }
   std::int64_t most_lanes_in_chunk() const;
-  // The first lane of those that share objects with `lane`.
-  std::int64_t team_leader(std::int64_t lane) const;
+  std::int64_t first_lane_in_group(std::int64_t lane) const;
 
-  // Whether that many rows of its band, over all lanes, leave nothing of an object uncovered.
+  // Whether `rows` rows of the object's band, counted over all lanes, cover the whole object.
   bool covers_object(std::int64_t rows, DimsView object) const;
   bool has_one_lane(DimsView object) const;
   // For messages: " in lane (2,)", or nothing if there are no lanes.
   std::string in_lane(std::int64_t lane) const;
 
-  // For rows that lie in memory one after the other, each in C order.
+  // Plans a write of rows that lie in memory one after the other, each in C order.
   Plan plan(std::int64_t lane, RowRange rows) const;
 
  private:

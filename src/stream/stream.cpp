@@ -1,8 +1,7 @@
-// What blazarr/stream.h declares.
+// Implements blazarr/stream.h.
 #include <fmt/format.h>
 
 #include "node/array_state.h"
-#include "node/metadata_io.h"
 #include "stream/writer.h"
 
 namespace blazarr {
@@ -60,7 +59,7 @@ std::int64_t StreamWriter::committed(std::string_view name, const NamedIndex& in
   return state_->committed(name, index);
 }
 
-// The record is read first: an array grows before its rows are recorded.
+// The record is read before the shape: see node/progress_record.h.
 LaneCounts committed_rows(const Array& array) {
   std::optional record = read_progress(*state_of(array).stored(), IfDamaged::kThrow);
   array.refresh();

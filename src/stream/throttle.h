@@ -1,3 +1,4 @@
+// Limits work that can be put off to a tenth of the time, and to one run at once.
 #pragma once
 
 #include <algorithm>
@@ -5,29 +6,28 @@
 
 namespace blazarr {
 
-// Keeps work that could be put off within a tenth of the time, and to one run at once.
 // Not thread-safe.
 class Throttle {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // Lives as long as the work runs.
+  // Hold one of these while the work runs.
   class Run {
    public:
-    explicit Run(Throttle& pace) : pace_(pace) { pace_.running_ = true; }
+    explicit Run(Throttle& throttle) : throttle_(throttle) { throttle_.running_ = true; }
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
-    ~Run() { pace_.ran_for(elapsed()); }
+    ~Run() { throttle_.ran_for(elapsed()); }
 
     Clock::duration elapsed() const { return Clock::now() - start_; }
 
    private:
-    Throttle& pace_;
+    Throttle& throttle_;
     Clock::time_point start_ = Clock::now();
   };
 
-  // With a timer, the work rests a little between runs. Without one, what is put off has to wait
-  // for the next call, so time that was not used is saved up.
+  // `has_timer` says whether a thread wakes up at `due()`. If so, the work rests a little between
+  // runs. If not, work that is put off has to wait for the next call, so unused time is saved up.
   explicit Throttle(bool has_timer)
       : has_timer_(has_timer), due_(Clock::now() + (has_timer ? kLeastRest : -kMostSaved)) {}
 
@@ -55,7 +55,7 @@ class Throttle {
 
   bool has_timer_;
   bool running_ = false;
-  // During the run, so that the next one is due at once.
+  // Whether `make_due` was called during this run, so that the next run is due at once.
   bool made_due_ = false;
   Clock::time_point due_;
 };

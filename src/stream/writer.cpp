@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "engine/device.h"
 #include "node/array_state.h"
-#include "node/metadata_io.h"
 #include "runtime/durability.h"
 #include "stream/arguments.h"
 #include "stream/buffer_sizes.h"
@@ -21,7 +20,8 @@ auto at_member(const StreamMember& member, const Work& work) {
   return located(*member.array.store(), member.array.path(), work);
 }
 
-// Nothing if the member can take no rows, as one that is only there for `write` need not.
+// Returns nothing, and keeps the reason, if the member can take no rows. That is no error yet,
+// since it may be there only for `write`.
 std::optional<std::size_t> find_row_axis(StreamMember& member, const StreamOptions& options) {
   try {
     return at_member(member, [&] {
@@ -72,7 +72,7 @@ StreamWriter::State::State(StreamMembers members, const StreamOptions& options)
   if (!along_exists) {
     throw ArgumentError(fmt::format("no array has a dimension '{}'", *options.along));
   }
-  const StreamSizes sizes = size_stream(destinations, options);
+  const BufferSizes sizes = choose_buffer_sizes(destinations, options);
   parts_->scheduler = std::make_shared<Scheduler>(destinations, sizes.limits);
   for (std::size_t i = 0; i < streamed.size(); ++i) {
     streamed[i]->stream =
@@ -149,31 +149,30 @@ void StreamWriter::State::flush(bool full_only) {
     if (member.stream && !full_only) member.stream->flush();
   }
   if (!scheduler().has_threads()) return wait();
-  scheduler().hurry();
+  scheduler().request_flush();
   scheduler().throw_failures();
 }
 
 void StreamWriter::State::wait() {
   check_process();
-  if (closed_) return;
-  scheduler().hurry();
-  scheduler().wait_for_hurried();
+  if (phase_ == Phase::kClosed) return;
+  scheduler().request_flush();
+  scheduler().wait_for_flush();
   scheduler().throw_failures();
 }
 
-// If it is interrupted, closing again goes on from there.
 void StreamWriter::State::close() {
   check_process();
-  if (closed_) return;
-  closing_ = true;
+  Phase before = Phase::kOpen;
+  if (!phase_.compare_exchange_strong(before, Phase::kClosing) && before == Phase::kClosed) return;
   for (const auto& [name, member] : members()) {
     if (member.stream) member.stream->close();
   }
-  scheduler().hurry();
-  scheduler().wait_for_hurried();
+  scheduler().request_flush();
+  scheduler().wait_for_flush();
   scheduler().stop();
   scheduler().wait_for_threads();
-  closed_ = true;
+  phase_ = Phase::kClosed;
   scheduler().throw_unseen_failures();
 }
 
@@ -187,7 +186,7 @@ std::int64_t StreamWriter::State::committed(std::string_view name, const NamedIn
     if (address.row || address.lanes.empty()) {
       throw ArgumentError("committed takes at least one lane, and no row");
     }
-    std::int64_t least = RowLayout::kEndless;
+    std::int64_t least = RowLayout::kUnbounded;
     for (const std::int64_t lane : address.lanes) least = std::min(least, stream.committed(lane));
     return least;
   });
@@ -201,7 +200,7 @@ void StreamWriter::State::check_process() const {
 
 void StreamWriter::State::check_open() const {
   check_process();
-  if (closing_) throw_writer_closed();
+  if (phase_ != Phase::kOpen) throw_writer_closed();
 }
 
 }  // namespace blazarr

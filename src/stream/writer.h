@@ -1,4 +1,4 @@
-// What a `StreamWriter` is. The Python module uses it directly, for its fast path.
+// The state behind a `StreamWriter`. The Python module uses it directly, for its fast path.
 #pragma once
 
 #include "os/fork.h"
@@ -11,7 +11,7 @@ struct StreamMember {
   Array array;
   WriteOptions write = {};
   DimensionNames names = {};
-  // Null if it can take no rows. `refusal` then says why.
+  // Null if the array can take no rows. `refusal` then says why.
   std::unique_ptr<ArrayStream> stream = {};
   std::exception_ptr refusal = {};
 };
@@ -20,7 +20,7 @@ using StreamMembers = std::map<std::string, StreamMember, std::less<>>;
 
 class StreamWriter::State {
  public:
-  // Of each member, only the array and how to write it are given.
+  // The caller sets only `array` and `write` in each member.
   State(StreamMembers members, const StreamOptions& options);
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -39,7 +39,11 @@ class StreamWriter::State {
   std::int64_t committed(std::string_view name, const NamedIndex& index);
 
  private:
-  // What a forked child must leave as it is, since its locks may be held.
+  // scheduler.h lists the transitions. An interrupted `close` leaves the writer in `kClosing`, and
+  // the next `close` goes on from there.
+  enum class Phase : std::uint8_t { kOpen, kClosing, kClosed };
+
+  // A forked child leaks these, since their locks may be held.
   struct Parts {
     std::shared_ptr<Scheduler> scheduler;
     StreamMembers members;
@@ -52,8 +56,7 @@ class StreamWriter::State {
   std::uint64_t generation_ = fork_generation();
   std::optional<bool> durable_;
   std::unique_ptr<Parts> parts_;
-  std::atomic<bool> closing_ = false;
-  std::atomic<bool> closed_ = false;
+  std::atomic<Phase> phase_ = Phase::kOpen;
 };
 
 }  // namespace blazarr

@@ -22,16 +22,16 @@ class BandOfAShard : public testing::Test {
     for (std::int64_t row = 0; row < rows; ++row) {
       band.expect(row + 1 == kRows, 1);
       band.stop_expecting(false);
-      band.add({.batch = std::make_unique<Batch>(destination.layout(), WriteOptions(), 0,
-                                                 RowRange{row, row + 1}, BufferPool::Buffer(),
-                                                 device::Block())});
+      band.add({.batch = std::make_unique<RowBatch>(destination.layout(), WriteOptions(), 0,
+                                                    RowRange{row, row + 1}, BufferPool::Buffer(),
+                                                    device::Block())});
       if (band.is_due()) merges.push_back(band.take().size());
     }
     return merges;
   }
 
-  std::vector<std::size_t> fill(const Band::Leeway& leeway) {
-    Band band(destination, kFresh, leeway);
+  std::vector<std::size_t> fill(const Band::GracePeriod& grace) {
+    Band band(destination, kFresh, grace);
     return push(band, kRows);
   }
 
@@ -40,7 +40,7 @@ class BandOfAShard : public testing::Test {
   Destination destination = Destination("x", array, 1, {});
 };
 
-TEST_F(BandOfAShard, IsWrittenOnceIfItFillsWithinItsLeeway) {
+TEST_F(BandOfAShard, IsWrittenOnceIfItFillsWithinItsGracePeriod) {
   EXPECT_THAT(fill({.bytes = kRows * kMiB, .until = Time::max()}), ElementsAre(kRows));
 }
 
@@ -49,20 +49,20 @@ TEST_F(BandOfAShard, IsWrittenWhenItDoublesOnceTheTimeOrTheBytesRunOut) {
   EXPECT_THAT(fill({.bytes = 4 * kMiB, .until = Time::max()}), ElementsAre(5, 5, 10, 12));
 }
 
-TEST_F(BandOfAShard, IsRipeAfterItsLeewayHoweverFullItHasBecome) {
+TEST_F(BandOfAShard, IsWorthMergingAfterItsGracePeriodHoweverFullItHasBecome) {
   const Time until = Band::Clock::now() + std::chrono::hours(1);
   for (std::int64_t rows = 1; rows < kRows; ++rows) {
     Band band(destination, kFresh, {.bytes = kRows * kMiB, .until = until});
     EXPECT_THAT(push(band, rows), ElementsAre());
-    EXPECT_FALSE(band.is_ripe(until - std::chrono::seconds(1))) << rows;
-    EXPECT_TRUE(band.is_ripe(until)) << rows;
+    EXPECT_FALSE(band.is_worth_merging(until - std::chrono::seconds(1))) << rows;
+    EXPECT_TRUE(band.is_worth_merging(until)) << rows;
   }
 }
 
 TEST_F(BandOfAShard, IsLeftToItsLastMergeIfNearlyFullAndMuchIsStored) {
   Band band(destination, {.lanes = 1, .capacity = kRows, .stored_rows = 13}, {});
   EXPECT_THAT(push(band, 18), ElementsAre());
-  EXPECT_FALSE(band.is_ripe(Band::Clock::now()));
+  EXPECT_FALSE(band.is_worth_merging(Band::Clock::now()));
 }
 
 }  // namespace

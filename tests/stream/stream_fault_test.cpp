@@ -1,8 +1,7 @@
 // Streams over a file system that fails, and one that knows what a power cut would take.
 #include <fcntl.h>
 
-#include <mutex>
-
+#include "base/mutex.h"
 #include "store/local/local_store.h"
 #include "store/zip/zip_store.h"
 #include "stream/stream_support.h"
@@ -28,7 +27,7 @@ constexpr std::int64_t kChains = 2;
 constexpr std::int64_t kDraws = 5;
 constexpr std::int64_t kWidth = 3;
 
-// Goes on after what is committed. There is so little memory that rows are spooled.
+// Streams the rows that are not committed yet, with so little memory that they are spooled.
 void stream(const Array& array, std::optional<bool> durable = {}) {
   StreamWriter writer(
       {{"x", array}},
@@ -44,7 +43,7 @@ void stream(const Array& array, std::optional<bool> durable = {}) {
   writer.close();
 }
 
-// For the thousands of rounds that would each wait for the disk.
+// Skips syncs, since each of the thousands of rounds would wait for the disk.
 class NoSyncs final : public FileSystem {
  public:
   Result fsync(int /*file*/) override { return 0; }
@@ -138,7 +137,7 @@ class VolatileDisk final : public FileSystem {
  public:
   // What a power cut would damage now. Work files do not count.
   Names unsynced() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Names paths = unsynced_;
     std::erase_if(paths, [](const std::string& path) { return !matters(path); });
     return paths;
@@ -146,18 +145,18 @@ class VolatileDisk final : public FileSystem {
 
   Result open(int folder, const char* path, int flags, mode_t mode) override {
     const Result file = FileSystem::open(folder, path, flags, mode);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const bool has_name = (flags & O_TMPFILE) != O_TMPFILE;
     if (file >= 0) paths_[file] = has_name ? path : std::to_string(++nameless_) + ".__lock";
     return file;
   }
   Result pwrite(int file, ByteSpan bytes, std::uint64_t offset) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     unsynced_.insert(paths_[file]);
     return FileSystem::pwrite(file, bytes, offset);
   }
   Result fsync(int file) override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     unsynced_.erase(paths_[file]);
     return 0;
   }
@@ -180,29 +179,29 @@ class VolatileDisk final : public FileSystem {
   }
 
   std::string path_of(int file) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return paths_[file];
   }
 
   Result named(const std::string& from, const char* to, Result result) {
     if (changed(to, result) != 0) return result;
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (unsynced_.contains(from)) unsynced_.insert(to);
     return 0;
   }
 
   Result changed(const char* path, Result result) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (result != 0) return result;
     unsynced_.erase(path);
     if (matters(path)) unsynced_.insert(fs::path(path).parent_path());
     return 0;
   }
 
-  std::mutex mutex_;
-  std::map<Result, std::string> paths_;
-  int nameless_ = 0;
-  Names unsynced_;
+  Mutex mutex_;
+  std::map<Result, std::string> paths_ GUARDED_BY(mutex_);
+  int nameless_ GUARDED_BY(mutex_) = 0;
+  Names unsynced_ GUARDED_BY(mutex_);
 };
 
 class Durability : public FolderTest {
