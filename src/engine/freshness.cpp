@@ -126,7 +126,7 @@ std::optional<Shape> Freshness::parse_shape_if_compatible(const StoredDocument& 
   const Json json = Json::parse(document.text);
   try {
     ArrayMetadata stored = parse_array_metadata(json, own.zarr_format, own.has_netcdf_attribute);
-    if (decodes_alike(array_, stored)) return std::move(stored.shape);
+    if (same_decoding(array_, stored)) return std::move(stored.shape);
   } catch (const CancelledError&) {
     throw;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): then it is not this array

@@ -33,13 +33,12 @@ Json describe_decoding(const StoredArray& array) {
 
 }  // namespace
 
-bool decodes_alike(const StoredArray& array, const ArrayMetadata& other) {
+bool same_decoding(const StoredArray& array, const ArrayMetadata& other) {
   const ArrayMetadata& own = array.metadata();
-  if (stores_chunks_alike(own, other)) return true;
+  if (same_layout(own, other)) return true;
   ArrayMetadata but_for_codecs = other;
   but_for_codecs.codecs = own.codecs;
-  return stores_chunks_alike(own, but_for_codecs) &&
-         names_of(own.codecs) == names_of(other.codecs) &&
+  return same_layout(own, but_for_codecs) && names_of(own.codecs) == names_of(other.codecs) &&
          describe_decoding(array) == describe_decoding(StoredArray(nullptr, "", other));
 }
 

@@ -7,6 +7,6 @@ namespace blazarr {
 
 // Whether each of the two arrays decodes the other's chunks correctly, where both have them. Their
 // documents may be worded differently, as consolidated metadata often is.
-bool decodes_alike(const StoredArray& array, const ArrayMetadata& other);
+bool same_decoding(const StoredArray& array, const ArrayMetadata& other);
 
 }  // namespace blazarr

@@ -87,7 +87,7 @@ void erase_outside(const StoredArray& array, const Shape& shape) {
       if (shrink.crosses(object, axis)) clear_from(array, object, axis, shape[axis]);
     }
   };
-  array.io().for_each(count, erase, sharing_commits(array));
+  array.io().for_each(count, erase, commit_loop(array));
 }
 
 }  // namespace blazarr

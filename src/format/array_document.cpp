@@ -52,7 +52,7 @@ void parse_v3(const Json& document, ArrayMetadata& metadata) {
   }
   check_known_fields(document, {"zarr_format", "node_type", "shape", "data_type", "chunk_grid",
                                 "chunk_key_encoding", "fill_value", "codecs", "attributes",
-                                "dimension_names", "storage_transformers", kSummaryField});
+                                "dimension_names", "storage_transformers", kConsolidatedField});
   refuse_storage_transformers(document);
   metadata.dtype = data_type_from_json(required_field(document, "data_type"), 3);
   metadata.grid = parse_chunk_grid(required_field(document, "chunk_grid"), metadata.shape);

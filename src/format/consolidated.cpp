@@ -49,7 +49,7 @@ NamedNodes parse_v3_entries(Json::Object& entries) {
   for (auto& [name, value] : entries) {
     const Json* type = value.find("node_type");
     const bool is_group = type != nullptr && *type == Json("group");
-    value.erase(kSummaryField);
+    value.erase(kConsolidatedField);
     nodes[name] = {.kind = is_group ? NodeKind::kGroup : NodeKind::kArray,
                    .document = std::move(value)};
   }
@@ -60,7 +60,7 @@ void add_entries(Json::Object& entries, int zarr_format, const std::string& name
                  NodeDocuments node) {
   if (zarr_format == 3) {
     // To zarr-python, this says that the group's members are among the entries.
-    if (node.kind == NodeKind::kGroup) node.document.set(kSummaryField, empty_summary(3));
+    if (node.kind == NodeKind::kGroup) node.document.set(kConsolidatedField, empty_consolidated(3));
     entries.emplace_back(name, std::move(node.document));
     return;
   }
@@ -74,19 +74,19 @@ void add_entries(Json::Object& entries, int zarr_format, const std::string& name
 
 }  // namespace
 
-NamedNodes parse_summary(Json consolidated, int zarr_format) {
+NamedNodes parse_consolidated(Json consolidated, int zarr_format) {
   Json::Object& entries = entries_of(consolidated);
   for (Json::Member& entry : entries) entry.first = name_from_text(entry.first);
   return zarr_format == 2 ? parse_v2_entries(entries) : parse_v3_entries(entries);
 }
 
-Json* find_v3_summary(Json& document) {
-  Json* consolidated = document.find(kSummaryField);
+Json* find_v3_consolidated(Json& document) {
+  Json* consolidated = document.find(kConsolidatedField);
   const Json* kind = consolidated != nullptr ? consolidated->find("kind") : nullptr;
   return kind != nullptr && *kind == Json("inline") ? consolidated : nullptr;
 }
 
-Json empty_summary(int zarr_format) {
+Json empty_consolidated(int zarr_format) {
   if (zarr_format == 2) {
     return Json::object({{"metadata", Json::object()}, {"zarr_consolidated_format", 1}});
   }
@@ -94,8 +94,8 @@ Json empty_summary(int zarr_format) {
       {{"kind", "inline"}, {"must_understand", false}, {"metadata", Json::object()}});
 }
 
-void remove_from_summary(Json& consolidated, int zarr_format, std::string_view name,
-                         bool descendants) {
+void remove_from_consolidated(Json& consolidated, int zarr_format, std::string_view name,
+                              bool descendants) {
   const std::string text = name_to_text(name);
   const std::string prefix = text + '/';
   std::erase_if(entries_of(consolidated), [&](const Json::Member& entry) {
@@ -105,7 +105,7 @@ void remove_from_summary(Json& consolidated, int zarr_format, std::string_view n
   });
 }
 
-void add_to_summary(Json& consolidated, int zarr_format, NamedNodes nodes) {
+void add_to_consolidated(Json& consolidated, int zarr_format, NamedNodes nodes) {
   Json::Object& entries = entries_of(consolidated);
   for (auto& [name, node] : nodes) {
     add_entries(entries, zarr_format, name_to_text(name), std::move(node));

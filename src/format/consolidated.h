@@ -16,18 +16,18 @@ namespace blazarr {
 using NamedNodes = std::map<std::string, NodeDocuments, std::less<>>;
 
 // Returns the nodes below the group. Throws `MetadataError`, but not for a fault within one node.
-NamedNodes parse_summary(Json consolidated, int zarr_format);
+NamedNodes parse_consolidated(Json consolidated, int zarr_format);
 
 // Returns null if the document has no consolidated metadata, or has an unknown kind.
-Json* find_v3_summary(Json& document);
+Json* find_v3_consolidated(Json& document);
 
-Json empty_summary(int zarr_format);
+Json empty_consolidated(int zarr_format);
 
 // Removes the entries of the node `name` and, if asked, of all that is below it.
-void remove_from_summary(Json& consolidated, int zarr_format, std::string_view name,
-                         bool descendants);
+void remove_from_consolidated(Json& consolidated, int zarr_format, std::string_view name,
+                              bool descendants);
 
 // Adds entries for `nodes`, which must have none yet.
-void add_to_summary(Json& consolidated, int zarr_format, NamedNodes nodes);
+void add_to_consolidated(Json& consolidated, int zarr_format, NamedNodes nodes);
 
 }  // namespace blazarr

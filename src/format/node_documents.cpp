@@ -28,7 +28,7 @@ NodeKind parse_node_type(const Json& v3_document) {
 void check_group_document(const Json& document, int zarr_format) {
   check_zarr_format(document, zarr_format);
   if (zarr_format == 2) return;
-  check_known_fields(document, {"zarr_format", "node_type", "attributes", kSummaryField});
+  check_known_fields(document, {"zarr_format", "node_type", "attributes", kConsolidatedField});
 }
 
 Json as_attributes(const Json* attributes) {

@@ -18,8 +18,8 @@ inline constexpr std::string_view kV3Key = "zarr.json";
 inline constexpr std::string_view kV2ArrayKey = ".zarray";
 inline constexpr std::string_view kV2GroupKey = ".zgroup";
 inline constexpr std::string_view kV2AttributesKey = ".zattrs";
-inline constexpr std::string_view kV2SummaryKey = ".zmetadata";
-inline constexpr std::string_view kSummaryField = "consolidated_metadata";
+inline constexpr std::string_view kV2ConsolidatedKey = ".zmetadata";
+inline constexpr std::string_view kConsolidatedField = "consolidated_metadata";
 
 inline std::string_view document_key(int zarr_format, NodeKind kind) {
   if (zarr_format == 3) return kV3Key;

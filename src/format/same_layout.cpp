@@ -17,7 +17,7 @@ bool same_edges(const AxisGrid& a, const AxisGrid& b, std::int64_t length) {
 
 }  // namespace
 
-bool stores_chunks_alike(const ArrayMetadata& a, const ArrayMetadata& b) {
+bool same_layout(const ArrayMetadata& a, const ArrayMetadata& b) {
   if (a.zarr_format != b.zarr_format || a.shape.size() != b.shape.size() || a.dtype != b.dtype ||
       a.fill_value != b.fill_value || a.keys.prefixed != b.keys.prefixed ||
       a.keys.separator != b.keys.separator) {

@@ -7,6 +7,6 @@ namespace blazarr {
 
 // Whether each array would read the other's chunks correctly, as far as both shapes reach. This
 // stays true across a resize, and may be false once an array has been replaced.
-bool stores_chunks_alike(const ArrayMetadata& a, const ArrayMetadata& b);
+bool same_layout(const ArrayMetadata& a, const ArrayMetadata& b);
 
 }  // namespace blazarr

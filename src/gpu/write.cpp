@@ -130,7 +130,7 @@ void device::write_array(const StoredArray& array, const Plan& plan, WriteSource
   const std::int64_t group =
       std::max<std::int64_t>(source.batch_size() / ceil_divide(plan.piece_count(), count), 1);
   const std::optional<bool> durable = DurabilityScope::current();
-  ParallelOptions groups = sharing_commits(array);
+  ParallelOptions groups = commit_loop(array);
   groups.max_grain = 1;
   groups.bytes_per_thread =
       saturating_add(groups.bytes_per_thread,
@@ -142,7 +142,7 @@ void device::write_array(const StoredArray& array, const Plan& plan, WriteSource
       objects.push_back(plan.object(i));
     }
     PieceFetcher fetcher(source, objects);
-    parallel_for(std::ssize(objects), sharing_commits(array),
+    parallel_for(std::ssize(objects), commit_loop(array),
                  [&](std::int64_t begin, std::int64_t end) {
                    const DurabilityScope durability(durable);
                    for (std::int64_t i = begin; i < end; ++i) {

@@ -15,7 +15,7 @@ bool may_be_consolidated(Store& store, std::string_view group, int zarr_format) 
   const std::string key = consolidated_key(group, zarr_format);
   if (zarr_format == 2) return store.open(key) != nullptr;
   const std::optional<StoredDocument> stored = find_document(store, key);
-  return stored && stored->text.find(kSummaryField) != std::string::npos;
+  return stored && stored->text.find(kConsolidatedField) != std::string::npos;
 }
 
 // Updates the entries of the node at `path`, and of the groups between it and `group`, which may be
@@ -29,19 +29,20 @@ void update_entries(Json& consolidated, Store& store, std::string_view group, st
     std::optional<NodeDocuments> node = find_node(store, path, zarr_format);
     if (node && node->error) std::rethrow_exception(node->error);
     if (node || path == changed) {
-      remove_from_summary(consolidated, zarr_format, name, !node || node->kind == NodeKind::kArray);
+      remove_from_consolidated(consolidated, zarr_format, name,
+                               !node || node->kind == NodeKind::kArray);
     }
     if (node) updated.emplace(name, *std::move(node));
     path = parent_of(path);
   } while (path.size() > group.size());
-  add_to_summary(consolidated, zarr_format, std::move(updated));
+  add_to_consolidated(consolidated, zarr_format, std::move(updated));
 }
 
 void edit_consolidated(Store& store, std::string_view group, int zarr_format,
                        FunctionRef<void(Json&)> edit) {
   if (!may_be_consolidated(store, group, zarr_format)) return;
   edit_document(store, consolidated_key(group, zarr_format), [&](Json& document) {
-    Json* consolidated = zarr_format == 2 ? &document : find_v3_summary(document);
+    Json* consolidated = zarr_format == 2 ? &document : find_v3_consolidated(document);
     if (consolidated == nullptr || consolidated->is_null()) return false;
     edit(*consolidated);
     return true;
@@ -69,8 +70,8 @@ NamedNodes nodes_below(Store& store, std::string_view group, std::string_view fo
 Json build_consolidated(Store& store, std::string_view group, int zarr_format) {
   NamedNodes nodes = nodes_below(store, group, group, zarr_format);
   if (zarr_format == 2) nodes[""] = load_node(store, group, 2, NodeKind::kGroup);
-  Json consolidated = empty_summary(zarr_format);
-  add_to_summary(consolidated, zarr_format, std::move(nodes));
+  Json consolidated = empty_consolidated(zarr_format);
+  add_to_consolidated(consolidated, zarr_format, std::move(nodes));
   return consolidated;
 }
 
@@ -88,7 +89,7 @@ std::shared_ptr<const ConsolidatedCatalog> catalog_of(Json consolidated,
                                                       const DocumentOrigin* origin, Store& store,
                                                       std::string_view path, int zarr_format) {
   return located(store, consolidated_key(path, zarr_format), [&] {
-    NamedNodes nodes = parse_summary(std::move(consolidated), zarr_format);
+    NamedNodes nodes = parse_consolidated(std::move(consolidated), zarr_format);
     for (auto& [name, node] : nodes) {
       node.origin = std::make_shared<DocumentOrigin>();
       if (origin != nullptr) node.origin->trusted_before = origin->members_trusted_before;
@@ -102,7 +103,7 @@ std::shared_ptr<const ConsolidatedCatalog> catalog_of(Json consolidated,
 }  // namespace
 
 std::string consolidated_key(std::string_view group, int zarr_format) {
-  return join_path(group, zarr_format == 2 ? kV2SummaryKey : kV3Key);
+  return join_path(group, zarr_format == 2 ? kV2ConsolidatedKey : kV3Key);
 }
 
 std::shared_ptr<const ConsolidatedCatalog> load_consolidated(Store& store, std::string_view path,
@@ -111,7 +112,7 @@ std::shared_ptr<const ConsolidatedCatalog> load_consolidated(Store& store, std::
     std::optional<ParsedDocument> own = read_document(store, consolidated_key(path, 2));
     return own ? catalog_of(std::move(own->json), own->origin.get(), store, path, 2) : nullptr;
   }
-  Json* const found = find_v3_summary(group.document);
+  Json* const found = find_v3_consolidated(group.document);
   if (found == nullptr) return nullptr;
   return catalog_of(std::move(*found), group.origin.get(), store, path, 3);
 }
@@ -136,7 +137,7 @@ void store_consolidated(Store& store, std::string_view path, int zarr_format) {
   }
   edit_document(store, key, [&](Json& document) {
     if (document.is_null()) require_node(nullptr, store, path, NodeKind::kGroup);
-    document.set(kSummaryField, build_consolidated(store, path, 3));
+    document.set(kConsolidatedField, build_consolidated(store, path, 3));
     return true;
   });
 }
@@ -148,8 +149,8 @@ void remove_from_consolidated_above(Store& store, std::string_view path) {
     for_each_group_above(store, path, zarr_format, follow,
                          [&](Store& in, std::string_view group, std::string_view node) {
                            edit_consolidated(in, group, zarr_format, [&](Json& consolidated) {
-                             remove_from_summary(consolidated, zarr_format,
-                                                 relative_path(node, group), true);
+                             remove_from_consolidated(consolidated, zarr_format,
+                                                      relative_path(node, group), true);
                            });
                          });
   }
@@ -158,7 +159,7 @@ void remove_from_consolidated_above(Store& store, std::string_view path) {
 void erase_consolidated(Store& store, std::string_view path, int zarr_format) {
   const std::string key = consolidated_key(path, zarr_format);
   if (zarr_format == 2) return store.erase(key);
-  edit_document(store, key, [](Json& document) { return document.erase(kSummaryField); });
+  edit_document(store, key, [](Json& document) { return document.erase(kConsolidatedField); });
 }
 
 void update_consolidated_above(Store& store, std::string_view path, int zarr_format) {
@@ -176,9 +177,9 @@ void add_tree_to_consolidated_above(Store& store, std::string_view path,
   if (root.kind == NodeKind::kArray) return update_consolidated_above(store, path, zarr_format);
   const auto add = [&](Store& in, std::string_view group, std::string_view node) {
     edit_consolidated(in, group, zarr_format, [&](Json& consolidated) {
-      remove_from_summary(consolidated, zarr_format, relative_path(node, group), true);
+      remove_from_consolidated(consolidated, zarr_format, relative_path(node, group), true);
       update_entries(consolidated, in, group, node, zarr_format);
-      add_to_summary(consolidated, zarr_format, nodes_below(in, group, node, zarr_format));
+      add_to_consolidated(consolidated, zarr_format, nodes_below(in, group, node, zarr_format));
     });
   };
   for_each_group_above(store, path, zarr_format, FollowLink::kYes, add);

@@ -17,8 +17,8 @@ namespace blazarr {
 namespace {
 
 // They are erased in this order. `zarr.json` is last, since it hides any v2 document beside it.
-constexpr std::array kDocumentKeys = {kProgressKey, kV2SummaryKey,    kV2GroupKey,
-                                      kV2ArrayKey,  kV2AttributesKey, kV3Key};
+constexpr std::array kDocumentKeys = {kProgressKey, kV2ConsolidatedKey, kV2GroupKey,
+                                      kV2ArrayKey,  kV2AttributesKey,   kV3Key};
 
 void for_each_path(const Store& store, std::string_view folder,
                    const std::vector<std::string>& names,
@@ -42,7 +42,7 @@ Roles roles_of(Store& store, std::string_view path, const FolderContents& conten
   if (const std::optional<NodeDocuments> node = find_node(store, path, 3)) {
     roles.array |= node->kind == NodeKind::kArray;
     roles.group |= node->kind == NodeKind::kGroup || node->error;
-    roles.has_v3_consolidated = optional_field(node->document, kSummaryField) != nullptr;
+    roles.has_v3_consolidated = optional_field(node->document, kConsolidatedField) != nullptr;
   }
   return roles;
 }
@@ -57,7 +57,7 @@ void erase_contents(Store& store, std::string_view path, const FolderContents& c
   }
   const Roles roles = roles_of(store, path, contents);
   if (roles.group) {
-    if (contents.has(kV2SummaryKey)) erase_consolidated(store, path, 2);
+    if (contents.has(kV2ConsolidatedKey)) erase_consolidated(store, path, 2);
     if (roles.has_v3_consolidated) erase_consolidated(store, path, 3);
     for_each_path(store, path, contents.listing.folders,
                   [&](const std::string& member) { erase_tree(store, member); });
@@ -131,7 +131,7 @@ bool has_any_key(Store& store, std::string_view folder) {
 
 void clear_node(Store& store, std::string_view path, Staged staged) {
   store.check_conditional_writes(join_path(path, kV3Key));
-  const FolderChange change(store, path);
+  const FolderInvalidation change(store, path);
   remove_from_consolidated_above(store, path);
   if (store.is_link(path)) {
     store.erase_folder(path);
@@ -142,7 +142,7 @@ void clear_node(Store& store, std::string_view path, Staged staged) {
 }
 
 void erase_node(Store& store, std::string_view path) {
-  const FolderChange change(store, path);
+  const FolderInvalidation change(store, path);
   remove_from_consolidated_above(store, path);
   erase_tree(store, path);
   update_consolidated_in_both_formats(store, path);

@@ -99,8 +99,8 @@ Json consolidated_to_json(const ConsolidatedCatalog& consolidated, std::string_v
     if (document.if_object() == nullptr) document = Json::object();
     if (node->zarr_format == 2) document.set("attributes", node->attributes());
   }
-  Json described = empty_summary(3);
-  add_to_summary(described, 3, std::move(nodes));
+  Json described = empty_consolidated(3);
+  add_to_consolidated(described, 3, std::move(nodes));
   return described;
 }
 
@@ -138,7 +138,7 @@ auto Group::State::with_consolidated(NodeDocuments documents) const
         "Consolidated metadata requested with 'use_consolidated=True' but not found",
         store().name(), path());
   }
-  documents.document.erase(kSummaryField);
+  documents.document.erase(kConsolidatedField);
   return checked({.documents = std::make_shared<NodeDocuments>(std::move(documents)),
                   .consolidated = std::move(consolidated)});
 }
@@ -175,7 +175,7 @@ Json Group::metadata() const {
   const auto loaded = state_->loaded();
   Json document = loaded->documents->document;
   if (loaded->consolidated)
-    document.set(kSummaryField, consolidated_to_json(*loaded->consolidated, path()));
+    document.set(kConsolidatedField, consolidated_to_json(*loaded->consolidated, path()));
   return document;
 }
 

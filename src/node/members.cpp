@@ -36,7 +36,7 @@ std::shared_ptr<const NodeDocuments> StoreCatalog::find(std::string_view path) c
   if (!node) node = find_node(store_, path, zarr_format_ == 2 ? 3 : 2);
   if (!node) return nullptr;
   // Only the consolidated metadata of the group that was opened counts.
-  node->document.erase(kSummaryField);
+  node->document.erase(kConsolidatedField);
   return std::make_shared<NodeDocuments>(*std::move(node));
 }
 
@@ -66,7 +66,7 @@ ConsolidatedCatalog::ConsolidatedCatalog(std::string_view root, int zarr_format,
     : watch_(std::make_shared<ConsolidatedWatch>(root, zarr_format)) {
   for (auto& [name, node] : nodes) {
     if (!is_valid_key(name)) {
-      refuse_field(kSummaryField, "a path within the group", name_to_text(name));
+      refuse_field(kConsolidatedField, "a path within the group", name_to_text(name));
     }
     const std::string path = join_path(root, name);
     nodes_.emplace(std::pair(std::string(parent_of(path)), path),

@@ -93,7 +93,7 @@ void grow_to(const Array& array, std::size_t axis, std::int64_t length) {
 
 void Array::resize(const Shape& shape) const {
   change_shape(*state_, [&](const ArrayMetadata& array) {
-    if (!decodes_alike(*state_->stored(), array)) {
+    if (!same_decoding(*state_->stored(), array)) {
       throw StoreError(ESTALE, "the array has been replaced; call refresh() or open it again");
     }
     if (shape.size() != array.shape.size()) {

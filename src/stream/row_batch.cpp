@@ -140,7 +140,7 @@ void RowBatch::move_to_spool(std::shared_ptr<Spool> spool) {
     parts.push_back(part);
   };
   // The loop has one item. It is there to reserve scratch memory from the budget.
-  parallel_for(1, sharing_commits(layout_.array()),
+  parallel_for(1, commit_loop(layout_.array()),
                [&](std::int64_t, std::int64_t) { for_each_part(spool_part); });
   parts_ = std::move(parts);
   spooled_ = std::move(spooled);
@@ -187,7 +187,7 @@ auto RowBatch::merge(std::span<RowBatch* const> batches, const StreamOptions& op
       commit(array, position, edit);
     }
   };
-  array.io().for_each(plan.object_count(), merge_object, sharing_commits(array));
+  array.io().for_each(plan.object_count(), merge_object, commit_loop(array));
   return written;
 }
 

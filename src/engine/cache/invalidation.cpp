@@ -104,7 +104,7 @@ ObjectInvalidation::~ObjectInvalidation() {
   for (const auto& cache : live_caches().all()) cache->forget_object(object, slots);
 }
 
-FolderChange::~FolderChange() {
+FolderInvalidation::~FolderInvalidation() {
   if (live_caches().all().empty()) return;
   const std::string folder = store_.identity(folder_);
   for (const auto& cache : live_caches().all()) cache->forget_folder(folder);

@@ -38,12 +38,13 @@ class ObjectInvalidation {
 };
 
 // Invalidates everything below a folder.
-class FolderChange {
+class FolderInvalidation {
  public:
-  FolderChange(const Store& store, std::string_view folder) : store_(store), folder_(folder) {}
-  FolderChange(const FolderChange&) = delete;
-  FolderChange& operator=(const FolderChange&) = delete;
-  ~FolderChange();
+  FolderInvalidation(const Store& store, std::string_view folder)
+      : store_(store), folder_(folder) {}
+  FolderInvalidation(const FolderInvalidation&) = delete;
+  FolderInvalidation& operator=(const FolderInvalidation&) = delete;
+  ~FolderInvalidation();
 
  private:
   const Store& store_;

@@ -16,7 +16,7 @@ namespace {
 
 // Two handles to one folder may have seen different arrays there.
 bool is_same_array(const ArrayMetadata& a, const ArrayMetadata& b) {
-  return a.shape == b.shape && stores_chunks_alike(a, b);
+  return a.shape == b.shape && same_layout(a, b);
 }
 
 std::vector<Members> group_by_handle(std::span<const BatchMember> members, int device) {

@@ -120,7 +120,8 @@ class OnDemandReader : Reader {
     if (!local_context(array_.store())) return;
     try {
       const std::shared_ptr file = array_.store().open(array_.key(object.position()));
-      if (file && is_worth_reading_ahead(object, 0, file->size())) expect(*file, {0, file->size()});
+      if (file && is_worth_reading_ahead(object, 0, file->size()))
+        prefetch(*file, {0, file->size()});
     } catch (const StoreError&) {  // NOLINT(bugprone-empty-catch): the chunk's own read reports it
     }
   }
@@ -128,7 +129,7 @@ class OnDemandReader : Reader {
   void expect_range(const Shard& shard, const MergedRange& merged) const {
     if (merged.range &&
         is_worth_reading_ahead(shard.object, merged.chunks[0].piece, merged.range->size)) {
-      expect(*shard.open->snapshot, *merged.range);
+      prefetch(*shard.open->snapshot, *merged.range);
     }
   }
 

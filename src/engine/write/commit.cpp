@@ -335,7 +335,7 @@ void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit) {
   if (array.is_sharded()) forget_shard(array, key);
 }
 
-ParallelOptions sharing_commits(const StoredArray& array) {
+ParallelOptions commit_loop(const StoredArray& array) {
   // A commit holds some of the old object, and parts of the new one.
   const std::uint64_t in_transit = 2 * array.io().bytes_in_transit(usual_object_bytes(array));
   return array.io().loop({.max_grain = array.is_sharded() ? 1 : kMaxObjectsPerClaim,

@@ -68,6 +68,6 @@ class ObjectEdit {
 void commit(const StoredArray& array, DimsView object, const ObjectEdit& edit);
 
 // The options for a parallel loop whose items are commits.
-ParallelOptions sharing_commits(const StoredArray& array);
+ParallelOptions commit_loop(const StoredArray& array);
 
 }  // namespace blazarr

@@ -20,15 +20,14 @@ void write_unchecked(const StoredArray& array, const Plan& plan, WriteSource val
                      const WriteOptions& options) {
   if (values.device != kHost) return device::write_array(array, plan, values, options);
   const std::optional<bool> durable = DurabilityScope::current();
-  parallel_for(plan.object_count(), sharing_commits(array),
-               [&](std::int64_t begin, std::int64_t end) {
-                 const DurabilityScope durability(durable);
-                 for (std::int64_t i = begin; i < end; ++i) {
-                   checkpoint();
-                   const Plan::Object object = plan.object(i);
-                   commit(array, object.position(), PlannedEdit(array, object, values, options));
-                 }
-               });
+  parallel_for(plan.object_count(), commit_loop(array), [&](std::int64_t begin, std::int64_t end) {
+    const DurabilityScope durability(durable);
+    for (std::int64_t i = begin; i < end; ++i) {
+      checkpoint();
+      const Plan::Object object = plan.object(i);
+      commit(array, object.position(), PlannedEdit(array, object, values, options));
+    }
+  });
 }
 
 }  // namespace blazarr

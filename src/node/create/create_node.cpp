@@ -181,7 +181,7 @@ void store_new_node(const Location& location, const Ancestry& ancestry, int form
                     const NodeDocuments& node, bool overwrite) {
   Store& store = *location.store;
   const std::string text = document_text(node.document);
-  const FolderChange change(store, location.path);
+  const FolderInvalidation change(store, location.path);
   for (;; checkpoint()) {
     prepare_location(location, ancestry, format_of_parents, node.kind, overwrite);
     if (claim(store, location.path, node, text)) break;

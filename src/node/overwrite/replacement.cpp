@@ -99,7 +99,7 @@ void MoveReplacement::commit() {
   }
   if (!is_moving_) load_node(store, staging_.path, {}, {});
   const Interruptible uninterruptible([] {});
-  const FolderChange change(store, target_.path);
+  const FolderInvalidation change(store, target_.path);
   try {
     if (!std::exchange(is_moving_, true)) {
       clear_node(store, target_.path, Staged::kKeep);
@@ -139,11 +139,11 @@ void MoveReplacement::move_into_place() const {
       continue;
     }
     for (const std::string& key : keys) {
-      if (key.ends_with(kV2SummaryKey)) {
+      if (key.ends_with(kV2ConsolidatedKey)) {
         consolidated_keys.push_back(key);
-      } else if (node && node->document.find(kSummaryField) != nullptr) {
+      } else if (node && node->document.find(kConsolidatedField) != nullptr) {
         Json bare = node->document;
-        bare.erase(kSummaryField);
+        bare.erase(kConsolidatedField);
         store.put(in_target(key), document_text(bare));
         consolidated_keys.push_back(key);
       } else {

@@ -42,7 +42,7 @@ class UploadReplacement final : public Replacement {
     const StagedKeys staged(staging());
     check_member_conflicts(staged, staging(), target_);
     const Interruptible uninterruptible([] {});
-    const FolderChange change(*target_.store, target_.path);
+    const FolderInvalidation change(*target_.store, target_.path);
     is_moving_ = true;
     try {
       prepare_location(target_, ancestry, root.zarr_format, root.kind, true);

@@ -295,7 +295,7 @@ std::optional<FileContext> local_context(const Store& store) {
   return local != nullptr ? std::optional(local->context_of("")) : std::nullopt;
 }
 
-FolderListing list_with_leftovers(Store& store, std::string_view folder) {
+FolderListing list_with_work_files(Store& store, std::string_view folder) {
   const auto* const local = dynamic_cast<const LocalStore*>(&store);
   return local != nullptr ? local->list_files(folder) : store.list_folder(folder);
 }

@@ -15,6 +15,6 @@ std::optional<FileContext> local_context(const Store& store);
 
 // As `list_folder`, but a local store's work files are among the keys. Each belongs to a writer
 // that is still at work or was killed.
-FolderListing list_with_leftovers(Store& store, std::string_view folder);
+FolderListing list_with_work_files(Store& store, std::string_view folder);
 
 }  // namespace blazarr

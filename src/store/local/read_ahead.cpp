@@ -43,7 +43,7 @@ void ReadAhead::before_wait() {
   for (; next < end; ++next) loop.ask_(next);
 }
 
-void expect(const Snapshot& snapshot, ByteRange range) {
+void prefetch(const Snapshot& snapshot, ByteRange range) {
   if (const auto* const file = dynamic_cast<const ReadsFile*>(&snapshot)) file->prefetch(range);
 }
 

@@ -11,8 +11,8 @@ namespace blazarr {
 
 class ReadAhead {
  public:
-  // For a loop of `count` items. `ask(i)` must call `expect` on the bytes that item `i` will read,
-  // of which there are usually `item_bytes`.
+  // For a loop of `count` items. `ask(i)` must call `prefetch` on the bytes that item `i` will
+  // read, of which there are usually `item_bytes`.
   ReadAhead(std::int64_t count, std::uint64_t item_bytes, FunctionRef<void(std::int64_t)> ask);
 
   // While it lives, this thread's reads of files belong to the item that `move_to` last named.
@@ -49,6 +49,6 @@ class ReadAhead {
 };
 
 // Has the kernel start to fetch `range`, if the snapshot is a file.
-void expect(const Snapshot& snapshot, ByteRange range);
+void prefetch(const Snapshot& snapshot, ByteRange range);
 
 }  // namespace blazarr

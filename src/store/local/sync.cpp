@@ -54,7 +54,7 @@ void sync_files(Store& store, std::span<const std::string> keys,
   if (count >= kMinForSyncfs && dirty_bytes() <= count * kDirtyBytesWorthASync) {
     std::vector<std::string_view> places(folders.begin(), folders.end());
     if (places.empty()) std::ranges::transform(keys, std::back_inserter(places), parent_of);
-    if (are_on_one_local_disk(*context, places)) return sync_everything(store, places.front());
+    if (are_on_one_local_disk(*context, places)) return sync_file_system(store, places.front());
   }
   const auto sync_range = [&](std::int64_t begin, std::int64_t end) {
     for (std::size_t i = begin; std::cmp_less(i, end); ++i) {
@@ -71,7 +71,7 @@ void sync_files(Store& store, std::span<const std::string> keys,
                sync_range);
 }
 
-void sync_everything(const Store& store, std::string_view folder) {
+void sync_file_system(const Store& store, std::string_view folder) {
   const std::optional<FileContext> context = local_context(store);
   if (!context) return;
   const KeyPath path(at_key(*context, folder));

@@ -11,6 +11,6 @@ void sync_files(Store& store, std::span<const std::string> keys,
                 std::span<const std::string> folders = {});
 
 // Syncs all that any process has written to the file system that holds `folder`.
-void sync_everything(const Store& store, std::string_view folder);
+void sync_file_system(const Store& store, std::string_view folder);
 
 }  // namespace blazarr

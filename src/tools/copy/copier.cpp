@@ -112,7 +112,7 @@ void Copier::sync_if_due(CopyRecord& record) {
   const Location& home = destination_.home();
   if (local_context(*home.store) && (!setting::durable() || destination_.is_npy())) {
     if (std::chrono::steady_clock::now() < synced_at_ + kSyncInterval) return;
-    sync_everything(*home.store, home.path);
+    sync_file_system(*home.store, home.path);
     synced_at_ = std::chrono::steady_clock::now();
   }
   record.synced = record.done;

@@ -92,7 +92,7 @@ std::uint64_t Step::thread_bytes() const {
   if (payload_ == Payload::kObjects) return 0;
   const bool in_parts = from_->chain().is_uncompressed() && !from_->io().fetches_ahead();
   const std::uint64_t reading = in_parts ? 0 : from_->chain().scratch_bytes();
-  const std::uint64_t writing = sharing_commits(*to_).bytes_per_thread;
+  const std::uint64_t writing = commit_loop(*to_).bytes_per_thread;
   return std::max(reading,
                   saturating_multiply(writing, payload_ == Payload::kCheckedValues ? 2 : 1));
 }
@@ -158,7 +158,7 @@ void Step::move_values(const Box& elements) const {
 
   const Layout& layout = to_->layout();
   const Plan plan = plan_box(layout, elements);
-  ParallelOptions options = sharing_commits(*to_);
+  ParallelOptions options = commit_loop(*to_);
   options.max_grain = 1;
   parallel_for(plan.object_count(), options, [&](std::int64_t number, std::int64_t) {
     const Plan::Object object = plan.object(number);

@@ -161,7 +161,7 @@ void UnfinishedCopy::publish(std::span<const TargetNode> nodes, std::string_view
     remove_if_empty(store().name());
     return;
   }
-  const FolderChange change(store(), home_.path);
+  const FolderInvalidation change(store(), home_.path);
   check_prepared(nodes);
   for_each_member(nodes, [&](const TargetNode& node) { publish_node(node); });
   publish_node(nodes.front());

@@ -20,7 +20,7 @@ void read_consolidated(const Location& root, NodeDocuments& group, Hierarchy& hi
   } catch (const MetadataError&) {
     hierarchy.consolidated_error = std::current_exception();
   }
-  group.document.erase(kSummaryField);
+  group.document.erase(kConsolidatedField);
 }
 
 void add_consolidated_nodes(const Location& root, const Catalog& catalog, Hierarchy& hierarchy) {

@@ -18,7 +18,7 @@ void walk_folder(Store& store, std::string_view folder,
   for (std::vector<std::string> pending = {""}; !pending.empty(); checkpoint()) {
     const std::string inner = std::move(pending.back());
     pending.pop_back();
-    const FolderListing listing = list_with_leftovers(store, join_path(folder, inner));
+    const FolderListing listing = list_with_work_files(store, join_path(folder, inner));
     for (const std::string& name : listing.keys) visit(join_path(inner, name), false);
     for (const std::string& name : listing.folders) {
       visit(pending.emplace_back(join_path(inner, name)), true);

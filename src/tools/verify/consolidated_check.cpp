@@ -22,10 +22,10 @@ std::optional<std::string> array_difference(const NodeDocuments& stored,
            format_shape(real.shape);
   }
   if (real.dimension_names != listed.dimension_names) return "the dimension names differ";
-  if (stores_chunks_alike(real, listed)) return {};
+  if (same_layout(real, listed)) return {};
   real.codecs = complete_codecs(real);
   listed.codecs = complete_codecs(listed);
-  if (stores_chunks_alike(real, listed)) return {};
+  if (same_layout(real, listed)) return {};
   return "the type, chunks, codecs or fill value differ";
 }
 

@@ -15,14 +15,14 @@ bool is_own_document(std::string_view name, int zarr_format, NodeKind kind) {
   if (name == document_key(zarr_format, kind)) return true;
   if (zarr_format == 2 && name == kV2AttributesKey) return true;
   return kind == NodeKind::kArray ? name == kProgressKey
-                                  : zarr_format == 2 && name == kV2SummaryKey;
+                                  : zarr_format == 2 && name == kV2ConsolidatedKey;
 }
 
 std::string reason_for(std::string_view name) {
   if (name.starts_with(kStagingFolder)) return "of an overwrite that has not finished";
   if (name.ends_with(kLockSuffix)) return "left by a writer that was killed, or is still at work";
   for (const std::string_view document :
-       {kV3Key, kV2ArrayKey, kV2GroupKey, kV2AttributesKey, kV2SummaryKey}) {
+       {kV3Key, kV2ArrayKey, kV2GroupKey, kV2AttributesKey, kV2ConsolidatedKey}) {
     if (name == document) return "metadata that another document in its folder overrides";
   }
   return "not part of any array or group";
@@ -77,7 +77,7 @@ void find_strays(const StoredArray& array, const StoredChunks& stored_chunks, Fi
 
 void find_strays(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                  Findings& findings) {
-  const FolderListing listing = list_with_leftovers(store, group.path);
+  const FolderListing listing = list_with_work_files(store, group.path);
   if (StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) return;
   for (const std::string& name : listing.keys) {
     if (is_own_document(name, group.documents->zarr_format, NodeKind::kGroup)) continue;
