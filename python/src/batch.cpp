@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "base/text.h"
-#include "binding.h"
+#include "module.h"
 #include "node/prepared_read.h"
 #include "numpy_memory.h"
 #include "selection.h"

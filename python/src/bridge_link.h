@@ -2,7 +2,7 @@
 // the GIL.
 #pragma once
 
-#include "binding.h"
+#include "module.h"
 
 namespace blazarr::python {
 

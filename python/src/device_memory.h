@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "binding.h"
+#include "module.h"
 
 namespace blazarr::python {
 

@@ -1,5 +1,5 @@
 // C++ errors become the classes of `blazarr.errors`.
-#include "binding.h"
+#include "module.h"
 
 namespace blazarr::python {
 namespace {

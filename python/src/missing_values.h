@@ -2,7 +2,7 @@
 // value. The other half is blazarr/_io/missing_values.py.
 #pragma once
 
-#include "binding.h"
+#include "module.h"
 
 namespace blazarr::python {
 

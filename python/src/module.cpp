@@ -1,6 +1,6 @@
 #define BLAZARR_IMPORTS_NUMPY
-#include "binding.h"
-#include "exit_gate.h"
+#include "module.h"
+#include "gil.h"
 #include "numpy_api.h"
 
 // NOLINTNEXTLINE: the macro's own names and parameters

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "binding.h"
+#include "module.h"
 #include "blazarr/group.h"
 #include "format/array_document.h"
 #include "format/data_type_json.h"

@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 
-#include "binding.h"
+#include "module.h"
 #include "numpy_api.h"
 
 namespace blazarr::python {

@@ -3,8 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "binding.h"
-#include "exit_gate.h"
+#include "module.h"
+#include "gil.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 #include "padded/reader.h"

@@ -6,7 +6,7 @@
 #include <map>
 #include <mutex>
 
-#include "binding.h"
+#include "module.h"
 #include "engine/read/read.h"
 #include "format/netcdf.h"
 #include "node/array_state.h"

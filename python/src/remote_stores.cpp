@@ -7,8 +7,8 @@
 
 #include <cerrno>
 
-#include "binding.h"
-#include "exit_gate.h"
+#include "module.h"
+#include "gil.h"
 #include "store_handle.h"
 #include "text.h"
 

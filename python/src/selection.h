@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "binding.h"
+#include "module.h"
 
 namespace blazarr::python {
 

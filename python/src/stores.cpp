@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "binding.h"
+#include "module.h"
 #include "node/location.h"
 #include "store/address.h"
 #include "store_handle.h"

@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/arithmetic.h"
-#include "binding.h"
+#include "module.h"
 #include "missing_values.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "padded/items.h"
+#include "padded/item_reader.h"
 
 namespace blazarr {
 

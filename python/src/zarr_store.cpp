@@ -1,6 +1,6 @@
 #include "bridge_link.h"
 
-#include "exit_gate.h"
+#include "gil.h"
 #include "runtime/parallel.h"
 #include "text.h"
 

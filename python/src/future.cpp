@@ -1,4 +1,4 @@
-#include "task.h"
+#include "future.h"
 
 #include <nanobind/stl/chrono.h>
 

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
-#include "binding.h"
+#include "module.h"
 #include "numpy_memory.h"
 #include "runtime/budget.h"
 #include "selection.h"
-#include "task.h"
+#include "future.h"
 
 namespace blazarr::python {
 namespace {

@@ -5,7 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/unique_ptr.h>
 
-#include "binding.h"
+#include "module.h"
 #include "node/ancestors.h"
 #include "node/erase.h"
 #include "store_handle.h"

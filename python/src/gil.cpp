@@ -1,9 +1,9 @@
-#include "exit_gate.h"
+#include "gil.h"
 
 #include <atomic>
 #include <thread>
 
-#include "binding.h"
+#include "module.h"
 #include "os/fork.h"
 
 namespace blazarr::python {

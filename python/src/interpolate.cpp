@@ -1,11 +1,11 @@
 // The cache, prefetching and interpolation.
 #include <nanobind/stl/vector.h>
 
-#include "binding.h"
+#include "module.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 #include "selection.h"
-#include "task.h"
+#include "future.h"
 
 namespace blazarr::python {
 namespace {

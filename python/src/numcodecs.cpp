@@ -8,11 +8,11 @@
 
 #include <cstring>
 
-#include "binding.h"
+#include "module.h"
 #include "blazarr/codec.h"
 #include "blazarr/errors.h"
 #include "codec/registry.h"
-#include "exit_gate.h"
+#include "gil.h"
 #include "format/dialects.h"
 #include "format/netcdf.h"
 #include "text.h"

@@ -5,8 +5,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "binding.h"
-#include "exit_gate.h"
+#include "module.h"
+#include "gil.h"
 #include "store_handle.h"
 #include "text.h"
 #include "tools/copy/copier.h"

@@ -3,8 +3,8 @@
 #include <nanobind/stl/string_view.h>
 #include <unistd.h>
 
-#include "binding.h"
-#include "exit_gate.h"
+#include "module.h"
+#include "gil.h"
 #include "runtime/settings.h"
 
 namespace blazarr::python {

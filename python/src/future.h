@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "binding.h"
+#include "module.h"
 
 namespace blazarr::python {
 

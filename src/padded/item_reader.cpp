@@ -1,4 +1,4 @@
-#include "padded/items.h"
+#include "padded/item_reader.h"
 
 #include <algorithm>
 #include <chrono>
