@@ -13,9 +13,8 @@ struct BLAZARR_API Address {
 
   /// Takes a path, which may start with `~` and may lead into a zip file, a `file:` URL in any
   /// spelling, or the URL of a store. A zip file is known by its content, and a new one by `.zip`
-  /// or
-  /// `.ozx`. Throws `UnsupportedError` for any other scheme and for chained URLs, and never repeats
-  /// a URL, which may hold secrets.
+  /// or `.ozx`. Throws `UnsupportedError` for any other scheme and for chained URLs, and never
+  /// repeats a URL, which may hold secrets.
   static Address parse(std::string_view text);
 
   bool is_local() const { return kind == Kind::kFolder || kind == Kind::kZip; }

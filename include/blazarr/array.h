@@ -93,10 +93,12 @@ class BLAZARR_API Array {
   Shape chunks() const;
   /// The shape of what is stored under one key, if that holds several chunks.
   std::optional<Shape> shards() const;
+  /// How many chunks there are along each axis. In a sharded array, these are the inner chunks.
+  Shape chunk_counts() const;
   /// For each axis, the lengths of the chunks along it, or of the shards if there are any. The last
-  /// is cut at the array's edge. Also for chunks that differ in shape.
+  /// is cut at the array's edge. It also works for chunks that differ in shape.
   std::vector<Shape> write_chunk_sizes() const;
-  /// One element in memory, or the characters of a variable-size one. Nothing for v2's null.
+  /// The bytes of one element, or the characters of a variable-size one. Nothing for v2's null.
   std::optional<std::string> fill_value() const;
   /// Empty, or one for each axis.
   std::vector<std::optional<std::string>> dimension_names() const;
@@ -108,7 +110,7 @@ class BLAZARR_API Array {
   const std::string& path() const;
   bool read_only() const;
 
-  /// How many chunks are in the store. A shard counts as all the chunks that it has room for.
+  /// How many chunks are in the store. A shard counts as all the chunks that it can hold.
   std::int64_t nchunks_initialized() const;
   /// The bytes that the array takes in the store, with its metadata.
   std::uint64_t nbytes_stored() const;

@@ -21,7 +21,7 @@ class BLAZARR_API Cache {
   explicit Cache(std::uint64_t max_bytes);
 
   std::uint64_t max_bytes() const;
-  /// What its chunks take now.
+  /// The memory that its chunks take now.
   std::uint64_t bytes() const;
   /// Forgets every chunk.
   void clear() const;

@@ -57,14 +57,14 @@ class BLAZARR_API CodecInput {
 /// Memory for a codec's result. Where it can be, this is the caller's own output.
 class BLAZARR_API CodecOutput {
  public:
-  /// Room for `size` bytes, with no alignment promised. In decoding, asking for more than the
+  /// A buffer of `size` bytes, with no alignment promised. In decoding, asking for more than the
   /// format's `max_size` throws `CorruptChunkError`.
   virtual MutableByteSpan reserve(std::uint64_t size) = 0;
 
   /// As `reserve`, but the first `used` bytes of the last reservation carry over.
   virtual MutableByteSpan grow(std::uint64_t size, std::uint64_t used) = 0;
 
-  /// For the characters of variable-size elements that do not lie in the input.
+  /// Holds the characters of variable-size elements that do not lie in the input.
   virtual StringPool& strings() = 0;
 
  protected:

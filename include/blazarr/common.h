@@ -13,7 +13,8 @@ namespace blazarr {
 /// Not for programs: what is in `detail`, and each handle's `State`, may change in any release.
 namespace detail {
 struct Handles;
-}
+struct StreamAccess;
+}  // namespace detail
 
 /// A size along each axis.
 using Shape = std::vector<std::int64_t>;

@@ -41,7 +41,7 @@ struct CopyOptions {
 ///
 /// The target cannot be opened until it is whole. Chunks whose encoding stays are not decoded, and
 /// absent ones stay absent. A zip store that is the target must be closed afterwards. A local
-/// folder inside a hierarchy joins it, and the summaries above it are updated.
+/// folder inside a hierarchy joins it, and the consolidated metadata above it is updated.
 ///
 /// Throws `NodeExistsError` if the target is taken, and `ArgumentError` if it overlaps the source
 /// or holds another copy than the one to resume. All options are checked before anything is erased.

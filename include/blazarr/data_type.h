@@ -44,6 +44,9 @@ class BLAZARR_API DataType {
   /// A Zarr v3 name (`"float32"`, `"bfloat16"`, `"string"`, `"r16"`) or a NumPy type string
   /// (`">i2"`, `"<U8"`, `"<M8[ns]"`). Throws `UnsupportedError`.
   static DataType parse(std::string_view name);
+  /// A `data_type` as the metadata of format 3 spells it: a name, or an object with a
+  /// configuration. Throws `MetadataError`, `UnsupportedError` or `LimitError`.
+  static DataType from_json(const Json& data_type);
   /// Throws `MetadataError` unless the fields have distinct names and fixed sizes.
   static DataType structure(std::vector<Field> fields);
   /// The Python objects that format 2 stores with this codec, given with its `id`. An element is
@@ -83,10 +86,10 @@ class BLAZARR_API DataType {
   /// The name that `parse` takes: the v3 name if that says everything, else the NumPy string.
   /// A struct lists its fields and an object names its codec, and neither is parsed.
   std::string name() const;
-  /// Of the time kinds: NumPy's unit (`"ns"`, `"generic"`) and its multiplier.
+  /// The unit of a time kind, as NumPy names it (`"ns"`, `"generic"`), and its multiplier.
   std::string_view time_unit() const;
   std::int64_t time_scale() const;
-  /// Of a struct.
+  /// The fields of a struct.
   std::span<const Field> fields() const;
   /// What `objects` was given. Null for the other kinds.
   const Json& object_codec() const;

@@ -109,7 +109,7 @@ class BLAZARR_API NodeExistsError : public Error {
   NodeKind found_;
 };
 
-/// The work was cancelled. Of a write, each chunk is whole: old or new.
+/// The work was cancelled. A cancelled write leaves each chunk whole: old or new.
 class BLAZARR_API CancelledError : public Error {
   using Error::Error;
 };

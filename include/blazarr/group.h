@@ -67,8 +67,8 @@ struct OpenOptions {
   bool writable = false;
   /// If left out: 3 where both are there.
   std::optional<int> zarr_format = {};
-  /// Whether a group loads its consolidated summary. If left out: where it has one. A summary may
-  /// be stale, so only a group that is not writable lists and opens its members from it.
+  /// Whether a group loads its consolidated metadata. If left out: where it has any. That metadata
+  /// may be stale, so only a group that is not writable lists and opens its members from it.
   std::optional<bool> use_consolidated = {};
 };
 
@@ -83,14 +83,14 @@ class BLAZARR_API Group {
 
   int zarr_format() const;
   /// The `zarr.json` or `.zgroup` document. In either format, it has a `consolidated_metadata`
-  /// field if a summary was loaded.
+  /// field if consolidated metadata was loaded.
   Json metadata() const;
   Json attributes() const;
   const std::shared_ptr<Store>& store() const;
   const std::string& path() const;
   bool read_only() const;
 
-  /// What is called `name`, if anything is. It need not be readable.
+  /// The kind of the member called `name`, if there is one. The member need not be readable.
   std::optional<NodeKind> kind_of(std::string_view name) const;
   Node open(std::string_view name) const;
   Array open_array(std::string_view name) const;
@@ -138,8 +138,8 @@ BLAZARR_API Group open_group(const Location& location, const OpenOptions& option
 BLAZARR_API Array create_array(const Location& location, const ArrayOptions& options);
 BLAZARR_API Group create_group(const Location& location, const GroupOptions& options = {});
 
-/// Stores a summary of the metadata below a group, so that all of it opens with one read. Later
-/// changes update it, also those that are made by a member's own path.
+/// Stores the metadata of all that is below a group in one document, so that all of it opens with
+/// one read. Later changes update that document, also those made through a member's own path.
 BLAZARR_API Group consolidate_metadata(const Location& location,
                                        std::optional<int> zarr_format = {});
 

@@ -70,7 +70,7 @@ struct PaddedOptions {
 struct PaddedField {
   /// In C order without gaps, and in native byte order. The reader never touches it again.
   View data;
-  /// Keeps `data` alive. On a device, all work on it must have finished when the last is dropped.
+  /// Keeps `data` alive. On a device, all work on it must have finished when the last owner goes.
   std::shared_ptr<void> owner;
   /// How many elements at the end of each axis are padding. In a batch, item after item.
   std::vector<std::int32_t> padding;
@@ -106,7 +106,7 @@ struct PaddedBatch {
   std::vector<PaddedOutcome> outcomes;
 };
 
-/// Copies share it, and it is thread-safe.
+/// Reads items, each padded to the largest shape. Copies share it, and it is thread-safe.
 class BLAZARR_API PaddedReader {
  public:
   class State;
@@ -118,14 +118,14 @@ class BLAZARR_API PaddedReader {
   std::int64_t count() const;
   /// Each field, at its largest size on each axis.
   const std::vector<Structure>& out_structure() const;
-  /// Of all items, before padding.
+  /// The size of all items, before padding.
   std::uint64_t total_nbytes() const;
 
   /// A negative index counts from the end. An item that cannot be read gives filler. Throws
   /// `IndexError`, and `ArgumentError` for an item that does not fit `out_structure()`.
   PaddedItem read(std::int64_t index) const;
   PaddedBatch read_batch(std::span<const std::int64_t> indices) const;
-  /// Does no I/O.
+  /// An invalid item of zeros, made without any I/O.
   PaddedItem read_filler() const;
 
   /// Why each failed item last failed.

@@ -27,7 +27,7 @@ struct Settings {
   /// Whether a write reaches the disk before it returns. Without it, a power cut may lose the
   /// latest writes, but no older ones. Default: false.
   std::optional<bool> durable = {};
-  /// Whether local writers also take the file locks that TensorStore and blazarr 0.1 heed. Among
+  /// Whether local writers also take the file locks that TensorStore and blazarr 0.1 obey. Among
   /// themselves they need none. Default: true.
   std::optional<bool> locking = {};
   /// The largest decoded chunk that is accepted. Default: 16 GiB.
@@ -68,6 +68,11 @@ class BLAZARR_API Future {
 
   std::shared_ptr<State> state_;
 };
+
+/// Throws if the call that this thread works on was cancelled, was interrupted, or has failed on
+/// another thread. It costs nanoseconds. A `Store` or `Codec` calls it now and then during work or
+/// waits that may be long, and lets the exception pass.
+BLAZARR_API void checkpoint();
 
 /// While it lives, long calls on this thread run `poll` about 20 times a second. If that throws,
 /// the call stops its other threads and passes the exception on.

@@ -40,8 +40,8 @@ struct FirstRead {
 /// One version of the value of a key. All that is read through it comes from that version.
 class BLAZARR_API Snapshot {
  public:
-  /// By the store's clock, and only as exact as that: a version that is written later than `opened`
-  /// has a `written` that is no earlier.
+  /// When this version was written and opened, by the store's clock and only as exact as that. A
+  /// version that is written later than `opened` has a `written` that is no earlier.
   struct Times {
     std::chrono::system_clock::time_point written;
     std::chrono::system_clock::time_point opened;
@@ -62,7 +62,7 @@ class BLAZARR_API Snapshot {
   virtual bool is_current() const { return false; }
 
   /// Whether every `read` of bytes outside the `FirstRead` fails once the key has another version.
-  /// A caller that will read then spares the request that `is_current` may cost.
+  /// A caller that will read then skips the request that `is_current` may cost.
   virtual bool reads_only_while_current() const { return false; }
 
   /// False if holding it between calls would harm other clients, as an open file does on NFS.
@@ -72,7 +72,7 @@ class BLAZARR_API Snapshot {
   /// tell. Caches use it to keep the versions of a shard apart.
   virtual std::uint64_t version() const { return 0; }
 
-  /// Nothing if the store does not tell. A read uses it to notice an array that has been replaced.
+  /// A read uses these times to notice a replaced array. Nothing if the store does not tell them.
   virtual std::optional<Times> times() const { return std::nullopt; }
 };
 
@@ -87,12 +87,12 @@ class BLAZARR_API Transaction {
     kDocument,       ///< the default, for which a store takes the most care
     kNewChunks,      ///< nothing of the old value is carried over
     kMergedChunks,   ///< the old value, with some of it changed
-    kCountedChunks,  ///< a record will vouch for them, so they must be whole after a power cut
+    kCountedChunks,  ///< a stream's progress record will count them: they must survive a power cut
   };
 
   virtual ~Transaction() = default;
 
-  /// Lets the store spare work. It comes before all other calls.
+  /// Lets the store skip work. It comes before all other calls.
   virtual void set_contents(Contents /*contents*/) {}
 
   /// The value that is being replaced, or null. Calling this, before any `append`, makes the commit
@@ -213,8 +213,8 @@ class BLAZARR_API Store {
   /// exclude other writers of the two. Throws `StoreError` if `from` is absent.
   virtual void move(std::string_view from, std::string_view to);
 
-  /// Nothing at the top, or if the store cannot reach there. A change to a node updates the
-  /// consolidated metadata of the groups above it, also of those outside its own store.
+  /// The store one folder up, or nothing at the top or if this store cannot reach there. Through
+  /// it, a change to a node updates the consolidated metadata of groups outside the node's store.
   virtual std::optional<Parent> parent() const { return std::nullopt; }
 
   /// A name for `folder` that ends in `/` and starts with its parent's. Caches take folders with

@@ -53,7 +53,7 @@ struct StreamFailure {
 /// What has failed in the background since the last call.
 class BLAZARR_API StreamError : public Error {
  public:
-  /// There is at least one.
+  /// `failures` is not empty.
   explicit StreamError(std::vector<StreamFailure> failures);
 
   const std::vector<StreamFailure>& failures() const { return failures_; }
@@ -114,6 +114,11 @@ class BLAZARR_API StreamWriter {
   std::int64_t committed(std::string_view name, const NamedIndex& index = {});
 
  private:
+  friend detail::StreamAccess;
+  // A template, so that `StreamWriter({})` does not match it.
+  template <class OwnState>
+  explicit StreamWriter(std::unique_ptr<OwnState> state) : state_(std::move(state)) {}
+
   std::unique_ptr<State> state_;
 };
 

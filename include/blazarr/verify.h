@@ -32,7 +32,7 @@ struct VerifyReport {
   std::vector<Finding> corrupt = {};
   /// What could not be checked: the store failed, or it needs a codec or type that is not known.
   std::vector<Finding> unreadable = {};
-  /// The nodes that the consolidated summary describes wrongly, or leaves out.
+  /// The nodes that the consolidated metadata describes wrongly, or leaves out.
   std::vector<Finding> stale = {};
   /// Keys that belong to no array or group, and what killed writers left.
   std::vector<Finding> stray = {};

@@ -22,6 +22,14 @@ struct BasicView {
   /// Experimental: the CUDA device whose memory this is. The elements are then of fixed size and in
   /// native byte order. A call waits for the legacy default stream, and for no other.
   int device = kHost;
+
+  /// `strides`, or if that is empty, the strides of C order without gaps.
+  Shape byte_strides() const {
+    if (!strides.empty()) return strides;
+    Shape dense(shape.size(), static_cast<std::int64_t>(dtype.size()));
+    for (std::size_t axis = dense.size(); axis-- > 1;) dense[axis - 1] = dense[axis] * shape[axis];
+    return dense;
+  }
 };
 
 using View = BasicView<void>;
@@ -35,7 +43,7 @@ class BLAZARR_API StringPool {
   StringPool& operator=(const StringPool&) = delete;
   ~StringPool();
 
-  /// Room for `size` characters, which lasts as long as the pool.
+  /// Memory for `size` characters, which lasts as long as the pool.
   char* allocate(std::size_t size);
 
  private:

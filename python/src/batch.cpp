@@ -1,13 +1,9 @@
-// Many selections in one read.
-#include "blazarr/batch.h"
-
+// `_core.read_apart` and `_core.read_stacked`: many selections in one read.
 #include <fmt/format.h>
 
 #include <deque>
 
-#include "base/text.h"
 #include "module.h"
-#include "node/prepared_read.h"
 #include "numpy_memory.h"
 #include "selection.h"
 
@@ -25,7 +21,7 @@ class Batch {
       reads_.push_back({.array = array,
                         .selection = selection,
                         .out = {.dtype = region.dtype(), .shape = region.shape()},
-                        .missing = nb::cast<bool>(request[2]) ? Missing::kRaise : Missing::kFill});
+                        .missing = to_missing(nb::cast<bool>(request[2]))});
     }
   }
 
@@ -53,7 +49,7 @@ class Batch {
     Shape shape = row.shape;
     shape.insert(shape.begin(), std::ssize(reads_));
     Output output(shape, row.dtype, out, false);
-    const Shape strides = strides_of(output.view());
+    const Shape strides = output.view().byte_strides();
     row.dtype = output.view().dtype;
     row.device = output.view().device;
     row.strides.assign(strides.begin() + 1, strides.end());

@@ -2,18 +2,17 @@
 
 #include <fmt/format.h>
 #include <nanobind/ndarray.h>
-#include <nanobind/stl/vector.h>
 
 #include <array>
 
-#include "base/arithmetic.h"
-#include "gpu/library.h"
-#include "gpu/transfer.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 
 namespace blazarr::python {
 namespace {
+
+// The number by which DLPack and CUDA know the legacy default stream.
+constexpr std::uintptr_t kLegacyStream = 1;
 
 // DLPack 1's `DLManagedTensorVersioned`. The older form starts with its tensor.
 struct VersionedTensor {
@@ -35,7 +34,7 @@ struct Exported {
 };
 
 DataType type_of(nb::dlpack::dtype type) {
-  // By DLPack's code. Those of the float8 types do not end in their bits.
+  // The names, by DLPack's type code. `{}` stands for the number of bits.
   constexpr std::array<std::string_view, 15> kNames = {"int{}",         "uint{}",
                                                        "float{}",       "",
                                                        "bfloat{}",      "complex{}",
@@ -71,22 +70,21 @@ Exported from_dlpack(const nb::capsule& capsule) {
   }
   // DLPack gives managed memory the number 0, whichever device it is for.
   if (tensor.device.device_type == nb::device::cuda_managed::value) {
-    view.device = device::backend().device_of(view.data).value_or(view.device);
+    view.device = binding::device_of(view.data).value_or(view.device);
   }
-  constexpr std::uint64_t kNotTheirs = VersionedTensor::kReadOnly | VersionedTensor::kCopied;
-  return {view, !is_versioned || (versioned->flags & kNotTheirs) == 0, device::kLegacyStream};
+  constexpr std::uint64_t kNotWritable = VersionedTensor::kReadOnly | VersionedTensor::kCopied;
+  return {view, !is_versioned || (versioned->flags & kNotWritable) == 0, kLegacyStream};
 }
 
-// From `(address, read_only, dtype, shape, strides, stream)`.
+// Takes `(address, read_only, dtype, shape, strides, stream)` of a `__cuda_array_interface__`.
 Exported from_interface(nb::handle fields) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the interface gives it
   View view = {.data = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(fields[0])),
                .dtype = from_numpy(fields[2]),
                .shape = nb::cast<Shape>(fields[3]),
                .strides = nb::cast<Shape>(fields[4])};
-  const std::optional<int> owner = product(view.shape) == 0
-                                       ? device::backend().current_device()
-                                       : device::backend().device_of(view.data);
+  const std::optional<int> owner =
+      product(view.shape) == 0 ? binding::checked_device(-1) : binding::device_of(view.data);
   if (!owner) throw ArgumentError("__cuda_array_interface__ gives an address that is on no GPU");
   view.device = *owner;
   Exported exported = {view, !nb::cast<bool>(fields[1]), std::nullopt};
@@ -114,8 +112,7 @@ std::optional<DeviceArray> borrow_device_array(nb::handle object, Use use) {
     throw ArgumentError("the GPU array has too many axes, or not one stride for each");
   }
   without_gil([&] {
-    device::check_view({view.data, view.dtype, view.shape, {}, view.device});
-    if (exported.stream) device::backend().wait_for(view.device, *exported.stream);
+    binding::await_view({view.data, view.dtype, view.shape, {}, view.device}, exported.stream);
   });
   return DeviceArray{view, nb::make_tuple(object, given)};
 }
@@ -123,7 +120,7 @@ std::optional<DeviceArray> borrow_device_array(nb::handle object, Use use) {
 nb::object copy_to_target(const ConstView& from, nb::handle target) {
   Output output(from.shape, from.dtype, target, false);
   const View& to = output.view();
-  without_gil([&] { device::copy(from, {static_cast<std::byte*>(to.data), to.device}); });
+  without_gil([&] { binding::copy_elements(from, to.data, to.device); });
   return output.finish();
 }
 

@@ -15,7 +15,7 @@ struct DeviceArray {
 
 enum class Use : std::uint8_t { kRead, kWrite };
 
-// Nothing unless `object` is on a GPU. Returns once the work that was queued for it has finished.
+// Returns nothing unless `object` is on a GPU. Waits for the work that was queued for the array.
 std::optional<DeviceArray> borrow_device_array(nb::handle object, Use use);
 
 // A new array of the kind that a `blazarr._gpu.arrays.Target` makes, with the values of `from`.

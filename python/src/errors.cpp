@@ -57,6 +57,11 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
 
 }  // namespace
 
+nb::object raiser_of(const std::exception_ptr& failure) {
+  if (!failure) return nb::none();
+  return nb::cpp_function([failure] { std::rethrow_exception(failure); });
+}
+
 void bind_errors() { nb::register_exception_translator(translate); }
 
 }  // namespace blazarr::python

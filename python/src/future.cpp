@@ -1,11 +1,7 @@
 #include "future.h"
 
-#include <nanobind/stl/chrono.h>
-
 #include <atomic>
 #include <thread>
-
-#include "os/fork.h"
 
 namespace blazarr::python {
 namespace {
@@ -23,7 +19,7 @@ void before_exit(const Future& future, std::function<void()> callback) {
   });
 }
 
-// The same for a Python callable, which is also released under the GIL.
+// As `before_exit`, for a Python callable. It is called and then released under the GIL.
 void call_when_done(const Future& future, nb::object callable) {
   before_exit(future, [function = callable.release()] {
     const nb::gil_scoped_acquire acquire;
@@ -82,7 +78,7 @@ void Task::cancel() {
   });
 }
 
-void bind_task(nb::module_& module) {
+void bind_future(nb::module_& module) {
   nb::class_<Task>(module, "Task")
       .def("result", &Task::result)
       .def("cancel", &Task::cancel)
@@ -94,7 +90,7 @@ void bind_task(nb::module_& module) {
       .def("on_done", [](const Task& task, nb::object callback) {
         call_when_done(task.future(), std::move(callback));
       });
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function(wait_for_all));
+  at_exit(wait_for_all);
 }
 
 }  // namespace blazarr::python

@@ -1,3 +1,4 @@
+// `_core.Task`: a `Future` whose work uses Python's objects.
 #pragma once
 
 #include <functional>
@@ -6,8 +7,8 @@
 
 namespace blazarr::python {
 
-// Background work that uses Python's objects. They are kept until the work ends, even if the task
-// is dropped, and the interpreter does not exit before that.
+// The objects are kept until the work ends, even if the task is dropped, and the interpreter does
+// not exit before that.
 class Task {
  public:
   // `finish` owns those objects, and makes the result once the work has succeeded.
@@ -21,7 +22,7 @@ class Task {
 
   const Future& future() const { return future_; }
   nb::object result();
-  // Waits for the work to stop.
+  // Cancels the work, and waits for it to stop.
   void cancel();
 
  private:

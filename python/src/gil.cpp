@@ -1,10 +1,11 @@
 #include "gil.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <thread>
 
 #include "module.h"
-#include "os/fork.h"
 
 namespace blazarr::python {
 namespace {
@@ -14,11 +15,10 @@ struct Gate {
   std::atomic<std::thread::id> closed_by;
 };
 
-void close_gate() {
-  auto& gate = per_process<Gate>();
-  gate.closed_by = std::this_thread::get_id();
-  const ReleasedGil released;
-  while (gate.inside > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+// Whether another thread has closed the gate, and is shutting the interpreter down.
+bool is_shut_out() {
+  const std::thread::id exiting = per_process<Gate>().closed_by;
+  return exiting != std::thread::id() && exiting != std::this_thread::get_id();
 }
 
 }  // namespace
@@ -32,13 +32,44 @@ InterpreterPass::InterpreterPass() {
 
 InterpreterPass::~InterpreterPass() { --per_process<Gate>().inside; }
 
-bool is_shut_out() {
-  const std::thread::id exiting = per_process<Gate>().closed_by;
-  return exiting != std::thread::id() && exiting != std::this_thread::get_id();
+std::shared_ptr<PyObject> share(nb::object object) {
+  return {object.release().ptr(), [](PyObject* owned) {
+            try {
+              const InPython in_python;
+              Py_DECREF(owned);
+            } catch (const CancelledError&) {  // NOLINT(bugprone-empty-catch): Python is exiting
+            }
+          }};
 }
 
-void close_gate_at_exit() {
-  nb::module_::import_("atexit").attr("register")(nb::cpp_function(close_gate));
+ReleasedGil::~ReleasedGil() {
+  // Raising an error runs Python code in frames that the exit could not unwind.
+  while (std::uncaught_exceptions() > 0 && is_shut_out()) pause();
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // An exiting Python unwinds a daemon thread that asks for the GIL, and from a destructor that
+    // would abort the process. The thread sleeps instead, as it does in Python 3.14.
+    while (true) pause();
+  }
+}
+
+void check_signals() {
+  // Only the main thread runs handlers, so the others need not wait for the GIL.
+  if (gettid() != getpid()) return;
+  const nb::gil_scoped_acquire acquire;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void at_exit(void (*function)()) {
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(function));
+}
+
+void close_gate() {
+  auto& gate = per_process<Gate>();
+  gate.closed_by = std::this_thread::get_id();
+  const ReleasedGil released;
+  while (gate.inside > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace blazarr::python

@@ -1,10 +1,18 @@
-// Keeps the interpreter from shutting down under an engine thread that is in Python, and such
-// threads out afterwards: there, taking the GIL would end the thread or hang it.
+// Releasing the GIL, and taking it on the engine's threads, in ways that survive Python's exit.
+//
+// Once the interpreter is shutting down, taking the GIL would end a thread or hang it. So a gate
+// closes at exit: it waits for the engine's threads that are in Python, and keeps the others out.
 #pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+
+#include "blazarr/runtime.h"
 
 namespace blazarr::python {
 
-// Held while the engine calls into Python. Throws `CancelledError` once the gate has closed.
+// Keeps the gate open while it lives. Throws `CancelledError` if the gate has closed.
 class InterpreterPass {
  public:
   InterpreterPass();
@@ -13,9 +21,40 @@ class InterpreterPass {
   ~InterpreterPass();
 };
 
-// Whether another thread has closed the gate, and is shutting the interpreter down.
-bool is_shut_out();
+// Holds a pass and the GIL, for a call from the engine into Python.
+class InPython {
+  InterpreterPass pass_;
+  nanobind::gil_scoped_acquire gil_;
+};
 
-void close_gate_at_exit();
+// A reference that any thread may drop.
+std::shared_ptr<PyObject> share(nanobind::object object);
+
+// Lets other threads run while it lives. Unlike nanobind's, it survives the interpreter's exit.
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_;
+};
+
+// Runs Python's signal handlers, and throws what they raise. It is called without the GIL.
+void check_signals();
+
+// Runs `work`, which touches no Python object, while other threads run and Ctrl-C works.
+template <class Work>
+auto without_gil(Work&& work) {
+  const ReleasedGil released;
+  const Interruptible interruptible(check_signals);
+  return std::forward<Work>(work)();
+}
+
+// Registers a function with Python's `atexit`, which calls the latest first.
+void at_exit(void (*function)());
+void close_gate();
 
 }  // namespace blazarr::python

@@ -1,11 +1,7 @@
-// The cache, prefetching and interpolation.
-#include <nanobind/stl/vector.h>
-
+// `_core.Array.interpolate`.
 #include "module.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
-#include "selection.h"
-#include "future.h"
 
 namespace blazarr::python {
 namespace {
@@ -27,7 +23,7 @@ nb::object interpolate(const Array& array, const std::vector<nb::object>& axes, 
   }
   const InterpolateOptions options = {.method = static_cast<InterpolateOptions::Method>(method),
                                       .bounds = static_cast<InterpolateOptions::Bounds>(bounds),
-                                      .missing = raise_missing ? Missing::kRaise : Missing::kFill};
+                                      .missing = to_missing(raise_missing)};
   const auto into = [&]<class T>(T /*type*/) {
     nb::object result = new_array(shape, DataType::of<T>());
     const std::span<T> out = elements<T>(result);
@@ -38,21 +34,8 @@ nb::object interpolate(const Array& array, const std::vector<nb::object>& axes, 
   return single ? into(float{}) : into(double{});
 }
 
-Task prefetch(const Array& array, nb::handle selection) {
-  const Key key(selection, 0);
-  return {without_gil([&] { return array.select(key.selection()).prefetch(); }),
-          [] { return nb::none(); }};
-}
-
 }  // namespace
 
-void bind_points(nb::module_& module, nb::class_<Array>& array) {
-  nb::class_<Cache>(module, "Cache")
-      .def(nb::init<std::uint64_t>())
-      .def_prop_ro("max_bytes", &Cache::max_bytes)
-      .def_prop_ro("bytes", &Cache::bytes)
-      .def("clear", [](const Cache& cache) { without_gil([&] { cache.clear(); }); });
-  array.def("interpolate", interpolate).def("prefetch", prefetch, nb::arg("selection").none());
-}
+void bind_interpolate(nb::class_<Array>& array) { array.def("interpolate", interpolate); }
 
 }  // namespace blazarr::python

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "format/object_type.h"
 #include "numpy_api.h"
 
 namespace blazarr::python {
@@ -10,11 +9,15 @@ namespace {
 
 using Kind = DataType::Kind;
 
-// To an array of objects, None and NaN are values.
+// None and NaN stand for a missing element only in text. Among other objects they are values.
 bool holds_text(const DataType& dtype) {
   const Kind kind = dtype.kind();
+  if (kind == Kind::kObject) {
+    const Json* const id = dtype.object_codec().find("id");
+    return id != nullptr && *id == Json("categorize");
+  }
   return kind == Kind::kString || kind == Kind::kBytes || kind == Kind::kFixedUtf32 ||
-         kind == Kind::kFixedBytes || object_codec_of(dtype) == ObjectCodec::kCategorize;
+         kind == Kind::kFixedBytes;
 }
 
 bool is_text(PyObject* value) { return PyUnicode_Check(value) || PyBytes_Check(value); }
@@ -56,7 +59,7 @@ bool may_lack(nb::handle values, bool of_text, int depth) {
 
 bool may_lack_elements(nb::handle values, const DataType& dtype) {
   const bool of_text = holds_text(dtype);
-  // A list may be one object, and is not looked into.
+  // A list may itself be one element, so it is not searched.
   if (dtype.kind() == Kind::kObject && !of_text && !PyArray_Check(values.ptr())) return false;
   return may_lack(values, of_text, 0);
 }

@@ -1,6 +1,7 @@
+// The entry point of `blazarr._core`.
 #define BLAZARR_IMPORTS_NUMPY
 #include "module.h"
-#include "gil.h"
+
 #include "numpy_api.h"
 
 // NOLINTNEXTLINE: the macro's own names and parameters
@@ -11,20 +12,19 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("__version__") = BLAZARR_VERSION;
   bind_errors();
-  bind_runtime(module);
+  bind_settings(module);
   // Exit handlers run in reverse: background work ends first, while its codecs can still run.
-  close_gate_at_exit();
-  bind_task(module);
-  bind_bridge(module);
-  bind_codecs(module);
+  at_exit(close_gate);
+  bind_future(module);
+  bind_zarr_store(module);
+  bind_numcodecs();
   bind_stores(module);
   bind_remote_stores(module);
   nb::class_<blazarr::Array> array = bind_nodes(module);
-  bind_replacement(module);
-  bind_io(array);
-  bind_points(module, array);
-  bind_profile(module);
-  bind_whole_stores(module);
+  bind_overwrite(module);
+  bind_read_write(module, array);
+  bind_interpolate(array);
+  bind_tools(module);
   bind_stream(module);
   bind_batch(module);
   bind_padded(module);

@@ -1,23 +1,7 @@
 // `_core.Array` and `_core.Group`, and the functions that open and create them. JSON is text here.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/variant.h>
-#include <nanobind/stl/vector.h>
-
-#include <algorithm>
 #include <unordered_map>
 
 #include "module.h"
-#include "blazarr/group.h"
-#include "format/array_document.h"
-#include "format/data_type_json.h"
-#include "node/array_state.h"
-#include "node/dimension_names.h"
-#include "node/group_state.h"
-#include "store_handle.h"
-#include "text.h"
-#include "tools/copy/xarray_metadata.h"
 
 namespace blazarr::python {
 namespace {
@@ -26,12 +10,6 @@ nb::tuple to_tuple(const Shape& shape) {
   nb::list lengths;
   for (const std::int64_t length : shape) lengths.append(length);
   return nb::tuple(lengths);
-}
-
-std::vector<Json> parse_list(std::string_view text) {
-  const Json list = Json::parse(text);
-  if (list.if_array() == nullptr) throw ArgumentError("expected a JSON list");
-  return *list.if_array();
 }
 
 // `Json::set` for each of `changes`, in linear time.
@@ -45,7 +23,8 @@ void set_all(Json::Object& members, const Json::Object& changes) {
   }
 }
 
-// Adds the members of `added`, and takes out those of `removed`: all the others, if that is absent.
+// Sets the members of `added`, and erases those of `removed`. Without `removed`, `added` replaces
+// all the attributes.
 template <class Handle>
 void edit_attributes(const Handle& node, std::string_view added,
                      std::optional<std::string_view> removed) {
@@ -81,19 +60,11 @@ nb::class_<Handle> bind_node(nb::module_& module, const char* name) {
       .def("refresh", [](const Handle& node) { without_gil([&] { node.refresh(); }); });
 }
 
-// As JSON, since a name may hold a lone surrogate.
-std::string names_to_json(const DimensionNames& given) {
+// The names go as JSON, since one may hold a lone surrogate.
+std::string names_to_json(const std::vector<std::optional<std::string>>& given) {
   Json::Array names;
   for (const auto& name : given) names.push_back(name ? Json(*name) : Json());
   return Json::array(std::move(names)).dump();
-}
-
-// Along each axis.
-nb::tuple chunk_counts(const Array& array) {
-  const auto stored = state_of(array).stored();
-  Shape counts = stored->layout().shape;
-  std::ranges::transform(stored->layout().chunks, counts, counts.begin(), &AxisGrid::count);
-  return to_tuple(counts);
 }
 
 nb::class_<Array> bind_array(nb::module_& module) {
@@ -112,11 +83,11 @@ nb::class_<Array> bind_array(nb::module_& module) {
                    })
       .def("dimension_names",
            [](const Array& array) { return names_to_json(array.dimension_names()); })
-      .def("names_of_axes", [](const Array& array) { return names_to_json(names_of_axes(array)); })
-      .def_prop_ro("chunk_counts", &chunk_counts)
-      .def_prop_ro(
-          "revision",
-          [](const Array& array) { return state_of(array).stored()->freshness().revision(); })
+      .def("names_of_axes",
+           [](const Array& array) { return names_to_json(binding::names_of_axes(array)); })
+      .def_prop_ro("chunk_counts",
+                   [](const Array& array) { return to_tuple(array.chunk_counts()); })
+      .def_prop_ro("revision", &binding::revision_of)
       .def("write_chunk_sizes", &Array::write_chunk_sizes)
       .def("nchunks_initialized",
            [](const Array& array) {
@@ -124,7 +95,7 @@ nb::class_<Array> bind_array(nb::module_& module) {
            })
       .def("count_stored",
            [](const Array& array) {
-             return without_gil([&] { return state_of(array).count_stored(); });
+             return without_gil([&] { return binding::count_stored(array); });
            })
       .def("nbytes_stored",
            [](const Array& array) { return without_gil([&] { return array.nbytes_stored(); }); })
@@ -145,16 +116,6 @@ void set_json(ArrayOptions& options, std::string_view text) {
   options.*kField = Json::parse(text);
 }
 
-// Options that were taken from an array of the other format get what xarray needs in this one.
-void translate_options(ArrayOptions& options, std::string_view document, int source_format) {
-  NodeDocuments source = {.zarr_format = source_format, .document = Json::parse(document)};
-  if (source_format == 2) source.v2_attributes = options.attributes;
-  const ArrayMetadata metadata = parse_array_metadata(source.document, source_format);
-  if (const std::optional<DimensionNames> dimensions = dimensions_of(source, metadata)) {
-    translate_for_xarray(metadata, *dimensions, options);
-  }
-}
-
 void bind_array_options(nb::module_& module) {
   nb::class_<ArrayOptions>(module, "ArrayOptions")
       .def("__init__",
@@ -169,20 +130,22 @@ void bind_array_options(nb::module_& module) {
       .def_rw("zarr_format", &ArrayOptions::zarr_format)
       .def_rw("overwrite", &ArrayOptions::overwrite)
       .def("set_codecs", &set_codecs)
-      .def("translate_from", &translate_options)
+      .def("translate_from",
+           [](ArrayOptions& options, std::string_view document, int source_format) {
+             binding::translate_for_xarray(options, Json::parse(document), source_format);
+           })
       .def("set_attributes", &set_json<&ArrayOptions::attributes>)
       .def("set_chunk_grid", &set_json<&ArrayOptions::chunk_grid>)
       .def("set_chunk_key_encoding", &set_json<&ArrayOptions::chunk_key_encoding>)
       .def("set_fill_value", &set_json<&ArrayOptions::fill_value>);
 }
 
-// Each is a name, whether it is an array, and the node or else a function that raises the reason.
+// Returns `(name, is_array, node)` for each member. In place of a node that cannot be opened comes
+// a function that raises the reason.
 nb::list members(const Group& group, std::optional<int> max_depth) {
   nb::list listed;
   for (const Member& member : without_gil([&] { return group.members(max_depth); })) {
-    const nb::object node =
-        member.node ? nb::cast(Node(*member.node))
-                    : nb::cpp_function([error = member.error] { std::rethrow_exception(error); });
+    const nb::object node = member.node ? nb::cast(Node(*member.node)) : raiser_of(member.error);
     listed.append(nb::make_tuple(Name{member.name}, member.kind == NodeKind::kArray, node));
   }
   return listed;
@@ -206,7 +169,7 @@ void bind_group(nb::module_& module) {
       .def("erase", &by_name<&Group::erase>)
       .def("format_for_members",
            [](const Group& group) {
-             return without_gil([&] { return state_of(group).format_for_members(); });
+             return without_gil([&] { return binding::format_for_members(group); });
            })
       .def("members", &members)
       .def("create_group", [](const Group& group, const Name& name, std::string_view attributes,
@@ -244,11 +207,19 @@ void bind_functions(nb::module_& module) {
                without_gil([&] { consolidate_metadata({handle.store, path.text}, zarr_format); });
              });
   module.def("parse_dtype", [](std::string_view json) {
-    return to_numpy(data_type_from_json(Json::parse(json), 3));
+    return to_numpy(DataType::from_json(Json::parse(json)));
   });
+  module.def("standard_metadata",
+             [](const Array& array) { return binding::standard_metadata(array).dump(); });
 }
 
 }  // namespace
+
+std::vector<Json> parse_list(std::string_view json) {
+  const Json list = Json::parse(json);
+  if (list.if_array() == nullptr) throw ArgumentError("expected a JSON list");
+  return *list.if_array();
+}
 
 nb::class_<Array> bind_nodes(nb::module_& module) {
   nb::class_<Array> array = bind_array(module);

@@ -1,30 +1,17 @@
 // Codecs that the engine lacks and numcodecs has. The other half is blazarr/codecs/_foreign.py.
 //
 // Nothing here owns a Python object beyond one call, so a codec can be dropped on any thread.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
-#include <cstring>
+#include <algorithm>
 
 #include "module.h"
-#include "blazarr/codec.h"
-#include "blazarr/errors.h"
-#include "codec/registry.h"
-#include "gil.h"
-#include "format/dialects.h"
-#include "format/netcdf.h"
-#include "text.h"
 
 namespace blazarr::python {
 namespace {
 
-// Runs `work` on blazarr.codecs._foreign. What a codec raises becomes a `Failure`.
+// Calls `work` with the module blazarr.codecs._foreign. What a codec raises becomes a `Failure`.
 template <class Failure, class Work>
-auto in_python(std::string_view name, const Work& work) {
-  const InterpreterPass pass;
-  const nb::gil_scoped_acquire gil;
+auto call_foreign(std::string_view name, const Work& work) {
+  const InPython in_python;
   try {
     return work(nb::module_::import_("blazarr.codecs._foreign"));
   } catch (const nb::python_error& error) {
@@ -38,9 +25,9 @@ auto in_python(std::string_view name, const Work& work) {
 
 ByteSpan copy_to(CodecOutput& out, const nb::object& result) {
   const std::string_view bytes = view_of(nb::cast<nb::bytes>(result));
-  const MutableByteSpan room = out.reserve(bytes.size());
-  if (!bytes.empty()) std::memcpy(room.data(), bytes.data(), bytes.size());
-  return room.first(bytes.size());
+  const MutableByteSpan buffer = out.reserve(bytes.size()).first(bytes.size());
+  std::ranges::copy(std::as_bytes(std::span(bytes)), buffer.begin());
+  return buffer;
 }
 
 class ForeignCodec final : public Codec {
@@ -51,7 +38,7 @@ class ForeignCodec final : public Codec {
       throw UnsupportedError(name_ + " cannot code elements of variable size");
     }
     sees_elements_ = kind != CodecKind::kBytesToBytes || context.zarr_format == 2;
-    in_python<MetadataError>(name_, [&](const nb::module_& foreign) {
+    call_foreign<MetadataError>(name_, [&](const nb::module_& foreign) {
       const nb::object codec = bound(foreign);
       configuration_ = Json::parse(nb::cast<std::string>(codec.attr("configuration")()));
     });
@@ -86,8 +73,8 @@ class ForeignCodec final : public Codec {
 
   template <class Failure>
   ByteSpan run(const char* method, ByteSpan input, CodecOutput& out) const {
-    return in_python<Failure>(name_, [&](const nb::module_& foreign) {
-      // A copy, since a codec or a traceback may keep what it is given.
+    return call_foreign<Failure>(name_, [&](const nb::module_& foreign) {
+      // The input is copied, since a codec or a traceback may keep it.
       return copy_to(out, bound(foreign).attr(method)(nb::bytes(input.data(), input.size())));
     });
   }
@@ -101,7 +88,7 @@ class ForeignCodec final : public Codec {
 };
 
 std::optional<CodecDefinition> resolve(std::string_view name) {
-  const auto kind = in_python<UnsupportedError>(name, [&](const nb::module_& foreign) {
+  const auto kind = call_foreign<UnsupportedError>(name, [&](const nb::module_& foreign) {
     return nb::cast<std::optional<int>>(foreign.attr("kind_of")(Name{std::string(name)}));
   });
   if (!kind) return std::nullopt;
@@ -115,13 +102,6 @@ std::optional<CodecDefinition> resolve(std::string_view name) {
 
 }  // namespace
 
-void bind_codecs(nb::module_& module) {
-  set_codec_resolver(&resolve);
-  module.def("standard_metadata", [](const Array& array) {
-    Json document = array.metadata();
-    standardize(document, array.zarr_format(), has_netcdf_attribute(array.attributes()));
-    return document.dump();
-  });
-}
+void bind_numcodecs() { binding::set_codec_resolver(&resolve); }
 
 }  // namespace blazarr::python

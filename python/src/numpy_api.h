@@ -45,7 +45,7 @@ inline Shape strides_of(nanobind::handle array) {
   return {strides, strides + PyArray_NDIM(as_array(array))};
 }
 
-// Without its repeats, so that casting a broadcast array does not spell them out.
+// Cuts each broadcast axis to length one, so that a cast does not copy the repeated elements.
 inline nanobind::object without_repeats(nanobind::handle array) {
   nanobind::list key;
   for (const std::int64_t stride : strides_of(array)) {

@@ -1,7 +1,5 @@
 // NumPy's data types to ours, and back.
 #include <fmt/format.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <bit>
@@ -18,7 +16,7 @@ nb::object numpy_dtype(nb::handle description) {
   return nb::module_::import_("numpy").attr("dtype")(description);
 }
 
-// NumPy's number for a bool or a plain number. Its integer names are those of this platform's C.
+// NumPy's type number, for a bool or a plain number.
 std::optional<int> type_number(const DataType& dtype) {
   constexpr std::array kInts = {NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64};
   constexpr std::array kUints = {NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64};

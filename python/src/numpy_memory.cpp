@@ -4,15 +4,8 @@
 
 #include <algorithm>
 
-#include <nanobind/stl/vector.h>
-#include "base/arithmetic.h"
-#include "base/text.h"
-#include "gpu/library.h"
-#include "gpu/transfer.h"
-#include "kernel/convert.h"
 #include "missing_values.h"
 #include "numpy_api.h"
-#include "runtime/output_memory.h"
 
 namespace blazarr::python {
 namespace {
@@ -39,7 +32,7 @@ T* element(nb::handle array, std::size_t i) {
                               i * PyArray_ITEMSIZE(as_array(array)));
 }
 
-// A function of blazarr._io.objects makes it. Null unless the elements are objects.
+// The encoder or decoder that `maker` in blazarr._io.objects makes. Null for all but objects.
 nb::object object_converter(const char* maker, const DataType& dtype) {
   if (dtype.kind() != DataType::Kind::kObject) return {};
   return nb::module_::import_("blazarr._io.objects")
@@ -78,7 +71,7 @@ nb::object share_memory(nb::handle out) {
 
 std::string describe(nb::handle object) { return nb::str(object).c_str(); }
 
-// As assigning to one element converts it, which also checks the range of a NumPy scalar.
+// Converts as assignment to one element does, which also checks the range of a NumPy scalar.
 nb::object to_element(nb::handle value, const DataType& dtype) {
   nb::object array = new_array({}, dtype);
   if (PyArray_Pack(PyArray_DESCR(as_array(array)), PyArray_DATA(as_array(array)), value.ptr()) <
@@ -110,22 +103,20 @@ nb::object to_objects(nb::handle values, const Shape& shape, const DataType& dty
       fmt::format("out has type {} and the array {}, and out is never cast", out, array));
 }
 
-void check_output_shape(const Shape& out, const Shape& selection) {
-  if (out == selection) return;
+void check_output_shape(DimsView out, DimsView selection) {
+  if (std::ranges::equal(out, selection)) return;
   throw ArgumentError(fmt::format("out has shape {} and the selection {}", format_shape(out),
                                   format_shape(selection)));
 }
 
-// NumPy may lack a narrow float, all of whose values float32 has.
+// Copies values from a GPU. A narrow float, which NumPy may lack, becomes float32 without loss.
 nb::object download(const ConstView& values) {
   const bool widens = values.dtype.kind() == DataType::Kind::kNarrowFloat;
   nb::object array = new_array(values.shape, widens ? DataType::of<float>() : values.dtype);
-  auto* const to = static_cast<std::byte*>(PyArray_DATA(as_array(array)));
+  void* const to = PyArray_DATA(as_array(array));
   without_gil([&] {
-    if (!widens) return device::copy(values, {to});
-    std::vector<std::byte> narrow(product(values.shape) * values.dtype.size());
-    device::copy(values, {narrow.data()});
-    Conversion(values.dtype, DataType::of<float>()).apply(narrow, to);
+    if (widens) return binding::download_as_float(values, static_cast<float*>(to));
+    binding::copy_elements(values, to, kHost);
   });
   return array;
 }
@@ -137,25 +128,33 @@ nb::object checked_output(nb::handle out, const Shape& shape, const DataType& dt
   if (PyArray_EquivTypes(PyArray_DESCR(as_array(array)), as_descr(expected)) == 0) {
     refuse_cast(describe(array.attr("dtype")), describe(expected));
   }
-  check_output_shape(shape_of(array), shape);
+  check_output_shape(DimsView(PyArray_DIMS(as_array(array)), PyArray_NDIM(as_array(array))), shape);
   return array;
 }
 
 }  // namespace
 
 nb::object new_array(const Shape& shape, const DataType& dtype) {
-  const auto make = [&](void* data) {
-    return checked(PyArray_NewFromDescr(&PyArray_Type, as_descr(to_numpy(dtype).release()),
-                                        static_cast<int>(shape.size()), shape.data(), nullptr, data,
-                                        data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
-  };
-  const std::size_t size = product(shape) * dtype.size();
-  if (size < kLeastOutputMemory || dtype.has_variable_size()) return make(nullptr);
-  auto memory = std::make_unique<OutputMemory>(size);
-  nb::object array = make(memory->data());
-  nb::capsule owner(memory.release(),
-                    [](void* owned) noexcept { delete static_cast<OutputMemory*>(owned); });
-  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
+  if (!dtype.has_variable_size()) {
+    if (const std::shared_ptr memory = binding::allocate_output(product(shape) * dtype.size())) {
+      return array_over({memory.get(), dtype, shape}, memory);
+    }
+  }
+  return checked(PyArray_NewFromDescr(&PyArray_Type, as_descr(to_numpy(dtype).release()),
+                                      static_cast<int>(shape.size()), shape.data(), nullptr,
+                                      nullptr, 0, nullptr));
+}
+
+nb::object array_over(const View& view, const std::shared_ptr<void>& owner) {
+  using Owner = std::shared_ptr<void>;
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, as_descr(to_numpy(view.dtype).release()), static_cast<int>(view.shape.size()),
+      view.shape.data(), view.strides.empty() ? nullptr : view.strides.data(), view.data,
+      NPY_ARRAY_WRITEABLE, nullptr));
+  if (owner.use_count() == 0) return array;
+  nb::capsule base(new Owner(owner),
+                   [](void* owned) noexcept { delete static_cast<Owner*>(owned); });
+  if (PyArray_SetBaseObject(as_array(array), base.release().ptr()) < 0) throw nb::python_error();
   return array;
 }
 
@@ -169,7 +168,7 @@ nb::object fill_element(const Array& array) {
   fill.resize(dtype.size());
   nb::object element = new_array({}, dtype);
   std::ranges::copy(fill, PyArray_BYTES(as_array(element)));
-  // In format 3, xarray takes only this attribute for a gap among integers.
+  // In format 3, only this attribute tells xarray which integer stands for a missing element.
   if (array.zarr_format() == 3 && PyArray_ISINTEGER(as_array(element))) {
     const Json attributes = array.attributes();
     const Json* const gap = attributes.find("_FillValue");
@@ -200,7 +199,7 @@ bool Output::take_device_array() {
   const DataType native = view_.dtype.with_byte_order(std::endian::native);
   const bool is_new = nb::hasattr(out_, "_new_output");
   if (is_new) {
-    device::check_type(native);
+    binding::check_device_type(native);
     out_ = out_.attr("_new_output")(view_.shape, to_numpy(native));
   }
   const std::optional on_device = borrow_device_array(out_, Use::kWrite);
@@ -273,10 +272,7 @@ bool Values::take_device_array(const DeviceArray& values, const DataType& dtype,
   }
   array_ = values.owner;
   if (!copy) return true;
-  without_gil([&] {
-    device_copy_ = device::allocate(given.device, product(given.shape) * dtype.size());
-    device::copy(view_, {device_copy_.get(), given.device});
-  });
+  device_copy_ = without_gil([&] { return binding::clone_on_device(view_); });
   view_.data = device_copy_.get();
   view_.strides.clear();
   return true;

@@ -12,7 +12,10 @@ namespace blazarr::python {
 // An uninitialized array in C order. A large one reuses the memory of those freed before it.
 nb::object new_array(const Shape& shape, const DataType& dtype);
 
-// The array's fill value, with no axes. For a null one, what an absent chunk holds.
+// An array over the view's memory. It keeps `owner` alive, if one is given.
+nb::object array_over(const View& view, const std::shared_ptr<void>& owner = {});
+
+// The fill value, as an array without axes. A null fill value gives what an absent chunk holds.
 nb::object fill_element(const Array& array);
 
 // Where a read puts its values.
@@ -24,7 +27,7 @@ class Output {
   const View& view() const { return view_; }
   StringPool* strings() const { return strings_ ? &strings_->pool : nullptr; }
 
-  // Once the read has succeeded: what it returns.
+  // Returns the result, once the read has succeeded.
   nb::object finish();
 
  private:
@@ -36,7 +39,7 @@ class Output {
   bool take_device_array();
 
   nb::object out_;
-  // NumPy's, or what keeps a GPU's memory alive.
+  // The NumPy array that is read into, or the object that keeps a GPU's memory alive.
   nb::object array_;
   bool gives_scalar_;
   View view_;
@@ -47,11 +50,11 @@ class Output {
 class Values {
  public:
   struct Options {
-    // So that later changes to `values` do not show.
+    // Whether to copy the values, so that later changes to them do not show.
     bool copy = false;
-    // The key is all integers, where NumPy takes no sequence.
+    // Whether the key is all integers. NumPy then takes no sequence as the value.
     bool one_element = false;
-    // That of the selection, if there is one.
+    // The selection's shape, if there is a selection.
     const Shape* shape = nullptr;
   };
 
@@ -66,7 +69,7 @@ class Values {
   bool take_device_array(const DeviceArray& values, const DataType& dtype, bool copy);
 
   nb::object array_;
-  std::shared_ptr<std::byte> device_copy_;
+  std::shared_ptr<void> device_copy_;
   ConstView view_;
   std::vector<std::string_view> strings_;
 };

@@ -1,49 +1,35 @@
 // `_core.Replacement`, and what else Python needs to create a node that has values.
-#include "node/overwrite/replacement.h"
-
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/unique_ptr.h>
-
 #include "module.h"
-#include "node/ancestors.h"
-#include "node/erase.h"
-#include "store_handle.h"
-#include "text.h"
 
 namespace blazarr::python {
 namespace {
 
-std::unique_ptr<Replacement> begin_if_needed(const StoreHandle& handle, const Name& path,
-                                             bool is_array) {
-  return without_gil([&] {
-    std::unique_ptr<Replacement> replacement = Replacement::if_needed({handle.store, path.text});
-    if (replacement) replacement->begin(is_array ? NodeKind::kArray : NodeKind::kGroup);
-    return replacement;
-  });
-}
+using binding::Overwrite;
 
-// The folder is None if the place is in the target's own store.
-std::pair<std::optional<Name>, Name> staging_of(const Replacement& replacement,
+// Returns `(folder, path)`. The folder is None if the path is in the target's own store.
+std::pair<std::optional<Name>, Name> staging_of(const Overwrite& overwrite,
                                                 const StoreHandle& target) {
-  const Location place = replacement.staging();
+  const Location& place = overwrite.staging;
   if (place.store == target.store) return {std::nullopt, Name{place.path}};
   return {Name{place.store->name()}, Name{place.path}};
 }
 
 }  // namespace
 
-void bind_replacement(nb::module_& module) {
-  nb::class_<Replacement>(module, "Replacement")
+void bind_overwrite(nb::module_& module) {
+  nb::class_<Overwrite>(module, "Replacement")
       .def("staging", &staging_of)
-      .def("commit", [](Replacement& self) { without_gil([&] { self.commit(); }); })
-      .def("discard", [](Replacement& self) { without_gil([&] { self.discard(); }); });
-  module.def("begin_replacement", &begin_if_needed);
+      .def("commit", [](const Overwrite& self) { without_gil(self.commit); })
+      .def("discard", [](const Overwrite& self) { without_gil(self.discard); });
+  module.def("begin_replacement", [](const StoreHandle& handle, const Name& path, bool is_array) {
+    const NodeKind kind = is_array ? NodeKind::kArray : NodeKind::kGroup;
+    return without_gil([&] { return binding::begin_overwrite({handle.store, path.text}, kind); });
+  });
   module.def("erase_node", [](const StoreHandle& handle, const Name& path) {
-    without_gil([&] { erase_node(*handle.store, Location(handle.store, path.text).path); });
+    without_gil([&] { binding::erase_node({handle.store, path.text}); });
   });
   module.def("hierarchy_format", [](const StoreHandle& handle, const Name& path) {
-    return without_gil([&] { return check_ancestry({handle.store, path.text}, {}).zarr_format; });
+    return without_gil([&] { return binding::hierarchy_format({handle.store, path.text}); });
   });
 }
 

@@ -1,23 +1,17 @@
-// Reading and writing the values of an array.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/vector.h>
-
+// Reading, writing and caching the values of an array.
 #include <algorithm>
 
+#include "future.h"
 #include "module.h"
 #include "numpy_memory.h"
-#include "runtime/budget.h"
 #include "selection.h"
-#include "future.h"
 
 namespace blazarr::python {
 namespace {
 
 ReadOptions read_options(const Output& output, bool raise_missing, bool zero_copy) {
-  return {.missing = raise_missing ? Missing::kRaise : Missing::kFill,
-          .zero_copy = zero_copy,
-          .strings = output.strings()};
+  return {
+      .missing = to_missing(raise_missing), .zero_copy = zero_copy, .strings = output.strings()};
 }
 
 // Only a mask takes long enough to resolve for other threads to notice.
@@ -61,7 +55,7 @@ Values values_for(const Array& array, const Key& key, const Region& region, nb::
   return values;
 }
 
-// Each is an offset and a size, in bytes.
+// The offset and the size in bytes of each field that is written.
 using Fields = std::optional<std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
 
 WriteOptions write_options(bool write_empty_chunks, const Fields& fields) {
@@ -79,39 +73,30 @@ void write(const Array& array, nb::handle selection, nb::handle given, int mode,
   without_gil([&] { region.write(values.view(), write_options(write_empty_chunks, fields)); });
 }
 
-// What a copy of the values takes, in which nothing is repeated.
-std::uint64_t bytes_held(const ConstView& values) {
-  if (values.device != kHost) return 0;
-  std::uint64_t count = 1;
-  for (std::size_t axis = 0; axis < values.shape.size(); ++axis) {
-    if (values.strides.empty() || values.strides[axis] != 0) count *= values.shape[axis];
-  }
-  std::uint64_t bytes = count * values.dtype.size();
-  if (!values.dtype.has_variable_size()) return bytes;
-  for (const auto text : std::span(static_cast<const std::string_view*>(values.data), count)) {
-    bytes += text.size();
-  }
-  return bytes;
-}
-
 // The values are copied, so the caller may change them at once.
 Task write_async(const Array& array, nb::handle selection, nb::handle given, int mode,
                  bool write_empty_chunks, const Fields& fields) {
   struct Waiting {
     Values values;
-    std::optional<Reservation> room = {};
+    std::shared_ptr<void> reservation = {};
   };
   const Key key(selection, mode);
   const Region region = select(array, key);
   auto waiting = std::make_shared<Waiting>(values_for(array, key, region, given, true));
   const ConstView& values = waiting->values.view();
   Future future = without_gil([&] {
-    waiting->room.emplace(Reservation::wait_for_backlog(bytes_held(values)));
+    waiting->reservation = binding::reserve_backlog(values);
     return region.write_async(values, write_options(write_empty_chunks, fields));
   });
   Task task(std::move(future), [] { return nb::none(); });
   task.hold(std::move(waiting));
   return task;
+}
+
+Task prefetch(const Array& array, nb::handle selection) {
+  const Key key(selection, 0);
+  return {without_gil([&] { return array.select(key.selection()).prefetch(); }),
+          [] { return nb::none(); }};
 }
 
 nb::tuple selection_shape(const Array& array, nb::handle selection, int mode) {
@@ -127,8 +112,13 @@ nb::tuple append(const Array& array, nb::handle given, std::size_t axis, bool wr
 
 }  // namespace
 
-void bind_io(nb::class_<Array>& array) {
+void bind_read_write(nb::module_& module, nb::class_<Array>& array) {
   using nb::arg;
+  nb::class_<Cache>(module, "Cache")
+      .def(nb::init<std::uint64_t>())
+      .def_prop_ro("max_bytes", &Cache::max_bytes)
+      .def_prop_ro("bytes", &Cache::bytes)
+      .def("clear", [](const Cache& cache) { without_gil([&] { cache.clear(); }); });
   const auto def_read = [&](const char* name, auto function) {
     array.def(name, function, arg("selection").none(), arg("mode") = 0, arg("out") = nb::none(),
               arg("raise_missing") = false, arg("zero_copy") = false);
@@ -142,6 +132,7 @@ void bind_io(nb::class_<Array>& array) {
   def_write("write", write);
   def_write("write_async", write_async);
   array.def("append", append, arg("values"), arg("axis"), arg("write_empty_chunks"));
+  array.def("prefetch", prefetch, arg("selection").none());
   array.def("selection_shape", selection_shape, arg("selection").none(), arg("mode"));
   array.def("fill_element", fill_element);
   array.def_prop_ro("dtype", [](const Array& self) { return to_numpy(self.dtype()); });

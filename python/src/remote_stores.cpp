@@ -1,21 +1,12 @@
 // Stores on a network. The other half is blazarr/_storage/remote.py.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
-
 #include <cerrno>
 
 #include "module.h"
-#include "gil.h"
-#include "store_handle.h"
-#include "text.h"
 
 namespace blazarr::python {
 namespace {
 
-// A store may be dropped on any thread, so the interpreter lets go of the object when it can.
+// Has the interpreter release `object` when it next can, since any thread may drop a store.
 void release_later(PyObject* object) {
   const auto release = [](void* pending) {
     Py_DECREF(static_cast<PyObject*>(pending));
@@ -28,9 +19,8 @@ void release_later(PyObject* object) {
   }
 }
 
-S3Credentials ask(nb::handle source) {
-  const InterpreterPass pass;
-  const nb::gil_scoped_acquire gil;
+S3Credentials fetch_credentials(nb::handle source) {
+  const InPython in_python;
   try {
     const auto [key, secret, token, expiry] =
         nb::cast<std::tuple<std::string, std::string, std::string, std::optional<std::time_t>>>(
@@ -50,7 +40,7 @@ StoreHandle remote_store(const Name& url, const std::vector<std::pair<Name, Name
   for (const auto& [name, value] : settings) options.set(name.text, value.text);
   if (!credentials.is_none()) {
     const std::shared_ptr<PyObject> source(credentials.inc_ref().ptr(), &release_later);
-    options.s3.credentials = [source] { return ask(source.get()); };
+    options.s3.credentials = [source] { return fetch_credentials(source.get()); };
   }
   return {without_gil([&] { return open_store(url.text, false, options); })};
 }

@@ -1,7 +1,5 @@
 #include "selection.h"
 
-#include <nanobind/stl/string.h>
-
 #include "numpy_api.h"
 
 namespace blazarr::python {

@@ -1,3 +1,4 @@
+// Turns Python's indices into a `Selection`.
 #pragma once
 
 #include <vector>

@@ -1,34 +1,9 @@
-// Settings and signals.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string_view.h>
-#include <unistd.h>
-
+// `_core.configure`, `_core.settings` and `_core.parse_size`.
 #include "module.h"
-#include "gil.h"
-#include "runtime/settings.h"
 
 namespace blazarr::python {
 
-ReleasedGil::~ReleasedGil() {
-  // Raising an error runs Python code in frames that the exit could not unwind.
-  while (std::uncaught_exceptions() > 0 && is_shut_out()) pause();
-  try {
-    PyEval_RestoreThread(state_);
-  } catch (...) {
-    // An exiting Python unwinds a daemon thread that asks for the GIL, and from a destructor that
-    // would abort the process. The thread sleeps instead, as it does in Python 3.14.
-    while (true) pause();
-  }
-}
-
-void check_signals() {
-  // Only the main thread runs handlers, so the others need not wait for the GIL.
-  if (gettid() != getpid()) return;
-  const nb::gil_scoped_acquire acquire;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
-void bind_runtime(nb::module_& module) {
+void bind_settings(nb::module_& module) {
   using nb::arg;
   module.def(
       "configure",
@@ -37,7 +12,7 @@ void bind_runtime(nb::module_& module) {
          std::optional<std::uint64_t> max_chunk_bytes, std::optional<std::string_view> gpu_decode,
          std::optional<std::uint64_t> gpu_memory) {
         std::optional<GpuDecode> choice;
-        if (gpu_decode) choice = setting::parse_gpu_decode(*gpu_decode);
+        if (gpu_decode) choice = binding::parse_gpu_decode(*gpu_decode);
         configure({threads, memory, durable, locking, max_chunk_bytes, choice, gpu_memory});
       },
       arg("threads") = nb::none(), arg("memory") = nb::none(), arg("durable") = nb::none(),
@@ -51,7 +26,7 @@ void bind_runtime(nb::module_& module) {
     result["durable"] = current.durable;
     result["locking"] = current.locking;
     result["max_chunk_bytes"] = current.max_chunk_bytes;
-    result["gpu_decode"] = setting::name_of(setting::gpu_decode());
+    result["gpu_decode"] = binding::name_of(current.gpu_decode.value());
     result["gpu_memory"] = current.gpu_memory;
     return result;
   });

@@ -1,19 +1,12 @@
 // `_core.Store` and the functions that make one.
-#include <nanobind/stl/filesystem.h>
-
 #include <atomic>
 
 #include "module.h"
-#include "node/location.h"
-#include "store/address.h"
-#include "store_handle.h"
-#include "text.h"
 
 namespace blazarr::python {
 namespace {
 
-// Remembers whether anything was written, and so whether a zip file's contents are still the
-// file's.
+// A zip store that remembers whether anything was written, and so whether it differs from its file.
 class WatchedStore final : public Store {
  public:
   explicit WatchedStore(std::shared_ptr<Store> store) : store_(std::move(store)) {}
@@ -73,7 +66,7 @@ nb::tuple list_folder(const StoreHandle& handle, const Name& folder) {
 }
 
 Name path_inside_top_folder(const StoreHandle& handle, const Name& path) {
-  return {without_gil([&] { return inside_top_folder({handle.store, path.text}).path; })};
+  return {without_gil([&] { return binding::inside_top_folder({handle.store, path.text}); })};
 }
 
 void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
@@ -111,7 +104,7 @@ void bind_stores(nb::module_& module) {
     return nb::make_tuple(address.kind, Name{address.place}, Name{address.inside});
   });
   module.def("local_path", [](const std::filesystem::path& text) {
-    const std::string path = local_path(text.native());
+    const std::string path = binding::local_path(text.native());
     return Name{path.empty() ? "/" : path};
   });
   module.def("local_store",

@@ -1,17 +1,9 @@
 // The stream writer. The other half is blazarr/_stream.py.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
-
-#include "base/arithmetic.h"
-#include "module.h"
 #include "missing_values.h"
+#include "module.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
 #include "selection.h"
-#include "stream/writer.h"
-#include "text.h"
 
 // After numpy_api.h, which sets NumPy up.
 #include <numpy/arrayscalars.h>
@@ -22,27 +14,24 @@ namespace {
 // A larger row takes so long to copy that other threads should run meanwhile.
 constexpr std::size_t kMostBytesUnderGil = 256 * kKiB;
 
-// Pushes one NumPy row or number to one lane, if that takes no waiting. Whatever else is unusual or
-// wrong is left to the general route.
+// The fast path of `push`: one NumPy row or number to one lane, without waiting. It returns false
+// for whatever is unusual or wrong, and leaves that to the general path.
 class QuickPush {
  public:
-  explicit QuickPush(const StreamMember& member)
-      : stream_(*member.stream), layout_(stream_.layout()), dtype_(to_numpy(member.array.dtype())) {
+  explicit QuickPush(binding::RowSink sink)
+      : sink_(std::move(sink)), dtype_(to_numpy(sink_.dtype)) {
     const int type = as_descr(dtype_)->type_num;
-    takes_numbers_ = layout_.row_shape().empty() && PyTypeNum_ISNUMBER(type);
-    for (std::size_t axis = 0; axis <= layout_.axis(); ++axis) {
-      const std::optional<std::string>& name = member.names[axis];
-      const bool usable = name && find_axis(member.names, *name) == axis;
-      PyObject* keyword = (usable ? nb::cast(Name{*name}) : nb::none()).release().ptr();
+    takes_numbers_ = sink_.row_shape.empty() && PyTypeNum_ISNUMBER(type);
+    for (const std::optional<std::string>& name : sink_.axis_names) {
+      PyObject* keyword = (name ? nb::cast(Name{*name}) : nb::none()).release().ptr();
       // The keywords that are written in a call are interned too, so addresses can be compared.
-      if (usable) PyUnicode_InternInPlace(&keyword);
+      if (name) PyUnicode_InternInPlace(&keyword);
       keywords_.push_back(nb::steal(keyword));
     }
   }
 
   bool push(PyObject* row, PyObject* keywords, PyObject* const* values) const {
-    const std::size_t row_axis = layout_.axis();
-    Dims position(row_axis + 1, -1);
+    Dims position(keywords_.size(), -1);
     const Py_ssize_t count = keywords != nullptr ? PyTuple_Size(keywords) : 0;
     for (Py_ssize_t i = 0; i < count; ++i) {
       const auto known =
@@ -51,17 +40,12 @@ class QuickPush {
       if (known == keywords_.end() || index < 0) return false;
       position[known - keywords_.begin()] = index;
     }
-    const auto lane = lane_number(DimsView(position).first(row_axis), layout_.lane_shape());
-    if (!lane) return false;
-    std::optional<std::int64_t> index;
-    if (position[row_axis] >= 0) index = position[row_axis];
-    if (!PyArray_Check(row)) return push_number(*lane, index, row);
-    return !may_lack_elements(row, layout_.array().metadata().dtype) &&
-           push_array(*lane, index, as_array(row));
+    if (!PyArray_Check(row)) return push_number(position, row);
+    return !may_lack_elements(row, sink_.dtype) && push_array(position, as_array(row));
   }
 
  private:
-  // Negative if it is not plainly an index.
+  // Returns a negative number unless `value` is a plain integer that can be an index.
   static std::int64_t to_index(PyObject* value) {
     if (PyLong_CheckExact(value)) {
       int overflow = 0;
@@ -70,8 +54,8 @@ class QuickPush {
     return PyArray_IsScalar(value, Long) ? reinterpret_cast<PyLongScalarObject*>(value)->obval : -1;
   }
 
-  bool push_array(std::int64_t lane, std::optional<std::int64_t> index, PyArrayObject* row) const {
-    if (!std::ranges::equal(std::span(PyArray_DIMS(row), PyArray_NDIM(row)), layout_.row_shape())) {
+  bool push_array(DimsView position, PyArrayObject* row) const {
+    if (!std::ranges::equal(std::span(PyArray_DIMS(row), PyArray_NDIM(row)), sink_.row_shape)) {
       return false;
     }
     nb::object converted;
@@ -81,14 +65,14 @@ class QuickPush {
                            NPY_ARRAY_FORCECAST | NPY_ARRAY_C_CONTIGUOUS);
       row = as_array(converted);
     }
-    return stream_.try_push(lane, index, static_cast<const std::byte*>(PyArray_DATA(row)));
+    return sink_.try_push(position, PyArray_DATA(row));
   }
 
-  bool push_number(std::int64_t lane, std::optional<std::int64_t> index, PyObject* row) const {
+  bool push_number(DimsView position, PyObject* row) const {
     if (!takes_numbers_ || !is_number(row)) return false;
     alignas(16) std::array<std::byte, sizeof(std::complex<double>)> element{};
     if (PyArray_Pack(as_descr(dtype_), element.data(), row) < 0) throw nb::python_error();
-    return stream_.try_push(lane, index, element.data());
+    return sink_.try_push(position, element.data());
   }
 
   static bool is_number(PyObject* value) {
@@ -96,8 +80,7 @@ class QuickPush {
            PyArray_IsScalar(value, Number) || PyArray_IsScalar(value, Bool);
   }
 
-  ArrayStream& stream_;
-  const RowLayout& layout_;
+  binding::RowSink sink_;
   nb::object dtype_;
   bool takes_numbers_ = false;
   // The names of the lane axes and the row axis.
@@ -118,7 +101,7 @@ class Keywords {
     const Selection& selection = key_.selection();
     for (std::size_t i = 0; i < selection.names.size(); ++i) {
       Index index = selection.indices[i];
-      // Such as the counter of a JAX loop.
+      // An array without axes, such as the counter of a JAX loop, is an integer.
       const auto* const array = std::get_if<Indices>(&index);
       if (array != nullptr && array->shape.empty()) index = std::int64_t{*array->data};
       index_.emplace_back(selection.names[i], std::move(index));
@@ -128,7 +111,7 @@ class Keywords {
   const NamedIndex& index() const { return index_; }
 
  private:
-  // Here, only what is out of range is an `IndexError`.
+  // A stream writer throws `IndexError` only for what is out of range.
   static Key parse(const nb::dict& keywords) {
     try {
       return {keywords, 0};
@@ -147,45 +130,44 @@ class Writer {
   using Given = std::vector<std::tuple<Name, Array, bool>>;
 
   Writer(const Given& arrays, const StreamOptions& options) {
-    StreamMembers members;
+    std::map<std::string, std::pair<Array, WriteOptions>> named;
     for (const auto& [name, array, write_empty_chunks] : arrays) {
-      members.emplace(name.text, StreamMember{array, {.write_empty_chunks = write_empty_chunks}});
+      named.try_emplace(name.text, array, WriteOptions{.write_empty_chunks = write_empty_chunks});
     }
-    state_ = without_gil(
-        [&] { return std::make_unique<StreamWriter::State>(std::move(members), options); });
-    for (const auto& [name, member] : state_->members()) {
-      if (!member.stream || member.stream->layout().row_bytes() > kMostBytesUnderGil) continue;
-      numbers_[nb::cast(Name{name})] = quick_.size();
-      quick_.emplace_back(member);
+    writer_ = without_gil([&] { return binding::make_stream_writer(named, options); });
+    for (binding::RowSink& sink : binding::row_sinks(*writer_)) {
+      if (product(sink.row_shape) * sink.dtype.size() > kMostBytesUnderGil) continue;
+      numbers_[nb::cast(Name{sink.name})] = quick_.size();
+      quick_.emplace_back(std::move(sink));
     }
   }
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer() {
-    without_gil([&] { state_.reset(); });
+    without_gil([&] { writer_.reset(); });
   }
 
-  StreamWriter::State& state() const { return *state_; }
+  StreamWriter& get() const { return *writer_; }
 
   bool try_push(PyObject* const* arguments, PyObject* keywords) const {
-    if (state_->is_inherited() || !PyUnicode_CheckExact(arguments[0])) return false;
+    if (!PyUnicode_CheckExact(arguments[0])) return false;
     PyObject* const number = PyDict_GetItemWithError(numbers_.ptr(), arguments[0]);
     return number != nullptr &&
            quick_[PyLong_AsSize_t(number)].push(arguments[1], keywords, arguments + 2);
   }
 
   // `Method` is `push` or `write`.
-  template <auto Method>
+  template <void (StreamWriter::*Method)(std::string_view, const ConstView&, const NamedIndex&)>
   void store(const Name& name, nb::handle given, const nb::dict& keywords) const {
     const Keywords index(keywords);
-    const Array& array = state_->member(name.text).array;
+    const Array& array = binding::array_of(*writer_, name.text);
     const Values values(for_numpy(given), array, array.dtype(), {});
-    without_gil([&] { (state().*Method)(name.text, values.view(), index.index()); });
+    without_gil([&] { (get().*Method)(name.text, values.view(), index.index()); });
   }
 
  private:
-  std::unique_ptr<StreamWriter::State> state_;
-  // By name, the place in `quick_`.
+  std::unique_ptr<StreamWriter> writer_;
+  // Maps an array's name to its index in `quick_`.
   nb::dict numbers_;
   std::vector<QuickPush> quick_;
 };
@@ -201,7 +183,7 @@ PyObject* push(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyO
     for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_Size(keywords); ++i) {
       index[nb::handle(PyTuple_GetItem(keywords, i))] = nb::handle(arguments[count + i]);
     }
-    // Through nanobind, which translates what it throws.
+    // The general path goes through nanobind, which translates the exceptions.
     return PyObject_CallMethod(self, "_push", "OOO", arguments[0], arguments[1], index.ptr());
   } catch (nb::python_error& error) {
     error.restore();
@@ -231,8 +213,7 @@ void add_push(nb::handle type) {
 void raise_failures(const StreamError& error) {
   nb::list failures;
   for (const StreamFailure& failure : error.failures()) {
-    const auto raise_cause = [cause = failure.cause] { std::rethrow_exception(cause); };
-    failures.append(nb::make_tuple(nb::cpp_function(raise_cause), Name{failure.message},
+    failures.append(nb::make_tuple(raiser_of(failure.cause), Name{failure.message},
                                    Name{failure.array}, failure.lane, failure.first_row,
                                    failure.end_row));
   }
@@ -266,21 +247,20 @@ void construct(Writer* self, const Writer::Given& arrays, std::optional<std::str
 
 void bind_stream(nb::module_& module) {
   using nb::arg;
-  using State = StreamWriter::State;
   nb::register_exception_translator(translate_stream_error);
   nb::class_<Writer> writer(module, "StreamWriter");
   writer
       .def("__init__", construct, arg("arrays"), arg("along").none(), arg("buffer_rows").none(),
            arg("threads").none(), arg("memory").none(), arg("grow"), arg("resume"),
            arg("durable").none(), arg("buffer_device").none())
-      .def("_push", &Writer::store<&State::push>, arg(), arg().none(), arg())
-      .def("_write", &Writer::store<&State::write>, arg(), arg().none(), arg())
+      .def("_push", &Writer::store<&StreamWriter::push>, arg(), arg().none(), arg())
+      .def("_write", &Writer::store<&StreamWriter::write>, arg(), arg().none(), arg())
       .def("_flush", [](const Writer& self,
-                        bool full_only) { without_gil([&] { self.state().flush(full_only); }); })
-      .def("_wait", [](const Writer& self) { without_gil([&] { self.state().wait(); }); })
-      .def("_close", [](const Writer& self) { without_gil([&] { self.state().close(); }); })
+                        bool full_only) { without_gil([&] { self.get().flush(full_only); }); })
+      .def("_wait", [](const Writer& self) { without_gil([&] { self.get().wait(); }); })
+      .def("_close", [](const Writer& self) { without_gil([&] { self.get().close(); }); })
       .def("_committed", [](const Writer& self, const Name& name, const nb::dict& keywords) {
-        return self.state().committed(name.text, Keywords(keywords).index());
+        return self.get().committed(name.text, Keywords(keywords).index());
       });
   add_push(writer);
   module.def("committed_rows", [](const Array& array) {

@@ -1,15 +1,5 @@
-// `_core.verify`, `_core.copy`, and the part of a copy that a Dask worker does.
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/vector.h>
-
+// `_core.verify`, `_core.Copy` with the part that a Dask worker does, and `_core.Profile`.
 #include "module.h"
-#include "gil.h"
-#include "store_handle.h"
-#include "text.h"
-#include "tools/copy/copier.h"
 
 namespace blazarr::python {
 namespace {
@@ -17,11 +7,10 @@ namespace {
 using EdgesTuple = std::optional<std::tuple<Shape, std::vector<std::string>, bool>>;
 using CodecsText = std::optional<std::string_view>;
 
-// For the thread that made the call, which keeps `callable` alive.
+// Wraps a Python callable for use without the GIL. The caller keeps `callable` alive.
 auto calling(nb::handle callable) {
   return [callable](const auto&... arguments) {
-    const InterpreterPass pass;
-    const nb::gil_scoped_acquire gil;
+    const InPython in_python;
     callable(arguments...);
   };
 }
@@ -35,10 +24,7 @@ std::optional<Edges> to_edges(const EdgesTuple& edges) {
 }
 
 std::optional<std::vector<Json>> to_codecs(CodecsText text) {
-  if (!text) return {};
-  const Json list = Json::parse(*text);
-  if (list.if_array() == nullptr) throw ArgumentError("expected a JSON list");
-  return *list.if_array();
+  return text ? std::optional(parse_list(*text)) : std::nullopt;
 }
 
 nb::dict verify_store(const StoreHandle& store, const Name& path, bool require_all,
@@ -102,30 +88,46 @@ void run_copy(const CopyRequest& request, bool overwrite, bool resume,
   options.resume = resume;
   options.memory = memory;
   options.progress = to_progress(progress);
-  std::optional<Helpers> helpers;
-  if (!spread.is_none()) helpers = {.count = workers, .run = calling(spread)};
-  without_gil([&] { Copier::copy(request.source, request.target, options, helpers); });
+  without_gil([&] {
+    if (spread.is_none()) return copy(request.source, request.target, options);
+    binding::copy_with_workers(request.source, request.target, options, workers, calling(spread));
+  });
 }
 
-Copier* join_copy(const CopyRequest& request) {
-  CopyOptions options = request.options;
-  options.resume = true;
-  return without_gil([&] { return new Copier(request.source, request.target, options); });
+struct CopyWorker {
+  binding::RunCopyTasks run_tasks;
+};
+
+CopyWorker join_copy(const CopyRequest& request) {
+  return {without_gil(
+      [&] { return binding::join_copy(request.source, request.target, request.options); })};
 }
 
 }  // namespace
 
-void bind_whole_stores(nb::module_& module) {
+void bind_tools(nb::module_& module) {
   using nb::arg;
   module.def("verify", &verify_store, arg(), arg(), arg(), arg().none());
-  nb::class_<Copier>(module, "CopyHelper")
-      .def("help", [](const Copier& copier, std::string_view run, std::int64_t begin,
-                      std::int64_t end) { without_gil([&] { copier.help(run, begin, end); }); });
+  nb::class_<CopyWorker>(module, "CopyHelper")
+      .def("help",
+           [](const CopyWorker& worker, const std::string& run, std::int64_t begin,
+              std::int64_t end) { without_gil([&] { worker.run_tasks(run, begin, end); }); });
   nb::class_<CopyRequest>(module, "Copy")
       .def("__init__", &make_request, arg(), arg(), arg(), arg(), arg().none(), arg().none(),
            arg().none(), arg().none(), arg().none())
       .def("run", &run_copy, arg(), arg(), arg().none(), arg().none(), arg(), arg().none())
-      .def("join", &join_copy, nb::rv_policy::take_ownership);
+      .def("join", &join_copy);
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init<>())
+      .def("stop", &Profile::stop)
+      .def("stats", &Profile::stats)
+      .def("stage_seconds", &Profile::stage_seconds)
+      .def("wall_seconds", &Profile::wall_seconds)
+      .def("advice", &Profile::advice)
+      .def("report", &Profile::report)
+      .def("save", [](const Profile& profile, const std::filesystem::path& file) {
+        without_gil([&] { profile.save(file); });
+      });
 }
 
 }  // namespace blazarr::python

@@ -28,62 +28,62 @@ void allocate_data(PaddedField& field, std::uint64_t bytes, int device) {
 
 }  // namespace
 
-auto starter_for(const ItemSource& source) -> Future (*)(std::function<void()>) {
-  if (source.is_foreign()) return run_on_new_thread;
+ThreadStarter thread_starter_for(const ItemSource& source) {
+  if (source.runs_user_code()) return run_on_new_thread;
   return [](std::function<void()> work) { return run_in_background(std::move(work)); };
 }
 
-PaddedItems::PaddedItems(std::shared_ptr<const ItemSource> source, Survey survey,
-                         const PaddedOptions& options)
+ItemReader::ItemReader(std::shared_ptr<const ItemSource> source, ItemScan scan,
+                       const PaddedOptions& options)
     : source_(std::move(source)),
-      survey_(std::move(survey)),
+      scan_(std::move(scan)),
       device_(options.device),
-      working_device_(source_->is_foreign() ? kHost : device_) {
+      working_device_(source_->runs_user_code() ? kHost : device_) {
   if (device_ != kHost) device::check_device(device_);
   for (const auto& [name, pad] : options.field_pads) {
-    if (std::ranges::count(survey_.fields, name, &Structure::name) > 0) continue;
+    if (std::ranges::count(scan_.fields, name, &Structure::name) > 0) continue;
     throw ArgumentError("there is a pad for '" + name + "', which is not a field");
   }
-  for (const Structure& field : survey_.fields) {
+  for (const Structure& field : scan_.fields) {
     const auto own = options.field_pads.find(field.name);
     padders_.emplace_back(field, own != options.field_pads.end() ? own->second : options.pad);
     if (!padders_.back().constant()) working_device_ = kHost;
   }
 }
 
-std::uint64_t PaddedItems::padded_bytes() const {
+std::uint64_t ItemReader::padded_bytes() const {
   std::uint64_t bytes = 0;
-  for (const Structure& field : survey_.fields) bytes = saturating_add(bytes, bytes_of(field));
+  for (const Structure& field : scan_.fields) bytes = saturating_add(bytes, bytes_of(field));
   return bytes;
 }
 
-PaddedItem PaddedItems::read(std::int64_t index) const {
+PaddedItem ItemReader::read(std::int64_t index) const {
   PaddedItem item = {.fields = allocate({}, working_device_), .outcome = {}};
   item.outcome = read_into(index, item.fields, 0);
   deliver(item.fields);
   return item;
 }
 
-PaddedBatch PaddedItems::read(std::span<const std::int64_t> indices, int helpers) const {
+PaddedBatch ItemReader::read(std::span<const std::int64_t> indices, int helpers) const {
   PaddedBatch batch = {.fields = allocate({std::ssize(indices)}, working_device_),
                        .outcomes = std::vector<PaddedOutcome>(indices.size())};
-  on_callers(std::ssize(indices), helpers, starter_for(*source_), [&](std::int64_t row) {
+  for_each_item(std::ssize(indices), helpers, thread_starter_for(*source_), [&](std::int64_t row) {
     batch.outcomes[row] = read_into(indices[row], batch.fields, row);
   });
   deliver(batch.fields);
   return batch;
 }
 
-PaddedItem PaddedItems::filler() const {
+PaddedItem ItemReader::filler() const {
   PaddedItem item = {.fields = allocate({}, device_),
                      .outcome = {.failure = std::make_exception_ptr(Error("this is filler"))}};
   clear(item.fields, 0);
   return item;
 }
 
-std::vector<PaddedField> PaddedItems::allocate(const Shape& rows, int device) const {
+std::vector<PaddedField> ItemReader::allocate(const Shape& rows, int device) const {
   std::vector<PaddedField> fields;
-  for (const Structure& field : survey_.fields) {
+  for (const Structure& field : scan_.fields) {
     const std::uint64_t bytes = saturating_multiply(bytes_of(field), product(rows));
     if (bytes > INT64_MAX) throw std::bad_alloc();
     Shape shape = rows;
@@ -96,7 +96,7 @@ std::vector<PaddedField> PaddedItems::allocate(const Shape& rows, int device) co
   return fields;
 }
 
-void PaddedItems::deliver(std::span<PaddedField> fields) const {
+void ItemReader::deliver(std::span<PaddedField> fields) const {
   if (working_device_ == device_) return;
   for (PaddedField& field : fields) {
     const std::size_t bytes = product(field.data.shape) * field.data.dtype.size();
@@ -107,12 +107,12 @@ void PaddedItems::deliver(std::span<PaddedField> fields) const {
   }
 }
 
-PaddedOutcome PaddedItems::read_into(std::int64_t index, std::span<PaddedField> out,
-                                     std::int64_t row) const {
+PaddedOutcome ItemReader::read_into(std::int64_t index, std::span<PaddedField> out,
+                                    std::int64_t row) const {
   using Clock = std::chrono::steady_clock;
   const Clock::time_point start = Clock::now();
-  const auto known = survey_.known_failures.find(index);
-  const std::exception_ptr failure = known != survey_.known_failures.end()
+  const auto known = scan_.known_failures.find(index);
+  const std::exception_ptr failure = known != scan_.known_failures.end()
                                          ? known->second
                                          : failure_of([&] { load(index, out, row); });
   if (failure) clear(out, row);
@@ -120,10 +120,10 @@ PaddedOutcome PaddedItems::read_into(std::int64_t index, std::span<PaddedField> 
           .seconds = std::chrono::duration<double>(Clock::now() - start).count()};
 }
 
-void PaddedItems::load(std::int64_t index, std::span<PaddedField> out, std::int64_t row) const {
+void ItemReader::load(std::int64_t index, std::span<PaddedField> out, std::int64_t row) const {
   std::vector<Shape> loaded(out.size());
   const auto place = [&](std::size_t i, const DataType& dtype, const Shape& shape) {
-    const Structure& field = survey_.fields[i];
+    const Structure& field = scan_.fields[i];
     check_agreement(index, field, dtype, shape);
     if (!std::ranges::equal(shape, field.shape, std::less_equal<>())) {
       throw MisfitError(index, field.name,
@@ -141,16 +141,16 @@ void PaddedItems::load(std::int64_t index, std::span<PaddedField> out, std::int6
                 .strides = Shape(strides.begin(), strides.end()),
                 .device = working_device_};
   };
-  source_->load(index, survey_.fields, place);
+  source_->load(index, scan_.fields, place);
   for (std::size_t i = 0; i < out.size(); ++i) {
-    const Shape& shape = survey_.fields[i].shape;
+    const Shape& shape = scan_.fields[i].shape;
     if (working_device_ == kHost) padders_[i].apply(row_of(out, i, row).data(), loaded[i]);
     std::ranges::transform(shape, loaded[i], out[i].padding.begin() + row * std::ssize(shape),
                            std::minus<std::int32_t>());
   }
 }
 
-void PaddedItems::clear(std::span<PaddedField> out, std::int64_t row) const {
+void ItemReader::clear(std::span<PaddedField> out, std::int64_t row) const {
   constexpr std::byte kZero{0};
   for (std::size_t i = 0; i < out.size(); ++i) {
     if (out[i].data.device == kHost) {
@@ -161,9 +161,9 @@ void PaddedItems::clear(std::span<PaddedField> out, std::int64_t row) const {
   }
 }
 
-MutableByteSpan PaddedItems::row_of(std::span<PaddedField> out, std::size_t field,
-                                    std::int64_t row) const {
-  const std::size_t size = bytes_of(survey_.fields[field]);
+MutableByteSpan ItemReader::row_of(std::span<PaddedField> out, std::size_t field,
+                                   std::int64_t row) const {
+  const std::size_t size = bytes_of(scan_.fields[field]);
   return {static_cast<std::byte*>(out[field].data.data) + row * size, size};
 }
 

@@ -1,3 +1,4 @@
+// Reads items into padded buffers.
 #pragma once
 
 #include "padded/padder.h"
@@ -5,18 +6,17 @@
 
 namespace blazarr {
 
-// Reads items into padded buffers. Immutable, and shared with the reads in the background.
-class PaddedItems {
+// It is immutable, and shared with the reads in the background.
+class ItemReader {
  public:
   // Only the pads and the device are taken from `options`.
-  PaddedItems(std::shared_ptr<const ItemSource> source, Survey survey,
-              const PaddedOptions& options);
+  ItemReader(std::shared_ptr<const ItemSource> source, ItemScan scan, const PaddedOptions& options);
 
   const ItemSource& source() const { return *source_; }
-  const Survey& survey() const { return survey_; }
+  const ItemScan& scan() const { return scan_; }
   std::uint64_t padded_bytes() const;
 
-  // Indices have been checked.
+  // The caller has checked the indices.
   PaddedItem read(std::int64_t index) const;
   PaddedBatch read(std::span<const std::int64_t> indices, int helpers) const;
   PaddedItem filler() const;
@@ -24,7 +24,7 @@ class PaddedItems {
  private:
   // `rows` is empty for one item, and else the length of a batch.
   std::vector<PaddedField> allocate(const Shape& rows, int device) const;
-  // Moves what was read on the host to where it is wanted.
+  // Uploads the fields, if they were read on the host and are wanted on a device.
   void deliver(std::span<PaddedField> fields) const;
   PaddedOutcome read_into(std::int64_t index, std::span<PaddedField> out, std::int64_t row) const;
   void load(std::int64_t index, std::span<PaddedField> out, std::int64_t row) const;
@@ -32,14 +32,14 @@ class PaddedItems {
   MutableByteSpan row_of(std::span<PaddedField> out, std::size_t field, std::int64_t row) const;
 
   std::shared_ptr<const ItemSource> source_;
-  Survey survey_;
+  ItemScan scan_;
   std::vector<Padder> padders_;
   int device_;
-  // Where items are read and padded: on the device only from Zarr, and with constants.
+  // Where items are read and padded: the host, unless they are Zarr and all pads are constants.
   int working_device_;
 };
 
-// Starts work on a thread where `source` may be used.
-auto starter_for(const ItemSource& source) -> Future (*)(std::function<void()>);
+// How to start a thread on which `source` may be used.
+ThreadStarter thread_starter_for(const ItemSource& source);
 
 }  // namespace blazarr

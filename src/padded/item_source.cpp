@@ -32,8 +32,8 @@ std::exception_ptr failure_of(FunctionRef<void()> work) {
   }
 }
 
-void on_callers(std::int64_t count, int helpers, Future (*start)(std::function<void()>),
-                FunctionRef<void(std::int64_t)> work) {
+void for_each_item(std::int64_t count, int helpers, ThreadStarter start,
+                   FunctionRef<void(std::int64_t)> work) {
   std::atomic<std::int64_t> next = 0;
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
@@ -44,7 +44,7 @@ void on_callers(std::int64_t count, int helpers, Future (*start)(std::function<v
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   };
-  const auto take_turns = [&] {
+  const auto work_through_items = [&] {
     for (std::int64_t i = next++; i < count && !failed; i = next++) {
       checkpoint();
       work(i);
@@ -58,11 +58,11 @@ void on_callers(std::int64_t count, int helpers, Future (*start)(std::function<v
     while (std::ssize(started) < std::min<std::int64_t>(helpers, count - 1)) {
       started.push_back(start([&] {
         ++working;
-        guarded(take_turns);
+        guarded(work_through_items);
         --working;
       }));
     }
-    take_turns();
+    work_through_items();
     for (const Future& helper : started) {
       while (working > 0 && !failed && !helper.wait_for(std::chrono::milliseconds(1))) checkpoint();
     }

@@ -47,7 +47,8 @@ void extrapolate_narrow(const DataType& dtype, std::byte* data, std::int64_t row
       });
 }
 
-// Exactly, since a double cannot hold a timestamp in nanoseconds. A time's lowest value is NaT.
+// Computes in integers, since a double cannot hold a timestamp in nanoseconds. The lowest value of
+// a time is NaT.
 template <class T>
 void extrapolate_integers(const DataType& dtype, std::byte* data, std::int64_t row_size,
                           std::int64_t loaded, std::int64_t length) {

@@ -1,3 +1,4 @@
+// Fills the part of a field's buffer that an item's values leave empty.
 #pragma once
 
 #include "base/inline_vector.h"
@@ -5,23 +6,22 @@
 
 namespace blazarr {
 
-// Fills what an item leaves of one field's buffer.
 class Padder {
  public:
   // Throws `ArgumentError` if `pad` does not suit the field's type.
   Padder(const Structure& field, const Pad& pad);
 
   // `data` has the field's shape, in C order, and values in its first corner of shape `loaded`.
-  // If that is empty, there is nothing to go on from, and all modes but the constant give zeros.
+  // If there are no values to continue from, all modes but the constant give zeros.
   void apply(std::byte* data, const Shape& loaded) const;
 
-  // The one element that all padding is, if there is one.
+  // The element that fills all the padding, if the pad is a constant.
   std::optional<ByteSpan> constant() const {
     return mode_ == Pad::Mode::kConstant ? std::optional<ByteSpan>(element_) : std::nullopt;
   }
 
  private:
-  // Has `loaded` rows of `row_size` bytes, at least two, and makes the rest up to `length`.
+  // Extends `data` from `loaded` rows, at least two, to `length` rows of `row_size` bytes.
   using Extrapolate = void (*)(const DataType& dtype, std::byte* data, std::int64_t row_size,
                                std::int64_t loaded, std::int64_t length);
 

@@ -10,8 +10,8 @@
 namespace blazarr {
 namespace {
 
-// What all readers of a process have ahead of their callers.
-struct Ahead {
+// The reading ahead of all the readers in a process.
+struct Totals {
   std::atomic<std::uint64_t> bytes = 0;
   std::atomic<int> running = 0;
   std::atomic<bool> exiting = false;
@@ -33,13 +33,13 @@ class Counted {
   T amount_;
 };
 
-// Shared by a job and its thread. Its bytes are not a `Reservation`: other reads wait for those to
-// end, and an item may never be asked for.
+// Holds one item for a job and its thread. Its bytes are not a `Reservation`, since other reads
+// wait for reservations to end, and an item may never be asked for.
 struct Slot {
-  explicit Slot(std::uint64_t bytes) : held(per_process<Ahead>().bytes, bytes) {}
+  explicit Slot(std::uint64_t bytes) : held(per_process<Totals>().bytes, bytes) {}
 
   Counted<std::uint64_t> held;
-  // By the thread when it begins, or before that by a caller who would rather not wait for it.
+  // Set by the thread when it begins, or earlier by a caller that will read the item itself.
   std::atomic<bool> claimed = false;
   std::optional<PaddedItem> item;
 };
@@ -48,18 +48,18 @@ struct Slot {
 
 class Prefetcher::Job {
  public:
-  // Null if the budget has no room.
-  static std::unique_ptr<Job> start(const std::shared_ptr<const PaddedItems>& items,
+  // Returns null if the item does not fit in the memory budget.
+  static std::unique_ptr<Job> start(const std::shared_ptr<const ItemReader>& items,
                                     std::int64_t index) {
-    const std::uint64_t room = unreserved_bytes() / 2;
-    if (items->padded_bytes() > room) return nullptr;
+    const std::uint64_t limit = unreserved_bytes() / 2;
+    if (items->padded_bytes() > limit) return nullptr;
     auto slot = std::make_shared<Slot>(items->padded_bytes());
-    if (per_process<Ahead>().bytes > room) return nullptr;
+    if (per_process<Totals>().bytes > limit) return nullptr;
     [[maybe_unused]] static const int kRegistered = std::atexit(finish_prefetching);
-    Future future = starter_for(items->source())([items, index, slot] {
-      auto& ahead = per_process<Ahead>();
-      const Counted running(ahead.running, 1);
-      if (!ahead.exiting && !slot->claimed.exchange(true)) slot->item = items->read(index);
+    Future future = thread_starter_for(items->source())([items, index, slot] {
+      auto& totals = per_process<Totals>();
+      const Counted running(totals.running, 1);
+      if (!totals.exiting && !slot->claimed.exchange(true)) slot->item = items->read(index);
     });
     return std::make_unique<Job>(std::move(slot), std::move(future));
   }
@@ -73,7 +73,7 @@ class Prefetcher::Job {
   // A forked child has the job, but not its thread.
   bool is_inherited() const { return generation_ != fork_generation(); }
 
-  // Nothing if the reading has not begun.
+  // Returns nothing if the thread has not begun, and otherwise waits for the item.
   std::optional<PaddedItem> take() {
     if (!slot_->claimed.exchange(true)) return std::nullopt;
     future_.get();
@@ -86,7 +86,7 @@ class Prefetcher::Job {
   std::uint64_t generation_ = fork_generation();
 };
 
-Prefetcher::Prefetcher(std::shared_ptr<const PaddedItems> items, int depth)
+Prefetcher::Prefetcher(std::shared_ptr<const ItemReader> items, int depth)
     : items_(std::move(items)), depth_(depth) {}
 
 Prefetcher::~Prefetcher() = default;
@@ -135,9 +135,9 @@ std::int64_t Prefetcher::step_after(std::int64_t index) {
 }
 
 void finish_prefetching() {
-  auto& ahead = per_process<Ahead>();
-  ahead.exiting = true;
-  while (ahead.running > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  auto& totals = per_process<Totals>();
+  totals.exiting = true;
+  while (totals.running > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace blazarr

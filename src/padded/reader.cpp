@@ -2,20 +2,21 @@
 
 #include "base/handles.h"
 #include "os/fork.h"
+#include "padded/prefetcher.h"
 #include "runtime/settings.h"
 
 namespace blazarr {
 
 class PaddedReader::State {
  public:
-  State(std::shared_ptr<const PaddedItems> items, int prefetch)
+  State(std::shared_ptr<const ItemReader> items, int prefetch)
       : items_(std::move(items)),
         prefetcher_(items_, prefetch),
-        alone_(items_->source().is_foreign() && prefetch == 0) {}
+        single_threaded_(items_->source().runs_user_code() && prefetch == 0) {}
 
-  const PaddedItems& items() const { return *items_; }
+  const ItemReader& items() const { return *items_; }
   Prefetcher& prefetcher() { return prefetcher_; }
-  int batch_helpers() const { return alone_ ? 0 : setting::threads() - 1; }
+  int batch_helpers() const { return single_threaded_ ? 0 : setting::threads() - 1; }
 
   // Only what a caller was given is recorded, so the record does not depend on prefetching.
   void record(std::int64_t index, std::exception_ptr failure) {
@@ -36,31 +37,31 @@ class PaddedReader::State {
   }
 
  private:
-  std::shared_ptr<const PaddedItems> items_;
+  std::shared_ptr<const ItemReader> items_;
   Prefetcher prefetcher_;
-  bool alone_;
+  bool single_threaded_;
+  // A `LeafLock` on its address guards it.
   Failures failed_reads_;
 };
 
-PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, Survey survey,
+PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, ItemScan scan,
                                 const PaddedOptions& options) {
   return make_handle<PaddedReader>(
-      std::make_shared<PaddedItems>(std::move(source), std::move(survey), options),
-      options.prefetch);
+      std::make_shared<ItemReader>(std::move(source), std::move(scan), options), options.prefetch);
 }
 
 PaddedReader::PaddedReader(std::vector<PaddedInput> items, const PaddedOptions& options) {
   const std::shared_ptr source = zarr_source(std::move(items), options.fields);
-  *this = make_padded_reader(source, take_survey(*source, options), options);
+  *this = make_padded_reader(source, scan_items(*source, options), options);
 }
 
 std::int64_t PaddedReader::count() const { return state_->items().source().count(); }
 
 const std::vector<Structure>& PaddedReader::out_structure() const {
-  return state_->items().survey().fields;
+  return state_->items().scan().fields;
 }
 
-std::uint64_t PaddedReader::total_nbytes() const { return state_->items().survey().total_bytes; }
+std::uint64_t PaddedReader::total_nbytes() const { return state_->items().scan().total_bytes; }
 
 PaddedItem PaddedReader::read(std::int64_t index) const {
   index = checked_index(index, count());
@@ -84,7 +85,7 @@ PaddedItem PaddedReader::read_filler() const { return state_->items().filler(); 
 
 Failures PaddedReader::failures() const {
   Failures all = state_->failed_reads();
-  const Failures& known = state_->items().survey().known_failures;
+  const Failures& known = state_->items().scan().known_failures;
   all.insert(known.begin(), known.end());
   return all;
 }

@@ -1,11 +1,11 @@
+// Makes a `PaddedReader` of any source of items.
 #pragma once
 
-#include "padded/prefetcher.h"
+#include "padded/scan.h"
 
 namespace blazarr {
 
-// A reader of any source, once that has been surveyed.
-PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, Survey survey,
+PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, ItemScan scan,
                                 const PaddedOptions& options);
 
 }  // namespace blazarr

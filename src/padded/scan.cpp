@@ -15,25 +15,26 @@ namespace {
 // Probes mostly wait for a disk or a network.
 constexpr int kProbesPerThread = 4;
 
-// Each item's fields. None if they are not known.
+// Each item's fields. The list is empty for an item whose fields are not known.
 using Items = std::vector<std::vector<Structure>>;
 
 Items probe_all(const ItemSource& source, const PaddedOptions& options, Failures& failures) {
   Items items(source.count());
   std::vector<std::exception_ptr> failed(items.size());
-  const bool alone = source.is_foreign() && options.prefetch == 0;
-  on_callers(source.count(), alone ? 0 : kProbesPerThread * setting::threads() - 1,
-             run_on_new_thread, [&](std::int64_t i) {
-               if (!failures.contains(i))
-                 failed[i] = failure_of([&] { items[i] = source.probe(i); });
-             });
+  const bool single_threaded = source.runs_user_code() && options.prefetch == 0;
+  for_each_item(source.count(), single_threaded ? 0 : kProbesPerThread * setting::threads() - 1,
+                run_on_new_thread, [&](std::int64_t i) {
+                  if (!failures.contains(i))
+                    failed[i] = failure_of([&] { items[i] = source.probe(i); });
+                });
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (failed[i]) failures.emplace(i, failed[i]);
   }
   return items;
 }
 
-// One item's stray or lost array must not decide for all the others.
+// The fields that at least half of the items have, so that one item's stray or lost array does not
+// decide for all the others.
 std::vector<std::string> common_names(const Items& items) {
   std::vector<std::string> names;
   std::map<std::string_view, std::size_t> counts;
@@ -53,7 +54,7 @@ std::vector<std::string> common_names(const Items& items) {
   return names;
 }
 
-void add_item(Survey& survey, std::int64_t index, const std::vector<Structure>& item) {
+void add_item(ItemScan& scan, std::int64_t index, const std::vector<Structure>& item) {
   for (std::size_t i = 0; i < item.size(); ++i) {
     const Structure& own = item[i];
     const auto bytes = checked_product(own.shape, static_cast<std::int64_t>(own.dtype.size()));
@@ -65,18 +66,17 @@ void add_item(Survey& survey, std::int64_t index, const std::vector<Structure>& 
     if (own.dtype.has_variable_size()) {
       throw MisfitError(index, own.name, "cannot be padded: its elements vary in size");
     }
-    if (i == survey.fields.size()) {
-      survey.fields.push_back(
-          {own.name, own.shape, own.dtype.with_byte_order(std::endian::native)});
+    if (i == scan.fields.size()) {
+      scan.fields.push_back({own.name, own.shape, own.dtype.with_byte_order(std::endian::native)});
     }
-    Structure& field = survey.fields[i];
+    Structure& field = scan.fields[i];
     check_agreement(index, field, own.dtype, own.shape);
     std::ranges::transform(field.shape, own.shape, field.shape.begin(), std::ranges::max);
-    survey.total_bytes = saturating_add(survey.total_bytes, *bytes);
+    scan.total_bytes = saturating_add(scan.total_bytes, *bytes);
   }
 }
 
-// Leaves the named fields, in that order. Returns a name that the item lacks, if there is one.
+// Keeps only the named fields, in that order. Returns a name that the item lacks, if there is one.
 const std::string* keep_only(std::vector<Structure>& item, const std::vector<std::string>& names) {
   std::vector<Structure> kept;
   for (const std::string& name : names) {
@@ -100,39 +100,39 @@ const std::string* keep_only(std::vector<Structure>& item, const std::vector<std
 
 }  // namespace
 
-Survey take_survey(const ItemSource& source, const PaddedOptions& options) {
+ItemScan scan_items(const ItemSource& source, const PaddedOptions& options) {
   if (source.count() == 0) throw ArgumentError("there are no items");
   if (options.prefetch < 0) throw ArgumentError("prefetch cannot be negative");
   if (options.structures && std::ssize(*options.structures) != source.count()) {
     throw ArgumentError(fmt::format("there are {} structures for {} items",
                                     options.structures->size(), source.count()));
   }
-  Survey survey;
+  ItemScan scan;
   for (const std::int64_t index : options.known_failures) {
-    survey.known_failures[checked_index(index, source.count())] =
+    scan.known_failures[checked_index(index, source.count())] =
         std::make_exception_ptr(Error("the item is among the known failures"));
   }
   Items items =
-      options.structures ? *options.structures : probe_all(source, options, survey.known_failures);
+      options.structures ? *options.structures : probe_all(source, options, scan.known_failures);
   const std::vector names = options.fields.empty() ? common_names(items) : options.fields;
   for (std::int64_t i = 0; i < source.count(); ++i) {
     if (items[i].empty()) continue;
     const std::string* const lacking = keep_only(items[i], names);
     if (lacking == nullptr) {
-      add_item(survey, i, items[i]);
+      add_item(scan, i, items[i]);
     } else if (options.structures) {
       throw MisfitError(i, *lacking, "is not in its structure");
     } else {
-      survey.known_failures[i] =
+      scan.known_failures[i] =
           std::make_exception_ptr(NodeNotFoundError("the item has no field '" + *lacking + "'"));
     }
   }
-  if (survey.fields.empty()) throw_nothing_probed(survey.known_failures);
-  for (const Structure& field : survey.fields) {
+  if (scan.fields.empty()) throw_nothing_probed(scan.known_failures);
+  for (const Structure& field : scan.fields) {
     if (checked_product(field.shape, static_cast<std::int64_t>(field.dtype.size()))) continue;
     throw LimitError("the padded shape " + format_shape(field.shape) + " is too large");
   }
-  return survey;
+  return scan;
 }
 
 void check_agreement(std::int64_t index, const Structure& field, const DataType& dtype,

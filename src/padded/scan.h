@@ -7,15 +7,15 @@ namespace blazarr {
 
 using Failures = std::map<std::int64_t, std::exception_ptr>;
 
-struct Survey {
-  // In native byte order, and each of a size in bytes that fits an int64.
+struct ItemScan {
+  // Each field at its padded shape, in native byte order. Its size in bytes fits an int64.
   std::vector<Structure> fields;
   std::uint64_t total_bytes = 0;
-  // Those that were given, and the failed probes.
+  // The failures that the options list, and the failed probes.
   Failures known_failures;
 };
 
-Survey take_survey(const ItemSource& source, const PaddedOptions& options);
+ItemScan scan_items(const ItemSource& source, const PaddedOptions& options);
 
 // Throws `MisfitError` unless an item's field has the type and rank of the reader's.
 void check_agreement(std::int64_t index, const Structure& field, const DataType& dtype,

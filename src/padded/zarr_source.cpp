@@ -1,3 +1,4 @@
+// Items that are Zarr arrays or groups.
 #include "blazarr/batch.h"
 #include "node/array_state.h"
 #include "padded/item_source.h"
@@ -46,7 +47,8 @@ void reload_shape(const Array& array) {
   try {
     state_of(array).reload();
   } catch (const NodeNotFoundError&) {
-    state_of(array).stored()->freshness().check();  // it may be known only to a summary
+    // The array may exist only in consolidated metadata.
+    state_of(array).stored()->freshness().check();
   }
 }
 
@@ -56,7 +58,7 @@ class ZarrSource final : public ItemSource {
       : items_(std::move(items)), fields_(std::move(fields)) {}
 
   std::int64_t count() const override { return std::ssize(items_); }
-  bool is_foreign() const override { return false; }
+  bool runs_user_code() const override { return false; }
 
   std::vector<Structure> probe(std::int64_t index) const override {
     const Node item = open_input(items_[index]);
