@@ -14,7 +14,7 @@ target_include_directories(blazarr PUBLIC
 target_link_libraries(blazarr PRIVATE ${blazarr_dependencies} ${CMAKE_DL_LIBS})
 # nodelete: the pool's threads run this code for as long as the process lives.
 target_link_options(blazarr PRIVATE
-  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-z,nodelete)
+  LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 set_target_properties(blazarr PROPERTIES
   LINK_DEPENDS ${exports}
   VERSION ${PROJECT_VERSION}

@@ -141,4 +141,6 @@ Json data_type_to_json(const DataType& dtype, int zarr_format) {
   return zarr_format == 2 ? v2_json(dtype) : v3_json(dtype);
 }
 
+DataType DataType::from_json(const Json& data_type) { return data_type_from_json(data_type, 3); }
+
 }  // namespace blazarr

@@ -82,6 +82,13 @@ std::optional<Shape> Array::shards() const {
   return only_shape(array->layout().objects, *array);
 }
 
+Shape Array::chunk_counts() const {
+  const auto array = state_->stored();
+  Shape counts = array->layout().shape;
+  std::ranges::transform(array->layout().chunks, counts, counts.begin(), &AxisGrid::count);
+  return counts;
+}
+
 std::vector<Shape> Array::write_chunk_sizes() const {
   const auto array = state_->stored();
   const ArrayMetadata& metadata = array->metadata();

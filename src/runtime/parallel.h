@@ -6,6 +6,7 @@
 
 #include "base/function_ref.h"
 #include "base/mutex.h"
+#include "blazarr/runtime.h"
 
 namespace blazarr {
 
@@ -46,10 +47,6 @@ class CpuTurn {
 
 // Whether a loop started now would find a thread to help it.
 bool has_idle_threads();
-
-// Throws if the call that this thread works on has failed elsewhere, or was cancelled or
-// interrupted. Costs nanoseconds; anything that may take long calls it now and then.
-void checkpoint();
 
 // The longest that a thread blocks between two checkpoints.
 inline constexpr std::chrono::milliseconds kCheckpointInterval{20};

@@ -3,11 +3,9 @@
 import asyncio
 import json
 import pickle
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,8 +19,6 @@ from zarr.buffer import cpu
 from zarr.core.array_spec import ArraySpec
 
 import blazarr as bz
-from blazarr._pipeline import array as _zarr_array
-from blazarr._pipeline import pipeline as _zarr_pipeline
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::zarr.errors.ZarrUserWarning", "ignore::zarr.errors.UnstableSpecificationWarning"
@@ -73,22 +69,6 @@ def test_the_stores_of_other_libraries(tmp_path, kind):
         expected = np.vstack([VALUES[:3], np.zeros((6, 12)), VALUES[9:], VALUES])
         assert_array_equal(array[2:17, 5], expected[2:17, 5])
     assert_array_equal(as_theirs(store, path="g/a")[:], expected)
-
-
-def test_small_reads_leave_the_event_loop_when_they_are_slow(tmp_path, monkeypatch):
-    array = zarr.create_array(tmp_path, data=VALUES)
-    threads, read, clock = [], _zarr_array.ZarrArray.read, SimpleNamespace(now=0.0, step=0.0)
-
-    def watched(*arguments):
-        threads.append(threading.current_thread().name)
-        clock.now += clock.step
-        return read(*arguments)
-
-    monkeypatch.setattr(_zarr_array.ZarrArray, "read", watched)
-    monkeypatch.setattr(_zarr_pipeline, "time", SimpleNamespace(perf_counter=lambda: clock.now))
-    for clock.step in [0.0] * 10 + [0.01] * 3:
-        assert_array_equal(array[3], VALUES[3])
-    assert [name == "zarr_io" for name in threads] == [False] * 8 + [True] * 3 + [False] * 2
 
 
 def random_selection(random, array):
@@ -418,13 +398,11 @@ def test_a_cancelled_write_does_not_go_on():
     assert asyncio.run(main()) == (True, [0, 0, 0, 0])
 
 
-@pytest.mark.parametrize("length", [5, 1 << 20], ids=["on the loop", "on threads"])
+@pytest.mark.parametrize("length", [5, 1 << 20], ids=["small", "large"])
 def test_local_reads_that_wait_for_memory_let_another_store_go_on(tmp_path, length):
     script = f"""
 import asyncio, sys, numpy as np, zarr, blazarr
-from blazarr._pipeline import pipeline as _zarr_pipeline
 zarr.config.set({OURS})
-_zarr_pipeline._QUICK_STREAK = 0
 async def main():
     holding = asyncio.Event()
     class Slow(zarr.storage.LocalStore):

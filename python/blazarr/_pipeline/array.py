@@ -171,13 +171,8 @@ class ZarrArray:
             message = f"{StorePath(self._store.adopted, self._path)} has shrunk; open it again"
             raise errors._store_error(errno.ESTALE, message) from None
 
-    def read(
-        self, items: Sequence[Item], drop_axes: Sequence[int], out: NDArray, is_hasty: bool = False
-    ) -> list[int]:
-        """Returns the numbers of the items for which no chunk is stored.
-
-        A read that `is_hasty` raises `CancelledError` after about 50 ms.
-        """
+    def read(self, items: Sequence[Item], drop_axes: Sequence[int], out: NDArray) -> list[int]:
+        """Returns the numbers of the items for which no chunk is stored."""
         positions = self._positions(items)
 
         def attempt() -> set[tuple[int, ...]]:
@@ -185,7 +180,7 @@ class ZarrArray:
             if out.shape != shape or out.dtype.names != self._dtype.names:
                 raise DeclinedError
             target = out if out.dtype == native.dtype else np.empty(shape, native.dtype)
-            absent = set(map(tuple, _core.read_noting_absent(native, key, mode, target, is_hasty)))
+            absent = set(map(tuple, _core.read_noting_absent(native, key, mode, target)))
             if target is not out:
                 out[...] = target
             return absent

@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 import functools
 import os
-import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -27,11 +26,6 @@ _T = TypeVar("_T")
 _PRESENT = {"status": "present"}
 _MISSING = {"status": "missing"}
 _MOST_WAITING_CALLS = 64
-# Changing threads costs more than a quick read does. So small local reads run on the event loop
-# once several in a row have been quick, and until one is not, as on a file server.
-_SMALL_READ_ELEMENTS = 1 << 14
-_QUICK_SECONDS = 500e-6
-_QUICK_STREAK = 8
 
 
 @functools.cache
@@ -86,7 +80,6 @@ class _Engine:
     def __init__(self, metadata: Any) -> None:
         self._metadata = metadata
         self._last: _Found | None = None
-        self._quick_reads = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Engine, (self._metadata,)
@@ -122,23 +115,7 @@ class _Engine:
         """Returns the numbers of the items for which no chunk is stored."""
         memory = _in_host_memory(out, items)
         array, is_local = self._find(items)
-        is_small = is_local and len(items) == 1 and memory.size <= _SMALL_READ_ELEMENTS
-        if not is_small:
-            return await _on_thread(is_local, lambda: array.read(items, drop_axes, memory))
-
-        def timed(is_hasty: bool = False) -> list[int]:
-            start = time.perf_counter()
-            absent = array.read(items, drop_axes, memory, is_hasty)
-            is_quick = time.perf_counter() - start < _QUICK_SECONDS
-            self._quick_reads = self._quick_reads + 1 if is_quick else 0
-            return absent
-
-        if self._quick_reads >= _QUICK_STREAK:
-            try:
-                return timed(is_hasty=True)
-            except CancelledError:  # it may wait for memory that only this loop can set free
-                self._quick_reads = 0
-        return await _on_thread(True, timed)
+        return await _on_thread(is_local, lambda: array.read(items, drop_axes, memory))
 
     async def write(self, items: Sequence[Item], drop_axes: Sequence[int], value: Any) -> None:
         memory = _in_host_memory(value, items)
