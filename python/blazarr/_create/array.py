@@ -10,7 +10,7 @@ from blazarr._arguments import optional_text
 from blazarr._create.chunks import ShapeLike, guess_shards, is_word, parse_grid, parse_shape
 from blazarr._create.data_type import DType, fill_value_to_json, parse_dtype
 from blazarr._create.source_data import OtherTypeError, Source
-from blazarr._create.with_data import build, format_at, new_format
+from blazarr._create.staging import build, format_at, new_format
 from blazarr._io.objects import is_object_codec
 from blazarr._io.read_write import ConfigLike, config_changes, parse_config
 from blazarr._node.array import Array, array_at

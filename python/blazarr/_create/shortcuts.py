@@ -11,7 +11,7 @@ from blazarr._create.array import create_array, description_like, options_like
 from blazarr._create.chunks import ShapeLike, is_word, parse_shape
 from blazarr._create.data_type import DType, parse_dtype
 from blazarr._create.source_data import Source
-from blazarr._create.with_data import format_at
+from blazarr._create.staging import format_at
 from blazarr._io.read_write import config_changes
 from blazarr._node.array import Array
 from blazarr._node.metadata import ArrayMetadata, stored_metadata

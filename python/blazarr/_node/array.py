@@ -11,6 +11,7 @@ from blazarr import _core, _json
 from blazarr._arguments import optional_integer
 from blazarr._create.chunks import ShapeLike, parse_shape, row_batches
 from blazarr._create.data_type import DType, NDArray, fill_value_of
+from blazarr._display import Info, byte_count
 from blazarr._gpu.arrays import Target, output_on
 from blazarr._io.cache import Cache
 from blazarr._io.fields import Fields
@@ -29,7 +30,6 @@ from blazarr._io.read_write import (
     parse_config,
 )
 from blazarr._node.base import Node
-from blazarr._node.display import Info, byte_count
 from blazarr._node.metadata import ArrayMetadata, Shape, array_metadata, dimension_names_of
 from blazarr._storage.base import Store, StorePath
 from blazarr._storage.location import open_as

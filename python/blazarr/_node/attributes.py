@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from typing import Any
 
 from blazarr import _core, _json
-from blazarr._node.display import html_table
+from blazarr._display import html_table
 from blazarr._storage.base import Store
 
 

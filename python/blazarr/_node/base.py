@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Generic, Self, TypeVar, cast
 
 from blazarr import _core
+from blazarr._display import html_section
 from blazarr._io.cache import Cache, CacheLike, as_cache
 from blazarr._node.attributes import Attributes
-from blazarr._node.display import html_section
 from blazarr._storage.base import Store, StorePath
 
 Native = TypeVar("Native", _core.Array, _core.Group)

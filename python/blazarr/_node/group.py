@@ -12,11 +12,11 @@ from blazarr._create import shortcuts
 from blazarr._create.array import create_array
 from blazarr._create.chunks import ShapeLike, parse_shape
 from blazarr._create.data_type import parse_dtype
+from blazarr._display import Info, Tree, html_text, printable
 from blazarr._io.cache import Cache
 from blazarr._io.read_write import ConfigLike
 from blazarr._node.array import Array
 from blazarr._node.base import Node
-from blazarr._node.display import Info, Tree, html_text, printable
 from blazarr._node.metadata import GroupMetadata, group_metadata
 from blazarr._storage.base import Store, StorePath
 from blazarr._storage.location import open_as

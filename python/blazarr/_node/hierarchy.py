@@ -8,7 +8,7 @@ from blazarr._arguments import optional_integer
 from blazarr._create.array import create_array, options_like
 from blazarr._create.data_type import NDArray
 from blazarr._create.shortcuts import array
-from blazarr._create.with_data import build, format_at
+from blazarr._create.staging import build, format_at
 from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._node.metadata import ArrayMetadata, GroupMetadata, ZarrFormat

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from blazarr import _core, _json, errors
 from blazarr._arguments import optional_integer
 from blazarr._create.shortcuts import create, drop_obsolete, like, warn_of_unknown
-from blazarr._create.with_data import new_format
+from blazarr._create.staging import new_format
 from blazarr._gpu.arrays import target_on
 from blazarr._io.cache import CacheLike, as_cache
 from blazarr._io.read_write import ConfigLike, config_changes

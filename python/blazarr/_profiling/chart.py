@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from blazarr._node.display import printable
+from blazarr._display import printable
 
 # In pixels.
 _MARGIN, _HEADER, _ROW, _BAR, _LETTER = 16, 44, 26, 16, 8

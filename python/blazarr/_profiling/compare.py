@@ -14,8 +14,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from blazarr._display import printable
 from blazarr._node.base import Node
-from blazarr._node.display import printable
 from blazarr._profiling.call_trace import CallTrace
 from blazarr._profiling.chart import chart, format_bytes, format_seconds
 from blazarr._profiling.peak_memory import PeakMemory

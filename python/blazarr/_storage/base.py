@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from blazarr import _core
-from blazarr._node.display import printable
+from blazarr._display import printable
 from blazarr.errors import UnsupportedError
 
 if TYPE_CHECKING:

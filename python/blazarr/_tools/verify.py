@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from blazarr import _core
+from blazarr._display import printable
 from blazarr._node.array import Array
-from blazarr._node.display import printable
 from blazarr._node.group import Group
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import StoreLike, locate_node

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from blazarr import _json
-from blazarr._node.display import printable
+from blazarr._display import printable
 
 NUMCODECS = "numcodecs."
 
