@@ -4,6 +4,8 @@ import operator
 import reprlib
 from typing import Any
 
+from blazarr import _core
+
 
 def _wrong(name: str, wanted: str, value: object) -> TypeError:
     return TypeError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
@@ -21,6 +23,11 @@ def integer(name: str, value: Any, bits: int = 32) -> int:
 
 def optional_integer(name: str, value: Any, bits: int = 32) -> int | None:
     return None if value is None else integer(name, value, bits)
+
+
+def optional_size(size: int | str | None) -> int | None:
+    """Takes a number of bytes, or text such as "2GiB"."""
+    return None if size is None else _core.parse_size(str(size))
 
 
 def optional_flag(value: object) -> bool | None:

@@ -24,7 +24,7 @@ def without_repeats(indices: NDArray) -> NDArray:
         if indices.shape[axis] < 2 or not indices.size:
             continue
         along = np.moveaxis(indices, axis, -1)
-        line = along[(0,) * (indices.ndim - 1)]  # which is enough to tell for most that vary
+        line = along[(0,) * (indices.ndim - 1)]  # one line rules out most arrays cheaply
         if line[0] == line[-1] and (not indices.strides[axis] or (along == along[..., :1]).all()):
             indices = indices[(slice(None),) * axis + (slice(1),)]
     return indices

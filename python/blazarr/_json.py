@@ -8,7 +8,7 @@ import numpy as np
 
 
 def plain(value: object) -> Any:
-    """What stands in JSON for a value that the `json` module does not know."""
+    """Converts a value that the `json` module cannot encode into one that it can."""
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind in "Mm":
             return value.astype(str).tolist()

@@ -3,11 +3,7 @@
 from typing import Literal
 
 from blazarr import _core
-from blazarr._arguments import optional_flag, optional_integer, optional_text
-
-
-def _size(size: int | str | None) -> int | None:
-    return None if size is None else _core.parse_size(str(size))
+from blazarr._arguments import optional_flag, optional_integer, optional_size, optional_text
 
 
 def configure(
@@ -28,16 +24,16 @@ def configure(
         durable: Whether a write reaches the disk before it returns.
         locking: Whether local writers also take the locks that keep out TensorStore.
         max_chunk_bytes: The largest decoded chunk that is accepted.
-        gpu_decode: When a GPU codes the chunks of values in its memory. "checked" is for those that
-            are large and many, and whose damage would be noticed.
+        gpu_decode: When the GPU decodes and encodes the chunks of values in GPU memory. "checked"
+            means only if the chunks are large and many, and damage to them would be noticed.
         gpu_memory: The budget on each GPU for data in flight and scratch memory.
     """
     _core.configure(
         threads=optional_integer("threads", threads),
-        memory=_size(memory),
+        memory=optional_size(memory),
         durable=optional_flag(durable),
         locking=optional_flag(locking),
-        max_chunk_bytes=_size(max_chunk_bytes),
+        max_chunk_bytes=optional_size(max_chunk_bytes),
         gpu_decode=optional_text("gpu_decode", gpu_decode),
-        gpu_memory=_size(gpu_memory),
+        gpu_memory=optional_size(gpu_memory),
     )

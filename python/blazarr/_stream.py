@@ -8,12 +8,11 @@ from functools import partial
 from typing import Any, NoReturn, Self, TypeAlias
 
 from blazarr import _core
-from blazarr._arguments import optional_flag, optional_integer, optional_text, text
+from blazarr._arguments import optional_flag, optional_integer, optional_size, optional_text, text
 from blazarr._create.data_type import NDArray
 from blazarr._gpu.arrays import device_number
 from blazarr._node.array import Array, require_array
 from blazarr._node.group import Group
-from blazarr._settings import _size
 from blazarr.errors import ReadOnlyError
 
 
@@ -29,14 +28,14 @@ class StreamWriter(_core.StreamWriter):
         threads: Background threads. With 0, the calls do the work.
         memory: The budget for rows that are not yet written. When it is used up, `push` waits.
         buffer_device: Where rows are gathered: "cpu", "cuda" or "cuda:N". By default, where they
-            come from. Those on a GPU leave it a buffer at a time, in the background.
+            come from. Rows on a GPU are downloaded a buffer at a time, in the background.
         grow: Whether the row axis grows to hold the longest lane.
         resume: Whether each lane goes on after its committed rows, and not from 0.
         durable: Whether rows reach the disk before they count as committed. By default, as
             `configure` says.
     """
 
-    # The process that has yet to close it.
+    # The id of the process that must close this writer, or None if it is not open.
     _owner: int | None = None
 
     def __init__(
@@ -53,7 +52,7 @@ class StreamWriter(_core.StreamWriter):
         durable: bool | None = None,
     ) -> None:
         device = None if buffer_device is None else device_number(buffer_device)
-        self._arrays = _named_arrays(arrays)  # a zip file stays open while they live
+        self._arrays = _named_arrays(arrays)  # the handles keep a zip file open
         members = [
             (name, array._native, array._config.write_empty_chunks)
             for name, array in self._arrays.items()
@@ -63,19 +62,19 @@ class StreamWriter(_core.StreamWriter):
             optional_text("along", along),
             optional_integer("buffer_rows", buffer_rows, 64),
             optional_integer("threads", threads),
-            _size(memory),
+            optional_size(memory),
             bool(grow),
             bool(resume),
             optional_flag(durable),
             device,
         )
         self._owner = os.getpid()
-        # The latest handler runs first: before zip files are closed, and while codecs can run.
+        # Handlers run in reverse, so this runs before zip files close and while codecs still work.
         self._at_exit = partial(_close_if_alive, weakref.ref(self))
         atexit.register(self._at_exit)
 
     def write(self, name: str, values: Any, /, **index: Any) -> None:
-        """Writes now, by dimension name. It does not count as rows."""
+        """Writes at once, selecting by dimension name. The values do not count as pushed rows."""
         self._write(text("name", name), values, index)
 
     def flush(self, *, full_only: bool = False) -> None:
@@ -87,7 +86,7 @@ class StreamWriter(_core.StreamWriter):
         self._wait()
 
     def committed(self, name: str, /, **index: Any) -> int:
-        """How many rows of a lane are safely stored; of several lanes, the least."""
+        """How many rows of a lane are safely stored. For several lanes, the smallest count."""
         return self._committed(text("name", name), index)
 
     def close(self) -> None:
@@ -122,7 +121,7 @@ def committed_rows(array: Array) -> NDArray:
     It refreshes `array`, so that those rows can be read even if it has grown.
     """
     rows = _core.committed_rows(require_array(array, "array")._native)
-    array.attrs._forget()
+    array.attrs._invalidate()
     return rows
 
 
@@ -145,6 +144,7 @@ def _close_if_alive(reference: Callable[[], StreamWriter | None]) -> None:
 
 
 def _from_torch(tensor: Any) -> Any:
+    """Called by the engine to turn a pushed tensor into something that it can read."""
     if tensor.is_cuda and _core.cuda_available():
         return tensor
     plain = tensor.detach().cpu().resolve_conj().resolve_neg()
@@ -154,12 +154,12 @@ def _from_torch(tensor: Any) -> Any:
         return (plain.cfloat() if plain.is_complex() else plain.float()).numpy()
 
 
-# What raises the cause, a message, the array's name, the lane, the first row and the end.
+# A function that raises the cause, a message, the array's name, the lane, and the range of rows.
 _Failure: TypeAlias = tuple[Callable[[], NoReturn], str, str, list[int] | None, int, int]
 
 
 def _from_failures(failures: list[_Failure]) -> Exception:
-    """The exception for what has failed in the background."""
+    """Called by the engine to make one exception of the failures in the background."""
     errors = [_from_failure(failure) for failure in failures]
     if len(errors) == 1:
         return errors[0]

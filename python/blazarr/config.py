@@ -24,7 +24,7 @@ _values = dict(_DEFAULTS)
 
 
 class _Change:
-    """A change that is already made, and that the end of a `with` block undoes."""
+    """Makes a change at once. If used in a `with` block, it undoes the change at the end."""
 
     def __init__(self, changes: dict[str, Any]) -> None:
         self._added = changes.keys() - _values.keys()

@@ -40,12 +40,12 @@ def open_cupy_array(
     meta_array: Any = None,
     **options: Any,
 ) -> Array:
-    """`open_array` for an array whose reads give GPU arrays, as KvikIO's function of this name.
+    """`open_array` for an array whose reads give GPU arrays, like KvikIO's of this name.
 
     Args:
         store: As for `open_array`.
         mode: "r", "r+", "a", "w" or "w-".
-        compressor: That of a new array, or None. An array that exists keeps its own.
+        compressor: The compressor of a new array, or None. An array that exists keeps its own.
         meta_array: A GPU array of the kind, and on the device, that reads are to give.
         options: Those of `open_array`.
     """
@@ -57,4 +57,4 @@ def open_cupy_array(
         raise ValueError(f"meta_array is not on the device {device!r}")
     if not {"compressors", "codecs"} & options.keys():
         options["compressor"] = compressor
-    return opening.open_array(store, mode=mode, **options)._giving(target)
+    return opening.open_array(store, mode=mode, **options)._with_target(target)

@@ -1,6 +1,6 @@
-"""Arrays as the sources and targets of Dask's.
+"""Reading into Dask arrays, and writing from them.
 
-A task works on its own thread alone, since Dask runs one for each core.
+A task uses none of the engine's threads, since Dask already runs a task on each core.
 """
 
 import uuid
@@ -80,7 +80,7 @@ def from_array(array: Array, /, *, chunks: Any = None, name: str | None = None) 
 
 
 def _aligned(sizes: Sequence[int], stored: Sequence[int], start: int = 0) -> Shape:
-    """Blocks that lie from `start` on, with each cut moved to the nearest between stored ones."""
+    """Moves each boundary of the blocks, which begin at `start`, to the nearest stored boundary."""
     length = sum(sizes)
     if not length:
         return (0,)

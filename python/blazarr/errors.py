@@ -1,6 +1,6 @@
 """The exceptions and warnings, under zarr-python's names where it has one.
 
-An error that comes from the engine has `store` and `key`: what it concerns, or "".
+An error that comes from the engine has `store` and `key`, which name what it concerns or are "".
 """
 
 import errno
@@ -53,7 +53,7 @@ class BaseZarrError(ValueError):
     store: str = ""
     key: str = ""
 
-    # Without it, Dask's tblib calls `__new__` alone, which a class with two built-in bases refuses.
+    # Dask's tblib would otherwise call only `__new__`, which fails with two built-in bases.
     def __reduce__(self) -> tuple[type[Self], tuple[object, ...], dict[str, object]]:
         return type(self), self.args, vars(self)
 
@@ -174,7 +174,7 @@ class StoreFileNotFoundError(StoreError, FileNotFoundError):
 
 
 class StoreIsADirectoryError(StoreError, IsADirectoryError):
-    """A `StoreError` that is also a `IsADirectoryError`."""
+    """A `StoreError` that is also an `IsADirectoryError`."""
 
 
 class StoreNotADirectoryError(StoreError, NotADirectoryError):
@@ -216,7 +216,7 @@ def _store_error(code: int, message: str) -> StoreError:
 def _from_native(kind: str, message: str, store: str, key: str, detail: int) -> BaseException:
     """The exception for the C++ error of class `kind`.
 
-    `detail` is the errno of a StoreError. Of a NodeExistsError, it is 1 if a group was found.
+    `detail` is the errno of a StoreError. For a NodeExistsError, it is 1 if a group was found.
     """
     error: BaseException
     if kind == "StoreError":
@@ -234,7 +234,7 @@ def _from_native(kind: str, message: str, store: str, key: str, detail: int) -> 
 
 
 def _recast(error: BaseZarrError, kind: type[BaseZarrError]) -> BaseZarrError:
-    """The same fault as a more precise class."""
+    """The same error, as an instance of a more precise class."""
     precise = kind(*error.args)
     vars(precise).update(vars(error))
     return precise

@@ -1,7 +1,7 @@
 """Padded items inside compiled JAX programs.
 
 A callback may run outside the `with jax.enable_x64()` that it was traced in: later, or on another
-thread. JAX then narrows all that goes in and out, so only values of 32 bits cross.
+thread. JAX then narrows its arguments and results, so wider values cross as 32-bit words.
 """
 
 from collections.abc import Callable
@@ -71,7 +71,7 @@ def _call_back(
 
 
 def _narrowed(index: Any) -> Any:
-    """An index that is out of range stays so."""
+    """The index in at most 32 bits. An index that is out of range stays out of range."""
     index = jax.numpy.asarray(index)
     if index.dtype.itemsize < 8:
         return index

@@ -14,7 +14,7 @@ __dir__ = __all__.copy  # so that imports are not offered
 
 
 def _tensor(array: NDArray) -> Any:
-    """Shares the memory. bfloat16 and the float8 types go by their bits."""
+    """A tensor that shares the array's memory. bfloat16 and float8 cross over as integers."""
     if not isinstance(array, np.ndarray):
         return torch.from_dlpack(array)
     if not array.dtype.name.startswith(("bfloat", "float8")):

@@ -37,7 +37,7 @@ def _open(
     chunk_cache: CacheLike = None,
 ) -> Group:
     if isinstance(source, Group):
-        root = source._cached(chunk_cache)
+        root = source._with_cache(chunk_cache)
         return root.get_group(group) if group and group.strip("/") else root
 
     options: dict[str, Any] = {
@@ -50,7 +50,7 @@ def _open(
     if not group or not group.strip("/") or consolidated is False:
         return open_group(source, path=group, **options)
     try:
-        root = open_group(source, **options)  # which is where the summary is, if there is one
+        root = open_group(source, **options)  # consolidated metadata is kept at the root
     except GroupNotFoundError:
         return open_group(source, path=group, **options)
     return root.get_group(group)

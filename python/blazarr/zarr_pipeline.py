@@ -14,7 +14,7 @@ __dir__ = __all__.copy  # so that imports are not offered
 
 
 def _refusing(cause: Exception) -> type:
-    """A pipeline that fails only the programs that choose it."""
+    """A stand-in pipeline that raises when it is used, so that only those who choose it fail."""
 
     def refuse(*arguments: Any, **keywords: Any) -> NoReturn:
         raise ImportError(f"blazarr's pipeline does not fit this zarr-python: {cause}") from cause

@@ -9,8 +9,9 @@ from blazarr import _core, _json
 from blazarr._arguments import optional_text
 from blazarr._create.chunks import ShapeLike, guess_shards, is_word, parse_grid, parse_shape
 from blazarr._create.data_type import DType, fill_value_to_json, parse_dtype
-from blazarr._create.source_data import OtherTypeError, Source
-from blazarr._create.staging import build, format_at, new_format
+from blazarr._create.source_data import DTypeChangedError, Source
+from blazarr._create.staging import create_and_fill
+from blazarr._create.zarr_format import format_at, format_for_engine
 from blazarr._io.objects import is_object_codec
 from blazarr._io.read_write import ConfigLike, config_changes, parse_config
 from blazarr._node.array import Array, array_at
@@ -49,7 +50,7 @@ def _set_grid(
         options.index_first = location == "start"
         shards = shards["shape"]
     if is_word(shards, "auto"):
-        # The engine's guess shows in an array that is made for nothing else.
+        # A throwaway array in memory reveals the chunks that the engine would guess.
         options.chunks = inner = (
             inner or _core.create_array(_core.memory_store(), "", options).chunks
         )
@@ -181,11 +182,12 @@ def create_array(
     place = locate(store, name, "a", storage_options)
     source = data if data is None or isinstance(data, Source) else Source(data)
     copies = source is not None and write_data
-    # These mean different things in the two formats, and a node that is built aside has no parent.
+    # The format must be known here if an option's meaning depends on it, or if the array is
+    # staged, since a staged array has no parent group to take the format from.
     if fill_value is None or (order or parse_config(None).order) == "F" or (copies and overwrite):
         chosen: int | None = format_at(place, zarr_format)
     else:
-        chosen = new_format(place, zarr_format)
+        chosen = format_for_engine(place, zarr_format)
     if chosen == 2 and zarr_format is None and dimension_names is not None:
         attributes = {**(attributes or {}), "_ARRAY_DIMENSIONS": list(dimension_names)}
         dimension_names = None
@@ -220,10 +222,10 @@ def create_array(
         return new_for_source(place)
     while True:
         try:
-            array = build(place, "array", overwrite, new_for_source, source.copy_to)
+            array = create_and_fill(place, "array", overwrite, new_for_source, source.copy_to)
             return array or array_at(place, chosen, made[-1].config)
-        except OtherTypeError:
-            continue
+        except DTypeChangedError:
+            continue  # start again with the source's new type
 
 
 def from_array(
@@ -237,7 +239,7 @@ def from_array(
     serializer: Any = "keep",
     **options: Any,
 ) -> Array:
-    """`create_array(data=...)`, where what is left out or "keep" is as in a stored `data`."""
+    """`create_array(data=...)`. If `data` is stored, options that are left out are its own."""
     layout = {
         "chunks": chunks,
         "shards": shards,
@@ -251,12 +253,12 @@ def from_array(
     kept = {}
     if metadata := stored_metadata(data):
         zarr_format = format_at(place, given.get("zarr_format"), metadata.zarr_format)
-        kept = options_like(metadata, zarr_format) | description_like(metadata, zarr_format)
+        kept = layout_like(metadata, zarr_format) | attributes_like(metadata, zarr_format)
     return create_array(place, data=data, **(kept | given))
 
 
-def description_like(metadata: ArrayMetadata, zarr_format: int) -> dict[str, Any]:
-    """The options that give an array another's attributes, with what they mean to xarray."""
+def attributes_like(metadata: ArrayMetadata, zarr_format: int) -> dict[str, Any]:
+    """The options that give an array another's attributes, keeping their meaning for xarray."""
     if zarr_format == metadata.zarr_format:
         return {"attributes": metadata.attributes}
     options = _core.ArrayOptions(metadata.shape, metadata.dtype)
@@ -273,7 +275,7 @@ def description_like(metadata: ArrayMetadata, zarr_format: int) -> dict[str, Any
     }
 
 
-def options_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, Any]:
+def layout_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, Any]:
     """The options of `create_array` that lay out an array like another, as far as a format can."""
     zarr_format = zarr_format or metadata.zarr_format
     options = {

@@ -51,8 +51,8 @@ def _edge(edge: Any, length: int, unit: int) -> int | list[int]:
 def parse_grid(edges: Any, shape: Shape, inner: Shape | None = None) -> Shape | dict[str, Any]:
     """The shape of a chunk or shard, or the JSON of a grid.
 
-    `edges` is one length for all axes or one for each. Of these, -1 or None is the whole axis,
-    rounded up to a multiple of `inner`, and a list has the length of each chunk.
+    `edges` is one length for all axes or an entry for each. An entry of -1 or None is the whole
+    axis, rounded up to a multiple of `inner`. An entry that is a list has each chunk's length.
     """
     if hasattr(edges, "to_dict"):
         edges = edges.to_dict()
@@ -76,9 +76,9 @@ def guess_shards(shape: Shape, chunks: Shape, itemsize: int) -> Shape:
     target = config.get("array.target_shard_size_bytes")
     if target is None or not shape:
         return tuple(e * 2 if n > _FEW_CHUNKS else e for e, n in zip(chunks, counts, strict=True))
-    room = target // (math.prod(chunks) * itemsize)
-    side = round(room ** (1 / len(shape)))
-    side -= side ** len(shape) > room
+    chunks_per_shard = target // (math.prod(chunks) * itemsize)
+    side = round(chunks_per_shard ** (1 / len(shape)))
+    side -= side ** len(shape) > chunks_per_shard
     return tuple(edge * max(min(side, *counts), 1) for edge in chunks)
 
 

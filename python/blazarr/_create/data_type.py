@@ -51,11 +51,11 @@ def parse_dtype(dtype: Any) -> DType:
 
 
 def _is_missing(kind: type) -> bool:
-    """Whether pandas puts objects of that class among strings, where there is none."""
+    """Whether pandas uses objects of this class to mark a missing string."""
     return kind is type(None) or issubclass(kind, float) or kind.__name__ == "NAType"
 
 
-def dtype_of(data: Any, unless_told: DType = _BYTES) -> DType:
+def dtype_of(data: Any, if_all_missing: DType = _BYTES) -> DType:
     """The type that stores `data`. Objects are text if they are strings, and else bytes."""
     dtype = parse_dtype(data.dtype)
     if dtype.kind != "O" or not isinstance(data, np.ndarray):
@@ -63,7 +63,7 @@ def dtype_of(data: Any, unless_told: DType = _BYTES) -> DType:
     kinds = {kind for kind in set(map(type, np.ma.compressed(data))) if not _is_missing(kind)}
     others = sorted(kind.__name__ for kind in kinds if not issubclass(kind, str))
     if not kinds:
-        return unless_told
+        return if_all_missing
     if len(others) == len(kinds):
         return dtype
     if others:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from blazarr._create.array import create_array, description_like, options_like
+from blazarr._create.array import attributes_like, create_array, layout_like
 from blazarr._create.chunks import ShapeLike, is_word, parse_shape
 from blazarr._create.data_type import DType, parse_dtype
 from blazarr._create.source_data import Source
-from blazarr._create.staging import format_at
+from blazarr._create.zarr_format import format_at
 from blazarr._io.read_write import config_changes
 from blazarr._node.array import Array
 from blazarr._node.metadata import ArrayMetadata, stored_metadata
@@ -30,17 +30,17 @@ _WITHOUT_EFFECT = (
 )
 
 
-_OLDER = ("chunk_shape", "codecs", "compressor", "dimension_separator", "write_empty_chunks")
+_LEGACY = ("chunk_shape", "codecs", "compressor", "dimension_separator", "write_empty_chunks")
 _KNOWN = {
     *inspect.signature(create_array).parameters,
     *_WITHOUT_EFFECT,
-    *_OLDER,
+    *_LEGACY,
     "use_consolidated",
 }
 
 
 def warn_of_unknown(names: Iterable[str]) -> None:
-    """For options that an array which exists ignores, as in zarr-python, so that a typo shows."""
+    """Reveals typos. As in zarr-python, options of creation are ignored if the array exists."""
     for name in names:
         if name not in _KNOWN:
             warnings.warn(f"{name!r} is not an option of arrays", ZarrRuntimeWarning, stacklevel=5)
@@ -53,8 +53,8 @@ def drop_obsolete(options: dict[str, Any]) -> None:
             warnings.warn(f"{name} has no effect", ZarrRuntimeWarning, stacklevel=3)
 
 
-def modernize(options: dict[str, Any]) -> dict[str, Any]:
-    """Turns the older arguments among `options` into those of `create_array`."""
+def translate_legacy_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Turns zarr-python 2's arguments among `options` into those of `create_array`."""
     options = dict(options)
     drop_obsolete(options)
     if not is_word(compressor := options.pop("compressor", "auto"), "auto"):
@@ -97,7 +97,7 @@ def create(
     overwrite = overwrite or mode == "w"
     if mode == "w-":
         require_empty(place)
-    options = modernize(options) | {"overwrite": overwrite}
+    options = translate_legacy_options(options) | {"overwrite": overwrite}
     if data is None:
         return create_array(
             place, shape=shape, dtype="float64" if dtype is None else dtype, **options
@@ -115,9 +115,9 @@ def array(data: Any, **options: Any) -> Array:
         options = {"path": options.pop("name", None)} | options
     given = {k: v for k, v in options.items() if v is not None or k != "chunks"}
     source = Source(data)
-    found = like(source, given)
+    found = options_like(source, given)
     if isinstance(data, Array):
-        described = description_like(data.metadata, found["zarr_format"])
+        described = attributes_like(data.metadata, found["zarr_format"])
         if "fill_value" not in found:
             described.pop("fill_value", None)
         found |= {name: value for name, value in described.items() if name not in given}
@@ -145,18 +145,19 @@ def full(shape: ShapeLike, fill_value: Any, **options: Any) -> Array:
     return create(shape, fill_value=fill_value, **options)
 
 
-def _holds(dtype: DType, value: Any, own: DType) -> bool:
-    """Whether a value of the type `own` stays the same in another."""
+def _can_hold(dtype: DType, value: Any, own: DType) -> bool:
+    """Whether `value`, of the type `own`, is unchanged by a cast to `dtype`."""
     if dtype.kind not in "biufc" or own.kind not in "biufc":
         return dtype.kind == own.kind and np.can_cast(own, dtype)
     with warnings.catch_warnings(action="ignore"):
         return bool(np.array_equal(np.array(value, own).astype(dtype), value, equal_nan=True))
 
 
-def _for_other_type(found: dict[str, Any], metadata: ArrayMetadata, dtype: DType) -> None:
-    """Takes out what was chosen for the elements of `metadata`, and may not suit `dtype`."""
+def _drop_type_specific(found: dict[str, Any], metadata: ArrayMetadata, dtype: DType) -> None:
+    """Removes the options that were chosen for the type in `metadata` and may not suit `dtype`."""
     found |= {"filters": "auto", "serializer": "auto"}
-    if metadata.fill_value is not None and not _holds(dtype, metadata.fill_value, metadata.dtype):
+    fill_value = metadata.fill_value
+    if fill_value is not None and not _can_hold(dtype, fill_value, metadata.dtype):
         del found["fill_value"]
     if "compressors" in found:
         found["compressors"] = list(map(codec_to_json, found["compressors"]))
@@ -165,7 +166,7 @@ def _for_other_type(found: dict[str, Any], metadata: ArrayMetadata, dtype: DType
                 codec.get("configuration", codec).pop(size, None)
 
 
-def like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
+def options_like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
     """`options`, completed with the shape, type and layout of `a`."""
     options = {
         k: v for k, v in options.items() if v is not None or k not in ("dtype", "zarr_format")
@@ -179,9 +180,9 @@ def like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
             where = options.get("store"), options.pop("path", None)
             place = options["store"] = locate(*where, "a", options.pop("storage_options", None))
             zarr_format = format_at(place, None, metadata.zarr_format)
-        found |= options_like(metadata, zarr_format)
+        found |= layout_like(metadata, zarr_format)
         if "dtype" in options and (dtype := parse_dtype(options["dtype"])) != metadata.dtype:
-            _for_other_type(found, metadata, dtype)
+            _drop_type_specific(found, metadata, dtype)
         if "shape" in options:
             found.pop("dimension_names", None)
         if "chunks" in options:
@@ -194,22 +195,22 @@ def like(a: Any, options: dict[str, Any]) -> dict[str, Any]:
 
 def empty_like(a: Any, **options: Any) -> Array:
     """`empty`, with the shape, type and layout of `a`."""
-    return create(**like(a, options))
+    return create(**options_like(a, options))
 
 
 def zeros_like(a: Any, **options: Any) -> Array:
     """`zeros`, with the shape, type and layout of `a`."""
-    return create(**like(a, {"fill_value": 0} | options))
+    return create(**options_like(a, {"fill_value": 0} | options))
 
 
 def ones_like(a: Any, **options: Any) -> Array:
     """`ones`, with the shape, type and layout of `a`."""
-    return create(**like(a, {"fill_value": 1} | options))
+    return create(**options_like(a, {"fill_value": 1} | options))
 
 
 def full_like(a: Any, **options: Any) -> Array:
     """`full`, with the shape, type and layout of `a`, and by default its fill value."""
-    found = like(a, options)
+    found = options_like(a, options)
     if "fill_value" not in found:
         raise TypeError("full_like needs a `fill_value`, since the array has none of that type")
     return full(**found)

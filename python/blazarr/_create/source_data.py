@@ -1,4 +1,4 @@
-"""The values that a new array is made of, with the type and the gaps that they really have."""
+"""The `data` of a new array: its real type, its missing values, and copying it in batches."""
 
 import itertools
 from collections.abc import Iterator
@@ -15,8 +15,8 @@ from blazarr._node.metadata import stored_metadata
 _MOST_FILL_VALUES_TRIED = 257
 
 
-class OtherTypeError(Exception):
-    """A lazy source has given values that its type could not hold, and now has another."""
+class DTypeChangedError(Exception):
+    """A lazy source gave values that its `dtype` could not hold, and has changed its `dtype`."""
 
 
 def _in_memory(data: Any) -> NDArray:
@@ -50,7 +50,7 @@ def _holds_masks(items: list[Any] | tuple[Any, ...]) -> bool:
 
 
 def _is_lazy(data: Any) -> bool:
-    """Whether it can be read in parts. pandas takes slices for labels, and is in memory anyway."""
+    """Whether to read `data` in parts. pandas takes slices for labels, and is in memory anyway."""
     return (
         isinstance(getattr(data, "dtype", None), np.dtype)
         and bool(getattr(data, "shape", ()) or stored_metadata(data))
@@ -61,7 +61,7 @@ def _is_lazy(data: Any) -> bool:
 
 
 class Source:
-    """What NumPy takes for an array, or one that is read in parts, as a stored or lazy one is."""
+    """The values for a new array: in memory, or in a stored or lazy array that is read in parts."""
 
     def __init__(self, data: Any) -> None:
         self.data = data if _is_lazy(data) else _in_memory(data)
@@ -74,7 +74,7 @@ class Source:
         self.dtype, self._is_cast = dtype, True
 
     def _take_sample(self) -> Any:
-        """A netCDF variable, for one, states the type of its packed values, and gives floats."""
+        """Something whose `dtype` is the real one. Packed netCDF states integers, gives floats."""
         data = self.data
         if isinstance(data, np.ndarray) or stored_metadata(data) or 0 in data.shape:
             return data
@@ -99,9 +99,9 @@ class Source:
             return np.nan
         own = getattr(self.data, "_FillValue", sample.fill_value)
         limits = np.iinfo(self.dtype)
-        liked = [int(own)] if limits.min <= own <= limits.max else []
+        preferred = [int(own)] if limits.min <= own <= limits.max else []
         taken = sample.compressed() if sample is self.data else np.empty(0)
-        candidates = itertools.chain(liked, range(limits.max, limits.min - 1, -1))
+        candidates = itertools.chain(preferred, range(limits.max, limits.min - 1, -1))
         for candidate in itertools.islice(candidates, _MOST_FILL_VALUES_TRIED):
             if candidate not in taken:
                 return candidate
@@ -112,7 +112,7 @@ class Source:
         unit = metadata.shards or metadata.chunks
         if unit is None:
             unit = tuple(max(sizes, default=1) for sizes in target.write_chunk_sizes)
-        return iter(batches(target.shape, unit, target.dtype.itemsize))
+        return batches(target.shape, unit, target.dtype.itemsize)
 
     def copy_to(self, target: Array) -> None:
         if isinstance(self.data, np.ndarray):
@@ -128,7 +128,7 @@ class Source:
         own = self.dtype
         if np.can_cast(found, own) and (own.kind != "O" or found.kind == "O"):
             return
-        # Objects were taken for bytes if the first were all missing.
+        # An object array was taken for bytes if its first values were all missing.
         if not self._has_changed_type and (is_first or (found.kind, own.kind) == ("T", "O")):
             wider = found
         else:
@@ -136,7 +136,7 @@ class Source:
             if wider.kind == "O":
                 raise TypeError(f"the source gives values of both {own} and {found}")
         self.dtype, self._has_changed_type = wider, True
-        raise OtherTypeError
+        raise DTypeChangedError
 
 
 def _decoded(item: bytes | str) -> str:

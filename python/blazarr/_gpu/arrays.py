@@ -18,7 +18,7 @@ HOST: Final = -1
 
 # DLPack's numbers for CUDA's device and managed memory.
 _DLPACK_DEVICES = (2, 13)
-# As the engine numbers them.
+# The engine's numbers for the CUDA streams that may have work queued on an array.
 _ALL_STREAMS, _LEGACY_STREAM = 0, 1
 
 
@@ -39,7 +39,7 @@ def _is_tensor(array: object) -> bool:
     return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def _current(array: Any) -> Any:
+def _on_its_device(array: Any) -> Any:
     """A context in which the array's device is its library's current one."""
     if _is_tensor(array):
         return sys.modules["torch"].cuda.device(array.device)
@@ -48,7 +48,7 @@ def _current(array: Any) -> Any:
 
 
 class Target:
-    """Makes the results of reads: arrays of the kind of `like`, on its device."""
+    """Where reads put their results: in new arrays of the same library and GPU as `like`."""
 
     def __init__(self, like: Any, number: int) -> None:
         self._like = like
@@ -62,8 +62,8 @@ class Target:
 
     def _new_output(self, shape: Sequence[int], dtype: DType) -> Any:
         if not _is_tensor(self._like):
-            with _current(self._like):
-                # CuPy takes a shape with no axes for none at all, and gives that of `like`.
+            with _on_its_device(self._like):
+                # CuPy treats `shape=()` as left out, and would use the shape of `like`.
                 new = np.empty_like(self._like, dtype=dtype, order="C", shape=tuple(shape) or (1,))
                 return new if shape else new.reshape(())
         kind = getattr(sys.modules["torch"], dtype.name, None)
@@ -84,7 +84,7 @@ def _default_target(number: int) -> Target:
 
 
 def target_on(device: object) -> Target | None:
-    """CuPy's arrays if it is installed, else PyTorch's. None for the host."""
+    """The target for a device: CuPy's arrays if installed, else PyTorch's. None for the host."""
     number = HOST if device is None else device_number(device)
     return None if number == HOST else _default_target(number)
 
@@ -100,7 +100,7 @@ def target_like(array: Any) -> Target | None:
 
 
 def output_on(device: object, out: Any, usual: Target | None) -> Any:
-    """What the engine takes as `out`, for a read from a handle whose results are `usual`."""
+    """The engine's `out` for a read: an array, a target or None. `usual` is the handle's target."""
     if device is None:
         return usual if out is None else out
     number = device_number(device)
@@ -112,13 +112,13 @@ def output_on(device: object, out: Any, usual: Target | None) -> Any:
 
 
 def check_mutable(out: object) -> None:
-    """JAX may share a buffer between arrays. Before DLPack 1, it could not mark one read-only."""
+    """Refuses JAX's arrays, which may share a buffer. Before DLPack 1, none is marked read-only."""
     if isinstance(out, getattr(sys.modules.get("jax"), "Array", ())):
         raise ValueError("out is read-only: JAX's arrays are immutable")
 
 
 def export(array: Any, is_output: bool) -> Any:
-    """A DLPack capsule, the fields of `__cuda_array_interface__`, or None for host memory."""
+    """Gives the engine a DLPack capsule, the CUDA array interface, or None for host memory."""
     if is_output:
         check_mutable(array)
     has_dlpack = hasattr(array, "__dlpack_device__")
@@ -143,8 +143,8 @@ def export(array: Any, is_output: bool) -> Any:
 
 
 def _capsule(array: Any) -> Any:
-    """Its producer makes the legacy stream wait for the array's work."""
-    with _current(array):
+    """A DLPack capsule. The array's library makes the legacy stream wait for the array's work."""
+    with _on_its_device(array):
         try:
             return array.__dlpack__(stream=_LEGACY_STREAM, max_version=(1, 0))
         except TypeError:
@@ -152,7 +152,7 @@ def _capsule(array: Any) -> Any:
 
 
 def _interface(array: Any) -> tuple[Any, ...]:
-    with _current(array):
+    with _on_its_device(array):
         fields = array.__cuda_array_interface__
     if fields.get("mask") is not None:
         raise UnsupportedError("a masked GPU array is not supported")

@@ -19,7 +19,7 @@ def _as_array(buffer: Any) -> Any:
 
 
 def _as_output(out: Any) -> Any:
-    """The same memory. `__array__` is no way to it, since that may give a copy."""
+    """An array over the memory of `out`. It avoids `__array__`, which may return a copy."""
     check_mutable(out)
     if not isinstance(out, np.ndarray) and _core.device_of(out) == HOST:
         out = np.from_dlpack(out) if hasattr(out, "__dlpack__") else memoryview(out)
@@ -33,11 +33,11 @@ class _Container(Numcodec):
         super().__init__(device_ordinal=device_ordinal)
 
     def encode(self, buf: Any) -> Any:
-        """A contiguous buffer, encoded: an array of bytes, on the host or GPU that `buf` is on."""
+        """Encodes a contiguous buffer into an array of bytes, on the device that `buf` is on."""
         return self._code(True, buf, None)
 
     def decode(self, buf: Any, out: Any = None) -> Any:
-        """As `encode`. `out` is contiguous and of the decoded size, and may be anywhere."""
+        """The reverse of `encode`. `out` is contiguous, of the decoded size, and on any device."""
         return self._code(False, buf, out)
 
     def _code(self, encodes: bool, buffer: Any, out: Any) -> Any:

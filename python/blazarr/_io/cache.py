@@ -33,7 +33,7 @@ class Cache:
 
     @property
     def nbytes(self) -> int:
-        """What its chunks take now."""
+        """The size of the chunks that it holds now."""
         return self._native.bytes
 
     def clear(self) -> None:

@@ -69,7 +69,7 @@ class ChosenFields:
 def split_fields(
     selection: Any, dtype: DType, fields: Fields | None = None
 ) -> tuple[Any, ChosenFields | None]:
-    """The selection without the names of fields, and those, or else `fields`."""
+    """Separates the names of fields from a selection, unless `fields` already gives them."""
     if dtype.names is not None and not fields:
         selection, fields = _split_names(selection)
     return selection, ChosenFields(fields, dtype) if fields else None

@@ -49,7 +49,7 @@ class Future(Generic[T]):
     def cancel(self) -> bool:
         """Stops the work at its next chunk and waits for that. False if it had ended by itself.
 
-        Of a cancelled write, each chunk is whole: old or new.
+        After a cancelled write, each chunk is whole: either old or new.
         """
         self._task.cancel()
         return self.cancelled()
@@ -61,9 +61,9 @@ class Future(Generic[T]):
         return self.done() and isinstance(self.exception(), CancelledError)
 
     def add_done_callback(self, callback: Callable[[Future[T]], object]) -> None:
-        """Calls `callback(future)` once the work has ended: from its thread, or now.
+        """Calls `callback(future)` from the work's thread when it ends, or now if it has ended.
 
-        It must not wait for another future.
+        The callback must not wait for another future.
         """
         self._task.on_done(lambda: callback(self))
 

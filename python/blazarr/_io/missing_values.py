@@ -9,7 +9,7 @@ from blazarr._create.data_type import NDArray
 
 
 def _is_missing(value: object) -> bool:
-    """The values that pandas takes for a missing string."""
+    """Whether pandas would take the value for a missing string."""
     if isinstance(value, float | np.floating):
         return bool(np.isnan(value))
     if value is None or value is np.ma.masked:
@@ -24,7 +24,7 @@ def _missing_strings(values: NDArray) -> NDArray:
 
 
 def _merge(out: NDArray, values: NDArray, mask: NDArray, fill: NDArray) -> None:
-    """Only what is not masked is cast, so nothing under the mask can warn or fail."""
+    """Copies `values` to `out`, with `fill` where masked. Masked values are never cast."""
     if values.dtype.names is None:
         out[...] = fill
         out[~mask] = values[~mask]
@@ -50,7 +50,7 @@ def _filled_array(values: NDArray, fill: NDArray, of_text: bool) -> NDArray:
 
 
 def filled(values: Any, fill: NDArray, of_text: bool) -> Any:
-    """`values`, with `fill` for what they lack. It has no axes, and the type to store."""
+    """`values`, with `fill` in place of missing ones. `fill` has no axes, and the stored type."""
     if values is np.ma.masked or (of_text and _is_missing(values)):
         return fill[()] if fill.dtype.kind != "O" or of_text else fill
     if isinstance(values, tuple) and len(fill.dtype.names or ()) == len(values) > 0:
@@ -69,7 +69,7 @@ def filled(values: Any, fill: NDArray, of_text: bool) -> Any:
 
 
 def with_mask(values: Any) -> NDArray:
-    """As `numpy.asanyarray`, through which a Dask array would lose its mask."""
+    """As `numpy.asanyarray`, except that a Dask array keeps its mask."""
     is_dask = hasattr(values, "_meta") and hasattr(values, "compute")
     array: NDArray = np.asanyarray(values.compute() if is_dask else values)
     return array

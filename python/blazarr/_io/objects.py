@@ -11,7 +11,7 @@ from blazarr.errors import UnsupportedError
 
 
 def is_object_codec(codec: Any) -> bool:
-    """Whether a filter's JSON names one of those that say what the objects of an array are."""
+    """Whether a filter's JSON names a codec that defines the elements of an object array."""
     name = codec_name(codec).removeprefix(NUMCODECS)
     return name in ("categorize", "json2", "msgpack2", "vlen-array")
 
@@ -38,7 +38,7 @@ def _array_bytes(values: Any, dtype: Any) -> bytes:
 
 
 def decoder(codec_json: str) -> Callable[[bytes], Any]:
-    """Makes an element from its bytes."""
+    """Returns the function that the engine calls to make an element from its bytes."""
     codec = _json.loads(codec_json)
     if codec["id"] == "categorize":
         return bytes.decode
@@ -52,7 +52,7 @@ def decoder(codec_json: str) -> Callable[[bytes], Any]:
 
 
 def encoder(codec_json: str) -> Callable[[Any], bytes]:
-    """Gives an element's bytes."""
+    """Returns the function that the engine calls to get an element's bytes."""
     codec = _json.loads(codec_json)
     if codec["id"] == "categorize":
         return _label_bytes
@@ -67,7 +67,7 @@ def encoder(codec_json: str) -> Callable[[Any], bytes]:
 
     def encode(value: Any) -> bytes:
         data: bytes = pack(value)
-        # One that cannot be unpacked, as a map with integer keys, would spoil its whole chunk.
+        # A value that cannot be unpacked, such as a map with integer keys, would spoil its chunk.
         msgpack.unpackb(data, raw=codec.get("raw", False))
         return data
 

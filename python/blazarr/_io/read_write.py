@@ -12,7 +12,7 @@ from blazarr._gpu.arrays import Target
 from blazarr._io.fields import ChosenFields, Fields, split_fields
 from blazarr._storage.base import Store
 
-# How the engine reads a selection.
+# The engine's numbers for the ways to interpret a selection.
 NUMPY: Final = 0
 ORTHOGONAL: Final = 1
 BLOCKS: Final = 2
@@ -52,7 +52,7 @@ def parse_config(given: ConfigLike | None) -> ArrayConfig:
 
 
 class Access:
-    """An array's data. It does not refer to the array, which can thus be freed at once."""
+    """Reads and writes for an `Array`. It has no reference to it, so that there is no cycle."""
 
     def __init__(
         self,
@@ -116,7 +116,7 @@ class Access:
 
 
 class Indexer:
-    """What `oindex`, `vindex` and `blocks` are."""
+    """The type of `oindex`, `vindex` and `blocks`."""
 
     def __init__(self, access: Access, mode: int) -> None:
         self._access = access
@@ -138,7 +138,7 @@ def as_points(selection: Any) -> Any:
 
 
 def as_mask(mask: Any, shape: tuple[int, ...]) -> NDArray:
-    """Refuses what plain indexing would take for something else."""
+    """Checks that `mask` is one, since plain indexing would accept other arrays too."""
     checked = np.asarray(mask[0] if isinstance(mask, tuple) and len(mask) == 1 else mask)
     if checked.dtype != bool or checked.shape != shape:
         raise IndexError(f"a mask must be a boolean array of shape {shape}")

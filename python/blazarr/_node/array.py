@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from blazarr import _core, _json
-from blazarr._arguments import optional_integer
 from blazarr._create.chunks import ShapeLike, parse_shape, row_batches
 from blazarr._create.data_type import DType, NDArray, fill_value_of
 from blazarr._display import Info, byte_count
@@ -32,7 +31,7 @@ from blazarr._io.read_write import (
 from blazarr._node.base import Node
 from blazarr._node.metadata import ArrayMetadata, Shape, array_metadata, dimension_names_of
 from blazarr._storage.base import Store, StorePath
-from blazarr._storage.location import open_as
+from blazarr._storage.location import open_native
 from blazarr.codecs._base import Codec
 
 Missing = Literal["fill", "raise"]
@@ -142,7 +141,7 @@ class Array(Node[_core.Array]):
 
     @property
     def nchunks_initialized(self) -> int:
-        """The chunks in the store. A shard counts as all that it has room for."""
+        """The chunks in the store. A stored shard counts as all the chunks that it can hold."""
         return self._native.nchunks_initialized()
 
     def nbytes_stored(self) -> int:
@@ -183,8 +182,8 @@ class Array(Node[_core.Array]):
         other._attributes = self._attributes
         return other
 
-    def _giving(self, target: Target | None) -> "Array":
-        """This handle, or one like it whose reads give what `target` makes."""
+    def _with_target(self, target: Target | None) -> "Array":
+        """This handle, or a copy of it whose reads put their results where `target` says."""
         if target is self._target:
             return self
         return Array(self._native, self._store, self._config, self._cache, target)
@@ -258,7 +257,7 @@ class Array(Node[_core.Array]):
     def write_async(self, values: Any, selection: Any = ...) -> Future[None]:
         """`write`, in the background. `values` is copied, so it may change at once.
 
-        It waits while such copies take more than half of the memory budget.
+        The call waits while such copies take more than half of the memory budget.
         """
         future: Future[None] = Future(self._access.write_async(selection, values))
         self._store._await_before_closing(future)
@@ -280,7 +279,7 @@ class Array(Node[_core.Array]):
         Args:
             coordinates: Fractional indices: an array for each axis, broadcast together. They are
                 in the order of the axes, or in a dict by dimension name.
-            method: How corners are blended. One of weight zero is not used.
+            method: How the neighbouring elements are blended. One of weight zero is not used.
             bounds: What a coordinate outside the array gives: `IndexError`, NaN, or the value at
                 the edge. A NaN coordinate raises under "raise", and gives NaN otherwise.
         """
@@ -368,7 +367,7 @@ class Array(Node[_core.Array]):
     def resize(self, new_shape: ShapeLike) -> None:
         """What is cut off is erased, and reads as the fill value if the array grows again."""
         self._native.resize(parse_shape(new_shape))
-        self.attrs._forget()
+        self.attrs._invalidate()
 
     def append(self, data: Any, axis: int = 0) -> Shape:
         """Grows the array along `axis`, writes `data` there, and returns the new shape."""
@@ -376,7 +375,7 @@ class Array(Node[_core.Array]):
             raise TypeError("data must be an array, not None")
         axis = np.lib.array_utils.normalize_axis_index(axis, self.ndim)
         shape = self._native.append(data, axis, self._config.write_empty_chunks)
-        self.attrs._forget()
+        self.attrs._invalidate()
         return shape
 
     # Python's and NumPy's protocols
@@ -384,7 +383,8 @@ class Array(Node[_core.Array]):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         if copy is False:
             raise ValueError("a stored array cannot be read without making a copy")
-        return np.asarray(self._giving(None)[...], dtype=self.dtype if dtype is None else dtype)
+        values = self._with_target(None)[...]
+        return np.asarray(values, dtype=self.dtype if dtype is None else dtype)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -411,7 +411,7 @@ class Array(Node[_core.Array]):
     def _label(self) -> str:
         return f"{self.shape} {self.dtype}"
 
-    def _facts(self) -> dict[str, object]:
+    def _info_rows(self) -> dict[str, object]:
         metadata = self.metadata
         facts: dict[str, object] = {
             "Type": "Array",
@@ -435,12 +435,12 @@ class Array(Node[_core.Array]):
     @property
     def info(self) -> Info:
         """What the metadata says."""
-        return Info(self._facts())
+        return Info(self._info_rows())
 
     def info_complete(self) -> Info:
         """`info`, and what a walk of the store adds."""
         stored = self.nbytes_stored()
-        facts = self._facts()
+        facts = self._info_rows()
         facts["No. bytes stored"] = byte_count(stored)
         facts["Storage ratio"] = f"{self.nbytes / max(stored, 1):.1f}"
         is_sharded = self.metadata._is_sharded
@@ -468,8 +468,5 @@ def array_at(
     target: Target | None = None,
 ) -> Array:
     """Opens an array that exists, for writing if its store allows that."""
-    zarr_format = optional_integer("zarr_format", zarr_format)
-    arguments = place.store._native, place.path, not place.read_only, zarr_format, None
-    return Array(
-        open_as("array", _core.open_array, *arguments), place.store, config, None, target
-    )._cached(cache)
+    native = open_native("array", _core.open_array, place, zarr_format)
+    return Array(native, place.store, config, None, target)._with_cache(cache)

@@ -19,9 +19,9 @@ class Attributes(MutableMapping[str, Any]):
     def __init__(self, native: _core.Array | _core.Group, store: Store) -> None:
         self._native = native
         self._store = store  # a zip file stays open while something can write to it
-        self._forget()
+        self._invalidate()
 
-    def _forget(self) -> None:
+    def _invalidate(self) -> None:
         # A new function, so that a load that is under way cannot fill the new cache.
         native = self._native
         self._load: Callable[[], dict[str, Any]] = functools.cache(
@@ -34,7 +34,7 @@ class Attributes(MutableMapping[str, Any]):
         try:
             self._native.edit_attributes(_json.dumps(dict(added)), keys)
         finally:
-            self._forget()
+            self._invalidate()
 
     def __getitem__(self, key: str) -> Any:
         return copy.deepcopy(self._load()[key])

@@ -63,11 +63,11 @@ class Node(Generic[Native]):
 
     @property
     def cache(self) -> Cache | None:
-        """What reads go through. A group passes it to its members."""
+        """The cache that reads go through. A group passes it to its members."""
         return self._cache
 
-    def _cached(self, cache: CacheLike) -> Self:
-        """This handle, or one like it that reads through `cache`."""
+    def _with_cache(self, cache: CacheLike) -> Self:
+        """This handle, or a copy of it that reads through `cache`."""
         shared = as_cache(cache)
         if shared is None:
             return self
@@ -79,7 +79,7 @@ class Node(Generic[Native]):
     def refresh(self) -> None:
         """Loads the metadata again and forgets cached chunks, to see what others have changed."""
         self._native.refresh()
-        self.attrs._forget()
+        self.attrs._invalidate()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Node):

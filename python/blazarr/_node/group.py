@@ -19,7 +19,7 @@ from blazarr._node.array import Array
 from blazarr._node.base import Node
 from blazarr._node.metadata import GroupMetadata, group_metadata
 from blazarr._storage.base import Store, StorePath
-from blazarr._storage.location import open_as
+from blazarr._storage.location import open_as, open_native
 from blazarr.errors import (
     ContainsArrayError,
     ContainsGroupError,
@@ -58,7 +58,7 @@ class Group(Node[_core.Group]):
         return self._subgroup(native)
 
     def _subgroup(self, native: _core.Group) -> "Group":
-        # A subgroup need not have a summary of its own, so it cannot be made to require one.
+        # A subgroup may have no consolidated metadata of its own, so True is not passed on.
         use_consolidated = False if self._use_consolidated is False else None
         return Group(native, self._store, use_consolidated, self._cache)
 
@@ -82,11 +82,8 @@ class Group(Node[_core.Group]):
             return default
 
     def get_array(self, path: str) -> Array:
-        return Array(
-            open_as("array", self._native.open_array, text("path", path)),
-            self._store,
-            cache=self._cache,
-        )
+        native = open_as("array", self._native.open_array, text("path", path))
+        return Array(native, self._store, cache=self._cache)
 
     def get_group(self, path: str) -> "Group":
         return self._subgroup(open_as("group", self._native.open_group, text("path", path)))
@@ -199,8 +196,9 @@ class Group(Node[_core.Group]):
 
     def create_array(self, name: str, **options: Any) -> Array:
         """Creates an array in this group's format. It takes the options of `create_array`."""
-        options = shortcuts.modernize({"zarr_format": self._native.format_for_members()} | options)
-        return create_array(self._place(name), **options)._cached(self._cache)
+        options = {"zarr_format": self._native.format_for_members()} | options
+        options = shortcuts.translate_legacy_options(options)
+        return create_array(self._place(name), **options)._with_cache(self._cache)
 
     create = create_array
 
@@ -231,36 +229,36 @@ class Group(Node[_core.Group]):
             raise TypeError(f"{name!r} has the type {array.dtype}, not {wanted}")
         return array if config is None else array.with_config(config)
 
-    def _at(self, name: str, options: dict[str, Any]) -> dict[str, Any]:
-        """The options that make a shortcut create a member."""
-        return {
-            "store": self._place(name),
-            "zarr_format": self._native.format_for_members(),
-        } | options
+    def _create_by(
+        self, shortcut: Callable[..., Array], name: str, options: dict[str, Any], *arguments: Any
+    ) -> Array:
+        """Creates a member with one of the functions in `shortcuts`."""
+        place = {"store": self._place(name), "zarr_format": self._native.format_for_members()}
+        return shortcut(*arguments, **(place | options))._with_cache(self._cache)
 
     def empty(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
-        return shortcuts.empty(shape, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.empty, name, options, shape)
 
     def zeros(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
-        return shortcuts.zeros(shape, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.zeros, name, options, shape)
 
     def ones(self, *, name: str, shape: ShapeLike, **options: Any) -> Array:
-        return shortcuts.ones(shape, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.ones, name, options, shape)
 
     def full(self, *, name: str, shape: ShapeLike, fill_value: Any, **options: Any) -> Array:
-        return shortcuts.full(shape, fill_value, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.full, name, options, shape, fill_value)
 
     def empty_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return shortcuts.empty_like(data, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.empty_like, name, options, data)
 
     def zeros_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return shortcuts.zeros_like(data, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.zeros_like, name, options, data)
 
     def ones_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return shortcuts.ones_like(data, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.ones_like, name, options, data)
 
     def full_like(self, *, name: str, data: Any, **options: Any) -> Array:
-        return shortcuts.full_like(data, **self._at(name, options))._cached(self._cache)
+        return self._create_by(shortcuts.full_like, name, options, data)
 
     # Descriptions
 
@@ -280,7 +278,7 @@ class Group(Node[_core.Group]):
     def _label(self) -> str:
         return ""
 
-    def _facts(self) -> dict[str, object]:
+    def _info_rows(self) -> dict[str, object]:
         return {
             "Name": self.path,
             "Type": "Group",
@@ -292,7 +290,7 @@ class Group(Node[_core.Group]):
     @property
     def info(self) -> Info:
         """What the metadata says."""
-        return Info(self._facts())
+        return Info(self._info_rows())
 
     def info_complete(self) -> Info:
         """`info`, and the numbers of members at any depth."""
@@ -302,7 +300,7 @@ class Group(Node[_core.Group]):
             "No. arrays": kinds.count(True),
             "No. groups": kinds.count(False),
         }
-        return Info(self._facts() | counts)
+        return Info(self._info_rows() | counts)
 
     def __repr__(self) -> str:
         return f"<Group {self.store_path}>"
@@ -315,12 +313,8 @@ class Group(Node[_core.Group]):
         return self._html(members)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return group_at, (
-            self.store_path,
-            self._native.zarr_format,
-            self._use_consolidated,
-            self._cache,
-        )
+        stored = self.store_path, self._native.zarr_format
+        return group_at, (*stored, self._use_consolidated, self._cache)
 
 
 def group_at(
@@ -330,16 +324,13 @@ def group_at(
     cache: Cache | None = None,
 ) -> Group:
     """Opens a group that exists, for writing if its store allows that."""
-    zarr_format = optional_integer("zarr_format", zarr_format)
     use_consolidated = optional_flag(use_consolidated)
-    arguments = place.store._native, place.path, not place.read_only, zarr_format, use_consolidated
-    return Group(
-        open_as("group", _core.open_group, *arguments), place.store, use_consolidated
-    )._cached(cache)
+    native = open_native("group", _core.open_group, place, zarr_format, use_consolidated)
+    return Group(native, place.store, use_consolidated)._with_cache(cache)
 
 
 class _Unreadable:
-    """A listed member that cannot be opened. It has a place, and all else raises the reason."""
+    """A listed member that cannot be opened. It has a path; any other use raises the reason."""
 
     def __init__(self, place: StorePath, fail: Callable[[], NoReturn]) -> None:
         self._store, self._path, self._fail = place.store, place.path, fail

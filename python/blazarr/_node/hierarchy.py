@@ -1,23 +1,31 @@
-"""Functions that store, load or summarize a whole array or hierarchy in one call."""
+"""Functions that save, load or consolidate a whole array or hierarchy in one call."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from blazarr import _core
 from blazarr._arguments import optional_integer
-from blazarr._create.array import create_array, options_like
+from blazarr._create.array import create_array, layout_like
 from blazarr._create.data_type import NDArray
 from blazarr._create.shortcuts import array
-from blazarr._create.staging import build, format_at
+from blazarr._create.staging import create_and_fill
+from blazarr._create.zarr_format import format_at
 from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._node.metadata import ArrayMetadata, GroupMetadata, ZarrFormat
 from blazarr._node.opening import create_group, open, open_group
 from blazarr._storage.base import MemoryStore, StorePath
-from blazarr._storage.location import AccessMode, StoreLike, finishing, locate, locate_node, open_as
+from blazarr._storage.location import (
+    AccessMode,
+    StoreLike,
+    closing_zip,
+    locate,
+    locate_node,
+    open_as,
+)
 
 
-def _require_array(name: str, value: object) -> None:
+def _require_array_like(name: str, value: object) -> None:
     if not (hasattr(value, "shape") and hasattr(value, "dtype")):
         raise TypeError(f"{name} must be an array, not {type(value).__name__}")
 
@@ -32,9 +40,9 @@ def save_array(
     **options: Any,
 ) -> None:
     """Stores one array. It takes the options of `create`."""
-    _require_array("arr", arr)
+    _require_array_like("arr", arr)
     place = locate(store, path, mode, storage_options)
-    with finishing(store, place):
+    with closing_zip(store, place):
         array(arr, store=place, mode=mode, **options)
 
 
@@ -52,7 +60,7 @@ def save_group(
         raise ValueError("there is no array to save")
     place = locate(store, path, "w", storage_options)
     for name, value in arrays.items():
-        _require_array(name, value)
+        _require_array_like(name, value)
     chosen: Any = format_at(place, zarr_format)
 
     def create(at: StorePath) -> Group:
@@ -62,8 +70,8 @@ def save_group(
         for name, value in arrays.items():
             group[name] = value
 
-    with finishing(store, place):
-        build(place, "group", True, create, fill)
+    with closing_zip(store, place):
+        create_and_fill(place, "group", True, create, fill)
 
 
 def save(
@@ -106,16 +114,11 @@ def consolidate_metadata(
     *,
     storage_options: dict[str, Any] | None = None,
 ) -> Group:
-    """Stores a summary of the metadata below a group, so that all of it opens with one read."""
+    """Gathers the metadata below a group in one document, so that all of it opens with one read."""
     place = locate_node(store, path, "r+", storage_options)
-    with finishing(store, place):
-        open_as(
-            "group",
-            _core.consolidate_metadata,
-            place.store._native,
-            place.path,
-            optional_integer("zarr_format", zarr_format),
-        )
+    with closing_zip(store, place):
+        chosen = optional_integer("zarr_format", zarr_format)
+        open_as("group", _core.consolidate_metadata, place.store._native, place.path, chosen)
     return open_group(
         store,
         mode="r+",
@@ -134,7 +137,7 @@ def create_hierarchy(
 ) -> Iterator[tuple[str, Array | Group]]:
     """Creates a node for each path and the groups above them, and gives all of these by path."""
     root = locate(store, None, "a")
-    if overwrite:  # a node that cannot be made must show before another is erased
+    if overwrite:  # a dry run in memory, so that a bad node fails before anything is erased
         _create_nodes(StorePath(MemoryStore()), nodes, overwrite)
     return _create_nodes(root, nodes, overwrite)
 
@@ -147,7 +150,7 @@ def _create_nodes(
     for path, metadata in sorted(wanted.items(), key=lambda node: node[0]):
         common: dict[str, Any] = {"attributes": metadata.attributes, "overwrite": overwrite}
         if isinstance(metadata, ArrayMetadata):
-            common |= options_like(metadata, None)
+            common |= layout_like(metadata, None)
             made[path] = create_array(
                 root / path, shape=metadata.shape, dtype=metadata.dtype, **common
             )

@@ -73,7 +73,7 @@ class ArrayMetadata:
 
     @property
     def _is_sharded(self) -> bool:
-        """True also if the shards differ in shape, when `shards` is None."""
+        """Whether the array has shards. `shards` cannot tell: it is None if their shapes differ."""
         return [codec.name for codec in self.codecs] == ["sharding_indexed"]
 
     @property
@@ -107,7 +107,7 @@ def _codecs(chain: list[Any]) -> tuple[Codec, ...]:
 
 
 def _edges(stored: Iterable[Any]) -> Shape:
-    """As the engine reads them: 2.0 is 2, and the 0 of an empty axis is 1."""
+    """A chunk's shape as the engine reads it: 2.0 is 2, and the 0 of an empty axis is 1."""
     return tuple(max(int(edge), 1) for edge in stored)
 
 
@@ -185,7 +185,7 @@ def stored_metadata(data: Any) -> ArrayMetadata | None:
 
 @dataclass(frozen=True)
 class GroupMetadata:
-    """A group's metadata. `consolidated_metadata` is its summary, if any, as format 3's JSON."""
+    """A group's metadata. `consolidated_metadata`, if there is any, is in format 3's JSON."""
 
     attributes: dict[str, Any] = field(default_factory=dict)
     zarr_format: int = 3
@@ -197,5 +197,5 @@ class GroupMetadata:
 
 
 def group_metadata(native: _core.Group) -> GroupMetadata:
-    summary = _json.loads(native.metadata()).get("consolidated_metadata")
-    return GroupMetadata(_json.loads(native.attributes()) or {}, native.zarr_format, summary)
+    consolidated = _json.loads(native.metadata()).get("consolidated_metadata")
+    return GroupMetadata(_json.loads(native.attributes()) or {}, native.zarr_format, consolidated)

@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from blazarr import _core, _json, errors
-from blazarr._arguments import optional_integer
-from blazarr._create.shortcuts import create, drop_obsolete, like, warn_of_unknown
-from blazarr._create.staging import new_format
+from blazarr._create.shortcuts import create, drop_obsolete, options_like, warn_of_unknown
+from blazarr._create.zarr_format import format_for_engine
 from blazarr._gpu.arrays import target_on
 from blazarr._io.cache import CacheLike, as_cache
 from blazarr._io.read_write import ConfigLike, config_changes
@@ -21,11 +20,11 @@ from blazarr._storage.base import StorePath
 from blazarr._storage.location import (
     AccessMode,
     StoreLike,
-    can_only_be_read,
     default_mode,
+    is_read_only_url,
     locate,
     locate_node,
-    open_as,
+    open_native,
     require_empty,
 )
 
@@ -89,12 +88,12 @@ def open_array(
         arguments: dict[str, Any] = options | {"overwrite": mode == "w"}
         return create(store=place, zarr_format=zarr_format, config=config, **arguments)
 
-    return _open_or_create(place, mode, existing, new)._cached(cache)._giving(target)
+    return _open_or_create(place, mode, existing, new)._with_cache(cache)._with_target(target)
 
 
 def open_like(a: Any, path: str, **options: Any) -> Array:
     """`open_array` in mode "a", where a new array gets the shape, type and layout of `a`."""
-    return open_array(**like(a, {"mode": "a", "path": path} | options))
+    return open_array(**options_like(a, {"mode": "a", "path": path} | options))
 
 
 def create_group(
@@ -110,7 +109,11 @@ def create_group(
     place = locate(store, path, "a", storage_options)
     document = _json.dumps(dict(attributes or {}))
     native = _core.create_group(
-        place.store._native, place.path, document, new_format(place, zarr_format), bool(overwrite)
+        place.store._native,
+        place.path,
+        document,
+        format_for_engine(place, zarr_format),
+        bool(overwrite),
     )
     return Group(native, place.store)
 
@@ -129,8 +132,8 @@ def open_group(
 ) -> Group:
     """Opens a group, which by default is created, with `attributes`, if it is absent.
 
-    It answers from its consolidated summary where it has one. `use_consolidated` requires that, if
-    true, or ignores it, if false.
+    The group uses its consolidated metadata if it has any. `use_consolidated=True` requires that
+    metadata, and `use_consolidated=False` ignores it.
     """
     cache = as_cache(cache)
     drop_obsolete(obsolete)
@@ -140,7 +143,7 @@ def open_group(
         if use_consolidated != ".zmetadata":
             raise errors.UnsupportedError("a consolidated summary can only be in '.zmetadata'")
         use_consolidated = True
-    if mode == "a" and can_only_be_read(store):
+    if mode == "a" and is_read_only_url(store):
         mode = "r"
     place = locate_node(store, path, mode, storage_options)
 
@@ -152,7 +155,7 @@ def open_group(
             place, zarr_format=zarr_format, overwrite=mode == "w", attributes=attributes
         )
 
-    return _open_or_create(place, mode, existing, new)._cached(cache)
+    return _open_or_create(place, mode, existing, new)._with_cache(cache)
 
 
 def group(store: StoreLike | None = None, *, overwrite: bool = False, **options: Any) -> Group:
@@ -163,19 +166,17 @@ def group(store: StoreLike | None = None, *, overwrite: bool = False, **options:
 def open_consolidated(
     store: StoreLike | None = None, *, use_consolidated: bool = True, **options: Any
 ) -> Group:
-    """`open_group` for a group that must have a consolidated summary."""
+    """`open_group` for a group that must have consolidated metadata."""
     if use_consolidated is not True:
         raise TypeError("to ignore a consolidated summary, use open_group(use_consolidated=False)")
     return open_group(store, use_consolidated=True, **options)
 
 
 def _node_at(place: StorePath, zarr_format: ZarrFormat | None) -> Array | Group:
-    """Whichever is there, with one read of its metadata."""
-    chosen = optional_integer("zarr_format", zarr_format)
-    arguments = place.store._native, place.path, not place.read_only, chosen, None
-    native = open_as("group", _core.open, *arguments)
+    """Opens the array or group that is there, with one read of its metadata."""
+    native = open_native("group", _core.open, place, zarr_format)
     if isinstance(native, _core.Array):
-        return Array(native, place.store, None)
+        return Array(native, place.store)
     return Group(native, place.store)
 
 
@@ -195,7 +196,7 @@ def open(
     if "shape" in options:
         return open_array(place, mode=mode, zarr_format=zarr_format, config=config, **options)
     if mode in ("r", "r+") and config is None and options.keys() <= {"cache"}:
-        return _node_at(place, zarr_format)._cached(options.get("cache"))
+        return _node_at(place, zarr_format)._with_cache(options.get("cache"))
     if mode not in ("w", "w-"):
         try:
             reading: AccessMode = "r" if mode == "r" else "r+"

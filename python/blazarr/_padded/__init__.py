@@ -1,1 +1,1 @@
-"""`PaddedReader`."""
+"""`PaddedReader`, which reads items of different sizes at one shape."""

@@ -11,7 +11,8 @@ from blazarr._create.data_type import NDArray
 from blazarr._padded.tree import Field, Tree, describe, leaves
 
 _Result = TypeVar("_Result")
-_FAULTS_OF_THE_PROCESS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+# These are no fault of an item, so they are raised and never turned into filler.
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 def _common_length(lists: Sequence[Any]) -> int:
@@ -27,7 +28,10 @@ def _common_length(lists: Sequence[Any]) -> int:
 
 
 class Loader:
-    """The engine calls `probe` and `load`, from any thread. For a failure they return its text."""
+    """Runs the user's functions. The engine calls `probe` and `load`, from any thread.
+
+    If an item fails, they keep the exception in `causes` and return its text.
+    """
 
     def __init__(
         self,
@@ -44,7 +48,7 @@ class Loader:
         self._args = [list(values) for values in args]
         self._keywords = {name: list(values) for name, values in keywords.items()}
         self._common_keywords = dict(common_keywords)
-        self._first: dict[None, Tree] = {}  # a dict, for its atomic `setdefault`
+        self._first_skeleton: dict[None, Tree] = {}  # a dict, since `setdefault` is atomic
         self.causes: dict[int, Exception] = {}
 
     def __len__(self) -> int:
@@ -55,12 +59,12 @@ class Loader:
 
     @property
     def skeleton(self) -> Tree:
-        return self._first[None]
+        return self._first_skeleton[None]
 
     def fields_of(self, index: int, structure: Tree) -> list[Field]:
-        """All items must be nested as the first one is."""
+        """Flattens an item's structure. All items must be nested as the first one is."""
         skeleton, fields = describe(structure)
-        if self._first.setdefault(None, skeleton) != skeleton:
+        if self._first_skeleton.setdefault(None, skeleton) != skeleton:
             raise ValueError(f"item {index} has the fields {skeleton!r}, not {self.skeleton!r}")
         return fields
 
@@ -93,9 +97,9 @@ class Loader:
 
     def _failed(self, index: int, error: Exception) -> str:
         if isinstance(error, MemoryError) or (
-            isinstance(error, OSError) and error.errno in _FAULTS_OF_THE_PROCESS
+            isinstance(error, OSError) and error.errno in _OUT_OF_RESOURCES
         ):
             raise error
-        traceback.clear_frames(error.__traceback__)  # or the record would keep the item's data
+        traceback.clear_frames(error.__traceback__)  # the frames would keep the item's data alive
         self.causes[index] = error
         return repr(error)

@@ -12,7 +12,7 @@ _MODES = ("constant", "edge", "linear")
 
 
 def _element(name: str, value: Any, dtype: DType) -> bytes:
-    """No bytes stand for zeros, which every type has."""
+    """The bytes of a constant pad. Empty bytes stand for zero, which suits every type."""
     if isinstance(value, int) and value == 0:
         return b""
     try:
@@ -27,8 +27,8 @@ def _element(name: str, value: Any, dtype: DType) -> bytes:
     return element.tobytes()
 
 
-class Edges:
-    """The pads and the filler, field by field. The engine does all but callables and `filler`."""
+class Padder:
+    """Each field's pad and filler. `finish` applies callables and filler; the engine, the rest."""
 
     def __init__(self, skeleton: Tree, fields: list[Field], pad: Tree, filler: Tree) -> None:
         if isinstance(skeleton, str) and isinstance(pad, Mapping):

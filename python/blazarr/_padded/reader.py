@@ -16,7 +16,7 @@ from blazarr._gpu.arrays import HOST, target_on
 from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._padded.loader import Loader
-from blazarr._padded.padding import Edges
+from blazarr._padded.padding import Padder
 from blazarr._padded.tree import Field, Structure, Tree, build, describe
 from blazarr._storage.location import StoreLike, locate
 
@@ -27,8 +27,8 @@ _Flat: TypeAlias = tuple[list[NDArray], list[NDArray], Any]
 _log = logging.getLogger("blazarr.padded")
 
 
-def _settled(item: Item) -> Item:
-    """A file's path as it is meant now. Nothing is opened, not even a zip file."""
+def _resolved(item: Item) -> Item:
+    """The item, with a file's path made absolute. Such a file is not opened, even if a zip."""
     if isinstance(item, str | os.PathLike) and "://" not in os.fsdecode(item):
         return _core.local_path(item)
     return item if isinstance(item, Array | Group) else locate(item, None, "r")
@@ -96,7 +96,8 @@ class PaddedReader:
         )
         self._target = target_on(device)
         self._raise_missing = not config.get("array.read_missing_chunks")
-        self._start(list(map(_settled, items)), names, pad, filler, prefetch, given, known_failures)
+        resolved = list(map(_resolved, items))
+        self._start(resolved, names, pad, filler, prefetch, given, known_failures)
 
     @classmethod
     def from_loader(
@@ -147,11 +148,12 @@ class PaddedReader:
             self._names = [field[0] for field in fields]
             by_name = {name: name for name in self._names} if self._names[0] else ""
             self._skeleton = items.skeleton if isinstance(items, Loader) else by_name
-            self._edges = Edges(self._skeleton, self._fields, pad, filler)
-            target = None if self._edges.has_work else self._target
-            return self._edges.for_engine(), HOST if target is None else target.number
+            self._padder = Padder(self._skeleton, self._fields, pad, filler)
+            target = None if self._padder.has_work else self._target
+            return self._padder.for_engine(), HOST if target is None else target.number
 
-        self._items, self._options = items, (pad, filler, integer("prefetch", prefetch))
+        prefetch = integer("prefetch", prefetch)
+        self._items, self._options = items, (pad, filler, prefetch)
         self._causes: dict[int, Exception] = items.causes if isinstance(items, Loader) else {}
         known = [integer("a known failure", index, 64) for index in known_failures]
         source = (
@@ -159,14 +161,8 @@ class PaddedReader:
             if isinstance(items, Loader)
             else [_for_engine(item, self._raise_missing) for item in items]
         )
-        self._native = _core.padded_reader(
-            source,
-            [text("a field", name) for name in names],
-            self._options[2],
-            structures,
-            known,
-            choose_pads,
-        )
+        names = [text("a field", name) for name in names]
+        self._native = _core.padded_reader(source, names, prefetch, structures, known, choose_pads)
         self._total_nbytes = self._native.total_nbytes()
         self._known = self.failures
         for index in sorted(self._known.keys() - {i % len(items) for i in known}):
@@ -230,8 +226,8 @@ class PaddedReader:
         number = self._checked(index)
         data, padding, (end,) = self._native.read(number, self._target)
         valid = self._report(number, *end)
-        self._edges.finish(data, padding, ..., valid)
-        return self._delivered(data), padding, valid
+        self._padder.finish(data, padding, ..., valid)
+        return self._uploaded(data), padding, valid
 
     def _read_batch_flat(self, indices: Iterable[int]) -> _Flat:
         checked = list(map(self._checked, indices))
@@ -240,17 +236,17 @@ class PaddedReader:
             [self._report(i, *end) for i, end in zip(checked, ends, strict=True)], bool
         )
         for row, is_valid in enumerate(valid):
-            self._edges.finish(data, padding, (row, ...), is_valid)
-        return self._delivered(data), padding, valid
+            self._padder.finish(data, padding, (row, ...), is_valid)
+        return self._uploaded(data), padding, valid
 
     def _filler_flat(self) -> _Flat:
         data, padding, _ = self._native.read_filler(self._target)
-        self._edges.finish(data, padding, ..., False)
-        return self._delivered(data), padding, False
+        self._padder.finish(data, padding, ..., False)
+        return self._uploaded(data), padding, False
 
-    def _delivered(self, data: list[NDArray]) -> list[Any]:
-        """What Python had to finish on the host goes to the device now."""
-        if self._target is None or not self._edges.has_work:
+    def _uploaded(self, data: list[NDArray]) -> list[Any]:
+        """Uploads data that the engine left on the host for `Padder.finish`."""
+        if self._target is None or not self._padder.has_work:
             return data
         return [_core.upload(field, self._target) for field in data]
 
@@ -279,26 +275,13 @@ class PaddedReader:
 
     def __getstate__(self) -> tuple[Any, ...]:
         known = {index: _picklable(error) for index, error in self._known.items()}
-        return (
-            self._items,
-            self._options,
-            self._fields,
-            self._total_nbytes,
-            known,
-            self._raise_missing,
-            self._target,
-        )
+        probed = self._fields, self._total_nbytes, known
+        return self._items, self._options, probed, self._raise_missing, self._target
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        (
-            items,
-            (pad, filler, prefetch),
-            fields,
-            total_nbytes,
-            known,
-            self._raise_missing,
-            self._target,
-        ) = state
+        items, (pad, filler, prefetch), probed, self._raise_missing, self._target = state
+        fields, total_nbytes, known = probed
+        # Giving the padded shapes as the first item's keeps the engine from probing again.
         structures = [fields] + [[]] * (len(items) - 1)
         self._start(items, [], pad, filler, prefetch, structures, known)
         self._total_nbytes, self._known = total_nbytes, known

@@ -74,9 +74,9 @@ def build(skeleton: Tree, leaf: Callable[[str], Any]) -> Tree:
 def leaves(
     skeleton: Tree, tree: Tree, what: str, *, partial: bool = False
 ) -> Iterator[tuple[str, Any]]:
-    """Each name with what `tree` has in its place.
+    """Pairs each name in `skeleton` with the value that `tree` has in the same place.
 
-    If `partial`, the tree may leave some out, and one value may stand for a whole branch.
+    If `partial`, the tree may leave names out, and one value may stand for a whole branch.
     """
     wanted = _children(skeleton)
     if wanted is None:

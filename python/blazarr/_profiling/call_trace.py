@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from blazarr._profiling.profile import Profile
 
-# Shorter calls, and a thread's later ones, count in the totals but are left out of the trace.
+# Calls that are too short, or past a thread's limit, count in the totals but are not in the trace.
 _SHORTEST_NANOSECONDS = 10_000
 _MAX_SPANS_PER_THREAD = 200_000
 
@@ -68,7 +68,7 @@ class CallTrace:
         self._old_hooks = sys.getprofile(), threading.getprofile()
         self._recording = False
         self.engine = Profile()
-        # Both clocks are the system's monotonic one. The soonest reading is the closest.
+        # Both clocks are the system's monotonic one. The least of several readings errs least.
         self._origin = min(-round(self.engine.seconds * 1e9) + perf_counter_ns() for _ in range(9))
         _set_hooks(self._on_event, self._on_event)
         self._recording = True

@@ -62,7 +62,7 @@ def _as_case(name: object, case: Any) -> Case:
 
 
 def _fresh_source(case: Case) -> Callable[[], Any]:
-    """Clears away the last run, and returns what makes the data."""
+    """Clears what the last run left, and returns the function that makes the data."""
     gc.collect()
     if isinstance(case.source, Node) and case.source.cache is not None:
         case.source.refresh()
@@ -99,8 +99,8 @@ def _trace_run(case: Case) -> CallTrace:
     return trace
 
 
-class _Study:
-    """What is found out about one case: figures for the summary, and lines for its report."""
+class _CaseReport:
+    """Measures one case, and collects its figures for `summary.json` and the lines of its file."""
 
     def __init__(self, name: str, stem: Path) -> None:
         self._stem = stem
@@ -109,7 +109,7 @@ class _Study:
         self.result: dict[str, Any] = dict.fromkeys((*figures, "report", "trace", "error"))
 
     def run(self, case: Case, repeats: int) -> None:
-        # The inner handler keeps a context from hiding a failure, and the outer one is for its own.
+        # The inner handler stops the context from hiding a failure. The outer catches its errors.
         try:
             with _context(case):
                 try:
@@ -188,9 +188,9 @@ def compare(
     root.mkdir(parents=True)
     summary = {}
     for number, (name, case) in enumerate(checked.items(), 1):
-        study = _Study(name, root / _file_stem(number, name))
-        study.run(case, repeats)
-        summary[name] = study.result
+        report = _CaseReport(name, root / _file_stem(number, name))
+        report.run(case, repeats)
+        summary[name] = report.result
         # After each case, so that an interruption keeps those that are done.
         (root / "summary.json").write_text(json.dumps(summary, indent=2) + "\n")
         (root / "chart.svg").write_text(chart(summary), encoding="utf-8")

@@ -19,9 +19,9 @@ def _status_bytes(field: bytes) -> int:
 
 
 def _release_idle_memory() -> None:
-    """Memory that was freed but kept would be used again unseen."""
+    """Returns freed memory to the system, since its reuse would not show in the peak."""
     gc.collect()
-    # Freeing a large result trims the results that the engine keeps to its budget.
+    # The engine keeps freed results for reuse, and trims them to its budget when one is freed.
     budget, large = _core.settings()["memory"], zeros(2**20, dtype="u2").read(missing="fill")
     try:
         configure(memory=1)

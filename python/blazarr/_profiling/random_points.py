@@ -41,7 +41,7 @@ def _axes(array: Any) -> list[_Axis]:
 def _distinct_chunks(grid: list[int], count: int, random: np.random.Generator) -> list[NDArray]:
     if math.prod(grid) < 2**63:
         return list(np.unravel_index(random.choice(math.prod(grid), count, replace=False), grid))
-    # Too many to number, and to draw one of them twice.
+    # The chunks are too many to number, and so many that none is likely to be drawn twice.
     return [random.integers(length, size=count) for length in grid]
 
 

@@ -17,7 +17,7 @@ _DICT_ENTRY = "__blazarr__"
 
 
 class Store:
-    """What all stores have. Stores are equal if they hold the same data and allow the same."""
+    """The base of all stores. Two are equal if they are the same place, with equal `read_only`."""
 
     def __init__(self, native: _core.Store, url: str, *, read_only: bool) -> None:
         self._native = native
@@ -38,7 +38,7 @@ class Store:
         """Finishes a zip file. Other stores have nothing to finish."""
 
     def _await_before_closing(self, write: "Future[Any]") -> None:
-        """Tells the store of a write that goes on in the background."""
+        """Registers a background write, which a zip store must wait for before it closes."""
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +62,7 @@ class Store:
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
-    """A path that another library takes literally, whatever the working directory is later."""
+    """Makes a path from another library absolute, taking it literally as that library does."""
     name = os.fsdecode(path)
     return name if os.path.isabs(name) else str(Path(name).absolute())
 
@@ -88,8 +88,8 @@ class LocalStore(Store):
 class MemoryStore(Store):
     """Values in this process's memory. A pickle holds a copy of them.
 
-    Stores made from the same `store_dict` share their values. The engine keeps these, and the dict
-    only gets one entry that refers to them.
+    Stores made from the same `store_dict` share their values. The engine keeps the values, and the
+    dict only gets one entry that refers to them.
     """
 
     def __init__(

@@ -4,11 +4,11 @@ It cannot be a loop of our own: a store's sessions belong to the loop that first
 """
 
 import asyncio
-import concurrent.futures
 import contextlib
 import errno
 import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError, Future
 from typing import Any, TypeAlias
 
 Work: TypeAlias = Callable[[], Awaitable[Any]]
@@ -26,12 +26,12 @@ async def _outcome_of(work: Work) -> Outcome:
 
 
 class Request:
-    """Work that has been started. The engine polls it, so that it can give up in between."""
+    """Work that has been started. The engine polls it, so that it can be cancelled in between."""
 
-    def __init__(self, future: concurrent.futures.Future[Outcome], loop: Any, sticks: bool) -> None:
+    def __init__(self, future: Future[Outcome], loop: Any, cancellable: bool) -> None:
         self._future = future
         self._loop = loop
-        self._sticks = sticks
+        self._cancellable = cancellable  # a write runs to its end even if it is abandoned
 
     def poll(self) -> Outcome | None:
         """Waits a moment. None if the work is still going on."""
@@ -40,24 +40,24 @@ class Request:
         except TimeoutError:
             if not self._loop.is_closed():
                 return None
-        except concurrent.futures.CancelledError:
+        except CancelledError:
             pass
         return None, OSError(errno.ECANCELED, "zarr-python's event loop has been stopped")
 
     def abandon(self) -> None:
-        if not self._sticks:
+        if self._cancellable:
             with contextlib.suppress(RuntimeError):  # the loop is closed
                 self._future.cancel()
 
 
 def ended(outcome: Outcome) -> Request:
-    future: concurrent.futures.Future[Outcome] = concurrent.futures.Future()
+    future: Future[Outcome] = Future()
     future.set_result(outcome)
-    return Request(future, None, sticks=True)
+    return Request(future, None, cancellable=False)
 
 
 def run_here(work: Work) -> Request:
-    """For work that never waits."""
+    """Runs work that never waits, on this thread and with no event loop."""
     try:
         _outcome_of(work).send(None)
     except StopIteration as stop:
@@ -66,7 +66,7 @@ def run_here(work: Work) -> Request:
 
 
 class Runner:
-    """Keeps one store's requests within a limit, and its changes to a key in order."""
+    """Keeps one store's requests within a limit, and its writes to a key in order."""
 
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
@@ -76,9 +76,9 @@ class Runner:
         """This runner if `loop` is zarr-python's, and else one that uses `loop`."""
         from zarr.core import sync
 
-        return self if loop is sync.loop[0] else _CallersRunner(self._concurrency, loop)
+        return self if loop is sync.loop[0] else _CallerLoopRunner(self._concurrency, loop)
 
-    def start(self, work: Work, changes: str | None = None) -> Request:
+    def start(self, work: Work, changed_key: str | None = None) -> Request:
         from zarr.core import sync
 
         try:
@@ -86,39 +86,39 @@ class Runner:
             if threading.current_thread() is sync.iothread[0]:
                 message = "zarr-python's event loop cannot wait for itself; call from a thread"
                 return ended((None, OSError(errno.EDEADLK, message)))
-            future = asyncio.run_coroutine_threadsafe(self._run(work, changes), loop)
+            future = asyncio.run_coroutine_threadsafe(self._run(work, changed_key), loop)
         except RuntimeError as error:  # Python is shutting down
             return ended((None, error))
-        return Request(future, loop, sticks=changes is not None)
+        return Request(future, loop, cancellable=changed_key is None)
 
-    async def _run(self, work: Work, changes: str | None) -> Outcome:
+    async def _run(self, work: Work, changed_key: str | None) -> Outcome:
         loop = asyncio.get_running_loop()
         if loop is not self._loop:  # the first use, or the first since a fork
             self._loop = loop
-            self._places = asyncio.Semaphore(self._concurrency)
+            self._slots = asyncio.Semaphore(self._concurrency)
             self._last_change: dict[str, asyncio.Future[None]] = {}
-        if changes is None:
-            async with self._places:
+        if changed_key is None:
+            async with self._slots:
                 return await _outcome_of(work)
-        # A change that its caller gave up on must not land on top of a later one.
-        before, own = self._last_change.get(changes), loop.create_future()
-        self._last_change[changes] = own
+        # A write that its caller gave up on must not land on top of a later one.
+        before, own = self._last_change.get(changed_key), loop.create_future()
+        self._last_change[changed_key] = own
         try:
             if before is not None:
                 await before
-            async with self._places:
+            async with self._slots:
                 return await _outcome_of(work)
         finally:
             own.set_result(None)
-            if self._last_change[changes] is own:
-                del self._last_change[changes]
+            if self._last_change[changed_key] is own:
+                del self._last_change[changed_key]
 
 
-class _CallersRunner(Runner):
+class _CallerLoopRunner(Runner):
     def __init__(self, concurrency: int, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(concurrency)
         self._callers_loop = loop
 
-    def start(self, work: Work, changes: str | None = None) -> Request:
-        future = asyncio.run_coroutine_threadsafe(self._run(work, changes), self._callers_loop)
-        return Request(future, self._callers_loop, sticks=changes is not None)
+    def start(self, work: Work, changed_key: str | None = None) -> Request:
+        future = asyncio.run_coroutine_threadsafe(self._run(work, changed_key), self._callers_loop)
+        return Request(future, self._callers_loop, cancellable=changed_key is None)

@@ -1,4 +1,4 @@
-"""From the `store`, `path` and `mode` that a user passes to a place in a store."""
+"""Turns the `store`, `path` and `mode` that a user passes into a place in a store."""
 
 import contextlib
 import errno
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from blazarr import _core, errors
+from blazarr._arguments import optional_integer
 from blazarr._storage.base import LocalStore, MemoryStore, Store, StorePath
 from blazarr._storage.remote import READ_ONLY_KINDS, REMOTE_KINDS, RemoteStore, kind_of_url
 from blazarr._storage.zarr_store import ForeignStore, adopt
@@ -50,14 +51,14 @@ def _resolve(store: StoreLike | None, mode: AccessMode) -> tuple[Store, str]:
     raise TypeError(f"a store is a path, a URL, or a store of blazarr or zarr-python, not {kind}")
 
 
-def can_only_be_read(store: StoreLike | None) -> bool:
-    """Whether it is a URL of a kind that takes no writes, where mode "a" means "r"."""
+def is_read_only_url(store: StoreLike | None) -> bool:
+    """Whether `store` is a kind of URL that takes no writes, for which mode "a" means "r"."""
     return kind_of_url(store) in READ_ONLY_KINDS
 
 
 def default_mode(store: StoreLike | None, writable: AccessMode) -> AccessMode:
     """The mode for a call that names none."""
-    if can_only_be_read(store):
+    if is_read_only_url(store):
         return "r"
     return "r" if getattr(store, "read_only", False) is True else writable
 
@@ -68,7 +69,7 @@ def locate(
     mode: AccessMode,
     storage_options: dict[str, Any] | None = None,
 ) -> StorePath:
-    """The place, in a store that is read-only if and only if `mode` is "r"."""
+    """Finds the place. Its store is read-only if and only if `mode` is "r"."""
     if mode not in _MODES:
         raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
     if isinstance(store, str) and kind_of_url(store) in REMOTE_KINDS:
@@ -91,7 +92,7 @@ def locate_node(
     mode: AccessMode,
     storage_options: dict[str, Any] | None = None,
 ) -> StorePath:
-    """`locate` for what may exist. A zip file that is one folder stands for that folder too."""
+    """`locate` for a node that may exist. A path may leave out a zip file's only top folder."""
     place = locate(store, path, mode, storage_options)
     if not isinstance(place.store, ZipStore) or mode in ("w", "w-"):
         return place
@@ -106,11 +107,11 @@ def require_empty(place: StorePath) -> None:
 
 
 @contextlib.contextmanager
-def finishing(store: StoreLike, place: StorePath) -> Iterator[None]:
-    """Closes a zip file that was opened for one call, whose writes count only if it returns."""
+def closing_zip(store: StoreLike, place: StorePath) -> Iterator[None]:
+    """Closes a zip file that was opened for this one call, or drops its writes on a failure."""
     opened = place.store
     is_path = isinstance(store, str | os.PathLike)
-    if not (is_path and isinstance(opened, ZipStore) and not opened._is_borrowed):
+    if not (is_path and isinstance(opened, ZipStore) and not opened._shares_writer):
         yield
         return
     try:
@@ -132,3 +133,15 @@ def open_as(kind: Literal["array", "group"], call: Callable[..., _Node], *argume
         raise errors._recast(error, errors.NotAnArrayError) from None
     except errors.ContainsArrayError as error:
         raise errors._recast(error, errors.NotAGroupError) from None
+
+
+def open_native(
+    kind: Literal["array", "group"],
+    call: Callable[..., _Node],
+    place: StorePath,
+    zarr_format: int | None,
+    use_consolidated: bool | None = None,
+) -> _Node:
+    """Calls one of the engine's `open` functions, for writing if the store allows that."""
+    chosen, writable = optional_integer("zarr_format", zarr_format), not place.read_only
+    return open_as(kind, call, place.store._native, place.path, writable, chosen, use_consolidated)

@@ -1,4 +1,4 @@
-"""Tells the stores that other processes cannot write to."""
+"""Recognizes the stores that other processes cannot write to."""
 
 from typing import Any
 

@@ -12,12 +12,12 @@ from blazarr.errors import ReadOnlyError, UnsupportedError
 READ_ONLY_KINDS = (_core.AddressKind.HTTP, _core.AddressKind.GOOGLE)
 REMOTE_KINDS = (*READ_ONLY_KINDS, _core.AddressKind.S3)
 
-# Later than this, the engine's clock would overflow.
+# The latest expiry, in seconds since 1970. A later one would overflow the engine's clock.
 _LATEST = 9_000_000_000
 
 
 def kind_of_url(store: object) -> _core.AddressKind | None:
-    """None for what is surely no URL."""
+    """The kind of address, or None if `store` is not a string with "://" in it."""
     return _core.parse_address(store)[0] if isinstance(store, str) and "://" in store else None
 
 
@@ -40,7 +40,7 @@ def _field(found: Any, *names: str) -> Any:
 
 
 def ask_for_credentials(source: Callable[[], Any]) -> tuple[str, str, str, int | None]:
-    """Called by the engine. Of a failure it passes on only the class, which holds no secret."""
+    """Called by the engine. A failure is reported by class only: its text may hold a secret."""
     try:
         found = source()
         key = _field(found, "key", "access_key", "AccessKeyId")

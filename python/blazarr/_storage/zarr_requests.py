@@ -1,4 +1,4 @@
-"""What the engine asks of a store, in the terms of zarr-python's. See python/src/bridge.cpp."""
+"""Turns the engine's requests into calls on a zarr-python store. See python/src/bridge.cpp."""
 
 import asyncio
 import contextlib
@@ -25,7 +25,7 @@ def _without_secrets(text: str) -> str:
 
 
 def layers_of(store: Any) -> list[Any]:
-    """The store, and then each that it wraps."""
+    """The store, followed by the stores that it wraps, outermost first."""
     from zarr.storage import WrapperStore
 
     return [store, *(layers_of(store._store) if isinstance(store, WrapperStore) else ())]
@@ -36,7 +36,7 @@ def _is_zarr_pythons(store: Any) -> bool:
 
 
 def name_of(store: Any) -> str:
-    """What another library's class prints may hold credentials, and wrappers print that too."""
+    """A name with no secrets. Another library's store, even if wrapped, may print credentials."""
     return _without_secrets(str(store)) if _is_zarr_pythons(store) else f"<{type(store).__name__}>"
 
 
@@ -45,7 +45,7 @@ def _prefix(folder: str) -> str:
 
 
 class Holds(enum.IntEnum):
-    """As `Store::Holds`."""
+    """Which keys and values a store accepts. It mirrors the engine's `Store::Holds`."""
 
     ANYTHING = 0
     ZARR = 1
@@ -53,7 +53,7 @@ class Holds(enum.IntEnum):
 
 
 class Requests:
-    """What the engine calls. Each method that returns a `Request` starts one."""
+    """The methods that the engine calls. Each method that returns a `Request` starts one."""
 
     def __init__(self, store: Any, serial_number: int) -> None:
         from zarr.abc import store as interface
@@ -69,7 +69,7 @@ class Requests:
         self._runner = Runner(self.concurrency())
 
     def on_loop(self, loop: asyncio.AbstractEventLoop) -> Self:
-        """These requests as made from `loop`."""
+        """A copy whose requests run on `loop`."""
         other = copy.copy(self)
         other._runner = self._runner.on_loop(loop)
         return other
@@ -103,13 +103,13 @@ class Requests:
         return self._start(lambda: self._open(key, start, end))
 
     def put(self, key: str, value: bytes) -> Request:
-        return self._start(lambda: self._put(key, value), changes=key)
+        return self._start(lambda: self._put(key, value), changed_key=key)
 
     def erase(self, key: str) -> Request:
-        return self._start(lambda: self._erase(key), changes=key)
+        return self._start(lambda: self._erase(key), changed_key=key)
 
     def erase_folder(self, folder: str) -> Request:
-        return self._start(lambda: self.store.delete_dir(folder), changes=_prefix(folder))
+        return self._start(lambda: self.store.delete_dir(folder), changed_key=_prefix(folder))
 
     def list_below(self, folder: str) -> Request:
         """All keys below `folder`, relative to it."""
@@ -119,13 +119,13 @@ class Requests:
         """The keys and the folders that are directly in `folder`."""
         return self._start(lambda: self._list_folder(folder))
 
-    def _start(self, work: Work, changes: str | None = None) -> Request:
+    def _start(self, work: Work, changed_key: str | None = None) -> Request:
         async def once_open() -> Any:
             if not self.store._is_open:
                 await self._open_store()
             return await work()
 
-        return self._runner.start(once_open, changes)
+        return self._runner.start(once_open, changed_key)
 
     async def _open_store(self) -> None:
         try:
@@ -144,7 +144,7 @@ class Requests:
         return await self._get(key, self._interface.RangeByteRequest(start, end))
 
     async def _open(self, key: str, start: int, end: int) -> tuple[int, _Bytes | bytes] | None:
-        # Only `get` may say that a key is absent: fsspec answers the rest so when a request fails.
+        # Only `get` is trusted to say that a key is absent. fsspec's other calls say so on errors.
         if self._knows_sizes and start != end:
             part, size = await self._part_and_size(key, start, end)
             if part is not None and size is not None:
@@ -168,7 +168,7 @@ class Requests:
         return await self._get_range(key, start, end), size
 
     async def _size(self, key: str) -> int | None:
-        """None if the store does not tell. Fetching the value then shows what is wrong."""
+        """The value's size, or None on any error. Fetching the value then shows what is wrong."""
         try:
             return int(await self.store.getsize(key))
         except Exception:
@@ -227,12 +227,12 @@ class Requests:
 
 
 class _MemoryRequests(Requests):
-    """They never wait, so they need no event loop."""
+    """Requests to a store in memory never wait, so they need no event loop."""
 
     def concurrency(self) -> int:
         return int(_core.settings()["threads"])
 
-    def _start(self, work: Work, changes: str | None = None) -> Request:
+    def _start(self, work: Work, changed_key: str | None = None) -> Request:
         return run_here(work)
 
     async def _list_folder(self, folder: str) -> tuple[list[str], list[str]]:

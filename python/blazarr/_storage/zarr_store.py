@@ -1,4 +1,4 @@
-"""Stores of zarr-python, as stores of ours. zarr-python is imported only by who has one."""
+"""Wraps zarr-python's stores as ours. zarr-python is imported only if such a store is used."""
 
 import asyncio
 import itertools
@@ -11,7 +11,8 @@ from blazarr._storage.base import LocalStore, Store, StorePath, absolute
 from blazarr._storage.zarr_requests import Requests, requests_for
 
 _serial_numbers = itertools.count()
-# By the `id` of a store, which its `Requests` keep alive. Caches know a store by its number.
+# Each store's `Requests`, by the store's `id`, which stays valid since `Requests` holds the store.
+# Caches identify a store by the serial number of its `Requests`.
 _known: weakref.WeakValueDictionary[int, Requests] = weakref.WeakValueDictionary()
 
 
@@ -61,7 +62,7 @@ class BridgedStore(Store):
 
 
 def native_from_loop(store: Store, loop: asyncio.AbstractEventLoop) -> _core.Store:
-    """The engine's way to an adopted store that is used from `loop`."""
+    """The engine's handle to `store`. If it is zarr-python's, its requests run on `loop`."""
     if not isinstance(store, BridgedStore):
         return store._native
     return _native_for(store._requests.on_loop(loop))

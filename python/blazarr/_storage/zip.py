@@ -23,14 +23,18 @@ _MODES = {
 
 
 def _publish(
-    native: _core.Store, writes: set["Future[Any]"], owner: int, mode: ZipMode, asked: bool = False
+    native: _core.Store,
+    writes: set["Future[Any]"],
+    owner: int,
+    mode: ZipMode,
+    explicit: bool = False,
 ) -> None:
     if os.getpid() != owner:  # a forked child has only a copy of the parent's writer
         return
     for write in writes.copy():
         write._wait()
-    # What a creation that failed has left empty must not take the old file's place.
-    if asked or (native.was_written() and (mode == "a" or any(native.list_folder("")))):
+    # Unless the user closed it, an archive that a failed creation left empty replaces no file.
+    if explicit or (native.was_written() and (mode == "a" or any(native.list_folder("")))):
         native.close()
 
 
@@ -73,15 +77,15 @@ class _Writer:
     def has_only_metadata(self) -> bool:
         return self.is_open and not self.writes and not _has_chunks(self.native, "")
 
-    def close(self, asked: bool = True) -> None:
-        self._publish(asked)
+    def close(self, explicit: bool = True) -> None:
+        self._publish(explicit)
         self.abandon()
 
     def abandon(self) -> None:
         self._finalizer.detach()
 
 
-# By real path, so that opening a path again shows what has been written to it so far.
+# The writers by real path, so that opening a path again shows what has been written so far.
 _writers: weakref.WeakValueDictionary[str, _Writer] = weakref.WeakValueDictionary()
 
 
@@ -94,7 +98,7 @@ def _shared_writer(file: str, mode: ZipMode) -> _Writer | None:
         return writer if mode == "a" and writer.version == _version(file) else None
     if mode in ("r", "a"):
         return writer
-    writer.close()  # or else it would spoil the new file when it is dropped
+    writer.close()  # left open, it would overwrite the new file when it is dropped
     return None
 
 
@@ -120,7 +124,7 @@ class ZipStore(Store):
             raise ValueError(f"mode must be 'r', 'w', 'a' or 'x', not {mode!r}")
         self._file = _core.local_path(os.fsdecode(path))
         self._writer = _shared_writer(self._file, mode)
-        self._is_borrowed = self._writer is not None
+        self._shares_writer = self._writer is not None
         self._replaces = mode == "w" and os.path.exists(self._file)
         if mode != "r" and not self._writer:
             self._writer = _writers[os.path.realpath(self._file)] = _Writer(self._file, mode)
@@ -132,18 +136,18 @@ class ZipStore(Store):
         return Path(self._file)
 
     def close(self) -> None:
-        """Publishes what was written. Of stores that share an open file, any that writes does."""
-        self._close(asked=True)
+        """Publishes what was written. If stores share an open file, any writable one does this."""
+        self._close(explicit=True)
 
     def __exit__(self, *exception: object) -> None:
         if exception[0] and self._replaces and self._writer and self._writer.has_only_metadata:
-            self._abandon()  # the groups above an array that failed are not worth the old file
+            self._abandon()  # keep the old file: only the parents of a failed array were written
         else:
-            self._close(asked=exception[0] is None)
+            self._close(explicit=exception[0] is None)
 
-    def _close(self, asked: bool) -> None:
-        if self._writer and not (self._is_borrowed and self.read_only):
-            self._writer.close(asked)
+    def _close(self, explicit: bool) -> None:
+        if self._writer and not (self._shares_writer and self.read_only):
+            self._writer.close(explicit)
 
     def _abandon(self) -> None:
         """Leaves the file as it is, whatever was written."""

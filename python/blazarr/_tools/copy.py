@@ -7,17 +7,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from blazarr import _core, _json
-from blazarr._arguments import integer, text
+from blazarr._arguments import integer, optional_size, text
 from blazarr._create.chunks import is_word
 from blazarr._node.metadata import ZarrFormat
-from blazarr._settings import _size
 from blazarr._storage.base import StorePath
-from blazarr._storage.location import StoreLike, finishing, locate
+from blazarr._storage.location import StoreLike, closing_zip, locate
 from blazarr._storage.process_local import is_process_local
 from blazarr._storage.remote import REMOTE_KINDS, kind_of_url
 from blazarr._tools.verify import Progress, Stored, check_progress, locate_source
 from blazarr.codecs._base import codecs_to_json
 
+# The lengths, their dimensions' names if given, and whether one length is for all axes.
 _Edges: TypeAlias = tuple[list[int], list[str], bool]
 
 
@@ -40,7 +40,7 @@ class _Request(NamedTuple):
 
 
 def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
-    """`nothing` is the word for guessed chunks, or None for no shards."""
+    """Parses `chunks` or `shards`. `nothing` is how that option says "no lengths are given"."""
     if is_word(edges, "keep"):
         return None
     if edges is None or isinstance(edges, str):
@@ -65,12 +65,12 @@ def _is_url(store: object) -> bool:
 
 @functools.lru_cache(maxsize=1)
 def _joined(request: bytes, run: str) -> _core.CopyHelper:
-    """A worker lists the source once for each run."""
+    """A worker's end of a copy. It is cached, so that the source is listed once for each run."""
     unpickled: _Request = pickle.loads(request)
     return unpickled.native().join()
 
 
-def _help(request: bytes, run: str, begin: int, end: int) -> None:
+def _run_tasks(request: bytes, run: str, begin: int, end: int) -> None:
     _joined(request, run).help(run, begin, end)
 
 
@@ -87,7 +87,7 @@ class _Cluster:
         parts = min(end - begin, 4 * self.threads)
         cuts = [begin + (end - begin) * part // parts for part in range(parts + 1)]
         futures = [
-            self._client.submit(_help, self._request, run, first, stop, pure=False)
+            self._client.submit(_run_tasks, self._request, run, first, stop, pure=False)
             for first, stop in itertools.pairwise(cuts)
         ]
         try:
@@ -147,5 +147,7 @@ def copy(
     )
     cluster = None if client is None else _Cluster(client, request)
     spread = (cluster.threads, cluster.run) if cluster else (1, None)
-    with finishing(target, request.target):
-        request.native().run(bool(overwrite), bool(resume), _size(memory), progress, *spread)
+    with closing_zip(target, request.target):
+        request.native().run(
+            bool(overwrite), bool(resume), optional_size(memory), progress, *spread
+        )

@@ -26,15 +26,15 @@ class VerifyReport:
             name that no reader looks for. With `require_all`, also if a chunk is missing.
         corrupt: Chunks, shards and documents that do not decode.
         unreadable: What could not be checked: the store failed, or a codec or type is not known.
-        stale: The nodes that the consolidated summary describes wrongly, or leaves out.
+        stale: The nodes that the consolidated metadata describes wrongly, or leaves out.
         stray: Keys that belong to no array or group, and what killed writers left.
-        reasons: Why each of those keys is listed.
+        reasons: Why each key in the lists above is there.
         missing: Absent chunks and shards, up to 100,000.
         without_checksums: The paths of arrays in which damage may pass unseen.
         listed: Whether the store can list its keys. If not, stray ones cannot be found.
-        arrays: How many there are.
-        chunks_decoded: Those inside shards included.
-        chunks_missing: Those inside shards included.
+        arrays: The number of arrays.
+        chunks_decoded: The number of chunks that were decoded, including those inside shards.
+        chunks_missing: The number of absent chunks, including those inside shards.
     """
 
     ok: bool

@@ -42,7 +42,7 @@ def _as_arrays(key: Sequence[Any], shape: Sequence[int]) -> list[NDArray]:
 
 
 def _read_points(array: Array, arrays: list[NDArray]) -> NDArray:
-    """`array[arrays]`, with slices where they will do: those are copied, not gathered."""
+    """`array[arrays]`. Evenly spaced indices become slices, which are faster to read."""
     shape = np.broadcast_shapes(*(part.shape for part in arrays))
     if not shape or 0 in shape:
         return np.asarray(array[(*arrays, ...)])
@@ -61,7 +61,7 @@ def _read_points(array: Array, arrays: list[NDArray]) -> NDArray:
         key[i] = key[i].squeeze(tuple(sliced))
     values = np.asarray(array[tuple(key)])
 
-    # NumPy leaves the gathered axes where their arrays stood, or first if those stood apart.
+    # NumPy leaves the gathered axes in place if their indices are adjacent, else puts them first.
     rest = [axis for axis in range(len(shape)) if axis not in sliced]
     at = gathered[0] if gathered and gathered[-1] - gathered[0] < len(gathered) else 0
     if not gathered:
@@ -70,8 +70,8 @@ def _read_points(array: Array, arrays: list[NDArray]) -> NDArray:
     return values if values.shape == shape else np.broadcast_to(values, shape).copy()
 
 
-def _meaning(metadata: ArrayMetadata) -> str:
-    """All that decides which values xarray makes of the stored ones."""
+def _decoding(metadata: ArrayMetadata) -> str:
+    """The parts of the metadata that decide how xarray decodes the stored values."""
     attributes = {name: metadata.attributes.get(name) for name in _DECODING_ATTRIBUTES}
     if " since " not in str(attributes["units"]):
         del attributes["units"]
@@ -81,20 +81,20 @@ def _meaning(metadata: ArrayMetadata) -> str:
 class StoredValues(BackendArray):  # type: ignore[misc]
     """An array as xarray's back ends present one."""
 
-    __slots__ = ("_array", "_meaning", "_revision", "dtype", "shape")
+    __slots__ = ("_array", "_decoding", "_revision", "dtype", "shape")
 
     def __init__(self, array: Array, metadata: ArrayMetadata) -> None:
         self._array = array
-        self._meaning = _meaning(metadata)
+        self._decoding = _decoding(metadata)
         self._revision: int | None = array._native.revision
         self.shape = array.shape
         self.dtype = array.dtype
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._array, self._meaning, self.dtype, self.shape
+        return self._array, self._decoding, self.dtype, self.shape
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._array, self._meaning, self.dtype, self.shape = state
+        self._array, self._decoding, self.dtype, self.shape = state
         self._revision = None
 
     def __getitem__(self, key: Any) -> Any:
@@ -113,8 +113,8 @@ class StoredValues(BackendArray):  # type: ignore[misc]
         return values
 
     def _check(self, current: Array, revision: int) -> None:
-        """xarray decodes by the attributes that it saw when it opened the dataset."""
-        if _meaning(current.metadata) != self._meaning:
+        """Raises if the attributes that xarray decodes by have changed since it read them."""
+        if _decoding(current.metadata) != self._decoding:
             raise errors._store_error(
                 errno.ESTALE,
                 f"{current.store_path}: its type, scale, mask or time units have changed. Open the "
@@ -135,7 +135,7 @@ def _within(part: Any, length: int) -> Any:
 
 
 class LazyValues(indexing.LazilyIndexedArray):  # type: ignore[misc]
-    """xarray's lazy array, but points do not cost it an index per axis and selected element."""
+    """xarray's lazy array, except that a point selection's index arrays are not broadcast."""
 
     __slots__ = ()
 

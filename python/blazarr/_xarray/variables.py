@@ -26,7 +26,7 @@ def without_nczarr(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _nczarr_dimensions(metadata: ArrayMetadata) -> list[str] | None:
-    """netCDF has kept them in the array's document and in its attributes, under two names."""
+    """NCZarr's dimension names. Its versions differ in the place and the key that they use."""
     for key, value in (metadata.to_dict() | metadata.attributes).items():
         if key.lower() == _NCZARR_ARRAY and isinstance(value, dict):
             paths = value.get("dimrefs", value.get("dimension_references"))
@@ -58,7 +58,7 @@ def _number(stored: Any, dtype: DType) -> Any:
 
 
 def _masked_value(array: Array, stored: Any) -> Any:
-    """What the attribute `_FillValue` stands for."""
+    """Decodes the attribute `_FillValue` into a value of the array's type."""
     dtype = array.dtype
     if stored is None:
         return None

@@ -17,7 +17,7 @@ class Codec:
 
     name: str
     _configuration: dict[str, Any]
-    _nested: ClassVar[tuple[str, ...]] = ()
+    _nested: ClassVar[tuple[str, ...]] = ()  # the settings that are lists of codecs
 
     def __init_subclass__(cls, *, name: str | None = None) -> None:
         if name is not None:
@@ -32,7 +32,7 @@ class Codec:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any] | str) -> Self:
-        """From the JSON of either format."""
+        """Makes a codec from its JSON in either format."""
         name, configuration = _name_and_configuration(codec_to_json(data))
         kind = _classes.get(name) or _classes.get(NUMCODECS + name) or Codec
         if kind is Codec and name.startswith(NUMCODECS):
@@ -44,7 +44,7 @@ class Codec:
         return codec
 
     def to_dict(self) -> dict[str, Any]:
-        """As format 3 spells it."""
+        """The codec's JSON in format 3."""
         if not self._configuration:
             return {"name": self.name}
         return {"name": self.name, "configuration": _json.loads(_json.dumps(self._configuration))}
@@ -81,7 +81,7 @@ class Numcodec(Codec):
         return self.name.removeprefix(NUMCODECS)
 
     def get_config(self) -> dict[str, Any]:
-        """As format 2 spells it."""
+        """The codec's JSON in format 2."""
         return {"id": self.codec_id, **self.to_dict().get("configuration", {})}
 
 

@@ -49,7 +49,7 @@ def _to_bytes(result: Any) -> bytes:
 
 
 class Bridge:
-    """A codec, for chunks of one type and shape."""
+    """A codec of numcodecs, bound to chunks of one type and shape. The engine calls it."""
 
     def __init__(self, name: str, settings: str, dtype: DType, shape: list[int]) -> None:
         self._codec = _make(name, settings)
@@ -69,7 +69,7 @@ class Bridge:
 
     def decode(self, data: bytes) -> bytes:
         decoded = self._codec.decode(data)
-        if self._is_serializer:  # it records the type, and only the byte order may differ
+        if self._is_serializer:  # it stores the type itself, so only the byte order may differ
             decoded = np.asarray(decoded).astype(
                 self._dtype, order="C", casting="equiv", copy=False
             )
