@@ -6,7 +6,7 @@ import signal
 import ssl
 import subprocess
 
-import http_cases
+import http_arrays
 import pytest
 from servers import HOW_TO_GET_MINIO, FileServer, Minio, Relay, find_minio
 
@@ -35,7 +35,7 @@ def server(tmp_path):
 
 @pytest.fixture(params=["plain", "sharded"])
 def url(request, server):
-    http_cases.write(server.root / "a", request.param == "sharded")
+    http_arrays.write(server.root / "a", request.param == "sharded")
     return f"{server.url}/a"
 
 

@@ -17,9 +17,9 @@ import numpy as np
 import pytest
 import zarr
 from checkout import PROGRAM
-from documents import V2, V3, extension, write_array
+from metadata_documents import V2, V3, extension, write_array
 from processes import locked
-from whole_stores import files_in, flip_byte, noise, stored
+from store_contents import files_in, flip_byte, noise, stored
 
 import blazarr as bz
 

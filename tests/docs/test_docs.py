@@ -1,12 +1,12 @@
-"""The manual: its code runs, as pages.py describes, and its links lead somewhere."""
+"""The manual: its code runs, as doc_examples.py describes, and its links lead somewhere."""
 
 import json
 import re
 import runpy
 
-import pages
+import doc_examples
 import pytest
-from pages import DOUBLE, LIBRARY, PAGES, PROGRAM, ROOT, blocks_of, run_page, why_not_run
+from doc_examples import DOUBLE, LIBRARY, PAGES, PROGRAM, ROOT, blocks_of, run_page, why_not_run
 
 
 def page_cases():
@@ -56,7 +56,7 @@ def test_the_code_runs(page, tmp_path, server, request):
         need(LIBRARY)
     if "s3://bucket" in code:
         urls["s3://bucket"], environment = public_bucket(request.getfixturevalue("minio"))
-    if pages.uses_a_gpu(page):
+    if doc_examples.uses_a_gpu(page):
         need(DOUBLE)
     run_page(page, tmp_path, urls=urls, environment=environment)
 
@@ -81,7 +81,7 @@ def test_a_wrong_page_fails(tmp_path, language, code, complaint):
 
 
 def prose_of(page):
-    return pages.BLOCK.sub("", page.read_text())
+    return doc_examples.BLOCK.sub("", page.read_text())
 
 
 def anchors_of(page):

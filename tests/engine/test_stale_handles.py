@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from http_cases import age
+from http_arrays import age
 from numpy.testing import assert_array_equal as same
 
 import blazarr as bz

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from documents import V2, V3, extension, write_array
+from metadata_documents import V2, V3, extension, write_array
 
 import blazarr
 from blazarr.errors import MetadataError, UnsupportedError

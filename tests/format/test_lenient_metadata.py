@@ -8,7 +8,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
-from documents import V2, V3, extension, write_array
+from metadata_documents import V2, V3, extension, write_array
 
 import blazarr
 

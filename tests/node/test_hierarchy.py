@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import zarr
-from documents import V3, extension, write_array
+from metadata_documents import V3, extension, write_array
 
 import blazarr
 

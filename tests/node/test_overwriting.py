@@ -9,7 +9,7 @@ import pytest
 import zarr
 from numpy.testing import assert_array_equal as same
 from processes import run_python
-from whole_stores import files_in, flip_byte, stop_copy, stored
+from store_contents import files_in, flip_byte, stop_copy, stored
 
 import blazarr as bz
 

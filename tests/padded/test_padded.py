@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import pytest
-from ragged import corrupt, observation, padded, remove, store_observations
+from ragged_items import corrupt, observation, padded, remove, store_observations
 
 import blazarr as bz
 

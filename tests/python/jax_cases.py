@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from ragged import corrupt, observation, remove, store_observations
+from ragged_items import corrupt, observation, remove, store_observations
 
 import blazarr as bz
 

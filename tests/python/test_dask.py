@@ -13,7 +13,7 @@ import psutil
 import pytest
 import xarray as xr
 import zarr
-from clusters import cluster
+from dask_cluster import cluster
 from numpy.testing import assert_array_equal
 from processes import run_python
 from random_arrays import random_layout, random_values

@@ -7,7 +7,7 @@ import pytest
 import zarr
 from numpy.testing import assert_array_equal as same
 from processes import run_python
-from whole_stores import flip_byte, stored
+from store_contents import flip_byte, stored
 from zarr.abc.store import RangeByteRequest
 from zarr.core.metadata import ArrayV3Metadata
 

@@ -3,9 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from pages import ROOT, blocks_of, run_page, why_not_run
-from ragged import corrupt, observation, padded, remove, store_observations
-from streams import chains
+from doc_examples import ROOT, blocks_of, run_page, why_not_run
+from ragged_items import corrupt, observation, padded, remove, store_observations
+from stream_arrays import chains
 
 import blazarr as bz
 

@@ -10,7 +10,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
-from documents import V2, write_array
+from metadata_documents import V2, write_array
 
 import blazarr as bz
 

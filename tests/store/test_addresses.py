@@ -11,7 +11,7 @@ import pytest
 import zarr
 from checkout import PROGRAM
 from numpy.testing import assert_array_equal as same
-from whole_stores import files_in
+from store_contents import files_in
 
 import blazarr as bz
 

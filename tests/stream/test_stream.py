@@ -13,7 +13,7 @@ import pytest
 import zarr
 from numpy.testing import assert_array_equal
 from processes import locked, run_python
-from streams import chains, eventually, numbered, push_all
+from stream_arrays import chains, eventually, numbered, push_all
 
 import blazarr as bz
 

@@ -17,7 +17,7 @@ import zarr
 from checkout import ROOT
 from numpy.testing import assert_array_equal
 from processes import locked, run_python
-from streams import chains, eventually, exit_code, fork, numbered, push_all
+from stream_arrays import chains, eventually, exit_code, fork, numbered, push_all
 
 import blazarr as bz
 

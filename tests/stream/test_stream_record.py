@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import zarr
 from numpy.testing import assert_array_equal
-from streams import chains, numbered, push_all
+from stream_arrays import chains, numbered, push_all
 
 import blazarr as bz
 

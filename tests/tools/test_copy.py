@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from whole_stores import chunks_in, files_in, noise, stored
+from store_contents import chunks_in, files_in, noise, stored
 
 import blazarr as bz
 

@@ -9,11 +9,11 @@ import pytest
 import tensorstore
 import xarray as xr
 import zarr
-from clusters import cluster
-from documents import V3, extension, write_array
+from dask_cluster import cluster
+from metadata_documents import V3, extension, write_array
 from processes import run_python
 from servers import status
-from whole_stores import Stop, files_in, flip_byte, noise, stop_copy, stored
+from store_contents import Stop, files_in, flip_byte, noise, stop_copy, stored
 
 import blazarr as bz
 

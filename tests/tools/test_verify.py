@@ -4,8 +4,8 @@ import shutil
 import numpy as np
 import pytest
 import zarr
-from documents import V3, extension, write_array
-from whole_stores import Stop, files_in, flip_byte, noise, stop_copy, stored
+from metadata_documents import V3, extension, write_array
+from store_contents import Stop, files_in, flip_byte, noise, stop_copy, stored
 
 import blazarr as bz
 

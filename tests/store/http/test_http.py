@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import servers
-from http_cases import VALUES, age, check, opened, write
+from http_arrays import VALUES, age, check, opened, write
 from servers import FileServer, Reply
-from streams import eventually, exit_code, fork
+from stream_arrays import eventually, exit_code, fork
 
 import blazarr as bz
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 import servers
-from http_cases import check, opened, write
+from http_arrays import check, opened, write
 from servers import FileServer, Reply
 
 import blazarr as bz

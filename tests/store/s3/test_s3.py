@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import servers
-from s3_cases import VALUES, large, requests, s3_error, sharded, stored_keys
+from s3_arrays import VALUES, large, requests, s3_error, sharded, stored_keys
 from servers import Reply
-from streams import NAMES, eventually, exit_code, fork, numbered, push_all
+from stream_arrays import NAMES, eventually, exit_code, fork, numbered, push_all
 
 import blazarr as bz
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import servers
-from s3_cases import VALUES, large, requests, s3_error, sharded, stored_keys
-from streams import NAMES, eventually, exit_code, fork, numbered, push_all
+from s3_arrays import VALUES, large, requests, s3_error, sharded, stored_keys
+from stream_arrays import NAMES, eventually, exit_code, fork, numbered, push_all
 
 import blazarr as bz
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import servers
 from processes import run_python
-from s3_cases import VALUES, large, s3_error, sharded
+from s3_arrays import VALUES, large, s3_error, sharded
 from servers import FileServer
-from streams import eventually
+from stream_arrays import eventually
 
 import blazarr as bz
 

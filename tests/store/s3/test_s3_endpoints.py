@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from s3_cases import VALUES, sharded
+from s3_arrays import VALUES, sharded
 
 import blazarr as bz
 

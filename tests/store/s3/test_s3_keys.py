@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import servers
-from s3_cases import requests, s3_error, stored_keys
+from s3_arrays import requests, s3_error, stored_keys
 
 import blazarr as bz
 from blazarr import _core

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import servers
-from streams import numbered
+from stream_arrays import numbered
 
 import blazarr as bz
 

@@ -1,4 +1,4 @@
-"""Runs the code of a page of the manual: `python pages.py PAGE`, in an empty folder.
+"""Runs the code of a page of the manual: `python doc_examples.py PAGE`, in an empty folder.
 
 The blocks run from top to bottom, and share the folder.
 
