@@ -1,4 +1,4 @@
-"""Fixtures that start servers."""
+"""Shared fixtures: servers, S3 stores, and the memory budget."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ import http_arrays
 import pytest
 from servers import HOW_TO_GET_MINIO, FileServer, Minio, Relay, find_minio
 
+import blazarr as bz
 from blazarr.storage import RemoteStore
 
 # A shell starts background jobs with Ctrl-C ignored, and the tests of it would wait for ever.
@@ -27,6 +28,14 @@ os.environ.update(
 
 
 @pytest.fixture
+def set_memory():
+    """Changes the memory budget until the end of the test."""
+    before = bz._core.settings()["memory"]
+    yield lambda size: bz.configure(memory=size)
+    bz.configure(memory=before)
+
+
+@pytest.fixture
 def server(tmp_path):
     """Serves `tmp_path` over HTTP."""
     with FileServer(tmp_path) as started:
@@ -41,7 +50,7 @@ def url(request, server):
 
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
-    """For a server on 127.0.0.1, certified by an authority whose certificate is in `ca.pem`."""
+    """A TLS context for a server on 127.0.0.1. Its authority's certificate is in `ca.pem`."""
     if not shutil.which("openssl"):
         pytest.skip("needs the openssl program, to make certificates")
     new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
@@ -90,5 +99,5 @@ def connect(minio, relay, bucket):
 
 @pytest.fixture
 def direct(minio, bucket):
-    """The same place, without the relay."""
+    """A store for the same place as `connect`'s, without the relay."""
     return RemoteStore(f"s3://{bucket}/root", minio.options)

@@ -317,7 +317,7 @@ def test_copy():
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
-def test_copy_into_a_hierarchy_keeps_its_summary_true(zarr_format):
+def test_copy_into_a_hierarchy_updates_its_consolidated_metadata(zarr_format):
     stored("h", name="deep/x", zarr_format=zarr_format, compressors=None)
     zarr.consolidate_metadata("h")
     run("copy h/deep/x x.npy")

@@ -9,8 +9,9 @@ import zlib
 import numcodecs
 import numpy as np
 import pytest
-import tensorstore as ts
 import zarr
+from metadata_documents import extension
+from peers import open_tensorstore
 
 import blazarr as bz
 
@@ -52,25 +53,26 @@ NUMCODECS = [
 ]
 
 
-def v3(name, **configuration):
-    return {"name": name, "configuration": configuration}
-
-
 def prefixed(codec):
-    return v3("numcodecs." + codec["id"], **{k: v for k, v in codec.items() if k != "id"})
+    return extension("numcodecs." + codec["id"], **{k: v for k, v in codec.items() if k != "id"})
 
 
 STANDARD_CHAINS = [
-    [v3("zstd", level=-3, checksum=False)],
-    [v3("zstd", level=5, checksum=True)],
-    [v3("gzip", level=9)],
-    [v3("crc32c")],
+    [extension("zstd", level=-3, checksum=False)],
+    [extension("zstd", level=5, checksum=True)],
+    [extension("gzip", level=9)],
+    [extension("crc32c")],
     *(
-        [v3("blosc", cname=cname, clevel=3, shuffle=shuffle, typesize=4, blocksize=0)]
+        [extension("blosc", cname=cname, clevel=3, shuffle=shuffle, typesize=4, blocksize=0)]
         for cname in ("lz4", "lz4hc", "zlib", "zstd")
         for shuffle in ("noshuffle", "shuffle", "bitshuffle")
     ),
-    [v3("crc32c"), v3("gzip", level=1), v3("zstd", level=1, checksum=False), v3("crc32c")],
+    [
+        extension("crc32c"),
+        extension("gzip", level=1),
+        extension("zstd", level=1, checksum=False),
+        extension("crc32c"),
+    ],
 ]
 MIXED_CHAIN = [
     {"id": name} for name in ("shuffle", "lz4", "fletcher32", "blosc", "bz2", "zlib", "lzma")
@@ -101,8 +103,7 @@ def check_both_directions(tmp_path, zarr_format, chain, values=VALUES):
 
 
 def check_with_tensorstore(path, zarr_format):
-    driver = {2: "zarr", 3: "zarr3"}[zarr_format]
-    peer = ts.open({"driver": driver, "kvstore": f"file://{path}"}).result()
+    peer = open_tensorstore(path, zarr_format)
     np.testing.assert_array_equal(peer.read().result(), VALUES)
     peer.write(-VALUES).result()
     np.testing.assert_array_equal(bz.open_array(path, mode="r")[...], -VALUES)
@@ -130,7 +131,7 @@ def test_v2_with_tensorstore(tmp_path, codec):
 
 @pytest.mark.parametrize("name", ["blosc", "crc32c", "gzip", "zstd"])
 def test_peers_read_the_default_settings(tmp_path, name):
-    create(bz, tmp_path, 3, [v3(name)])
+    create(bz, tmp_path, 3, [extension(name)])
     np.testing.assert_array_equal(zarr.open_array(tmp_path)[...], VALUES)
     check_with_tensorstore(tmp_path, 3)
 
@@ -158,8 +159,8 @@ def test_peers_read_what_our_own_zstd_encoder_makes_of_rounded_numbers(tmp_path,
     values = np.random.default_rng(0).normal(280, 1, (3, 300_000)).round(2).astype("f4")
     values[1, 100_000:200_000] = np.nan
     bz.create_array(tmp_path, data=values, chunks=(1, 250_000), zarr_format=zarr_format)
-    driver = {"driver": "zarr3" if zarr_format == 3 else "zarr", "kvstore": f"file://{tmp_path}"}
-    for array in zarr.open_array(tmp_path), ts.open(driver).result(), bz.open_array(tmp_path):
+    peers = zarr.open_array(tmp_path), open_tensorstore(tmp_path, zarr_format)
+    for array in (*peers, bz.open_array(tmp_path)):
         np.testing.assert_array_equal(np.asarray(array[...]), values)
 
 

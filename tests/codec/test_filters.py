@@ -7,6 +7,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
+from store_contents import chunks_in
 
 import blazarr as bz
 
@@ -32,11 +33,6 @@ def sample(dtype, shape=SHAPE):
     return values.astype(dtype)
 
 
-def stored_chunks(folder):
-    files = (file for file in folder.rglob("[0-9]*") if file.is_file())
-    return {file.relative_to(folder): file.read_bytes() for file in files}
-
-
 def assert_same_as_zarr_python(folder, values, *, compare_bytes=True, **options):
     """Both write an array, then a part of it, and each reads what the other wrote."""
     options = {"shape": SHAPE, "chunks": CHUNKS, "dtype": values.dtype, **options}
@@ -46,7 +42,7 @@ def assert_same_as_zarr_python(folder, values, *, compare_bytes=True, **options)
         array[...] = values
         array[35:45, 3:25] = values[:10, :22]
     if compare_bytes:
-        assert stored_chunks(ours) == stored_chunks(theirs) != {}
+        assert chunks_in(ours) == chunks_in(theirs) != {}
     expected = zarr.open_array(theirs)[...]
     np.testing.assert_array_equal(zarr.open_array(ours)[...], expected)
     np.testing.assert_array_equal(bz.open_array(theirs)[...], expected)

@@ -2,8 +2,6 @@
 
 import json
 import pickle
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +11,7 @@ import numpy as np
 import pytest
 import zarr
 from numcodecs.compat import ensure_bytes
+from processes import run_python
 
 import blazarr as bz
 
@@ -131,26 +130,18 @@ def test_pickle_is_never_decoded(tmp_path, dtype):
     assert not (tmp_path / "ran").exists()
 
 
-def run(script, *arguments):
-    command = [sys.executable, "-c", "if True:" + script, *arguments]
-    folder = Path(bz.__file__).parents[1]
-    return subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, timeout=60, check=False
-    )
-
-
 def test_without_numcodecs():
-    script = """
+    script = """if True:
         import sys, blazarr
         sys.modules["numcodecs"] = None
         blazarr.zeros(1, compressor={"id": "base64"})
     """
-    assert "UnknownCodecError" in run(script).stderr
+    assert "UnknownCodecError" in run_python(script).stderr
 
 
 @pytest.mark.parametrize("codec", ["base64", "zstd"])
 def test_exit_while_other_threads_are_at_work(tmp_path, codec):
-    script = """
+    script = """if True:
         import sys, threading, numpy, blazarr
         array = blazarr.ones(2000, chunks=10, compressor=sys.argv[2], store=sys.argv[1])
         def read():
@@ -161,5 +152,5 @@ def test_exit_while_other_threads_are_at_work(tmp_path, codec):
         array.read_async()
         array.write_async(3)
     """
-    assert run(script, tmp_path, codec).returncode == 0
+    assert run_python(script, tmp_path, codec).returncode == 0
     assert (bz.load(tmp_path) == 3).all()

@@ -76,7 +76,7 @@ def test_a_scan_does_not_flush_what_is_hot(path):
     assert decoded_by(lambda: array[:5]) == 0
 
 
-def test_the_least_recently_used_chunk_makes_room(path):
+def test_the_least_recently_used_chunk_is_evicted(path):
     array = bz.open_array(path, mode="r", cache=4 * CHUNK_BYTES)
     for row in range(4):
         array[row, 0]

@@ -56,9 +56,10 @@ def test_resizing_does_not_cut_an_array_that_the_handle_has_never_seen(store):
     same(bz.open_array(store)[...], RAMP)
 
 
-def test_a_replacement_that_is_stored_alike_is_read(store):
+@pytest.mark.parametrize("values", [-RAMP, np.vstack([-RAMP, RAMP])], ids=["same shape", "longer"])
+def test_a_replacement_with_the_same_layout_is_read(store, values):
     stale = bz.create_array(store, data=RAMP, chunks=(2, 8))
-    replace(store, -RAMP, attributes={"new": True})
+    replace(store, values, attributes={"new": True})
     same(stale[...], -RAMP)
 
 
@@ -102,7 +103,7 @@ def test_a_cached_read_gives_one_version_of_a_shard(store):
     same(cached[...], [2] * 8)
 
 
-def test_over_http_only_a_newer_object_costs_a_look(server):
+def test_over_http_only_a_newer_object_costs_a_request_for_the_metadata(server):
     bz.create_array(server.root, data=RAMP, chunks=(2, 8))
     age(server.root)
     array = bz.open_array(server.url)

@@ -125,9 +125,9 @@ def test_names_cannot_leave_the_store(tmp_path, name):
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_a_summary_cannot_lead_outside_its_group(tmp_path):
-    summary = {"kind": "inline", "must_understand": False, "metadata": {"../outside": V3}}
-    document = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": summary}
+def test_consolidated_metadata_cannot_lead_outside_its_group(tmp_path):
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": {"../outside": V3}}
+    document = {"zarr_format": 3, "node_type": "group", "consolidated_metadata": consolidated}
     (tmp_path / "zarr.json").write_text(json.dumps(document))
     with pytest.raises(MetadataError, match="outside"):
         blazarr.open_group(tmp_path, mode="r")

@@ -9,6 +9,7 @@ import pytest
 import tensorstore
 import zarr
 import zarr.dtype
+from peers import open_tensorstore
 
 import blazarr
 
@@ -64,12 +65,6 @@ def write_half(writer, path, values, **options):
         path, shape=(8,), chunks=(2,), dtype=values.dtype, fill_value=values[-1], **options
     )
     array[:3] = values[:3]
-
-
-def open_tensorstore(path, zarr_format, **options):
-    driver = "zarr" if zarr_format == 2 else "zarr3"
-    spec = {"driver": driver, "kvstore": {"driver": "file", "path": str(path)}}
-    return tensorstore.open(spec, **options).result()
 
 
 @both_formats

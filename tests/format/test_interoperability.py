@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import tensorstore as ts
 import zarr
 from numpy.testing import assert_array_equal
+from peers import open_tensorstore
 from random_arrays import random_layout, random_slice, random_values
 
 import blazarr as bz
@@ -23,8 +23,7 @@ class ZarrPython:
 
 class TensorStore:
     def __init__(self, path, zarr_format):
-        spec = {"driver": {2: "zarr", 3: "zarr3"}[zarr_format], "kvstore": f"file://{path}/"}
-        self.array = ts.open({**spec, "context": {"file_io_sync": False}}).result()
+        self.array = open_tensorstore(path, zarr_format)
 
     def read(self):
         return self.array.read().result()

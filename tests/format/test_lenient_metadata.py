@@ -144,12 +144,12 @@ def test_stray_files_are_not_chunks(tmp_path):
     assert blazarr.open_array(tmp_path, mode="r").nchunks_initialized == 1
 
 
-def test_a_summary_that_lists_absent_keys(tmp_path):
+def test_consolidated_metadata_that_lists_absent_keys(tmp_path):
     write_array(tmp_path / "a", V2, CHUNK)
     (tmp_path / ".zgroup").write_text('{"zarr_format": 2}')
     entries = {"a/.zarray": V2, "a/.zattrs": {"x": 1}, "gone/.zarray": V2, "orphan/.zattrs": {}}
-    summary = {"zarr_consolidated_format": 1, "metadata": entries}
-    (tmp_path / ".zmetadata").write_text(json.dumps(summary))
+    consolidated = {"zarr_consolidated_format": 1, "metadata": entries}
+    (tmp_path / ".zmetadata").write_text(json.dumps(consolidated))
     group = blazarr.open_group(tmp_path, mode="r")
     assert sorted(group) == ["a", "gone"]
     assert group["a"][...].tolist() == VALUES

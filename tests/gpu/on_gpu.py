@@ -1,4 +1,4 @@
-"""What the tests of the device path share."""
+"""Sample arrays and checks for the tests of the device path."""
 
 import cupy
 import numpy as np

@@ -86,7 +86,7 @@ def test_a_write_counts_only_the_chunks_that_it_covers():
 
 
 @pytest.mark.parametrize(("budget", "count"), [("63MiB", 0), ("64MiB", 64)])
-def test_the_budget_must_have_room_for_many(budget, count):
+def test_the_budget_must_hold_many_chunks(budget, count):
     bz.configure(gpu_memory=budget)
     array = by_rows()
     assert (gpu_decoded((array, ...)), gpu_encoded(array, ...)) == (count, count)

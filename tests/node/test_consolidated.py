@@ -1,4 +1,4 @@
-"""After any change, by any path, xarray and zarr-python see it, with a summary or without."""
+"""xarray and zarr-python see any change, by any path, with or without consolidated metadata."""
 
 import numpy as np
 import pytest
@@ -58,7 +58,9 @@ CHANGES = {
 
 @pytest.mark.parametrize("through_link", [False, True])
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-def test_a_change_by_a_members_own_path_reaches_every_summary(root, change, through_link):
+def test_a_change_by_a_members_own_path_reaches_all_consolidated_metadata(
+    root, change, through_link
+):
     before = described(root, True)
     (root.parent / "link").symlink_to(root / "a")
     change(root.parent / "link/b" if through_link else root / "a/b")
@@ -69,7 +71,7 @@ def test_a_change_by_a_members_own_path_reaches_every_summary(root, change, thro
     xr.testing.assert_identical(summed, plain)
 
 
-def test_a_url_into_a_hierarchy_updates_its_summary(minio, bucket, direct):
+def test_a_url_into_a_hierarchy_updates_its_consolidated_metadata(minio, bucket, direct):
     bz.create_group(direct).create_array("t", data=RAMP)
     bz.consolidate_metadata(direct)
     bz.open_array(f"s3://{bucket}/root/t", storage_options=minio.options).append(RAMP)

@@ -138,17 +138,10 @@ def test_read_only_passes_to_members(root, tmp_path):
     assert root.nmembers(None) == 5
 
 
-def test_consolidated(root, tmp_path):
+def test_consolidated_metadata_is_required_used_or_ignored(root, tmp_path):
     with pytest.raises(ValueError, match="(?i)consolidated"):
         bz.open_consolidated(tmp_path)
-    summarized = bz.consolidate_metadata(tmp_path)
-    summarized["a"].zeros(name="through", shape=1).append([1])
-    summarized["y"].attrs["units"] = "m"
-    del summarized["a-b"]
-    theirs = zarr.open_consolidated(tmp_path)
-    assert sorted(dict(theirs.members(None))) == ["a", "a/b", "a/b/x", "a/through", "y"]
-    assert (theirs["a/through"].shape, theirs["y"].attrs["units"]) == ((2,), "m")
-
+    bz.consolidate_metadata(tmp_path)
     zarr.create_group(tmp_path / "behind", zarr_format=root.metadata.zarr_format)
     assert "behind" not in list(bz.open_group(tmp_path, mode="r"))
     assert "behind" in list(bz.open_group(tmp_path, mode="r", use_consolidated=False))

@@ -171,7 +171,7 @@ def test_appending_to_a_rectilinear_grid(tmp_path):
 
 @both_formats
 @pytest.mark.parametrize(("writer", "reader"), [(blazarr, zarr), (zarr, blazarr)])
-def test_summaries_are_read_by_the_other(tmp_path, zarr_format, writer, reader):
+def test_each_reads_the_others_consolidated_metadata(tmp_path, zarr_format, writer, reader):
     expected = describe(build(writer, tmp_path, zarr_format))
     writer.consolidate_metadata(tmp_path)
     zarr.create_group(tmp_path, path="later", zarr_format=zarr_format)
@@ -180,7 +180,7 @@ def test_summaries_are_read_by_the_other(tmp_path, zarr_format, writer, reader):
 
 
 @both_formats
-def test_changes_through_the_root_update_its_summary(tmp_path, zarr_format):
+def test_changes_through_the_root_update_its_consolidated_metadata(tmp_path, zarr_format):
     build(zarr, tmp_path, zarr_format)
     zarr.consolidate_metadata(tmp_path)
     root = blazarr.open_consolidated(tmp_path, mode="r+")
@@ -199,7 +199,7 @@ def test_changes_through_the_root_update_its_summary(tmp_path, zarr_format):
 
 
 @both_formats
-def test_a_write_never_uses_a_stale_summarys_codecs(tmp_path, zarr_format):
+def test_a_write_never_uses_the_codecs_of_stale_consolidated_metadata(tmp_path, zarr_format):
     root = build(zarr, tmp_path, zarr_format)
     zarr.consolidate_metadata(tmp_path)
     root.create_array("g/a", shape=(3,), dtype="f8", compressors=None, overwrite=True)
@@ -214,7 +214,7 @@ def remove_documents(folder):
 
 @both_formats
 @pytest.mark.parametrize("cache", [None, "1MiB"])
-def test_an_array_that_is_only_in_a_summary(tmp_path, zarr_format, cache):
+def test_an_array_that_is_only_in_consolidated_metadata(tmp_path, zarr_format, cache):
     build(zarr, tmp_path, zarr_format)["g/a"][2] = 0
     root = blazarr.consolidate_metadata(tmp_path)
     remove_documents(tmp_path / "g/a")
@@ -234,7 +234,7 @@ def test_an_array_that_is_only_in_a_summary(tmp_path, zarr_format, cache):
         shutil.rmtree,
     ],
 )
-def test_an_erased_array_from_a_summary_is_not_the_fill_value(tmp_path, zarr_format, erase):
+def test_an_erased_array_from_consolidated_metadata_is_an_error(tmp_path, zarr_format, erase):
     build(zarr, tmp_path, zarr_format)
     blazarr.consolidate_metadata(tmp_path)
     array = blazarr.open_group(tmp_path, mode="r")["g/a"]
@@ -244,7 +244,7 @@ def test_an_erased_array_from_a_summary_is_not_the_fill_value(tmp_path, zarr_for
 
 
 @both_formats
-def test_a_folder_that_is_no_group_keeps_its_members_in_a_summary(tmp_path, zarr_format):
+def test_a_folder_that_is_no_group_keeps_its_members_consolidated(tmp_path, zarr_format):
     build(zarr, tmp_path, zarr_format)
     root = blazarr.consolidate_metadata(tmp_path)
     remove_documents(tmp_path / "g")

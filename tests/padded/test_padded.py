@@ -5,12 +5,12 @@ import logging
 import pickle
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
+from processes import eventually
 from ragged_items import corrupt, observation, padded, remove, store_observations
 
 import blazarr as bz
@@ -168,7 +168,7 @@ def test_padding_is_of_the_shape_that_is_loaded(paths):
     assert reader.failures == {}
 
 
-def test_structures_spare_all_io(paths):
+def test_structures_avoid_all_io(paths):
     structures = [observation(k) for k in range(COUNT)]
     with bz.profile() as profile:
         reader = bz.PaddedReader(paths, structures=structures)
@@ -232,9 +232,7 @@ def test_the_coming_items_are_read_ahead(paths):
     expected = sum(bz.open_array(path / "time").nchunks for path in paths[:3])
     with bz.profile() as profile:
         reader.read(0)
-        deadline = time.monotonic() + 30
-        while profile.stats["chunks_decoded"] < expected and time.monotonic() < deadline:
-            time.sleep(0.005)
+        eventually(lambda: profile.stats["chunks_decoded"] >= expected)
     assert profile.stats["chunks_decoded"] == expected
 
 

@@ -10,6 +10,7 @@ import weakref
 
 import numpy as np
 import pytest
+from processes import eventually
 
 import blazarr as bz
 
@@ -18,13 +19,6 @@ from_loader = bz.PaddedReader.from_loader
 
 def ramp(length):
     return np.arange(1.0, length + 1)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 def test_nested_results_and_all_kinds_of_arguments():
@@ -140,27 +134,23 @@ def recording_reader(length=3, **options):
 def test_prefetch_follows_a_steady_step_and_loads_each_item_once():
     reader, loaded = recording_reader()
     reader.read(0)
-    wait_until(lambda: len(loaded) == 3)
+    eventually(lambda: len(loaded) == 3)
     assert [reader.read(k)[0][0] for k in range(1, 20)] == list(range(1, 20))
     assert sorted(loaded) == list(range(20))
     loaded.clear()
     for index in 3, 17, 14, 11:
         reader.read(index)
-    wait_until(lambda: len(loaded) == 6)
+    eventually(lambda: len(loaded) == 6)
     assert sorted(loaded) == [3, 5, 8, 11, 14, 17]
 
 
-def test_prefetch_stays_within_half_the_budget():
+def test_prefetch_stays_within_half_the_budget(set_memory):
     gc.collect()
-    before = bz._core.settings()["memory"]
-    bz.configure(memory="7MiB")
-    try:
-        reader, loaded = recording_reader(1 << 17, prefetch=10)
-        reader.read(0)
-        wait_until(lambda: len(loaded) >= 4)
-        time.sleep(0.1)
-    finally:
-        bz.configure(memory=before)
+    set_memory("7MiB")
+    reader, loaded = recording_reader(1 << 17, prefetch=10)
+    reader.read(0)
+    eventually(lambda: len(loaded) >= 4)
+    time.sleep(0.1)
     assert sorted(loaded) == [0, 1, 2, 3]
 
 

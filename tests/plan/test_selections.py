@@ -33,7 +33,7 @@ def random_operand(random, shape, dtype):
 
 
 def in_c_order(item):
-    """Of duplicate indices, NumPy lets the last in memory win, and we the last in C order."""
+    """Among duplicate indices, the last in C order wins here, and the last in memory in NumPy."""
     if isinstance(item, tuple):
         return tuple(map(in_c_order, item))
     return item.copy(order="C") if isinstance(item, np.ndarray) else item

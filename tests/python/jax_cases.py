@@ -1,4 +1,4 @@
-"""What test_jax.py runs."""
+"""The tests of `blazarr.jax`, which test_jax.py runs in a process of their own."""
 
 import jax
 import jax.numpy as jnp

@@ -10,6 +10,7 @@ import numpy as np
 import obstore
 import pytest
 import zarr
+from peers import icechunk_store
 from processes import run_python
 from servers import Reply, status
 from zarr.core.sync import sync
@@ -19,11 +20,6 @@ import blazarr as bz
 
 VALUES = np.arange(1, 97, dtype="i4").reshape(8, 12)
 SHARDED = {"chunks": (2, 3), "shards": (4, 6)}
-
-
-def icechunk_store(_):
-    icechunk = pytest.importorskip("icechunk", reason="Icechunk needs Python 3.12")
-    return icechunk.Repository.create(icechunk.in_memory_storage()).writable_session("main").store
 
 
 def fsspec_store(folder):
@@ -37,7 +33,7 @@ STORES = {
     "fsspec": fsspec_store,
     "obstore": lambda folder: ObjectStore(obstore.store.LocalStore(folder, automatic_cleanup=True)),
     "obstore in memory": lambda _: ObjectStore(obstore.store.MemoryStore()),
-    "icechunk": icechunk_store,
+    "icechunk": lambda _: icechunk_store(),
 }
 
 

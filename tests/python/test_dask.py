@@ -1,3 +1,5 @@
+"""`blazarr.dask`, on threads and on a cluster."""
+
 import contextlib
 import os
 import pickle

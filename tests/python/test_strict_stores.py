@@ -2,10 +2,10 @@
 
 import json
 
-import icechunk
 import pytest
 import zarr
 from numpy.testing import assert_array_equal as same
+from peers import icechunk_store, need_icechunk
 from processes import run_python
 from store_contents import flip_byte, stored
 from zarr.abc.store import RangeByteRequest
@@ -36,18 +36,16 @@ class Strict(zarr.storage.WrapperStore):
         return await self._store.getsize(key)
 
 
-def session():
-    return icechunk.Repository.create(icechunk.in_memory_storage()).writable_session("main").store
-
-
 @pytest.fixture(params=["icechunk", "wrapped icechunk", "strict"])
 def store(request, tmp_path, monkeypatch):
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     if request.param == "strict":
         yield Strict(zarr.storage.MemoryStore())
+    elif request.param == "icechunk":
+        yield icechunk_store()
     else:
-        yield session() if request.param == "icechunk" else zarr.storage.WrapperStore(session())
+        yield zarr.storage.WrapperStore(icechunk_store())
     assert not list((tmp_path / "tmp").iterdir())
 
 
@@ -86,13 +84,14 @@ def test_overwriting_and_erasing(store):
 
 def test_icechunk_gets_format_3(tmp_path):
     values = stored(tmp_path, zarr_format=2)
-    bz.copy(tmp_path, store := session())
+    bz.copy(tmp_path, store := icechunk_store())
     same(zarr.open_array(store, zarr_format=3)[...], values)
     with pytest.raises(bz.errors.UnsupportedError, match="format 3"):
         bz.copy(tmp_path, store, zarr_format=2, overwrite=True)
 
 
 def test_a_clean_exit_after_copies_that_failed(tmp_path):
+    need_icechunk()
     script = """
 import contextlib, sys, icechunk, numpy as np, zarr, blazarr as bz
 class Failing(zarr.storage.WrapperStore):

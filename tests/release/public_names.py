@@ -1,4 +1,4 @@
-"""Lists the public Python API. `python tests/python/public_names.py` prints public_names.txt."""
+"""Lists the public Python API. `python tests/release/public_names.py` prints public_names.txt."""
 
 import dataclasses
 import enum

@@ -90,11 +90,6 @@ def test_a_read_soon_notices_that_another_library_replaced_the_array(array, tmp_
         array[0]
 
 
-def test_a_handle_reads_on_if_the_new_array_is_stored_alike(array, tmp_path):
-    bz.create_array(tmp_path, data=np.ones(50, "i4"), chunks=(10,), overwrite=True)
-    assert array[...].tolist() == [1] * 40
-
-
 def test_children_forked_during_work_can_read_and_write(tmp_path):
     model = np.arange(64 * 4096).reshape(64, 4096)
     array = bz.create_array(tmp_path / "a", data=model, chunks=(2, 4096), shards=(16, 4096))

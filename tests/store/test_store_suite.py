@@ -204,14 +204,14 @@ def test_what_is_absent_and_what_is_damaged(place, layout):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_hierarchy_is_listed_or_summarized(place, zarr_format):
+def test_a_hierarchy_is_listed_or_consolidated(place, zarr_format):
     with place.writing() as store:
         root = bz.create_group(store, zarr_format=zarr_format)
         root.create_array("g/a", data=VALUES)
         root.create_group("h")
         bz.consolidate_metadata(store)
-    for summary in (True, False) if place.can_list else (True,):
-        root = bz.open_group(place.reading(), mode="r", use_consolidated=summary)
+    for consolidated in (True, False) if place.can_list else (True,):
+        root = bz.open_group(place.reading(), mode="r", use_consolidated=consolidated)
         assert sorted(name for name, _ in root.members(max_depth=None)) == ["g", "g/a", "h"]
         np.testing.assert_array_equal(root["g/a"][:], VALUES)
 

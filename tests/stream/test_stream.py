@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 import zarr
 from numpy.testing import assert_array_equal
-from processes import locked, run_python
-from stream_arrays import chains, eventually, numbered, push_all
+from processes import eventually, locked, run_python
+from stream_arrays import chains, numbered, push_all
 
 import blazarr as bz
 

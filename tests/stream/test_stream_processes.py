@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorstore as ts
 import zarr
 from checkout import ROOT
 from numpy.testing import assert_array_equal
-from processes import locked, run_python
-from stream_arrays import chains, eventually, exit_code, fork, numbered, push_all
+from peers import open_tensorstore
+from processes import eventually, exit_code, fork, locked, run_python
+from stream_arrays import chains, numbered, push_all
 
 import blazarr as bz
 
@@ -42,9 +42,8 @@ def test_threads_processes_and_tensorstore_lose_none_of_10000_writes(tmp_path, s
                 writer.flush()
 
     children = [fork(assign, ours, 0), fork(stream, 1)]
-    spec = {"driver": "zarr3", "kvstore": f"file://{tmp_path}/", "context": {"file_io_sync": False}}
     with ThreadPoolExecutor(3) as pool:
-        theirs = ts.open(spec).result()
+        theirs = open_tensorstore(tmp_path)
         jobs = [
             pool.submit(assign, ours, 2),
             pool.submit(stream, 3),

@@ -58,7 +58,7 @@ class Block:
 
 
 def blocks_of(page):
-    """Those that have something to run."""
+    """The blocks that have something to run."""
     text = page.read_text()
     blocks = []
     for match in BLOCK.finditer(text):
@@ -73,7 +73,7 @@ def blocks_of(page):
 
 
 def uses_a_gpu(page):
-    """If so, it runs on the host double, with its stand-ins for CuPy and PyTorch."""
+    """A page that uses a GPU runs on the host double, with stand-ins for CuPy and PyTorch."""
     return any(re.search(r'import cupy|"cuda', block.code) for block in blocks_of(page))
 
 
@@ -86,7 +86,7 @@ def why_not_run(block):
 
 
 def run_page(page, folder, *, urls=None, environment=None, only=None):
-    """In a new process. `urls` has what replaces the scheme and host of each URL.
+    """Runs a page in a new process. `urls` has what replaces the scheme and host of each URL.
 
     `only` is a language, to leave out the blocks of the others.
     """

@@ -16,7 +16,7 @@ def write(folder, sharded, values=VALUES):
 
 
 def age(folder):
-    """Objects that are as new as the server's clock can tell cost a look at the metadata."""
+    """Backdates the files, since reading a very new object costs a request for the metadata."""
     for path in folder.rglob("*"):
         os.utime(path, (time.time() - 60,) * 2)
 

@@ -1,9 +1,8 @@
-"""Arrays and faults that the tests of S3 share."""
+"""Arrays for the tests of S3, and the keys and requests that they cause."""
 
 import re
 
 import numpy as np
-import servers
 from stream_arrays import numbered
 
 import blazarr as bz
@@ -32,7 +31,3 @@ def stored_keys(minio, bucket):
 
 def requests(relay, pattern):
     return [r for r in relay.log if re.search(pattern, f"{r.method} {r.target}")]
-
-
-def s3_error(status, code, more="", headers=None):
-    return servers.status(status, headers, f"<Error><Code>{code}</Code>{more}</Error>".encode())

@@ -240,6 +240,10 @@ def status(code, headers=None, body=b""):
     return lambda request, answer: Reply(code, headers or {}, body)
 
 
+def s3_error(http_status, code, more="", headers=None):
+    return status(http_status, headers, f"<Error><Code>{code}</Code>{more}</Error>".encode())
+
+
 def redirect(to, code=307):
     return lambda request, answer: Reply(code, {"Location": to + request.path})
 

@@ -1,4 +1,4 @@
-"""What the tests of `verify`, `copy` and the program share."""
+"""Filling a store, reading and damaging its files, and leaving a copy of it unfinished."""
 
 from pathlib import Path
 

@@ -1,9 +1,4 @@
-"""What the tests of streaming share."""
-
-import os
-import time
-import traceback
-import warnings
+"""Arrays of chains and draws for the tests of streaming, and values to push into them."""
 
 import numpy as np
 
@@ -33,28 +28,3 @@ def push_all(writer, values, name="x"):
     for draw in range(values.shape[1]):
         for chain in range(values.shape[0]):
             writer.push(name, values[chain, draw], chain=chain, draw=draw)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.002)
-
-
-def fork(work, *arguments):
-    """Runs `work` in a child, and returns its process id."""
-    with warnings.catch_warnings(action="ignore"):  # about this process's threads
-        child = os.fork()
-    if child:
-        return child
-    try:
-        work(*arguments)
-        os._exit(0)
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-
-
-def exit_code(child):
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -149,7 +149,7 @@ def test_absent_chunks_stay_absent_in_a_huge_grid(tmp_path, zarr_format, options
 
 
 @pytest.mark.parametrize("shards", [None, (-1, -1, -1)])
-def test_across_the_grain_it_stays_in_memory_and_decodes_each_chunk_once(tmp_path, shards):
+def test_rechunking_across_axes_stays_in_memory_and_decodes_each_chunk_once(tmp_path, shards):
     values = stored(tmp_path / "a", (200, 200, 200), (1, 200, 200), compressors="lz4")
     with bz.profile() as profile:
         bz.copy(tmp_path / "a", tmp_path / "b", chunks=(-1, 10, 10), shards=shards, memory="4MiB")
@@ -266,7 +266,7 @@ def test_dimensions_of_nczarr(tmp_path):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_summaries_above_the_target_learn_of_it(tmp_path, zarr_format):
+def test_consolidated_metadata_above_the_target_is_updated(tmp_path, zarr_format):
     values = stored(tmp_path / "a", name="inner/x", zarr_format=zarr_format)
     bz.create_group(tmp_path / "b", zarr_format=zarr_format)
     store = bz.consolidate_metadata(tmp_path / "b").store_path

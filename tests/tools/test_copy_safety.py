@@ -6,11 +6,11 @@ import signal
 
 import numpy as np
 import pytest
-import tensorstore
 import xarray as xr
 import zarr
 from dask_cluster import cluster
 from metadata_documents import V3, extension, write_array
+from peers import open_tensorstore
 from processes import run_python
 from servers import status
 from store_contents import Stop, files_in, flip_byte, noise, stop_copy, stored
@@ -47,9 +47,9 @@ def test_nothing_opens_an_unfinished_copy(tmp_path, zarr_format, share):
     for options in ({}, {"consolidated": False}, {"zarr_format": 2}, {"engine": "blazarr"}):
         with pytest.raises((TypeError, ValueError)):
             xr.open_dataset(target, **{"engine": "zarr"} | options)
-    for driver in ("zarr", "zarr3"):
+    for zarr_format in (2, 3):
         with pytest.raises(ValueError):
-            tensorstore.open({"driver": driver, "kvstore": f"file://{target}/x"}).result()
+            open_tensorstore(target / "x", zarr_format)
     assert files_in(target) == before and not bz.verify(target).ok
 
 
@@ -420,7 +420,7 @@ def test_on_a_dask_cluster(tmp_path):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_path_inside_a_hierarchy_keeps_the_summary_above_it_true(tmp_path, zarr_format):
+def test_a_path_inside_a_hierarchy_updates_the_consolidated_metadata(tmp_path, zarr_format):
     root, options = tmp_path / "h", {"zarr_format": zarr_format, "compressors": None}
     values = stored(tmp_path / "source", chunks=(5, 4), **options)
     stored(root, name="deep/x", **options)

@@ -1,3 +1,5 @@
+"""What `verify` finds in stores that are whole, damaged or out of date."""
+
 import json
 import shutil
 
@@ -118,7 +120,7 @@ def test_bad_metadata_does_not_stop_the_rest(tmp_path):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_stale_summary(tmp_path, zarr_format):
+def test_stale_consolidated_metadata(tmp_path, zarr_format):
     group = zarr.open_group(tmp_path, mode="w", zarr_format=zarr_format)
     for name in ("same", "grown", "noted", "erased", "inner/a"):
         group.create_array(name, data=noise(4, "u1"), chunks=(2,))
@@ -135,7 +137,7 @@ def test_a_stale_summary(tmp_path, zarr_format):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_stale_summary_of_a_subgroup(tmp_path, zarr_format):
+def test_stale_consolidated_metadata_of_a_subgroup(tmp_path, zarr_format):
     for name in ("inner/a", "inner-a", "inner0", "other/a"):
         stored(tmp_path, name=name, zarr_format=zarr_format)
     zarr.consolidate_metadata(tmp_path / "inner")
@@ -147,7 +149,7 @@ def test_a_stale_summary_of_a_subgroup(tmp_path, zarr_format):
     assert bz.verify(tmp_path).stale == ["inner/a"]
 
 
-def test_stale_attributes_of_the_group_that_has_the_summary(tmp_path):
+def test_stale_attributes_of_the_group_that_has_the_consolidated_metadata(tmp_path):
     bz.create_group(tmp_path, zarr_format=2, attributes={"title": "old"})
     zarr.consolidate_metadata(tmp_path)
     bz.open_group(tmp_path, mode="r+").attrs["title"] = "new"
@@ -156,7 +158,7 @@ def test_stale_attributes_of_the_group_that_has_the_summary(tmp_path):
     assert bz.verify(tmp_path).stale == [""]
 
 
-def test_a_broken_summary_is_corrupt(tmp_path):
+def test_broken_consolidated_metadata_is_corrupt(tmp_path):
     stored(tmp_path, name="a", zarr_format=2)
     (tmp_path / ".zmetadata").write_text(json.dumps({"metadata": 3}))
     report = bz.verify(tmp_path)

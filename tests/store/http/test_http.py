@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 import servers
 from http_arrays import VALUES, age, check, opened, write
+from processes import eventually, exit_code, fork
 from servers import FileServer, Reply
-from stream_arrays import eventually, exit_code, fork
 
 import blazarr as bz
 
@@ -75,7 +75,7 @@ def test_requests_in_flight_reach_the_limit_and_keep_it(server, limit):
 
 @pytest.mark.parametrize("opener", [bz.open, bz.open_group, bz.open_consolidated])
 @pytest.mark.parametrize(("written", "given", "requests"), [(3, None, 1), (2, 2, 1), (2, None, 2)])
-def test_a_summary_opens_a_hierarchy(server, opener, written, given, requests):
+def test_consolidated_metadata_opens_a_hierarchy(server, opener, written, given, requests):
     root = bz.create_group(server.root, zarr_format=written, attributes={"title": "t"})
     root.create_array("g/a", data=VALUES[0], attributes={"unit": "m"})
     bz.consolidate_metadata(server.root)
@@ -87,7 +87,7 @@ def test_a_summary_opens_a_hierarchy(server, opener, written, given, requests):
 
 
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_a_group_without_a_summary_opens_members_by_name(server, zarr_format):
+def test_a_group_without_consolidated_metadata_opens_members_by_name(server, zarr_format):
     name = "é =+%41?#&"
     bz.create_group(server.root / "x y", zarr_format=zarr_format).create_array(name, data=VALUES[0])
     group = bz.open_group(f"{server.url}/x y/")
@@ -185,7 +185,7 @@ def test_a_server_that_is_gone_is_named(tmp_path):
     assert raised.value.errno == errno.ECONNREFUSED
 
 
-def test_retry_after_is_heeded(server, url):
+def test_retry_after_is_obeyed(server, url):
     server.misbehave(servers.status(429, {"Retry-After": "1"}), times=1)
     start = time.monotonic()
     opened(url)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorstore as ts
+from peers import open_tensorstore
 
 import blazarr as bz
 
@@ -15,8 +15,7 @@ import blazarr as bz
 def test_writers_of_both_libraries_share_a_chunk(tmp_path):
     values = np.arange(1, 301, dtype="int32")
     ours = bz.create_array(tmp_path, shape=values.shape, chunks=values.shape, dtype="int32")
-    spec = {"driver": "zarr3", "kvstore": f"file://{tmp_path}/", "context": {"file_io_sync": False}}
-    theirs = ts.open(spec).result()
+    theirs = open_tensorstore(tmp_path)
 
     def write_every_other(array, start):
         for i in range(start, values.size, 2):

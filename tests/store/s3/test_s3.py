@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import servers
-from s3_arrays import VALUES, large, requests, s3_error, sharded, stored_keys
-from servers import Reply
-from stream_arrays import NAMES, eventually, exit_code, fork, numbered, push_all
+from processes import eventually, exit_code, fork
+from s3_arrays import VALUES, large, requests, sharded, stored_keys
+from servers import Reply, s3_error
+from stream_arrays import NAMES, numbered, push_all
 
 import blazarr as bz
 
@@ -142,7 +143,7 @@ def test_four_processes_sharing_an_object_lose_nothing(direct, shards):
 
 
 @pytest.mark.parametrize("shards", [(4,), None])
-def test_a_write_that_empties_an_object_spares_a_rivals_value(relay, connect, direct, shards):
+def test_a_write_that_empties_an_object_keeps_a_rivals_value(relay, connect, direct, shards):
     rival = bz.create_array(direct, data=np.array([1, 0, 0, 0]), chunks=(4,), shards=shards)
 
     def rival_first(request, answer):

@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import servers
-from s3_arrays import VALUES, large, requests, s3_error, sharded, stored_keys
-from stream_arrays import NAMES, eventually, exit_code, fork, numbered, push_all
+from processes import eventually, exit_code, fork
+from s3_arrays import VALUES, large, requests, sharded, stored_keys
+from servers import s3_error
+from stream_arrays import NAMES, numbered, push_all
 
 import blazarr as bz
 

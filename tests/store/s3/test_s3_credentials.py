@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import servers
-from processes import run_python
-from s3_arrays import VALUES, large, s3_error, sharded
-from servers import FileServer
-from stream_arrays import eventually
+from processes import eventually, run_python
+from s3_arrays import VALUES, large, sharded
+from servers import FileServer, s3_error
 
 import blazarr as bz
 

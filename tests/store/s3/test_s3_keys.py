@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 import servers
-from s3_arrays import requests, s3_error, stored_keys
+from s3_arrays import requests, stored_keys
+from servers import s3_error
 
 import blazarr as bz
 from blazarr import _core
