@@ -7,6 +7,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
+from peers import skip_if_older
 from store_contents import chunks_in
 
 import blazarr as bz
@@ -185,6 +186,7 @@ def test_bitround_of_any_bits(tmp_path, dtype):
     ],
 )
 def test_scale_offset(tmp_path, dtype, settings):
+    skip_if_older("zarr", "3.2", "lacks the codec scale_offset")
     codec = {"name": "scale_offset", "configuration": settings}
     assert_same_as_zarr_python(tmp_path, sample(dtype), filters=[codec])
 

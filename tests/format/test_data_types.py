@@ -9,7 +9,7 @@ import pytest
 import tensorstore
 import zarr
 import zarr.dtype
-from peers import open_tensorstore
+from peers import open_tensorstore, skip_if_older
 
 import blazarr
 
@@ -71,6 +71,8 @@ def write_half(writer, path, values, **options):
 @both_directions
 @pytest.mark.parametrize(("dtype", "fill"), NUMBERS + OTHERS, ids=str)
 def test_fixed_size_types(tmp_path, dtype, fill, zarr_format, writer, reader):
+    if dtype is RECORD and (zarr_format == 3 or reader is zarr):
+        skip_if_older("zarr", "3.2", "cannot read this record type back even from itself")
     values = half_written(dtype, fill)
     write_half(writer, tmp_path, values, zarr_format=zarr_format)
     assert_same_bits(reader.open_array(tmp_path, mode="r")[...], values)
@@ -147,7 +149,12 @@ def test_a_null_fill_value_keeps_chunks_of_zeros(tmp_path):
         lambda names: names.FixedLengthUTF32(length=3),
         lambda names: names.NullTerminatedBytes(length=3),
         lambda names: names.RawBytes(length=3),
-        lambda names: names.Struct(fields=(("a", names.Int16()), ("b", names.Float64()))),
+        pytest.param(
+            lambda names: names.Struct(fields=(("a", names.Int16()), ("b", names.Float64()))),
+            marks=pytest.mark.skipif(
+                not hasattr(zarr.dtype, "Struct"), reason="this zarr-python lacks `Struct`"
+            ),
+        ),
         lambda names: names.VariableLengthUTF8(),
         lambda names: names.VariableLengthBytes(),
     ],

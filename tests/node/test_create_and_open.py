@@ -10,6 +10,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
+from peers import is_older, need_rectilinear_grids, skip_if_older
 
 import blazarr as bz
 
@@ -44,6 +45,8 @@ def test_modes(tmp_path, zarr_format, mode, present, function):
         pytest.skip("zarr-python fails here while passing `shape` on to open_group")
     if (function, present, mode) == ("open", "nothing", "w-"):
         pytest.skip("zarr-python fails here for want of a `shape`, where a group is meant")
+    if mode == "bad":
+        skip_if_older("zarr", "3.2", "checks the mode with an `assert`")
     seen = {}
     for library in (zarr, bz):
         path = tmp_path / library.__name__
@@ -64,33 +67,54 @@ def test_importing_needs_only_numpy():
     subprocess.run([sys.executable, "-c", script], cwd=Path(bz.__file__).parents[1], check=True)
 
 
-LAYOUTS = [
-    {"shape": 10, "chunks": 3},
-    {"shape": (), "chunks": ()},
-    {"shape": (0, 4), "chunks": (2, 2)},
+SHORTHANDS = [
     {"shape": (10, 7), "chunks": 4},
     {"shape": np.array([10, 7]), "chunks": [np.int8(4), -1]},
     {"shape": (10, 7), "chunks": False},
+    {"shape": (10, 7), "chunks": (2, 2), "shards": (4, -1)},
+]
+LAYOUTS = [
+    *SHORTHANDS,
+    {"shape": 10, "chunks": 3},
+    {"shape": (), "chunks": ()},
+    {"shape": (0, 4), "chunks": (2, 2)},
     {"shape": (3000, 2000)},
     {"shape": (10, 7), "chunks": (2, 2), "shards": (4, 6)},
-    {"shape": (10, 7), "chunks": (2, 2), "shards": (4, -1)},
     {"shape": (100, 7), "chunks": (2, 2), "shards": "auto"},
     {"shape": (10, 7), "chunks": (2, 2), "shards": {"shape": (4, 4), "index_location": "start"}},
     {"shape": (10, 7), "chunks": (5, 5), "zarr_format": 2, "order": "F"},
     {"shape": (10, 7), "chunks": (5, 5), "name": "/a//b/"},
 ]
-PROPERTIES = (
-    "shape ndim size dtype nbytes chunks shards cdata_shape nchunks nchunks_initialized order "
-    "fill_value read_chunk_sizes write_chunk_sizes path name basename read_only"
-)
+PROPERTIES = [
+    "shape",
+    "ndim",
+    "size",
+    "dtype",
+    "nbytes",
+    "chunks",
+    "shards",
+    "cdata_shape",
+    "nchunks",
+    "nchunks_initialized",
+    "order",
+    "fill_value",
+    "path",
+    "name",
+    "basename",
+    "read_only",
+]
+if not is_older("zarr", "3.2"):
+    PROPERTIES += ["read_chunk_sizes", "write_chunk_sizes"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_properties(layout):
+    if any(layout is shorthand for shorthand in SHORTHANDS):
+        skip_if_older("zarr", "3.2", "needs a positive length for each axis of a chunk")
     ours, theirs = (library.create_array({}, dtype="i2", **layout) for library in (bz, zarr))
     for array in (ours, theirs):
         array[tuple(slice(0, 5) for _ in array.shape)] = 1
-    for name in PROPERTIES.split():
+    for name in PROPERTIES:
         assert getattr(ours, name) == getattr(theirs, name), name
 
 
@@ -98,6 +122,7 @@ def test_properties(layout):
     "layout", [{"chunks": [[1, 2, 3], 3]}, {"chunks": (1, 2), "shards": [[1, 2, 3], 4]}]
 )
 def test_irregular_grids(tmp_path, layout):
+    need_rectilinear_grids()
     data = np.arange(24).reshape(6, 4)
     ours = bz.create_array(tmp_path, data=data, **layout)
     with zarr.config.set({"array.rectilinear_chunks": True}):
@@ -148,6 +173,8 @@ FILL_VALUES = [
 @both
 @pytest.mark.parametrize(("dtype", "fill_value"), FILL_VALUES, ids=str)
 def test_fill_values(tmp_path, zarr_format, dtype, fill_value):
+    if isinstance(dtype, list) and zarr_format == 3:
+        skip_if_older("zarr", "3.2", "lacks the data type `struct`")
     options = {"shape": 2, "dtype": dtype, "fill_value": fill_value, "zarr_format": zarr_format}
     ours = bz.create_array(tmp_path, **options)
     theirs = zarr.open_array(tmp_path)
@@ -279,6 +306,8 @@ def test_arguments_of_zarr_python_2(tmp_path):
 @both
 @pytest.mark.parametrize("function", ["empty_like", "zeros_like", "ones_like", "full_like"])
 def test_like(zarr_format, function):
+    if zarr_format == 2:
+        skip_if_older("zarr", "3.2", "fails to make an array like one of format 2")
     found = []
     for library in (bz, zarr):
         options = {"chunks": (2, 3), "dtype": "i2", "zarr_format": zarr_format}

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import zarr
 from metadata_documents import V3, extension, write_array
+from peers import need_rectilinear_grids
 
 import blazarr
 
@@ -162,6 +163,7 @@ def test_stale_handles_lose_nothing(tmp_path, zarr_format):
 
 
 def test_appending_to_a_rectilinear_grid(tmp_path):
+    need_rectilinear_grids()
     grid = extension("rectilinear", kind="inline", chunk_shapes=[[1, 3]])
     write_array(tmp_path, V3 | {"chunk_grid": grid}, bytes([1]))
     blazarr.open_array(tmp_path, mode="r+").append([5, 6])

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 import zarr
+from peers import is_older
 
 import blazarr as bz
 
@@ -33,7 +34,9 @@ def test_same_as_zarr_python(tmp_path):
     assert facts(ours.info_complete()) == facts(theirs.info_complete())
     mine, reference = (facts(group["a/x"].info_complete()) for group in (ours, theirs))
     assert mine.keys() == reference.keys()
-    for label in mine.keys() - {"Data type"}:
+    # zarr-python 3.1 prints the serializer's byte order as an enum.
+    different = {"Data type", "Serializer"} if is_older("zarr", "3.2") else {"Data type"}
+    for label in mine.keys() - different:
         assert mine[label] == reference[label]
 
 

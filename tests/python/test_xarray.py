@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 import zarr
 from numpy.testing import assert_array_equal
+from peers import is_older, need_rectilinear_grids, skip_if_older
 from processes import run_python
 from random_arrays import pick, random_slice
 
@@ -85,7 +86,10 @@ def assert_same(ours, theirs):
     for name, variable in theirs.variables.items():
         assert ours[name].dtype == variable.dtype, name
         assert ours[name].values.dtype == variable.values.dtype, name
-        np.testing.assert_equal(ours[name].encoding, variable.encoding, err_msg=name)
+        actual, expected = dict(ours[name].encoding), dict(variable.encoding)
+        if expected.get("shards") and is_older("xarray", "2026.10"):  # it prefers inner chunks
+            del actual["preferred_chunks"], expected["preferred_chunks"]
+        np.testing.assert_equal(actual, expected, err_msg=name)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +111,11 @@ def assert_same(ours, theirs):
     ids=str,
 )
 def test_datasets_are_identical(store, options):
+    is_format_3 = (store / "zarr.json").exists()
+    if options.get("use_zarr_fill_value_as_mask") == is_format_3:  # the opposite of the default
+        skip_if_older("xarray", "2026.10", "ignores use_zarr_fill_value_as_mask")
+    if "chunks" in options and is_format_3:
+        skip_if_older("xarray", "2026.10", "makes a Dask block of each chunk, not of each shard")
     ours, theirs = both(store, **options)
     assert {k: v.chunks for k, v in ours.items()} == {k: v.chunks for k, v in theirs.items()}
     assert ours.encoding == theirs.encoding
@@ -274,6 +283,7 @@ def test_a_store_of_zarr_pythons():
 
 
 def test_chunks_that_differ_in_length(tmp_path):
+    need_rectilinear_grids()
     layout = {"chunks": [[2, 5, 3], 4], "dimension_names": ["y", "x"]}
     bz.open_group(tmp_path).create_array("v", data=np.arange(70).reshape(10, 7), **layout)
     with zarr.config.set({"array.rectilinear_chunks": True}):

@@ -1,6 +1,23 @@
-"""Arrays and stores of other libraries. Each library is imported only when a test asks for it."""
+"""Other libraries: their arrays and stores, and skipping what an older version cannot do."""
+
+import importlib.metadata
 
 import pytest
+from packaging.version import Version
+
+
+def is_older(package, version):
+    return Version(importlib.metadata.version(package)) < Version(version)
+
+
+def skip_if_older(package, version, fault):
+    """`fault` says what the older version does, as in "lacks this codec"."""
+    if is_older(package, version):
+        pytest.skip(f"{package} {importlib.metadata.version(package)} {fault}")
+
+
+def need_rectilinear_grids():
+    skip_if_older("zarr", "3.2", "lacks rectilinear grids")
 
 
 def open_tensorstore(path, zarr_format=3, **options):

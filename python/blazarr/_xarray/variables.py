@@ -84,7 +84,9 @@ def _for_zarr_python(codec: Codec, zarr_format: int) -> Any:
 
         if zarr_format == 2:
             return get_numcodec(document)
-        return get_codec_class(codec.name).from_dict(document)
+        # zarr-python 3.1 would take a missing `endian` for the machine's, and not for None.
+        no_endian = {"configuration": {"endian": None}} if codec.name == "bytes" else {}
+        return get_codec_class(codec.name).from_dict(no_endian | document)
     except (ImportError, KeyError, TypeError, ValueError):
         return document
 
