@@ -12,6 +12,7 @@ import pytest
 import xarray as xr
 import zarr
 from numpy.testing import assert_array_equal
+from peers import need_rectilinear_grids, skip_if_older
 from processes import run_python
 from random_arrays import pick, random_layout, random_values
 from test_bridge import STORES, Hooked
@@ -147,6 +148,8 @@ def test_types_that_are_not_plain_numbers(tmp_path, values, zarr_format):
 
 @pytest.mark.parametrize("chunks", [(4, 5), [[2, 5, 3], [7, 5]]], ids=["regular", "rectilinear"])
 def test_appending_and_resizing(store, chunks):
+    if isinstance(chunks, list):
+        need_rectilinear_grids()
     with zarr.config.set({"array.rectilinear_chunks": True}), fallbacks(0):
         array = zarr.create_array(store, data=VALUES, chunks=chunks)
         expected = VALUES
@@ -190,6 +193,7 @@ def test_a_write_to_an_array_that_was_replaced_is_refused(tmp_path):
 
 @pytest.mark.parametrize("shards", [None, (4, 8)])
 def test_missing_chunks_are_those_that_zarr_python_finds(store, shards):
+    skip_if_older("zarr", "3.2", "lacks read_missing_chunks")
     zarr.create_array(store, shape=(8, 8), chunks=(2, 4), shards=shards, dtype="i4")[:2, :4] = 1
     config = {"read_missing_chunks": False}
 

@@ -227,6 +227,7 @@ def test_tiny_buffers_do_not_pile_up(tmp_path):
     assert (array[...] == 7).all()
 
 
+@pytest.mark.alone
 def test_a_third_of_the_rows_survive_a_kill_halfway_through_a_shard(tmp_path):
     array = chains(tmp_path, (1, 1024, 16384), (1, 2, 16384), (1, 1024, 16384), compressors=None)
     row = numbered(16384)

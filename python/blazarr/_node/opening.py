@@ -141,7 +141,7 @@ def open_group(
         raise TypeError(f"a group does not take the argument {next(iter(obsolete))!r}")
     if isinstance(use_consolidated, str):
         if use_consolidated != ".zmetadata":
-            raise errors.UnsupportedError("a consolidated summary can only be in '.zmetadata'")
+            raise errors.UnsupportedError("consolidated metadata can only be in '.zmetadata'")
         use_consolidated = True
     if mode == "a" and is_read_only_url(store):
         mode = "r"
@@ -168,7 +168,7 @@ def open_consolidated(
 ) -> Group:
     """`open_group` for a group that must have consolidated metadata."""
     if use_consolidated is not True:
-        raise TypeError("to ignore a consolidated summary, use open_group(use_consolidated=False)")
+        raise TypeError("to ignore consolidated metadata, use open_group(use_consolidated=False)")
     return open_group(store, use_consolidated=True, **options)
 
 

@@ -1,4 +1,4 @@
-"""Turns the engine's requests into calls on a zarr-python store. See python/src/bridge.cpp."""
+"""Turns the engine's requests into calls on a zarr-python store. See python/src/zarr_store.cpp."""
 
 import asyncio
 import contextlib

@@ -118,7 +118,7 @@ class StoredValues(BackendArray):  # type: ignore[misc]
             raise errors._store_error(
                 errno.ESTALE,
                 f"{current.store_path}: its type, scale, mask or time units have changed. Open the "
-                "dataset again, with consolidated=False if its summary is out of date",
+                "dataset again, with consolidated=False if that metadata is out of date",
             )
         self._revision = revision
 

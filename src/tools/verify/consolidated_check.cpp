@@ -18,8 +18,8 @@ std::optional<std::string> array_difference(const NodeDocuments& stored,
   ArrayMetadata real = parse_array_metadata(stored);
   ArrayMetadata listed = parse_array_metadata(consolidated);
   if (real.shape != listed.shape) {
-    return "the summary has the shape " + format_shape(listed.shape) + ", and the array " +
-           format_shape(real.shape);
+    return "the consolidated metadata has the shape " + format_shape(listed.shape) +
+           ", and the array " + format_shape(real.shape);
   }
   if (real.dimension_names != listed.dimension_names) return "the dimension names differ";
   if (same_layout(real, listed)) return {};
@@ -32,7 +32,7 @@ std::optional<std::string> array_difference(const NodeDocuments& stored,
 std::optional<std::string> difference(const NodeDocuments& stored,
                                       const NodeDocuments& consolidated) {
   if (stored.kind != consolidated.kind || stored.zarr_format != consolidated.zarr_format) {
-    return "the summary has another kind of node there";
+    return "the consolidated metadata has another kind of node there";
   }
   try {
     if (stored.kind == NodeKind::kArray) {
@@ -95,12 +95,12 @@ class ConsolidatedCheck {
       if (const auto entry = consolidated.find(node.path)) {
         compare(node, *entry);
       } else if (node.documents->zarr_format == group_.documents->zarr_format) {
-        add(node.path, "not in the summary");
+        add(node.path, "not in the consolidated metadata");
       }
     }
     for (const FoundNode& node : consolidated.descendants(group_.path, {})) {
       if (!std::ranges::binary_search(hierarchy_.nodes, node.path, {}, &ScannedNode::path)) {
-        add(node.path, "in the summary, and not in the store");
+        add(node.path, "in the consolidated metadata, and not in the store");
       }
     }
   }
