@@ -38,7 +38,7 @@ Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const Nod
       array(handle.location().store, handle.path(), parse_array_metadata(*documents),
             handle.cache(),
             {.origin = documents->origin ? documents->origin : std::make_shared<DocumentOrigin>(),
-             .is_listed = handle.consolidated_check()}) {}
+             .is_listed = handle.is_listed()}) {}
 
 Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
     : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}

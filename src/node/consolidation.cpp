@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "format/netcdf.h"
 #include "node/ancestors.h"
+#include "node/latest.h"
 #include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
@@ -84,6 +85,31 @@ bool try_replace_zmetadata(Store& store, std::string_view group) {
   return transaction->commit();
 }
 
+// The watch reads the consolidated metadata on its first call, and again whenever that has changed.
+ConsolidatedCatalog::Watch make_watch(std::string group, int zarr_format) {
+  // Either member may be null.
+  struct Seen {
+    std::shared_ptr<const Snapshot> version;
+    std::shared_ptr<const ConsolidatedCatalog> consolidated;
+  };
+  const auto latest = std::make_shared<Latest<Seen>>(std::make_shared<Seen>());
+  return [latest, group = std::move(group), zarr_format](Store& store, std::string_view path) {
+    if (const auto seen = latest->get(); !seen->version || !seen->version->is_current()) {
+      latest->reload([&] {
+        // The version is taken first, so that a change during the load causes another load.
+        auto next = std::make_shared<Seen>();
+        next->version = store.open(consolidated_key(group, zarr_format));
+        if (std::optional<NodeDocuments> node = find_node(store, group, zarr_format)) {
+          next->consolidated = load_consolidated(store, group, *node);
+        }
+        return next;
+      });
+    }
+    const auto seen = latest->get();
+    return seen->consolidated && seen->consolidated->find(path);
+  };
+}
+
 // `origin` belongs to the document that `consolidated` was read from.
 std::shared_ptr<const ConsolidatedCatalog> catalog_of(Json consolidated,
                                                       const DocumentOrigin* origin, Store& store,
@@ -96,7 +122,8 @@ std::shared_ptr<const ConsolidatedCatalog> catalog_of(Json consolidated,
       if (!may_hide_netcdf(node) || !is_valid_key(name)) continue;
       node = find_node(store, join_path(path, name), 2).value_or(node);
     }
-    return std::make_shared<ConsolidatedCatalog>(path, zarr_format, std::move(nodes));
+    return std::make_shared<ConsolidatedCatalog>(path, std::move(nodes),
+                                                 make_watch(std::string(path), zarr_format));
   });
 }
 
@@ -117,16 +144,30 @@ std::shared_ptr<const ConsolidatedCatalog> load_consolidated(Store& store, std::
   return catalog_of(std::move(*found), group.origin.get(), store, path, 3);
 }
 
-std::optional<ConsolidatedGroup> load_group_from_zmetadata(Store& store, std::string_view path) {
+LoadedGroup load_group(const Location& location, NodeDocuments documents,
+                       std::optional<bool> use_consolidated) {
+  const auto& [store, path] = location;
+  auto consolidated =
+      use_consolidated == false ? nullptr : load_consolidated(*store, path, documents);
+  if (use_consolidated == true && !consolidated) {
+    throw ArgumentError(
+        "Consolidated metadata requested with 'use_consolidated=True' but not found", store->name(),
+        path);
+  }
+  documents.document.erase(kConsolidatedField);
+  return {std::make_shared<NodeDocuments>(std::move(documents)), std::move(consolidated)};
+}
+
+std::optional<LoadedGroup> load_group_from_zmetadata(Store& store, std::string_view path) {
   std::optional<ParsedDocument> consolidated = read_document(store, consolidated_key(path, 2));
   const Json* entries = consolidated ? consolidated->json.find("metadata") : nullptr;
   const Json* document = entries != nullptr ? entries->find(kV2GroupKey) : nullptr;
   if (!consolidated || document == nullptr) return std::nullopt;
   NodeDocuments group = {.zarr_format = 2, .kind = NodeKind::kGroup, .document = *document};
   if (const Json* attributes = entries->find(kV2AttributesKey)) group.v2_attributes = *attributes;
-  return ConsolidatedGroup{.documents = std::move(group),
-                           .consolidated = catalog_of(std::move(consolidated->json),
-                                                      consolidated->origin.get(), store, path, 2)};
+  return LoadedGroup{
+      std::make_shared<NodeDocuments>(std::move(group)),
+      catalog_of(std::move(consolidated->json), consolidated->origin.get(), store, path, 2)};
 }
 
 void store_consolidated(Store& store, std::string_view path, int zarr_format) {

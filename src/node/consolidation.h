@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "blazarr/group.h"
 #include "node/members.h"
 
 namespace blazarr {
@@ -15,13 +16,19 @@ std::string consolidated_key(std::string_view group, int zarr_format);
 std::shared_ptr<const ConsolidatedCatalog> load_consolidated(Store& store, std::string_view path,
                                                              NodeDocuments& group);
 
-struct ConsolidatedGroup {
-  NodeDocuments documents;
+struct LoadedGroup {
+  // The field that holds consolidated metadata has been removed.
+  std::shared_ptr<const NodeDocuments> documents;
+  // Loaded from this group, or from the group that it was reached through. It may be null.
   std::shared_ptr<const ConsolidatedCatalog> consolidated;
 };
 
+// Loads the group's consolidated metadata too, as `OpenOptions::use_consolidated` says.
+LoadedGroup load_group(const Location& location, NodeDocuments documents,
+                       std::optional<bool> use_consolidated);
+
 // Loads a v2 group from its `.zmetadata` alone, if that exists and has an entry for the group.
-std::optional<ConsolidatedGroup> load_group_from_zmetadata(Store& store, std::string_view path);
+std::optional<LoadedGroup> load_group_from_zmetadata(Store& store, std::string_view path);
 
 // Consolidates the group at `path` from scratch.
 void store_consolidated(Store& store, std::string_view path, int zarr_format);

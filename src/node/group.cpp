@@ -23,15 +23,19 @@ Node open_found(const Group::State& group, FoundNode found, std::optional<NodeKi
   require_node(found.documents.get(), group.store(), found.path, kind);
   Location location(group.location().store);
   location.path = std::move(found.path);
-  const auto consolidated = group.consolidated_in_use();
-  NodeHandle handle(std::move(location), !group.read_only(), group.cache(),
-                    consolidated ? consolidated->watch() : nullptr);
+  std::function<bool()> is_listed;
+  if (const auto consolidated = group.consolidated_in_use()) {
+    is_listed = [watch = consolidated->watch(), at = location] {
+      return watch(*at.store, at.path);
+    };
+  }
+  NodeHandle handle(std::move(location), !group.read_only(), group.cache(), std::move(is_listed));
   if (found.documents->kind == NodeKind::kArray) {
     return make_handle<Array>(std::move(handle), std::move(found.documents));
   }
   return make_handle<Group>(std::move(handle),
-                            Group::State::Loaded{.documents = std::move(found.documents),
-                                                 .consolidated = group.loaded()->consolidated});
+                            LoadedGroup{std::move(found.documents), group.loaded()->consolidated},
+                            false);
 }
 
 Node open_member(const Group& group, std::string_view name, std::optional<NodeKind> kind) {
@@ -48,13 +52,9 @@ std::optional<Group> open_from_zmetadata(const Location& location, const OpenOpt
       options.use_consolidated == false) {
     return std::nullopt;
   }
-  std::optional<ConsolidatedGroup> found =
-      load_group_from_zmetadata(*location.store, location.path);
+  std::optional<LoadedGroup> found = load_group_from_zmetadata(*location.store, location.path);
   if (!found) return std::nullopt;
-  Group::State::Loaded loaded = {
-      .documents = std::make_shared<NodeDocuments>(std::move(found->documents)),
-      .consolidated = std::move(found->consolidated)};
-  return make_handle<Group>(std::move(handle), std::move(loaded), options.use_consolidated);
+  return make_handle<Group>(std::move(handle), *std::move(found), options.use_consolidated);
 }
 
 Node open_node(const Location& location, const OpenOptions& options, std::optional<NodeKind> kind) {
@@ -75,7 +75,9 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
   if (node.kind == NodeKind::kArray) {
     return make_handle<Array>(std::move(handle), std::make_shared<NodeDocuments>(std::move(node)));
   }
-  return make_handle<Group>(std::move(handle), std::move(node), options.use_consolidated);
+  return make_handle<Group>(std::move(handle),
+                            load_group(location, std::move(node), options.use_consolidated),
+                            options.use_consolidated);
 }
 
 template <class Options>
@@ -104,44 +106,20 @@ Json consolidated_to_json(const ConsolidatedCatalog& consolidated, std::string_v
   return described;
 }
 
+std::shared_ptr<const LoadedGroup> checked_group(const NodeHandle& handle, LoadedGroup loaded) {
+  const NodeDocuments& node = *loaded.documents;
+  located(handle.store(),
+          join_path(handle.path(), document_key(node.zarr_format, NodeKind::kGroup)),
+          [&] { check_group_document(node.document, node.zarr_format); });
+  return std::make_shared<LoadedGroup>(std::move(loaded));
+}
+
 }  // namespace
 
-Group::State::State(NodeHandle handle, NodeDocuments documents,
-                    std::optional<bool> use_consolidated)
+Group::State::State(NodeHandle handle, LoadedGroup loaded, std::optional<bool> use_consolidated)
     : NodeHandle(std::move(handle)),
       use_consolidated_(use_consolidated),
-      latest_(with_consolidated(std::move(documents))) {}
-
-Group::State::State(NodeHandle handle, Loaded loaded, std::optional<bool> use_consolidated)
-    : NodeHandle(std::move(handle)),
-      use_consolidated_(use_consolidated),
-      latest_(checked(std::move(loaded))) {}
-
-Group::State::State(NodeHandle handle, const State& other)
-    : NodeHandle(std::move(handle)),
-      use_consolidated_(other.use_consolidated_),
-      latest_(other.loaded()) {}
-
-auto Group::State::checked(Loaded loaded) const -> std::shared_ptr<const Loaded> {
-  const NodeDocuments& node = *loaded.documents;
-  located(store(), join_path(path(), document_key(node.zarr_format, NodeKind::kGroup)),
-          [&] { check_group_document(node.document, node.zarr_format); });
-  return std::make_shared<Loaded>(std::move(loaded));
-}
-
-auto Group::State::with_consolidated(NodeDocuments documents) const
-    -> std::shared_ptr<const Loaded> {
-  auto consolidated =
-      use_consolidated_ == false ? nullptr : load_consolidated(store(), path(), documents);
-  if (use_consolidated_ == true && !consolidated) {
-    throw ArgumentError(
-        "Consolidated metadata requested with 'use_consolidated=True' but not found",
-        store().name(), path());
-  }
-  documents.document.erase(kConsolidatedField);
-  return checked({.documents = std::make_shared<NodeDocuments>(std::move(documents)),
-                  .consolidated = std::move(consolidated)});
-}
+      latest_(checked_group(*this, std::move(loaded))) {}
 
 std::shared_ptr<const ConsolidatedCatalog> Group::State::consolidated_in_use() const {
   return read_only() ? loaded()->consolidated : nullptr;
@@ -164,8 +142,9 @@ int Group::State::format_for_members() const {
 
 void Group::State::reload() {
   latest_.reload([&] {
-    return with_consolidated(
-        reload_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup));
+    NodeDocuments node =
+        reload_node(store(), path(), loaded()->documents->zarr_format, NodeKind::kGroup);
+    return checked_group(*this, load_group(location(), std::move(node), use_consolidated_));
   });
 }
 
@@ -246,7 +225,8 @@ void Group::update_attributes(const std::function<void(Json&)>& edit) const {
 }
 
 Group Group::with_cache(Cache cache) const {
-  return Group(std::make_shared<State>(state_->with_cache(std::move(cache)), *state_));
+  return make_handle<Group>(state_->with_cache(std::move(cache)), *state_->loaded(),
+                            state_->use_consolidated());
 }
 
 const std::optional<Cache>& Group::cache() const { return state_->cache(); }

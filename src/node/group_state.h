@@ -3,29 +3,19 @@
 
 #include <memory>
 
+#include "node/consolidation.h"
 #include "node/latest.h"
-#include "node/members.h"
 #include "node/node_handle.h"
 
 namespace blazarr {
 
 class Group::State : public NodeHandle {
  public:
-  struct Loaded {
-    // The field that holds consolidated metadata has been removed.
-    std::shared_ptr<const NodeDocuments> documents;
-    // Loaded from this group, or from the group that it was reached through. It may be null.
-    std::shared_ptr<const ConsolidatedCatalog> consolidated;
-  };
+  // Throws if the group's document is invalid. `use_consolidated` holds for each reload.
+  State(NodeHandle handle, LoadedGroup loaded, std::optional<bool> use_consolidated);
 
-  // Opens a group by its path, and loads its consolidated metadata.
-  State(NodeHandle handle, NodeDocuments documents, std::optional<bool> use_consolidated);
-  // Takes consolidated metadata that is loaded already, as a member does from its group.
-  State(NodeHandle handle, Loaded loaded, std::optional<bool> use_consolidated = false);
-  // Makes another handle to the same group.
-  State(NodeHandle handle, const State& other);
-
-  std::shared_ptr<const Loaded> loaded() const { return latest_.get(); }
+  std::shared_ptr<const LoadedGroup> loaded() const { return latest_.get(); }
+  std::optional<bool> use_consolidated() const { return use_consolidated_; }
 
   // Always null for a writable group, because consolidated metadata may be stale.
   std::shared_ptr<const ConsolidatedCatalog> consolidated_in_use() const;
@@ -39,11 +29,8 @@ class Group::State : public NodeHandle {
   void reload();
 
  private:
-  std::shared_ptr<const Loaded> checked(Loaded loaded) const;
-  std::shared_ptr<const Loaded> with_consolidated(NodeDocuments documents) const;
-
   std::optional<bool> use_consolidated_;
-  Latest<Loaded> latest_;
+  Latest<LoadedGroup> latest_;
 };
 
 }  // namespace blazarr

@@ -62,8 +62,8 @@ bool StoreCatalog::leads_back(std::string_view path) const {
   return false;
 }
 
-ConsolidatedCatalog::ConsolidatedCatalog(std::string_view root, int zarr_format, NamedNodes nodes)
-    : watch_(std::make_shared<ConsolidatedWatch>(root, zarr_format)) {
+ConsolidatedCatalog::ConsolidatedCatalog(std::string_view root, NamedNodes nodes, Watch watch)
+    : watch_(std::move(watch)) {
   for (auto& [name, node] : nodes) {
     if (!is_valid_key(name)) {
       refuse_field(kConsolidatedField, "a path within the group", name_to_text(name));

@@ -1,6 +1,7 @@
 // Finds the nodes below a group.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,7 +10,6 @@
 
 #include "blazarr/store.h"
 #include "format/consolidated.h"
-#include "node/consolidated_watch.h"
 
 namespace blazarr {
 
@@ -52,10 +52,13 @@ class StoreCatalog final : public Catalog {
 // Answers from the consolidated metadata of the group at `root`.
 class ConsolidatedCatalog final : public Catalog {
  public:
-  // Throws `MetadataError` for a name that is not a plain path.
-  ConsolidatedCatalog(std::string_view root, int zarr_format, NamedNodes nodes);
+  // Tells whether the consolidated metadata that is in the store now still lists a path.
+  using Watch = std::function<bool(Store&, std::string_view)>;
 
-  const std::shared_ptr<ConsolidatedWatch>& watch() const { return watch_; }
+  // Throws `MetadataError` for a name that is not a plain path.
+  ConsolidatedCatalog(std::string_view root, NamedNodes nodes, Watch watch);
+
+  const Watch& watch() const { return watch_; }
 
   std::shared_ptr<const NodeDocuments> find(std::string_view path) const override;
   std::vector<FoundNode> children(std::string_view path) const override;
@@ -63,7 +66,7 @@ class ConsolidatedCatalog final : public Catalog {
  private:
   // The key is the parent's path and then the node's, so siblings are adjacent.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<const NodeDocuments>> nodes_;
-  std::shared_ptr<ConsolidatedWatch> watch_;
+  Watch watch_;
 };
 
 // Returns `path` relative to `group`, which is a folder above it or the same path.

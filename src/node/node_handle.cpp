@@ -10,11 +10,6 @@ void NodeHandle::forget_cached() const {
   if (cache_) state_of(*cache_).forget_folder(store().identity(path()));
 }
 
-std::function<bool()> NodeHandle::consolidated_check() const {
-  if (!watch_) return {};
-  return [watch = watch_, at = location_] { return watch->lists(*at.store, at.path); };
-}
-
 void NodeHandle::require_writable() const {
   if (read_only_) throw ReadOnlyError("it is open read-only", store().name(), path());
 }

@@ -8,16 +8,13 @@
 
 namespace blazarr {
 
-class ConsolidatedWatch;
-
 class NodeHandle {
  public:
-  // `watch` is given if the node was found in consolidated metadata.
   NodeHandle(Location location, bool writable, std::optional<Cache> cache = {},
-             std::shared_ptr<ConsolidatedWatch> watch = {})
+             std::function<bool()> is_listed = {})
       : location_(std::move(location)),
         cache_(std::move(cache)),
-        watch_(std::move(watch)),
+        is_listed_(std::move(is_listed)),
         read_only_(!writable || location_.store->read_only()) {}
 
   const Location& location() const { return location_; }
@@ -27,14 +24,14 @@ class NodeHandle {
 
   const std::optional<Cache>& cache() const { return cache_; }
   NodeHandle with_cache(Cache cache) const {
-    return {location_, !read_only_, std::move(cache), watch_};
+    return {location_, !read_only_, std::move(cache), is_listed_};
   }
   // Makes this handle's cache forget this node and all the nodes below it.
   void forget_cached() const;
 
-  // Returns a function that tells whether the consolidated metadata still lists the node. The
-  // function is empty if the node was not found through consolidated metadata.
-  std::function<bool()> consolidated_check() const;
+  // Tells whether the consolidated metadata still lists the node, and is empty unless the node was
+  // found there. Such an array may have no document of its own, so only its entry shows an erasure.
+  const std::function<bool()>& is_listed() const { return is_listed_; }
 
   // Throws `ReadOnlyError`.
   void require_writable() const;
@@ -46,7 +43,7 @@ class NodeHandle {
  private:
   Location location_;
   std::optional<Cache> cache_;
-  std::shared_ptr<ConsolidatedWatch> watch_;
+  std::function<bool()> is_listed_;
   bool read_only_;
 };
 

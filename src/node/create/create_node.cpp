@@ -206,7 +206,8 @@ Group create_group(const Location& location, const GroupOptions& options) {
   const int zarr_format = options.zarr_format.value_or(ancestry.zarr_format.value_or(3));
   NodeDocuments node = new_group(zarr_format, options.attributes);
   create_node(location, ancestry, node, options.overwrite);
-  return make_handle<Group>(NodeHandle(location, true), std::move(node), std::nullopt);
+  return make_handle<Group>(NodeHandle(location, true), load_group(location, std::move(node), {}),
+                            std::nullopt);
 }
 
 }  // namespace blazarr

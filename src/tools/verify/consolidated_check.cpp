@@ -67,9 +67,8 @@ class ConsolidatedCheck {
     if (is_root && !hierarchy_.consolidated) return;
     if (group_.documents->zarr_format == 2) {
       // `.zmetadata` also has the group's own attributes.
-      if (const std::optional<ConsolidatedGroup> found =
-              load_group_from_zmetadata(store, group_.path)) {
-        compare(group_, found->documents);
+      if (const std::optional<LoadedGroup> found = load_group_from_zmetadata(store, group_.path)) {
+        compare(group_, *found->documents);
         return compare_members(*found->consolidated);
       }
     }
