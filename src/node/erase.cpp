@@ -99,14 +99,9 @@ void update_consolidated_in_both_formats(Store& store, std::string_view path) {
 
 }  // namespace
 
-FolderContents::FolderContents(Store& store, std::string_view path)
-    : listing(store.list_folder(path)) {}
-
 bool FolderContents::has(std::string_view key) const {
   return std::ranges::find(listing.keys, key) != listing.keys.end();
 }
-
-bool FolderContents::is_half_erased() const { return has(kErasingKey); }
 
 bool FolderContents::is_zarr() const { return std::ranges::any_of(listing.keys, is_reserved_name); }
 

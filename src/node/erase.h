@@ -16,11 +16,11 @@ inline constexpr std::string_view kErasingKey = ".blazarr-erasing";
 
 // The keys and folders that are directly in a folder.
 struct FolderContents {
-  FolderContents(Store& store, std::string_view path);
+  FolderContents(Store& store, std::string_view path) : listing(store.list_folder(path)) {}
 
   bool has(std::string_view key) const;
   // Whether an erasure has begun and not ended.
-  bool is_half_erased() const;
+  bool is_half_erased() const { return has(kErasingKey); }
   // Whether any of the keys is metadata, or an erasure's marker.
   bool is_zarr() const;
 

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "base/text.h"
+#include "format/json_fields.h"
 #include "os/process.h"
 #include "store/key.h"
 #include "store/snapshot_input.h"
@@ -18,37 +19,21 @@ constexpr FirstRead kWholeRecord = {.part = FirstRead::Part::kWhole, .size = kMa
 
 constexpr std::int64_t kMaxLanes = std::int64_t{1} << 20U;
 
-[[noreturn]] void throw_invalid(std::string_view field) {
-  throw MetadataError(fmt::format("the progress record has no valid '{}'", field));
-}
-
-std::int64_t as_count(const Json* value, std::string_view field) {
-  const std::optional<std::int64_t> count = value != nullptr ? value->to_int() : std::nullopt;
-  if (!count || *count < 0) throw_invalid(field);
-  return *count;
-}
-
 ProgressRecord from_json(const Json& document, std::size_t rank) {
-  const std::int64_t version = as_count(document.find("version"), "version");
+  const std::int64_t version = as_size(required_field(document, "version"), "version", 0);
   if (version != kVersion) {
     throw UnsupportedError(fmt::format("the progress record has version {}", version));
   }
   ProgressRecord record;
-  record.axis = as_count(document.find("axis"), "axis");
-  if (record.axis >= rank) throw_invalid("axis");
-  const Json* epoch = document.find("epoch");
-  if (epoch == nullptr || epoch->if_string() == nullptr) throw_invalid("epoch");
-  record.epoch = *epoch->if_string();
-  const Json* lanes = document.find("lanes");
-  if (lanes == nullptr || lanes->if_array() == nullptr) throw_invalid("lanes");
-  for (const Json& lane : *lanes->if_array()) {
-    const Json::Array* numbers = lane.if_array();
-    if (numbers == nullptr || numbers->size() != record.axis + 1) throw_invalid("lanes");
-    Shape position;
-    for (const Json& index : std::span(*numbers).first(record.axis)) {
-      position.push_back(as_count(&index, "lanes"));
-    }
-    record.rows[std::move(position)] = as_count(&numbers->back(), "lanes");
+  record.axis = as_size(required_field(document, "axis"), "axis", 0);
+  if (record.axis >= rank) refuse_field("axis", "an axis of the array", record.axis);
+  record.epoch = as_string(required_field(document, "epoch"), "epoch");
+  for (const Json& lane : as_list(required_field(document, "lanes"), "lanes")) {
+    Shape numbers;
+    for (const Json& number : as_list(lane, "lanes"))
+      numbers.push_back(as_size(number, "lanes", 0));
+    if (numbers.size() != record.axis + 1) refuse_field("lanes", "a position and a count", lane);
+    record.rows[Shape(numbers.begin(), numbers.end() - 1)] = numbers.back();
   }
   return record;
 }

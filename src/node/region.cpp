@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "blazarr/batch.h"
 #include "engine/device.h"
 #include "engine/read/read.h"
 #include "engine/write/write.h"
@@ -12,6 +14,7 @@
 #include "plan/broadcast.h"
 #include "runtime/background.h"
 #include "runtime/buffer.h"
+#include "runtime/parallel.h"
 
 namespace blazarr {
 namespace {
@@ -164,5 +167,21 @@ Future Region::write_async(const ConstView& values, const WriteOptions& options)
 }
 
 Future Region::prefetch() const { return start<PreparedPrefetch>(*state_); }
+
+void read_batch(std::span<const BatchRead> reads) {
+  const trace::Span span(trace::Stage::kRead);
+  std::deque<PreparedRead> prepared;
+  std::vector<BatchMember> members;
+  members.reserve(reads.size());
+  for (const BatchRead& read : reads) {
+    checkpoint();
+    const Region::State region(read.array, read.selection);
+    const ReadOptions options = {.missing = read.missing, .strings = read.strings};
+    at_array(*region.array,
+             [&] { prepared.emplace_back(region, read.out, options, true).add_to(members); });
+  }
+  read_members(members);
+  for (const PreparedRead& read : prepared) read.finish();
+}
 
 }  // namespace blazarr

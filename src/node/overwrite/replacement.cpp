@@ -11,7 +11,6 @@
 #include "node/erase.h"
 #include "node/metadata_io.h"
 #include "node/overwrite/staged_keys.h"
-#include "node/overwrite/upload.h"
 #include "os/paths.h"
 #include "os/process.h"
 #include "runtime/parallel.h"

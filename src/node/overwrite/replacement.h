@@ -57,4 +57,8 @@ class Replacement {
   Replacement() = default;
 };
 
+// The replacement for a store that holds only whole nodes. Destroying it removes its temporary
+// folder, unless an upload has failed.
+std::unique_ptr<Replacement> make_upload_replacement(const Location& target);
+
 }  // namespace blazarr

@@ -1,5 +1,4 @@
-#include "node/overwrite/upload.h"
-
+// The `Replacement` for a store that holds only whole Zarr nodes.
 #include <fmt/format.h>
 
 #include "engine/cache/invalidation.h"
@@ -7,6 +6,7 @@
 #include "node/create/create_node.h"
 #include "node/erase.h"
 #include "node/metadata_io.h"
+#include "node/overwrite/replacement.h"
 #include "node/overwrite/staged_keys.h"
 #include "os/paths.h"
 #include "os/process.h"
