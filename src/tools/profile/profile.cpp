@@ -4,12 +4,13 @@
 
 #include <ostream>
 
+#include "base/arithmetic.h"
 #include "base/text.h"
 #include "blazarr/errors.h"
 #include "blazarr/json.h"
 #include "os/paths.h"
 #include "os/process.h"
-#include "tools/profile/advice.h"
+#include "runtime/trace_recording.h"
 
 namespace blazarr {
 namespace {
@@ -75,7 +76,62 @@ std::map<std::string, double> Profile::stage_seconds() const {
 
 double Profile::wall_seconds() const { return seconds(state_->wall_nanoseconds()); }
 
-std::vector<std::string> Profile::advice() const { return advise(state_->totals()); }
+// Each line is a finding, a colon, and the remedy.
+std::vector<std::string> Profile::advice() const {
+  using enum trace::Counter;
+  // Waste below these thresholds is not reported.
+  constexpr std::uint64_t kNotableRatio = 4;
+  constexpr std::uint64_t kManyOperations = 1000;
+  const trace::Totals totals = state_->totals();
+  const std::uint64_t returned = totals[kBytesReturned];
+  const std::uint64_t transferred = totals[kBytesRead] + totals[kBytesWritten];
+  const std::uint64_t lookups = totals[kCacheHits] + totals[kCacheMisses];
+  const std::uint64_t lost = totals[kCacheEvictions] + totals[kCacheRefusals];
+
+  std::vector<std::string> lines;
+  if (returned > 0 && totals[kChunksMerged] == 0 &&
+      totals[kBytesDecoded] >= kNotableRatio * returned) {
+    lines.push_back(fmt::format(
+        "decoded {} times what was returned: {}", totals[kBytesDecoded] / returned,
+        lookups > 0 ? "that pays off only if later reads find those chunks in the cache; if "
+                      "not, store smaller chunks"
+                    : "if these chunks are read again, open the array with a cache; if not, "
+                      "store smaller chunks, shaped like the selections"));
+  }
+  if (lost > 0 && totals[kCacheMisses] > totals[kCacheHits]) {
+    lines.push_back(fmt::format(
+        "the cache missed {} of {} times, and had no room for {} chunks: if they are read again, "
+        "give it more memory",
+        totals[kCacheMisses], lookups, lost));
+  }
+  if (totals[kRequests] >= kManyOperations && transferred / totals[kRequests] < 4 * kKiB) {
+    lines.push_back(
+        fmt::format("made {} requests of {} on average: store larger chunks, or put them in shards",
+                    totals[kRequests], format_size(transferred / totals[kRequests])));
+  }
+  if (totals[kReads] >= kManyOperations && returned / totals[kReads] < 256) {
+    lines.push_back(
+        fmt::format("made {} reads of {} on average: ask for them in one, with index arrays",
+                    totals[kReads], format_size(returned / totals[kReads])));
+  }
+  if (2 * totals[kChunksMerged] > totals[kChunksEncoded]) {
+    lines.push_back(fmt::format(
+        "decoded {} chunks only to change part of each: write whole chunks, or stream rows through "
+        "a StreamWriter",
+        totals[kChunksMerged]));
+  }
+  if (kNotableRatio * totals[kBytesRewritten] > (kNotableRatio - 1) * totals[kBytesWritten]) {
+    lines.push_back(
+        fmt::format("{} of the {} written was copied from old shards: write whole shards at once",
+                    format_size(totals[kBytesRewritten]), format_size(totals[kBytesWritten])));
+  }
+  if (10 * totals[kConflicts] > totals[kRequests]) {
+    lines.push_back(fmt::format(
+        "started again {} times because of other writers: give each its own chunks or shards",
+        totals[kConflicts]));
+  }
+  return lines;
+}
 
 std::string Profile::report() const {
   std::string text = fmt::format("Profile of {:.3f} ms\n", 1e3 * wall_seconds());
