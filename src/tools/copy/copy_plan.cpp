@@ -79,18 +79,10 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, UnfinishedCop
 
 void CopyPlan::open_arrays() {
   for (std::size_t i = 0; i < hierarchy_.nodes.size(); ++i) {
-    checkpoint();
     const ScannedNode& node = hierarchy_.nodes[i];
-    const NodeDocuments& documents = *node.documents;
-    if (documents.error) std::rethrow_exception(documents.error);
-    located(*source_.store, node.path, [&] {
-      documents.attributes();
-      if (documents.kind == NodeKind::kGroup) {
-        return check_group_document(documents.document, documents.zarr_format);
-      }
-      const auto array = bind_array(source_, node);
-      arrays_.push_back({i, {array, nullptr}, dimensions_of(documents, array->metadata())});
-    });
+    if (const auto array = open_scanned(source_, node)) {
+      arrays_.push_back({i, {array, nullptr}, dimensions_of(*node.documents, array->metadata())});
+    }
   }
   // A v3 scalar has no dimension names to show that it is xarray's. It counts as xarray's if it
   // has a `_FillValue`, or if any other array has dimension names.

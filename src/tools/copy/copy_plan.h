@@ -39,7 +39,7 @@ class CopyPlan {
 
   std::span<const TargetNode> nodes() const { return nodes_; }
   std::span<const Phase> phases() const { return phases_; }
-  bool is_consolidated() const { return hierarchy_.consolidated || hierarchy_.consolidated_error; }
+  bool is_consolidated() const { return hierarchy_.is_consolidated; }
   // The record with which the copy starts.
   const CopyRecord& record() const { return record_; }
   std::uint64_t bytes_before(std::int64_t task) const;

@@ -14,18 +14,10 @@
 namespace blazarr {
 namespace {
 
-void read_consolidated(const Location& root, NodeDocuments& group, Hierarchy& hierarchy) {
-  try {
-    hierarchy.consolidated = load_consolidated(*root.store, root.path, group);
-  } catch (const MetadataError&) {
-    hierarchy.consolidated_error = std::current_exception();
-  }
-  group.document.erase(kConsolidatedField);
-}
-
-void add_consolidated_nodes(const Location& root, const Catalog& catalog, Hierarchy& hierarchy) {
+void add_consolidated_nodes(const Location& root, const Catalog& consolidated,
+                            const Catalog& catalog, Hierarchy& hierarchy) {
   std::vector<ScannedNode> more;
-  for (FoundNode& found : hierarchy.consolidated->descendants(root.path, {})) {
+  for (FoundNode& found : consolidated.descendants(root.path, {})) {
     if (std::ranges::binary_search(hierarchy.nodes, found.path, {}, &ScannedNode::path)) continue;
     more.push_back({std::move(found.path), std::move(found.documents), true});
   }
@@ -57,7 +49,16 @@ Hierarchy scan_hierarchy(const Location& root) {
   hierarchy.nodes.push_back({root.path, top});
   if (top->error || top->kind == NodeKind::kArray) return hierarchy;
 
-  read_consolidated(root, *top, hierarchy);
+  std::shared_ptr<const ConsolidatedCatalog> consolidated;
+  std::exception_ptr damage;
+  try {
+    consolidated = load_consolidated(*root.store, root.path, *top);
+  } catch (const MetadataError&) {
+    damage = std::current_exception();
+  }
+  top->document.erase(kConsolidatedField);
+  hierarchy.is_consolidated = consolidated || damage;
+
   const StoreCatalog catalog(*root.store, top->zarr_format);
   const std::exception_ptr refusal = try_listing([&] {
     for (FoundNode& node : catalog.descendants(root.path, {})) {
@@ -65,21 +66,28 @@ Hierarchy scan_hierarchy(const Location& root) {
     }
   });
   hierarchy.listed = !refusal;
-  if (hierarchy.consolidated) {
-    add_consolidated_nodes(root, catalog, hierarchy);
+  if (consolidated) {
+    add_consolidated_nodes(root, *consolidated, catalog, hierarchy);
   } else if (refusal) {
-    std::rethrow_exception(hierarchy.consolidated_error ? hierarchy.consolidated_error : refusal);
+    std::rethrow_exception(damage ? damage : refusal);
   }
   return hierarchy;
 }
 
-std::shared_ptr<const StoredArray> bind_array(const Location& root, const ScannedNode& node) {
-  const int zarr_format = node.documents->zarr_format;
-  const std::string key = join_path(node.path, document_key(zarr_format, NodeKind::kArray));
-  return located(*root.store, key, [&] {
+std::shared_ptr<const StoredArray> open_scanned(const Location& root, const ScannedNode& node) {
+  checkpoint();
+  const NodeDocuments& documents = *node.documents;
+  const std::string key = join_path(node.path, document_key(documents.zarr_format, documents.kind));
+  if (documents.error) std::rethrow_exception(documents.error);
+  return located(*root.store, key, [&]() -> std::shared_ptr<const StoredArray> {
+    documents.attributes();
+    if (documents.kind == NodeKind::kGroup) {
+      check_group_document(documents.document, documents.zarr_format);
+      return nullptr;
+    }
     return std::make_shared<StoredArray>(
-        root.store, node.path, parse_array_metadata(*node.documents), std::nullopt,
-        Freshness::Source{.origin = node.documents->origin,
+        root.store, node.path, parse_array_metadata(documents), std::nullopt,
+        Freshness::Source{.origin = documents.origin,
                           .is_listed = [listed = node.is_only_consolidated] { return listed; }});
   });
 }

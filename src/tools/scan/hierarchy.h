@@ -19,9 +19,8 @@ struct Hierarchy {
   // Sorted by path, so the root is first. Consolidated metadata adds the nodes that no listing
   // found, unless their folders are known to be empty.
   std::vector<ScannedNode> nodes;
-  // The root's consolidated metadata, or else why it could not be read. Both may be null.
-  std::shared_ptr<const ConsolidatedCatalog> consolidated;
-  std::exception_ptr consolidated_error;
+  // Whether the root has consolidated metadata, even if that cannot be read.
+  bool is_consolidated = false;
   // False if the store cannot list its keys.
   bool listed = true;
 };
@@ -29,8 +28,9 @@ struct Hierarchy {
 // Throws `NodeNotFoundError`. A store that cannot list needs a root that is consolidated.
 Hierarchy scan_hierarchy(const Location& root);
 
-// Binds the codecs, which may need the calling thread. Throws if the array cannot be read.
-std::shared_ptr<const StoredArray> bind_array(const Location& root, const ScannedNode& node);
+// Throws if the node cannot be read. Returns null for a group. For an array it binds the codecs,
+// which may need the calling thread.
+std::shared_ptr<const StoredArray> open_scanned(const Location& root, const ScannedNode& node);
 
 // Runs `list`. Returns the error if the store cannot list at all, and null on success. Other errors
 // are thrown.

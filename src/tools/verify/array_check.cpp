@@ -42,7 +42,9 @@ bool starts_with_checked_zstd_frame(ByteSpan chunk) {
 class ArrayCheck::Sink final : public ChunkSink {
  public:
   Sink(ArrayCheck& check, const Plan::Object& object)
-      : check_(check), absent_(object.piece_count()), chunks_(bounds_of(object)) {}
+      : check_(check),
+        absent_(object.piece_count()),
+        chunks_{object.chunk(0), box_at(object.chunk(object.piece_count() - 1)).end} {}
 
   void take_decoded(const Placement& placement, const std::byte* chunk) const override {
     absent_[chunks_.number_of(placement.position)] = chunk == nullptr;
@@ -64,10 +66,6 @@ class ArrayCheck::Sink final : public ChunkSink {
   std::int64_t absent_count() const { return std::ranges::count(absent_, 1); }
 
  private:
-  static Box bounds_of(const Plan::Object& object) {
-    return {.begin = object.chunk(0), .end = box_at(object.chunk(object.piece_count() - 1)).end};
-  }
-
   ArrayCheck& check_;
   // This is a flag for each chunk and not a count, since chunks come again if a writer replaces the
   // object meanwhile.

@@ -11,7 +11,6 @@ void find_strays(const StoredArray& array, const StoredChunks& stored_chunks, Fi
 void find_strays(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                  Findings& findings);
 
-// Call this for subgroups too: readers that open one directly use its own consolidated metadata.
 void check_consolidated(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                         Findings& findings);
 

@@ -54,72 +54,42 @@ std::span<const ScannedNode> nodes_below(const Hierarchy& hierarchy, std::string
           })};
 }
 
-class ConsolidatedCheck {
- public:
-  ConsolidatedCheck(const Hierarchy& hierarchy, const ScannedNode& group, Findings& findings)
-      : hierarchy_(hierarchy), group_(group), findings_(findings) {}
-
-  void run(Store& store) const {
-    const bool is_root = &group_ == &hierarchy_.nodes.front();
-    if (is_root && hierarchy_.consolidated_error) {
-      std::rethrow_exception(hierarchy_.consolidated_error);
-    }
-    if (is_root && !hierarchy_.consolidated) return;
-    if (group_.documents->zarr_format == 2) {
-      // `.zmetadata` also has the group's own attributes.
-      if (const std::optional<LoadedGroup> found = load_group_from_zmetadata(store, group_.path)) {
-        compare(group_, *found->documents);
-        return compare_members(*found->consolidated);
-      }
-    }
-    if (is_root) return compare_members(*hierarchy_.consolidated);
-    std::optional<NodeDocuments> own = find_node(store, group_.path, group_.documents->zarr_format);
-    if (const auto consolidated = own ? load_consolidated(store, group_.path, *own) : nullptr) {
-      compare_members(*consolidated);
-    }
-  }
-
- private:
-  void add(const std::string& path, const std::string& reason) const {
-    findings_.edit([&](VerifyReport& report) { report.stale.push_back({path, reason}); });
-  }
-
-  void compare(const ScannedNode& node, const NodeDocuments& consolidated) const {
-    if (const auto reason = difference(*node.documents, consolidated)) add(node.path, *reason);
-  }
-
-  void compare_members(const ConsolidatedCatalog& consolidated) const {
-    for (const ScannedNode& node : nodes_below(hierarchy_, group_.path)) {
-      if (node.documents->error) continue;
-      if (const auto entry = consolidated.find(node.path)) {
-        compare(node, *entry);
-      } else if (node.documents->zarr_format == group_.documents->zarr_format) {
-        add(node.path, "not in the consolidated metadata");
-      }
-    }
-    for (const FoundNode& node : consolidated.descendants(group_.path, {})) {
-      if (!std::ranges::binary_search(hierarchy_.nodes, node.path, {}, &ScannedNode::path)) {
-        add(node.path, "in the consolidated metadata, and not in the store");
-      }
-    }
-  }
-
-  const Hierarchy& hierarchy_;
-  const ScannedNode& group_;
-  Findings& findings_;
-};
-
 }  // namespace
 
 void check_consolidated(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                         Findings& findings) {
-  // A link to a group above is not entered, so the hierarchy has nothing below it.
-  if (&group != &hierarchy.nodes.front() &&
-      StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) {
-    return;
-  }
-  findings.attempt(consolidated_key(group.path, group.documents->zarr_format),
-                   [&] { ConsolidatedCheck(hierarchy, group, findings).run(store); });
+  const int zarr_format = group.documents->zarr_format;
+  const auto add = [&](const std::string& path, const std::optional<std::string>& reason) {
+    if (!reason) return;
+    findings.edit([&](VerifyReport& report) { report.stale.push_back({path, *reason}); });
+  };
+  findings.attempt(consolidated_key(group.path, zarr_format), [&] {
+    std::shared_ptr<const ConsolidatedCatalog> consolidated;
+    // `.zmetadata` also has the group's own attributes.
+    if (auto whole =
+            zarr_format == 2 ? load_group_from_zmetadata(store, group.path) : std::nullopt) {
+      add(group.path, difference(*group.documents, *whole->documents));
+      consolidated = whole->consolidated;
+    } else if (std::optional<NodeDocuments> own = find_node(store, group.path, zarr_format)) {
+      if (own->error) std::rethrow_exception(own->error);
+      consolidated = load_consolidated(store, group.path, *own);
+    }
+    if (!consolidated) return;
+
+    for (const ScannedNode& node : nodes_below(hierarchy, group.path)) {
+      if (node.documents->error) continue;
+      if (const auto entry = consolidated->find(node.path)) {
+        add(node.path, difference(*node.documents, *entry));
+      } else if (node.documents->zarr_format == zarr_format) {
+        add(node.path, "not in the consolidated metadata");
+      }
+    }
+    for (const FoundNode& node : consolidated->descendants(group.path, {})) {
+      if (!std::ranges::binary_search(hierarchy.nodes, node.path, {}, &ScannedNode::path)) {
+        add(node.path, "in the consolidated metadata, and not in the store");
+      }
+    }
+  });
 }
 
 }  // namespace blazarr

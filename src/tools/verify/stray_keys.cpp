@@ -78,7 +78,6 @@ void find_strays(const StoredArray& array, const StoredChunks& stored_chunks, Fi
 void find_strays(Store& store, const Hierarchy& hierarchy, const ScannedNode& group,
                  Findings& findings) {
   const FolderListing listing = list_with_work_files(store, group.path);
-  if (StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) return;
   for (const std::string& name : listing.keys) {
     if (is_own_document(name, group.documents->zarr_format, NodeKind::kGroup)) continue;
     findings.add_stray(join_path(group.path, name), reason_for(name));

@@ -12,85 +12,66 @@
 namespace blazarr {
 namespace {
 
-class Verifier {
- public:
-  Verifier(const Location& root, const VerifyOptions& options)
-      : root_(root), options_(options), hierarchy_(scan_hierarchy(root)), io_(*root.store) {}
-
-  VerifyReport run() {
-    for (const ScannedNode& node : hierarchy_.nodes) add(node);
-    check_consolidated(*root_.store, hierarchy_, hierarchy_.nodes.front(), findings_);
-    findings_.edit([&](VerifyReport& report) { report.listed = hierarchy_.listed; });
-    list_folders();
-    decode();
-    for (ArrayCheck& array : arrays_) array.finish();
-    return findings_.finish(options_);
+void decode_all(std::deque<ArrayCheck>& arrays, const IoScheduler& io,
+                const ProgressCallback& progress) {
+  TaskList tasks;
+  ParallelOptions loop = io.loop();
+  for (ArrayCheck& check : arrays) {
+    tasks.add(check.decoding());
+    const CodecChain& chain = check.array().chain();
+    loop.bytes_per_thread = std::max(loop.bytes_per_thread, chain.scratch_bytes());
+    loop.calling_thread_only |= chain.needs_calling_thread();
   }
-
- private:
-  void add(const ScannedNode& node) {
-    checkpoint();
-    const NodeDocuments& documents = *node.documents;
-    const bool is_array = documents.kind == NodeKind::kArray;
-    findings_.edit([&](VerifyReport& report) { report.arrays += is_array ? 1 : 0; });
-    const std::string_view key = document_key(documents.zarr_format, documents.kind);
-    findings_.attempt(join_path(node.path, key), [&] {
-      if (documents.error) std::rethrow_exception(documents.error);
-      documents.attributes();
-      if (is_array) {
-        arrays_.emplace_back(bind_array(root_, node), options_, findings_);
-      } else {
-        check_group_document(documents.document, documents.zarr_format);
-        if (hierarchy_.listed) groups_.push_back(&node);
-      }
-    });
-  }
-
-  void list_folders() {
-    io_.for_each(std::ssize(arrays_), [&](std::int64_t i) { arrays_[i].list(); });
-    io_.for_each(std::ssize(groups_), [&](std::int64_t i) {
-      findings_.attempt(groups_[i]->path,
-                        [&] { find_strays(*root_.store, hierarchy_, *groups_[i], findings_); });
-      if (groups_[i] == &hierarchy_.nodes.front()) return;
-      check_consolidated(*root_.store, hierarchy_, *groups_[i], findings_);
-    });
-  }
-
-  void decode() {
-    TaskList tasks;
-    ParallelOptions loop = io_.loop();
-    for (ArrayCheck& check : arrays_) {
-      tasks.add(check.decoding());
-      const CodecChain& chain = check.array().chain();
-      loop.bytes_per_thread = std::max(loop.bytes_per_thread, chain.scratch_bytes());
-      loop.calling_thread_only |= chain.needs_calling_thread();
-    }
-    const auto report = [&](std::int64_t done) {
-      if (!options_.progress) return;
-      options_.progress(tasks.bytes_before(done), tasks.bytes_before(tasks.count()));
-    };
-    report(0);
-    const int at_once = std::max(setting::threads(), io_.requests_at_once());
-    tasks.in_waves(0, at_once, wave_length(io_.requests_at_once()),
-                   [&](std::int64_t begin, std::int64_t end) {
-                     tasks.run(begin, end, at_once, loop);
-                     report(end);
-                   });
-  }
-
-  const Location& root_;
-  const VerifyOptions& options_;
-  Hierarchy hierarchy_;
-  IoScheduler io_;
-  Findings findings_;
-  std::deque<ArrayCheck> arrays_;
-  std::vector<const ScannedNode*> groups_;
-};
+  const auto report = [&](std::int64_t done) {
+    if (progress) progress(tasks.bytes_before(done), tasks.bytes_before(tasks.count()));
+  };
+  report(0);
+  const int at_once = std::max(setting::threads(), io.requests_at_once());
+  tasks.in_waves(0, at_once, wave_length(io.requests_at_once()),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   tasks.run(begin, end, at_once, loop);
+                   report(end);
+                 });
+}
 
 }  // namespace
 
 VerifyReport verify(const Location& location, const VerifyOptions& options) {
-  return Verifier(location, options).run();
+  Store& store = *location.store;
+  const Hierarchy hierarchy = scan_hierarchy(location);
+  const ScannedNode& root = hierarchy.nodes.front();
+  Findings findings;
+  findings.edit([&](VerifyReport& report) { report.listed = hierarchy.listed; });
+  std::deque<ArrayCheck> arrays;
+  std::vector<const ScannedNode*> groups;
+  for (const ScannedNode& node : hierarchy.nodes) {
+    const NodeKind kind = node.documents->kind;
+    if (kind == NodeKind::kArray) findings.edit([](VerifyReport& report) { ++report.arrays; });
+    findings.attempt(join_path(node.path, document_key(node.documents->zarr_format, kind)), [&] {
+      if (auto array = open_scanned(location, node)) {
+        arrays.emplace_back(std::move(array), options, findings);
+      } else if (hierarchy.listed) {
+        groups.push_back(&node);
+      }
+    });
+  }
+
+  if (hierarchy.is_consolidated) check_consolidated(store, hierarchy, root, findings);
+  const IoScheduler io(store);
+  io.for_each(std::ssize(arrays), [&](std::int64_t i) { arrays[i].list(); });
+  io.for_each(std::ssize(groups), [&](std::int64_t i) {
+    const ScannedNode& group = *groups[i];
+    findings.attempt(group.path, [&] {
+      // A link to a group above is not entered, so the hierarchy has nothing below it.
+      if (StoreCatalog(store, group.documents->zarr_format).leads_back(group.path)) return;
+      // Readers that open a subgroup directly use its own consolidated metadata.
+      if (&group != &root) check_consolidated(store, hierarchy, group, findings);
+      find_strays(store, hierarchy, group, findings);
+    });
+  });
+  decode_all(arrays, io, options.progress);
+  for (ArrayCheck& array : arrays) array.finish();
+  return findings.finish(options);
 }
 
 bool list_stored(const Array& array,
