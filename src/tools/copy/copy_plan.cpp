@@ -3,16 +3,83 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/arithmetic.h"
+#include "base/bytes.h"
 #include "format/array_document.h"
 #include "node/metadata_io.h"
 #include "node/node_handle.h"
+#include "runtime/parallel.h"
 #include "store/io_scheduler.h"
+#include "store/local/local_store.h"
+#include "store/snapshot_input.h"
 #include "tools/copy/overlap.h"
 
 namespace blazarr {
 namespace {
+
+// A hash that tells whether a copy is the one that was begun before, perhaps by another process.
+// It is FNV-1a, since `std::hash` may differ between builds.
+class Fingerprint {
+ public:
+  void add(std::string_view text) {
+    constexpr std::uint64_t kPrime = 0x100000001B3;
+    for (const char c : text) hash_ = (hash_ ^ static_cast<unsigned char>(c)) * kPrime;
+    hash_ = (hash_ ^ text.size()) * kPrime;
+  }
+
+  void add(std::int64_t number) { add(text_of(std::as_bytes(std::span(&number, 1)))); }
+
+  std::string text() const { return fmt::format("{:016x}", hash_); }
+
+ private:
+  std::uint64_t hash_ = 0xCBF29CE484222325;
+};
+
+void add_file(const std::string& path, Fingerprint& fingerprint) {
+  FileStatus status = {};
+  if (FileSystem::native().fstatat(AT_FDCWD, path.c_str(), status, 0) < 0 ||
+      !S_ISREG(status.st_mode))
+    return;
+  for (const std::int64_t number :
+       {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}) {
+    fingerprint.add(number);
+  }
+}
+
+void add_sample(Store& store, const std::string& key, Fingerprint& fingerprint) {
+  std::array<std::byte, 256> start = {};
+  retry_on_conflict([&] {
+    const auto stored = store.open_for(key, {.size = start.size()});
+    if (stored == nullptr) return true;
+    const std::size_t size = std::min(start.size(), stored->size());
+    fingerprint.add(text_of(SnapshotInput(*stored).fetch(0, std::span(start).first(size))));
+    fingerprint.add(static_cast<std::int64_t>(stored->size()));
+    return true;
+  });
+}
+
+// Hashes which objects an array has and, in a local store, their sizes and modification times.
+// Other stores would need a request for each, so there the first and last object stand for all.
+std::string fingerprint_contents(const StoredArray& array, const StoredChunks& stored_chunks) {
+  Store& store = array.store();
+  const std::string name = store.name();
+  const bool is_local = local_context(store).has_value();
+  const std::int64_t count = stored_chunks.stored_count();
+  const auto key = [&](std::int64_t i) { return array.key(stored_chunks.position(i)); };
+  Fingerprint fingerprint;
+  for (std::int64_t i = 0; stored_chunks.listed() && i < count; ++i) {
+    checkpoint();
+    fingerprint.add(stored_chunks.stored(i));
+    if (is_local) add_file(name + '/' + key(i), fingerprint);
+  }
+  if (is_local || count == 0) return fingerprint.text();
+  if (name.starts_with('/')) add_file(name, fingerprint);
+  add_sample(store, key(0), fingerprint);
+  if (count > 1) add_sample(store, key(count - 1), fingerprint);
+  return fingerprint.text();
+}
 
 Location as_zarr(const Location& source) {
   const std::optional<std::string> file = npy_path(source);
@@ -73,7 +140,7 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, UnfinishedCop
 
   Fingerprint plan;
   for (const TargetNode& node : nodes_) add_node("", node.documents, plan);
-  plan_steps(destination.home(), plan);
+  for (const std::string& step : plan_steps(destination.home())) plan.add(step);
   record_.plan = plan.text();
 }
 
@@ -119,7 +186,7 @@ void CopyPlan::describe_npy(UnfinishedCopy& destination, const CopyOptions& opti
 
 void CopyPlan::describe_nodes(const Location& home, std::optional<int> zarr_format,
                               const CopyOptions& options) {
-  std::vector<Axes> axes;
+  std::vector<DimensionNames> axes;
   axes.reserve(arrays_.size());
   for (const ArrayEntry& array : arrays_) axes.push_back(source_of(array).axes());
   if (options.chunks) check_edges(*options.chunks, "chunks", axes);
@@ -158,7 +225,8 @@ void CopyPlan::list_arrays() {
 }
 
 // Arrays whose tasks are small share the first phase, so that many of them are copied side by side.
-void CopyPlan::plan_steps(const Location& home, Fingerprint& fingerprint) {
+std::vector<std::string> CopyPlan::plan_steps(const Location& home) {
+  std::vector<std::string> descriptions;
   phases_.emplace_back();
   for (const ArrayEntry& array : arrays_) {
     const std::string scratch = join_path(home.path, fmt::format(".blazarr-copy-{}-", array.node));
@@ -173,10 +241,11 @@ void CopyPlan::plan_steps(const Location& home, Fingerprint& fingerprint) {
       phase.add(step);
       if (i > 0) phase.reads = step.from().path();
       if (i + 1 < steps.size()) phase.writes = step.to().path();
-      fingerprint.add(step.description() + (shares ? " shared" : ""));
+      descriptions.push_back(step.description() + (shares ? " shared" : ""));
     }
   }
   for (std::size_t i = 1; i < phases_.size(); ++i) phases_[i].first = phases_[i - 1].end();
+  return descriptions;
 }
 
 std::uint64_t CopyPlan::bytes_before(std::int64_t task) const {

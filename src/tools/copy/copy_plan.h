@@ -6,7 +6,6 @@
 
 #include <deque>
 
-#include "tools/copy/fingerprint.h"
 #include "tools/copy/rechunk_steps.h"
 #include "tools/copy/unfinished_copy.h"
 #include "tools/scan/hierarchy.h"
@@ -62,7 +61,8 @@ class CopyPlan {
   void describe_nodes(const Location& home, std::optional<int> zarr_format,
                       const CopyOptions& options);
   void list_arrays();
-  void plan_steps(const Location& home, Fingerprint& fingerprint);
+  // Returns a description of each step.
+  std::vector<std::string> plan_steps(const Location& home);
   SourceArray source_of(const ArrayEntry& array) const;
 
   Location source_;

@@ -4,7 +4,6 @@
 
 #include "node/metadata_io.h"
 #include "os/paths.h"
-#include "runtime/parallel.h"
 #include "store/key.h"
 #include "store/local/local_store.h"
 
@@ -59,10 +58,7 @@ void OverlapGuard::check_keys(const StoredArray& array, const StoredChunks& stor
   const auto check = [&](std::int64_t i) {
     check_links(root / array.key(stored_chunks.position(i)));
   };
-  parallel_for(stored_chunks.stored_count(), {.max_grain = 256},
-               [&](std::int64_t begin, std::int64_t end) {
-                 for (std::int64_t i = begin; i < end; ++i) check(i);
-               });
+  array.io().for_each(stored_chunks.stored_count(), check, {.max_grain = 256});
 }
 
 // Resolves the path a part at a time: erasing a link on the way would cut the source off too.

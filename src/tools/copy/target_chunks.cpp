@@ -1,5 +1,4 @@
-#include "tools/copy/target_chunks.h"
-
+// Chooses the chunks and shards of an array's copy.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,34 +7,36 @@
 #include "base/text.h"
 #include "node/create/new_array.h"
 #include "plan/box.h"
+#include "tools/copy/target_metadata.h"
 
 namespace blazarr {
 namespace {
 
-bool has_name(const Axes& axes, const std::string& name) {
-  return std::ranges::find(axes.names, std::optional(name)) != axes.names.end();
+bool has_name(const DimensionNames& axes, const std::string& name) {
+  return std::ranges::find(axes, std::optional(name)) != axes.end();
 }
 
-bool fits(const std::optional<Edges>& edges, const Axes& axes) {
+bool fits(const std::optional<Edges>& edges, const DimensionNames& axes) {
   if (!edges) return false;
   if (!edges->names.empty()) {
     return std::ranges::any_of(edges->names,
                                [&](const auto& name) { return has_name(axes, name); });
   }
-  return edges->every_axis || edges->lengths.empty() || edges->lengths.size() == axes.rank;
+  return edges->every_axis || edges->lengths.empty() || edges->lengths.size() == axes.size();
 }
 
-std::optional<std::int64_t> length_for(const Edges& edges, const Axes& axes, std::size_t axis) {
+std::optional<std::int64_t> length_for(const Edges& edges, const DimensionNames& axes,
+                                       std::size_t axis) {
   if (edges.names.empty()) return edges.lengths[edges.every_axis ? 0 : axis];
   for (std::size_t i = 0; i < edges.names.size(); ++i) {
-    if (axes.names[axis] == edges.names[i]) return edges.lengths[i];
+    if (axes[axis] == edges.names[i]) return edges.lengths[i];
   }
   return {};
 }
 
 // Replaces the lengths of `result` that `edges` gives. A whole axis is rounded up to a multiple of
 // `unit`.
-Shape apply(const Edges& edges, const Axes& axes, const Shape& shape, const Shape& unit,
+Shape apply(const Edges& edges, const DimensionNames& axes, const Shape& shape, const Shape& unit,
             Shape result) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const std::optional<std::int64_t> length = length_for(edges, axes, axis);
@@ -60,7 +61,8 @@ Shape shards_like(const Shape& old, const Shape& chunks, const Shape& shape) {
 
 }  // namespace
 
-void check_edges(const Edges& edges, std::string_view option, std::span<const Axes> arrays) {
+void check_edges(const Edges& edges, std::string_view option,
+                 std::span<const DimensionNames> arrays) {
   const std::size_t expected = edges.every_axis ? 1 : edges.names.size();
   if ((expected != 0 && edges.lengths.size() != expected) ||
       (edges.every_axis && !edges.names.empty())) {
@@ -72,39 +74,42 @@ void check_edges(const Edges& edges, std::string_view option, std::span<const Ax
         fmt::format("{}: a length is positive, or -1 for the whole axis, not {}", option, length));
   }
   for (const std::string& name : edges.names) {
-    if (std::ranges::any_of(arrays, [&](const Axes& axes) { return has_name(axes, name); }))
+    if (std::ranges::any_of(arrays,
+                            [&](const DimensionNames& axes) { return has_name(axes, name); }))
       continue;
     throw ArgumentError(fmt::format("{}: no array has a dimension named '{}'", option, name));
   }
   if (edges.lengths.empty() ||
-      std::ranges::any_of(arrays, [&](const Axes& axes) { return fits(edges, axes); })) {
+      std::ranges::any_of(arrays, [&](const DimensionNames& axes) { return fits(edges, axes); })) {
     return;
   }
   throw ArgumentError(fmt::format(
       "{}: {} has {} lengths, and {}", option, format_shape(edges.lengths), edges.lengths.size(),
-      arrays.size() == 1 ? fmt::format("the array has {} axes", arrays[0].rank)
+      arrays.size() == 1 ? fmt::format("the array has {} axes", arrays[0].size())
                          : "no array has that many axes"));
 }
 
-void choose_grid(const StoredArray& source, const Json& document, const Axes& axes,
-                 const CopyOptions& options, int zarr_format, ArrayOptions& target) {
+void choose_grid(const SourceArray& from, const CopyOptions& options, int zarr_format,
+                 ArrayOptions& target) {
+  const StoredArray& source = from.array;
+  const DimensionNames axes = from.axes();
   const Layout& layout = source.layout();
   const Shape& shape = layout.shape;
   const bool rechunk = fits(options.chunks, axes);
   const bool reshard = fits(options.shards, axes);
-  const bool sharded = reshard ? !options.shards->lengths.empty() && axes.rank > 0
+  const bool sharded = reshard ? !options.shards->lengths.empty() && axes.size() > 0
                                : source.is_sharded() && zarr_format == 3;
   Shape chunks = max_edges(layout.chunks);
   if (!is_regular(layout.objects) && zarr_format == 3 && !rechunk &&
       (!reshard || (!sharded && !source.is_sharded()))) {
-    target.chunk_grid = *document.find("chunk_grid");
+    target.chunk_grid = *from.documents.document.find("chunk_grid");
     if (sharded) target.chunks = chunks;
     return;
   }
   if (rechunk && options.chunks->lengths.empty()) {
     chunks = guess_chunks(shape, layout.item_size, sharded ? kMiB : 64 * kMiB);
   } else if (rechunk) {
-    chunks = apply(*options.chunks, axes, shape, Shape(axes.rank, 1), chunks);
+    chunks = apply(*options.chunks, axes, shape, Shape(axes.size(), 1), chunks);
   }
   target.chunks = chunks;
   if (!sharded) return;

@@ -51,7 +51,6 @@ class TargetMetadataBuilder {
   TargetMetadataBuilder(const SourceArray& source, const CopyOptions& options, int zarr_format)
       : source_(source),
         metadata_(source.array.metadata()),
-        document_(source.documents.document),
         options_(options),
         format_(zarr_format),
         target_{.shape = metadata_.shape, .attributes = source.documents.attributes()} {}
@@ -59,14 +58,14 @@ class TargetMetadataBuilder {
   TargetMetadata from_foreign() {
     CopyOptions options = options_;
     if (!options.chunks) options.chunks.emplace();
-    choose_grid(source_.array, document_, source_.axes(), options, format_, target_);
+    choose_grid(source_, options, format_, target_);
     target_.dtype = metadata_.dtype.with_byte_order(std::endian::native);
     apply_codec_options();
     return {.documents = node(new_array_document(target_, format_))};
   }
 
   TargetMetadata from_zarr() {
-    choose_grid(source_.array, document_, source_.axes(), options_, format_, target_);
+    choose_grid(source_, options_, format_, target_);
     if (changes_nothing()) {
       return {.documents = standard_documents(),
               .same_chunks = true,
@@ -162,24 +161,19 @@ class TargetMetadataBuilder {
 
   // Fields that this library does not interpret are kept, unless the format changes.
   NodeDocuments node(const Json& document) const {
-    Json merged = format_ == metadata_.zarr_format ? document_ : Json::object();
+    Json merged = format_ == metadata_.zarr_format ? source_.documents.document : Json::object();
     for (const auto& [name, value] : *document.if_object()) merged.set(name, value);
     return new_node(format_, NodeKind::kArray, std::move(merged), target_.attributes);
   }
 
   const SourceArray& source_;
   const ArrayMetadata& metadata_;
-  const Json& document_;
   const CopyOptions& options_;
   int format_;
   ArrayOptions target_;
 };
 
 }  // namespace
-
-Axes SourceArray::axes() const {
-  return {.rank = array.layout().shape.size(), .names = dimensions.value_or(DimensionNames())};
-}
 
 TargetMetadata make_target_metadata(const SourceArray& source, const CopyOptions& options,
                                     int zarr_format, bool foreign) {

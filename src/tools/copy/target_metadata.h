@@ -1,7 +1,9 @@
 // Makes the metadata of an array's copy, and tells whether stored chunks can be reused.
 #pragma once
 
-#include "tools/copy/target_chunks.h"
+#include "blazarr/copy.h"
+#include "engine/stored_array.h"
+#include "tools/copy/xarray_metadata.h"
 
 namespace blazarr {
 
@@ -11,7 +13,10 @@ struct SourceArray {
   // These are present if xarray can read the array.
   std::optional<DimensionNames> dimensions;
 
-  Axes axes() const;
+  // An entry for each axis, whether or not it has a name.
+  DimensionNames axes() const {
+    return dimensions.value_or(DimensionNames(array.layout().shape.size()));
+  }
 };
 
 struct TargetMetadata {
@@ -27,5 +32,13 @@ struct TargetMetadata {
 // `foreign` says that the source is not Zarr, so its chunks and codecs are not kept.
 TargetMetadata make_target_metadata(const SourceArray& source, const CopyOptions& options,
                                     int zarr_format, bool foreign);
+
+// Throws `ArgumentError` if `edges` are malformed, or fit the axes of none of the arrays.
+void check_edges(const Edges& edges, std::string_view option,
+                 std::span<const DimensionNames> arrays);
+
+// Sets the chunks, shards or grid of `target`.
+void choose_grid(const SourceArray& from, const CopyOptions& options, int zarr_format,
+                 ArrayOptions& target);
 
 }  // namespace blazarr
