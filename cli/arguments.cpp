@@ -99,20 +99,11 @@ Json parse_codec(std::string_view text) {
   return Json::object({{"name", name}, {"configuration", settings}});
 }
 
-}  // namespace
-
-ParsedSelection::ParsedSelection(std::string_view text) {
-  std::vector<std::string_view> items = items_of(text);
-  selection_.names = take_names(items);
-  if (!selection_.names.empty()) selection_.mode = Selection::Mode::kOrthogonal;
-  for (const std::string_view item : items) selection_.indices.push_back(parse_index(item));
-}
-
-Index ParsedSelection::parse_index(std::string_view text) {
+Index parse_index(std::string_view text, std::deque<Shape>& lists) {
   if (text == "...") return Ellipsis();
   if (text == "None") return NewAxis();
   if (text.starts_with('[') && text.ends_with(']')) {
-    Shape& list = lists_.emplace_back();
+    Shape& list = lists.emplace_back();
     for (const std::string_view item : items_of(without_brackets(text, '[', ']'))) {
       list.push_back(parse_integer(item));
     }
@@ -127,6 +118,17 @@ Index ParsedSelection::parse_index(std::string_view text) {
                                                  : std::nullopt;
   };
   return Slice{.start = part(0), .stop = part(1), .step = part(2).value_or(1)};
+}
+
+}  // namespace
+
+Selection parse_selection(std::string_view text, std::deque<Shape>& lists) {
+  std::vector<std::string_view> items = items_of(text);
+  Selection selection;
+  selection.names = take_names(items);
+  if (!selection.names.empty()) selection.mode = Selection::Mode::kOrthogonal;
+  for (const std::string_view item : items) selection.indices.push_back(parse_index(item, lists));
+  return selection;
 }
 
 std::optional<Edges> parse_edges(std::string_view text, std::string_view nothing) {

@@ -7,22 +7,9 @@
 
 namespace blazarr::cli {
 
-// "0:10, 5, ::2", "..., [1, 4]" or "time=3, lat=0:10".
-class ParsedSelection {
- public:
-  explicit ParsedSelection(std::string_view text);
-  ParsedSelection(const ParsedSelection&) = delete;
-  ParsedSelection& operator=(const ParsedSelection&) = delete;
-
-  const Selection& selection() const { return selection_; }
-
- private:
-  Index parse_index(std::string_view text);
-
-  Selection selection_;
-  // The index lists that `selection_` points into.
-  std::deque<Shape> lists_;
-};
+// "0:10, 5, ::2", "..., [1, 4]" or "time=3, lat=0:10". The result points into `lists`, which keeps
+// its lists of indices.
+Selection parse_selection(std::string_view text, std::deque<Shape>& lists);
 
 // "1,512,512", "time=-1,lat=32" or "64" for every axis. `nothing` is the word for no lengths.
 std::optional<Edges> parse_edges(std::string_view text, std::string_view nothing);

@@ -7,7 +7,6 @@
 
 #include "arguments.h"
 #include "blazarr/text.h"
-#include "chunk_advice.h"
 #include "location.h"
 #include "measurements.h"
 #include "output.h"
@@ -17,6 +16,14 @@ namespace {
 
 constexpr std::int64_t kPoints = 1000;
 constexpr std::array kCodecs = {"zstd:1", "zstd:9", "blosc:lz4:5", "blosc:zstd:3", "gzip:5"};
+
+// A chunk below the minimum costs more to find than to decode. A chunk above the maximum does not
+// fit the CPU's caches, and only one thread can work on it.
+constexpr std::uint64_t kMinChunkBytesForPoints = 16 << 10;
+constexpr std::uint64_t kMinChunkBytes = 128 << 10;
+constexpr std::uint64_t kMaxChunkBytes = 2 << 20;
+constexpr std::uint64_t kShardBytes = 64 << 20;
+constexpr std::int64_t kMaxFiles = 1000;
 
 struct Access {
   std::string name;
@@ -48,13 +55,32 @@ std::vector<Access> accesses_for(std::size_t rank) {
   return accesses;
 }
 
+// Returns the command that copies the array into chunks that suit the access. It asks for shards
+// only if there would be too many files without them.
 std::string copy_command(const CommonArguments& common, const Array& array, const Access& access) {
-  const ChunkAdvice advice = advise_chunks(array.shape(), access.free, array.dtype().size());
-  std::string command =
+  const Shape shape = array.shape();
+  const auto elements = [&](std::uint64_t bytes) {
+    return static_cast<std::int64_t>(bytes / array.dtype().size());
+  };
+  const std::vector<bool> all(shape.size(), true);
+  Shape chunks(shape.size(), 1);
+  grow_evenly(chunks, shape, access.free, elements(kMaxChunkBytes));
+  grow_evenly(chunks, shape, all,
+              elements(access.is_points ? kMinChunkBytesForPoints : kMinChunkBytes));
+  const std::string command =
       fmt::format("blazarr copy {} NEW.zarr --chunks {}",
-                  shell_word(shown_name(common, *array.store())), fmt::join(advice.chunks, ","));
-  if (advice.shards.empty()) return command + (grid_of(array).is_sharded ? " --shards none" : "");
-  return fmt::format("{} --shards {}{}", command, fmt::join(advice.shards, ","),
+                  shell_word(shown_name(common, *array.store())), fmt::join(chunks, ","));
+
+  const Shape counts = count_cells(shape, chunks);
+  if (product(counts) <= kMaxFiles) {
+    return command + (grid_of(array).is_sharded ? " --shards none" : "");
+  }
+  Shape shards(shape.size(), 1);
+  const std::int64_t chunks_per_shard = elements(kShardBytes) / product(chunks);
+  grow_evenly(shards, counts, access.free, chunks_per_shard);
+  grow_evenly(shards, counts, all, chunks_per_shard);
+  std::ranges::transform(shards, chunks, shards.begin(), std::multiplies());
+  return fmt::format("{} --shards {}{}", command, fmt::join(shards, ","),
                      array.zarr_format() == 2 ? " --zarr-format 3" : "");
 }
 

@@ -4,7 +4,6 @@
 #include "arguments.h"
 #include "location.h"
 #include "output.h"
-#include "progress_bar.h"
 
 namespace blazarr::cli {
 namespace {
@@ -33,9 +32,8 @@ CopyOptions options_from(const CommonArguments& common, const CopyArguments& arg
 }
 
 void copy_with_bar(const Location& source, const Location& target, CopyOptions options) {
-  ProgressBar bar;
   bool has_begun = false;
-  options.progress = [&, draw = bar.callback()](std::uint64_t done, std::uint64_t total) {
+  options.progress = [&, draw = progress_bar()](std::uint64_t done, std::uint64_t total) {
     has_begun = true;
     draw(done, total);
   };

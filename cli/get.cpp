@@ -4,7 +4,7 @@
 #include "arguments.h"
 #include "blazarr/text.h"
 #include "location.h"
-#include "progress_bar.h"
+#include "output.h"
 #include "values.h"
 
 namespace blazarr::cli {
@@ -40,17 +40,16 @@ void save(const Array& array, const Region& region, bool is_whole, const GetArgu
   if (!file.native().ends_with(".npy") || std::filesystem::is_directory(file, ignored)) {
     throw ArgumentError("--output is the name of a file that ends in .npy");
   }
-  ProgressBar bar;
   copy(is_whole ? Location(array.store(), array.path()) : as_stored_array(region), file,
-       {.overwrite = arguments.overwrite, .progress = bar.callback()});
+       {.overwrite = arguments.overwrite, .progress = progress_bar()});
 }
 
 }  // namespace
 
 int run(const CommonArguments& common, const GetArguments& arguments) {
   const Array array = open_one_array(common);
-  const ParsedSelection parsed(arguments.selection.value_or(""));
-  const Selection& selection = parsed.selection();
+  std::deque<Shape> lists;
+  const Selection selection = parse_selection(arguments.selection.value_or(""), lists);
   const Region region = array.select(selection);
   if (arguments.output) {
     save(array, region, selection.indices.empty(), arguments);

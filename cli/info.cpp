@@ -6,7 +6,6 @@
 
 #include "array_description.h"
 #include "blazarr/text.h"
-#include "blazarr/verify.h"
 #include "chunk_map.h"
 #include "location.h"
 #include "output.h"
@@ -85,13 +84,13 @@ struct Usage {
 };
 
 std::optional<Usage> usage_of(const Array& array, const Grid& grid) {
-  Usage usage = {.map = ChunkMap(grid.counts)};
-  if (!list_stored(array, [&](auto position) { usage.map.add(position); })) return {};
-  usage.bytes = array.nbytes_stored();
+  std::optional<ChunkMap> map = map_stored(array, grid.counts);
+  if (!map) return {};
+  Usage usage = {.map = *std::move(map), .bytes = array.nbytes_stored()};
   if (const auto decoded = decoded_bytes(array);
-      decoded && usage.map.stored() > 0 && usage.bytes > 0) {
+      decoded && usage.map.stored > 0 && usage.bytes > 0) {
     const double share =
-        static_cast<double>(usage.map.stored()) / static_cast<double>(product(grid.counts));
+        static_cast<double>(usage.map.stored) / static_cast<double>(product(grid.counts));
     usage.ratio = share * static_cast<double>(*decoded) / static_cast<double>(usage.bytes);
   }
   return usage;
@@ -100,10 +99,10 @@ std::optional<Usage> usage_of(const Array& array, const Grid& grid) {
 void print_array_json(const Array& array, const Grid& grid, const std::optional<Usage>& usage) {
   Json json = describe(array);
   const std::optional<std::uint64_t> decoded = decoded_bytes(array);
-  const std::vector<std::string> rows = usage ? usage->map.rows() : std::vector<std::string>();
+  const std::vector<std::string> rows = usage ? usage->map.rows : std::vector<std::string>();
   json.set("nbytes", decoded ? Json(*decoded) : Json());
   json.set("keys", product(grid.counts));
-  json.set("keys_stored", usage ? Json(usage->map.stored()) : Json());
+  json.set("keys_stored", usage ? Json(usage->map.stored) : Json());
   json.set("nbytes_stored", usage ? Json(usage->bytes) : Json());
   json.set("ratio", usage && usage->ratio ? Json(*usage->ratio) : Json());
   json.set("map", usage ? Json::array({rows.begin(), rows.end()}) : Json());
@@ -133,8 +132,8 @@ void print_array(const CommonArguments& common, const Array& array) {
   if (const auto decoded = decoded_bytes(array)) row("size", format_size(*decoded));
   if (usage) {
     row("stored",
-        fmt::format("{} in {} of {}{}", format_size(usage->bytes),
-                    format_count(usage->map.stored()), counted(product(grid.counts), grid.noun()),
+        fmt::format("{} in {} of {}{}", format_size(usage->bytes), format_count(usage->map.stored),
+                    counted(product(grid.counts), grid.noun()),
                     usage->ratio ? fmt::format(", ratio {:.2f}", *usage->ratio) : ""));
     if (product(grid.counts) > 1) usage->map.print(indent, names);
   } else {

@@ -5,8 +5,7 @@
 
 #include "arguments.h"
 #include "blazarr/verify.h"
-#include "chunk_advice.h"
-#include "progress_bar.h"
+#include "output.h"
 #include "values.h"
 
 namespace blazarr::cli {
@@ -39,6 +38,19 @@ double time_of(const std::function<void()>& work) {
 std::uint64_t max_read_bytes() { return settings().memory.value_or(0) / 2; }
 
 }  // namespace
+
+void grow_evenly(Shape& edges, const Shape& limits, const std::vector<bool>& chosen,
+                 std::int64_t elements) {
+  while (product(edges) <= elements / 2) {
+    std::optional<std::size_t> shortest;
+    for (std::size_t axis = edges.size(); axis-- > 0;) {
+      if (!chosen[axis] || edges[axis] >= limits[axis]) continue;
+      if (!shortest || edges[axis] < edges[*shortest]) shortest = axis;
+    }
+    if (!shortest) return;
+    edges[*shortest] = std::min(2 * edges[*shortest], limits[*shortest]);
+  }
+}
 
 Measurements::Measurements(Array array)
     : array_(std::move(array)), shape_(array_.shape()), grid_(grid_of(array_)) {

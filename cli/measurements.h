@@ -7,6 +7,10 @@
 
 namespace blazarr::cli {
 
+// Enlarges `edges` along the `chosen` axes and within `limits`, until it has about `elements`.
+void grow_evenly(Shape& edges, const Shape& limits, const std::vector<bool>& chosen,
+                 std::int64_t elements);
+
 struct ReadMeasurement {
   double seconds = 0;
   // Whether the time is scaled up from a part of the read.

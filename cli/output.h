@@ -1,9 +1,11 @@
 // All that the program prints goes through here, where control characters are escaped.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "blazarr/json.h"
+#include "blazarr/progress.h"
 
 namespace blazarr::cli {
 
@@ -21,6 +23,10 @@ void print_wrapped(std::string_view first_indent, std::string_view indent, std::
 // Prints a line on standard error.
 void print_note(std::string_view text);
 
+// Draws a bar on standard error, if that is a terminal. The callback's last copy erases it when it
+// is destroyed.
+ProgressCallback progress_bar();
+
 // Strict JSON: NaN and the infinities become strings.
 std::string json_text(Json value, std::optional<int> indent = {});
 void print_json(const Json& value);
@@ -36,5 +42,11 @@ std::string counted(std::int64_t count, std::string_view noun);
 // "340 us", "2.5 s", "3 min 20 s".
 std::string format_seconds(double seconds);
 std::string format_rate(double bytes_per_second);
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 }  // namespace blazarr::cli

@@ -8,7 +8,6 @@
 
 #include "location.h"
 #include "output.h"
-#include "progress_bar.h"
 
 namespace blazarr::cli {
 namespace {
@@ -92,16 +91,12 @@ void print_report(const VerifyReport& report, bool require_all, double seconds) 
                         counted(report.arrays, "array"), format_seconds(seconds)));
 }
 
-VerifyReport verify_with_bar(const Location& location, bool require_all) {
-  ProgressBar bar;
-  return verify(location, {.require_all = require_all, .progress = bar.callback()});
-}
-
 }  // namespace
 
 int run(const CommonArguments& common, const VerifyArguments& arguments) {
   const Clock::time_point start = Clock::now();
-  const VerifyReport report = verify_with_bar(open_source(common), arguments.require_all);
+  const VerifyReport report = verify(
+      open_source(common), {.require_all = arguments.require_all, .progress = progress_bar()});
   if (common.json) {
     print_report_json(report);
   } else {
