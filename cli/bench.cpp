@@ -115,21 +115,20 @@ class Report {
   }
 
  private:
-  void row(std::string_view name, std::string_view first, std::string_view second,
-           std::string_view third) const {
+  void line(std::string_view text = {}) const {
     if (common_.json) return;
-    print_line(fmt::format("{:<{}}{:>12}{:>15}{:>20}", name, width_, first, second, third));
+    print_line(text);
     finish_output();
   }
 
-  void heading(std::string_view name, std::string_view first, std::string_view second,
-               std::string_view third) const {
-    if (!common_.json) print_line();
-    row(name, first, second, third);
+  void row(std::string_view name, std::string_view first, std::string_view second,
+           std::string_view third) const {
+    line(fmt::format("{:<{}}{:>12}{:>15}{:>20}", name, width_, first, second, third));
   }
 
   Json time_reads() {
-    heading("read", "time", "rate", "decoded/returned");
+    line();
+    row("read", "time", "rate", "decoded/returned");
     Json::Array reads;
     bool any_estimate = false;
     for (const Access& access : accesses_) {
@@ -146,12 +145,13 @@ class Report {
                                     {"decoded_per_returned", result.amplification},
                                     {"command", copy_command(common_, array_, access)}}));
     }
-    if (any_estimate && !common_.json) print_line("~ scaled up from a part of the read");
+    if (any_estimate) line("~ scaled up from a part of the read");
     return Json::array(std::move(reads));
   }
 
   Json measure_codecs() {
-    heading("--compressors", "ratio", "write", "read");
+    line();
+    row("--compressors", "ratio", "write", "read");
     Json::Array codecs;
     for (const std::string_view name : kCodecs) {
       const CodecMeasurement result = measurements_.measure_codecs(name);

@@ -70,11 +70,10 @@ int run(const CommonArguments& common, const CopyArguments& arguments) {
   const Clock::time_point start = Clock::now();
   const CopyOptions options = options_from(common, arguments);
   const Location source = open_source(common);
-  const bool has_own = !arguments.target_options.empty();
-  copy_with_bar(
-      source,
-      open_target(arguments.target, has_own ? arguments.target_options : common.storage_options),
-      options);
+  const std::vector<std::string>& target_options =
+      arguments.target_options.empty() ? common.storage_options : arguments.target_options;
+  copy_with_bar(source, open_location(arguments.target, target_options, /*read_only=*/false),
+                options);
   const double seconds = seconds_since(start);
   if (common.json) {
     print_json(Json::object({{"ok", true}, {"seconds", seconds}}));

@@ -58,7 +58,7 @@ int run(const CommonArguments& common, const GetArguments& arguments) {
   check_fits(region, settings().memory.value_or(0), "select less, raise --memory, or use --output");
   Values values(region);
   values.read(region);
-  (common.json ? print_values_json : print_values)(values);
+  print_values(values, common.json);
   return kSuccess;
 }
 

@@ -20,6 +20,8 @@ RemoteOptions parse_options(const std::vector<std::string>& storage_options) {
   return options;
 }
 
+}  // namespace
+
 Location open_location(const std::string& address, const std::vector<std::string>& storage_options,
                        bool read_only) {
   if (address.empty()) throw ArgumentError("a store's path cannot be empty");
@@ -36,14 +38,8 @@ Location open_location(const std::string& address, const std::vector<std::string
   return {open_store(parsed.place, read_only), parsed.inside};
 }
 
-}  // namespace
-
 Location open_source(const CommonArguments& common) {
   return open_location(common.store, common.storage_options, true);
-}
-
-Location open_target(const std::string& address, const std::vector<std::string>& storage_options) {
-  return open_location(address, storage_options, false);
 }
 
 std::string shown_name(const CommonArguments& common, const Store& store) {

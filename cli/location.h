@@ -6,9 +6,11 @@
 
 namespace blazarr::cli {
 
-// The source is read-only. Throws `NodeNotFoundError` for a path that leads nowhere.
+// Throws `NodeNotFoundError` for a read-only path that leads nowhere.
+Location open_location(const std::string& address, const std::vector<std::string>& storage_options,
+                       bool read_only);
+// The source is read-only.
 Location open_source(const CommonArguments& common);
-Location open_target(const std::string& address, const std::vector<std::string>& storage_options);
 
 // The address as it was typed. For a URL it is the store's name, which has no login or token.
 std::string shown_name(const CommonArguments& common, const Store& store);

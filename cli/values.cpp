@@ -124,9 +124,8 @@ Json Values::at(std::int64_t number) const {
   return describe_element(dtype_, element);
 }
 
-void print_values(const Values& values) { Printer(values, false).print(); }
-
-void print_values_json(const Values& values) {
+void print_values(const Values& values, bool json) {
+  if (!json) return Printer(values, false).print();
   const ConstView view = values.view();
   print_line(fmt::format(R"({{"shape": {}, "dtype": {}, "values":)", json_text(to_json(view.shape)),
                          json_text(view.dtype.name())));

@@ -23,8 +23,7 @@ class Values {
   std::optional<StringPool> strings_;
 };
 
-// Prints as NumPy does. A terminal gets only the edges of many values, in aligned columns.
-void print_values(const Values& values);
-void print_values_json(const Values& values);
+// Prints JSON, or else as NumPy does: a terminal gets only the edges of many values, in columns.
+void print_values(const Values& values, bool json);
 
 }  // namespace blazarr::cli

@@ -50,13 +50,6 @@ void edit_consolidated(Store& store, std::string_view group, int zarr_format,
   });
 }
 
-void update_consolidated(Store& store, std::string_view group, std::string_view path,
-                         int zarr_format) {
-  edit_consolidated(store, group, zarr_format, [&](Json& consolidated) {
-    update_entries(consolidated, store, group, path, zarr_format);
-  });
-}
-
 // The nodes below `folder`, by their paths from `group`.
 NamedNodes nodes_below(Store& store, std::string_view group, std::string_view folder,
                        int zarr_format) {
@@ -204,12 +197,14 @@ void erase_consolidated(Store& store, std::string_view path, int zarr_format) {
 }
 
 void update_consolidated_above(Store& store, std::string_view path, int zarr_format) {
+  const auto update = [&](Store& in, std::string_view group, std::string_view node) {
+    edit_consolidated(in, group, zarr_format, [&](Json& consolidated) {
+      update_entries(consolidated, in, group, node, zarr_format);
+    });
+  };
   // `.zmetadata` also holds the documents of its own group.
-  if (zarr_format == 2) update_consolidated(store, path, path, 2);
-  for_each_group_above(store, path, zarr_format, FollowLink::kYes,
-                       [&](Store& in, std::string_view group, std::string_view node) {
-                         update_consolidated(in, group, node, zarr_format);
-                       });
+  if (zarr_format == 2) update(store, path, path);
+  for_each_group_above(store, path, zarr_format, FollowLink::kYes, update);
 }
 
 void add_tree_to_consolidated_above(Store& store, std::string_view path,

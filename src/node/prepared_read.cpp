@@ -10,7 +10,6 @@
 #include "kernel/byte_swap.h"
 #include "node/array_state.h"
 #include "node/dimension_names.h"
-#include "plan/broadcast.h"
 
 namespace blazarr {
 namespace {
@@ -58,14 +57,6 @@ bool differs_in_byte_order(const DataType& view, const DataType& array) {
   throw ArgumentError(
       fmt::format("the array's type is {}, and the memory's is {}", array.name(), view.name()));
 }
-
-template <class Void>
-Shape strides_of(const BasicView<Void>& view) {
-  return strides_or_dense(view.shape, view.strides, static_cast<std::int64_t>(view.dtype.size()));
-}
-
-template Shape strides_of(const View& view);
-template Shape strides_of(const ConstView& view);
 
 void for_each_row(DimsView shape, DimsView strides, std::int64_t item_size, std::int64_t offset,
                   FunctionRef<void(std::int64_t, std::size_t)> visit) {

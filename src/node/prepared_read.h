@@ -6,6 +6,7 @@
 #include "base/function_ref.h"
 #include "blazarr/array.h"
 #include "engine/read/batch.h"
+#include "plan/broadcast.h"
 
 namespace blazarr {
 
@@ -28,7 +29,9 @@ auto at_array(const StoredArray& array, const Work& work) {
 bool differs_in_byte_order(const DataType& view, const DataType& array);
 
 template <class Void>
-Shape strides_of(const BasicView<Void>& view);
+Shape strides_of(const BasicView<Void>& view) {
+  return strides_or_dense(view.shape, view.strides, static_cast<std::int64_t>(view.dtype.size()));
+}
 
 // Calls `visit` with the offset and size of each run of a strided box's elements, in C order.
 void for_each_row(DimsView shape, DimsView strides, std::int64_t item_size, std::int64_t offset,

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/json_fields.h"
 #include "os/process.h"
+#include "plan/box.h"
 #include "store/key.h"
 #include "store/snapshot_input.h"
 
@@ -19,19 +20,25 @@ constexpr FirstRead kWholeRecord = {.part = FirstRead::Part::kWhole, .size = kMa
 
 constexpr std::int64_t kMaxLanes = std::int64_t{1} << 20U;
 
+// Unlike `as_size`, this refuses a number in quotes.
+std::int64_t as_count(const Json& value, std::string_view field) {
+  const std::int64_t count = value.to_int().value_or(-1);
+  if (count < 0) refuse_field(field, "a count", value);
+  return count;
+}
+
 ProgressRecord from_json(const Json& document, std::size_t rank) {
-  const std::int64_t version = as_size(required_field(document, "version"), "version", 0);
+  const std::int64_t version = as_count(required_field(document, "version"), "version");
   if (version != kVersion) {
     throw UnsupportedError(fmt::format("the progress record has version {}", version));
   }
   ProgressRecord record;
-  record.axis = as_size(required_field(document, "axis"), "axis", 0);
+  record.axis = as_count(required_field(document, "axis"), "axis");
   if (record.axis >= rank) refuse_field("axis", "an axis of the array", record.axis);
   record.epoch = as_string(required_field(document, "epoch"), "epoch");
   for (const Json& lane : as_list(required_field(document, "lanes"), "lanes")) {
     Shape numbers;
-    for (const Json& number : as_list(lane, "lanes"))
-      numbers.push_back(as_size(number, "lanes", 0));
+    for (const Json& number : as_list(lane, "lanes")) numbers.push_back(as_count(number, "lanes"));
     if (numbers.size() != record.axis + 1) refuse_field("lanes", "a position and a count", lane);
     record.rows[Shape(numbers.begin(), numbers.end() - 1)] = numbers.back();
   }
@@ -79,11 +86,8 @@ std::int64_t count_lanes(DimsView lane_shape) {
 }
 
 Shape lane_position(std::int64_t lane, DimsView lane_shape) {
-  Shape position(lane_shape.size());
-  for (std::size_t axis = position.size(); axis-- > 0; lane /= lane_shape[axis]) {
-    position[axis] = lane % lane_shape[axis];
-  }
-  return position;
+  const Dims position = cell_position(lane, lane_shape);
+  return {position.begin(), position.end()};
 }
 
 std::optional<std::int64_t> lane_number(DimsView position, DimsView lane_shape) {

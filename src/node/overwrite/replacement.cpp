@@ -43,29 +43,34 @@ std::unique_ptr<Transaction> lock_staging_folder(Store& store, std::string_view 
 class MoveReplacement final : public Replacement {
  public:
   MoveReplacement(Location target, std::string token, bool is_moving)
-      : target_(std::move(target)),
+      : Replacement(std::move(target), is_moving),
         folder_(staging_folder(target_)),
         token_(std::move(token)),
-        staging_(target_.store, key_of(token_)),
-        is_moving_(is_moving) {}
+        staging_(target_.store, key_of(token_)) {}
 
   Location staging() const override { return staging_; }
-  bool is_moving() const override { return is_moving_; }
   void begin(NodeKind kind) override;
   void commit() override;
   void discard() override;
 
  private:
   std::string key_of(std::string_view name) const { return join_path(folder_, name); }
-  bool is_owner() const;
-  void move_into_place() const;
-  void remove_folder_if_empty() const;
 
-  Location target_;
+  bool is_owner() const {
+    const std::optional<std::string> owner = target_.store->get(key_of(kOwnerKey), kMaxOwnerSize);
+    return owner && owner->starts_with(token_);
+  }
+
+  // Another replacement may have begun to use the folder.
+  void remove_folder_if_empty() const {
+    if (local_context(*target_.store)) remove_if_empty(join_path(target_.store->name(), folder_));
+  }
+
+  void move_into_place() const;
+
   std::string folder_;
   std::string token_;
   Location staging_;
-  bool is_moving_;
 };
 
 void MoveReplacement::begin(NodeKind kind) {
@@ -76,11 +81,6 @@ void MoveReplacement::begin(NodeKind kind) {
   const std::vector<std::string> earlier = store.list_folder(folder_).folders;
   store.put(key_of(kOwnerKey), token_);
   for (const std::string& token : earlier) store.erase_folder(key_of(token));
-}
-
-bool MoveReplacement::is_owner() const {
-  const std::optional<std::string> owner = target_.store->get(key_of(kOwnerKey), kMaxOwnerSize);
-  return owner && owner->starts_with(token_);
 }
 
 void MoveReplacement::commit() {
@@ -175,11 +175,6 @@ void MoveReplacement::discard() {
     if (is_owner()) store.erase(key_of(kOwnerKey));
   }
   remove_folder_if_empty();
-}
-
-// Another replacement may have begun to use the folder.
-void MoveReplacement::remove_folder_if_empty() const {
-  if (local_context(*target_.store)) remove_if_empty(join_path(target_.store->name(), folder_));
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ class Replacement {
   // Where to create the new node. It is in no hierarchy, so its format must be given.
   virtual Location staging() const = 0;
   // Whether the old node has gone, so that `commit` is all that is left to do.
-  virtual bool is_moving() const = 0;
+  bool is_moving() const { return is_moving_; }
 
   // Throws if a node of that kind could not take the target's place.
   virtual void begin(NodeKind kind) = 0;
@@ -54,7 +54,11 @@ class Replacement {
   virtual void discard() = 0;
 
  protected:
-  Replacement() = default;
+  Replacement(Location target, bool is_moving)
+      : target_(std::move(target)), is_moving_(is_moving) {}
+
+  Location target_;
+  bool is_moving_;
 };
 
 // The replacement for a store that holds only whole nodes. Destroying it removes its temporary

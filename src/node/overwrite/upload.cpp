@@ -21,14 +21,13 @@ namespace {
 class UploadReplacement final : public Replacement {
  public:
   explicit UploadReplacement(Location target)
-      : target_(std::move(target)),
+      : Replacement(std::move(target), false),
         folder_(local_store(join_path(temporary_folder(), "blazarr-" + random_token()))) {}
 
   ~UploadReplacement() override { UploadReplacement::discard(); }
 
   // The staging folder ends the search for groups above, which could find one in `TMPDIR`.
   Location staging() const override { return {folder_, join_path(kStagingFolder, "node")}; }
-  bool is_moving() const override { return is_moving_; }
 
   void begin(NodeKind kind) override {
     check_ancestry(target_, {});
@@ -94,9 +93,7 @@ class UploadReplacement final : public Replacement {
 
   static constexpr int kMaxChunksInMemory = 16;
 
-  Location target_;
   std::shared_ptr<Store> folder_;
-  bool is_moving_ = false;
 };
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "base/bytes.h"
 #include "kernel/byte_swap.h"
 #include "tools/copy/block_shape.h"
-#include "tools/copy/target_codecs.h"
 
 namespace blazarr {
 namespace {
@@ -59,8 +58,7 @@ class RechunkPlanner {
         source_(request.source),
         target_(request.target),
         shape_(target_->layout().shape),
-        from_(request.source.array),
-        fills_agree_(fills_agree(*from_, *target_)) {}
+        from_(source_.array) {}
 
   std::vector<Step> run() {
     if (product(shape_) == 0) return {};
@@ -68,7 +66,7 @@ class RechunkPlanner {
     const StoredChunks& stored_chunks = *request_.source.stored_chunks;
     const bool none_absent =
         stored_chunks.listed() && stored_chunks.is_dense() && !from_->is_sharded();
-    if (target_metadata.same_chunks && (fills_agree_ || none_absent)) {
+    if (target_metadata.same_chunks && (none_absent || fills_agree(*from_, *target_))) {
       add(target_metadata.same_objects ? Step::Payload::kObjects : Step::Payload::kChunks, target_,
           one_object());
       return std::move(steps_);
@@ -167,7 +165,6 @@ class RechunkPlanner {
   const Shape& shape_;
   // What the next step reads.
   ArrayPointer from_;
-  bool fills_agree_;
   std::vector<Step> steps_;
 };
 

@@ -1,9 +1,9 @@
-#include "tools/copy/target_codecs.h"
-
+// Translates an array's codecs to the options of a new array in either format.
 #include <algorithm>
 
 #include "codec/registry.h"
 #include "format/object_type.h"
+#include "tools/copy/target_metadata.h"
 
 namespace blazarr {
 namespace {

@@ -8,7 +8,6 @@
 #include "format/object_type.h"
 #include "node/create/create_node.h"
 #include "node/create/new_array.h"
-#include "tools/copy/target_codecs.h"
 
 namespace blazarr {
 namespace {
@@ -136,11 +135,9 @@ class TargetMetadataBuilder {
 
   // Values survive a change of codecs, so those that the new format or shape forbids can go.
   void drop_codecs_that_do_not_fit() {
-    ArrayOptions plain = target_;
-    plain.filters.clear();
-    plain.serializer = {};
-    if (!document_if_valid(plain, format_)) plain.compressors.reset();
-    target_ = std::move(plain);
+    target_.filters.clear();
+    target_.serializer = {};
+    if (!document_if_valid(target_, format_)) target_.compressors.reset();
   }
 
   void apply_codec_options() {
