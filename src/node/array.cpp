@@ -6,6 +6,7 @@
 #include "format/array_document.h"
 #include "node/array_state.h"
 #include "node/metadata_io.h"
+#include "plan/box.h"
 #include "runtime/parallel.h"
 #include "store/io_scheduler.h"
 
@@ -20,13 +21,10 @@ Shape only_shape(const ChunkGrid& grid, const StoredArray& array) {
 
 // Adds up `weight` over the stored objects that lie within the array's shape.
 std::int64_t sum_over_stored(const StoredArray& array, FunctionRef<std::int64_t(DimsView)> weight) {
-  const ArrayMetadata& metadata = array.metadata();
+  const Dims counts = cell_counts(array.metadata().grid, array.metadata().shape);
   std::uint64_t sum = 0;
-  for_each_stored_object(array, [&](DimsView position) {
-    for (std::size_t axis = 0; axis < position.size(); ++axis) {
-      if (position[axis] >= metadata.grid[axis].count(metadata.shape[axis])) return;
-    }
-    sum = saturating_add(sum, weight(position));
+  for_each_stored_object(array, [&](DimsView object) {
+    if (std::ranges::equal(object, counts, std::less())) sum = saturating_add(sum, weight(object));
   });
   return static_cast<std::int64_t>(std::min<std::uint64_t>(sum, INT64_MAX));
 }

@@ -17,23 +17,20 @@ void check_document_size(std::uint64_t size) {
                                format_size(kMaxDocumentSize)));
 }
 
-// Returns nothing if the store no longer has that version.
-std::optional<Json> parse_snapshot(const Snapshot& snapshot) {
-  check_document_size(snapshot.size());
-  std::string text(snapshot.size(), '\0');
-  const ReadRequest whole = {.into = std::as_writable_bytes(std::span(text))};
-  if (!snapshot.read({&whole, 1})) return {};
-  return Json::parse(text);
-}
-
 // Returns false if another writer came first.
 bool try_edit(Transaction& transaction, FunctionRef<bool(Json&)> edit) {
   const std::shared_ptr<const Snapshot> current =
       transaction.current_for({.part = FirstRead::Part::kWhole, .size = kMaxDocumentSize});
-  std::optional<Json> document = current ? parse_snapshot(*current) : Json();
-  if (!document) return false;
-  if (!edit(*document)) return true;
-  transaction.append(bytes_of(document_text(*document)));
+  Json document;
+  if (current) {
+    check_document_size(current->size());
+    std::string text(current->size(), '\0');
+    const ReadRequest whole = {.into = std::as_writable_bytes(std::span(text))};
+    if (!current->read({&whole, 1})) return false;
+    document = Json::parse(text);
+  }
+  if (!edit(document)) return true;
+  transaction.append(bytes_of(document_text(document)));
   return transaction.commit();
 }
 

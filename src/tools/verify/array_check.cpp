@@ -132,22 +132,19 @@ void ArrayCheck::decode(const Dims& position) {
   if (absent == plan.piece_count() || (absent > 0 && require_all_)) findings_.add_missing(key);
 }
 
-void ArrayCheck::list_missing() const {
-  std::int64_t number = 0;
-  for (std::int64_t i = 0; i <= stored_chunks_->stored_count(); ++i, ++number) {
-    const bool is_last = i == stored_chunks_->stored_count();
-    const std::int64_t next =
-        is_last ? product(stored_chunks_->counts()) : stored_chunks_->stored(i);
-    for (; number < next; ++number) {
-      if (!findings_.add_missing(array_->key(cell_position(number, stored_chunks_->counts()))))
-        return;
+void ArrayCheck::list_missing(const StoredChunks& chunks) const {
+  for (std::int64_t number = 0, next = 0; number < product(chunks.counts()); ++number) {
+    if (next < chunks.stored_count() && chunks.stored(next) == number) {
+      ++next;
+    } else if (!findings_.add_missing(array_->key(cell_position(number, chunks.counts())))) {
+      return;
     }
   }
 }
 
 void ArrayCheck::finish() {
   if (!stored_chunks_) return;
-  if (!stored_chunks_->is_dense()) list_missing();
+  if (!stored_chunks_->is_dense()) list_missing(*stored_chunks_);
   const Layout& layout = array_->layout();
   const std::int64_t missing = product(cell_counts(layout.chunks, layout.shape)) - present_;
   findings_.edit([&](VerifyReport& report) {

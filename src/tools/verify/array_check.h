@@ -28,7 +28,7 @@ class ArrayCheck {
   static Checksums checksums_of(const std::vector<CodecSpec>& codecs, const ChunkGrid& grid);
 
   void decode(const Dims& position);
-  void list_missing() const;
+  void list_missing(const StoredChunks& chunks) const;
 
   std::shared_ptr<const StoredArray> array_;
   bool require_all_;
