@@ -5,7 +5,7 @@ import os
 import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from blazarr import _core
 from blazarr._arguments import optional_flag, optional_integer, optional_size, optional_text, text
@@ -154,24 +154,13 @@ def _from_torch(tensor: Any) -> Any:
         return (plain.cfloat() if plain.is_complex() else plain.float()).numpy()
 
 
-# A function that raises the cause, a message, the array's name, the lane, and the range of rows.
-_Failure: TypeAlias = tuple[Callable[[], NoReturn], str, str, list[int] | None, int, int]
+# The cause, a message, the array's name, the lane, and the range of rows.
+_Failure: TypeAlias = tuple[BaseException, str, str, list[int] | None, int, int]
 
 
-def _from_failures(failures: list[_Failure]) -> Exception:
-    """Called by the engine to make one exception of the failures in the background."""
-    errors = [_from_failure(failure) for failure in failures]
-    if len(errors) == 1:
-        return errors[0]
-    return ExceptionGroup("pushed rows could not be committed", errors)
-
-
-def _from_failure(failure: _Failure) -> Exception:
-    """An error of the cause's class, which also says what was lost."""
-    raise_cause, message, array, lane, first, end = failure
-    try:
-        raise_cause()
-    except Exception as error:
+def _from_failures(failures: list[_Failure]) -> BaseException:
+    """Called by the engine to make one exception of the causes, which also say what was lost."""
+    for error, message, array, lane, first, end in failures:
         if isinstance(error, OSError) and error.errno:
             error.strerror = message
             error.args = (error.errno, message)
@@ -179,4 +168,7 @@ def _from_failure(failure: _Failure) -> Exception:
             error.args = (message,)
         position = None if lane is None else tuple(lane)
         vars(error).update(array=array, lane=position, rows=range(first, end))
-        return error.with_traceback(None)
+    errors = [failure[0].with_traceback(None) for failure in failures]
+    if len(errors) == 1:
+        return errors[0]
+    return BaseExceptionGroup("pushed rows could not be committed", errors)

@@ -3,6 +3,7 @@
 An error that comes from the engine has `store` and `key`, which name what it concerns or are "".
 """
 
+import builtins
 import errno
 from typing import Self
 
@@ -194,41 +195,22 @@ _STORE_ERRORS: dict[int, type[StoreError]] = {
     errno.EPERM: StorePermissionError,
 }
 
-_NATIVE_ERRORS: dict[str, type[Exception]] = {
-    "ArgumentError": ValueError,
-    "ChunkNotFoundError": ChunkNotFoundError,
-    "CorruptChunkError": CorruptChunkError,
-    "DeviceError": DeviceError,
-    "IndexError": IndexError,
-    "LimitError": LimitError,
-    "MetadataError": MetadataError,
-    "NodeNotFoundError": NodeNotFoundError,
-    "ReadOnlyError": ReadOnlyError,
-    "UnknownCodecError": UnknownCodecError,
-    "UnsupportedError": UnsupportedError,
-}
-
 
 def _store_error(code: int, message: str) -> StoreError:
     return _STORE_ERRORS.get(code, StoreError)(code, message) if code else StoreError(message)
 
 
-def _from_native(kind: str, message: str, store: str, key: str, detail: int) -> BaseException:
-    """The exception for the C++ error of class `kind`.
-
-    `detail` is the errno of a StoreError. For a NodeExistsError, it is 1 if a group was found.
-    """
+def _from_native(kind: str, message: str, store: str, key: str, code: int) -> BaseException:
+    """Called by the engine with the name of a class. `code` is the errno of a StoreError."""
     error: BaseException
     if kind == "StoreError":
-        error = _store_error(detail, message)
-    elif kind == "NodeExistsError":
-        error = ContainsGroupError(message) if detail else ContainsArrayError(message)
+        error = _store_error(code, message)
     elif kind == "CancelledError":
         from concurrent.futures import CancelledError
 
         error = CancelledError(message)
     else:
-        error = _NATIVE_ERRORS.get(kind, BaseZarrError)(message)
+        error = (globals().get(kind) or getattr(builtins, kind))(message)
     vars(error).update(store=store, key=key)
     return error
 

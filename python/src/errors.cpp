@@ -9,57 +9,72 @@ nb::object text(const std::string& bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 
-void raise(const char* kind, const Error& error, int detail = 0) {
+template <class Kind>
+bool is(const Error& error) {
+  return dynamic_cast<const Kind*>(&error) != nullptr;
+}
+
+// The name of the error's class in Python. Null for a plain `Error`, which is left to nanobind.
+const char* class_of(const Error& error) {
+  if (is<ArgumentError>(error)) return "ValueError";
+  if (is<IndexError>(error)) return "IndexError";
+  if (is<MetadataError>(error)) return "MetadataError";
+  if (is<UnknownCodecError>(error)) return "UnknownCodecError";
+  if (is<UnsupportedError>(error)) return "UnsupportedError";
+  if (is<LimitError>(error)) return "LimitError";
+  if (is<CorruptChunkError>(error)) return "CorruptChunkError";
+  if (is<ChunkNotFoundError>(error)) return "ChunkNotFoundError";
+  if (is<StoreError>(error)) return "StoreError";
+  if (is<DeviceError>(error)) return "DeviceError";
+  if (is<ReadOnlyError>(error)) return "ReadOnlyError";
+  if (is<NodeNotFoundError>(error)) return "NodeNotFoundError";
+  if (is<CancelledError>(error)) return "CancelledError";
+  const auto* const exists = dynamic_cast<const NodeExistsError*>(&error);
+  if (exists == nullptr) return nullptr;
+  return exists->found() == NodeKind::kGroup ? "ContainsGroupError" : "ContainsArrayError";
+}
+
+// Throws `thrown` again if it is not for this translator.
+nb::object to_exception(const std::exception_ptr& thrown) {
   try {
-    const nb::object exception =
-        nb::module_::import_("blazarr.errors")
-            .attr("_from_native")(kind, text(error.what()), text(error.store()), text(error.key()),
-                                  detail);
+    std::rethrow_exception(thrown);
+  } catch (const StreamError& error) {
+    nb::list failures;
+    for (const StreamFailure& failure : error.failures()) {
+      failures.append(nb::make_tuple(exception_of(failure.cause), Name{failure.message},
+                                     Name{failure.array}, failure.lane, failure.first_row,
+                                     failure.end_row));
+    }
+    return nb::module_::import_("blazarr._stream").attr("_from_failures")(failures);
+  } catch (const Error& error) {
+    const char* const kind = class_of(error);
+    if (kind == nullptr) throw;
+    const auto* const of_store = dynamic_cast<const StoreError*>(&error);
+    return nb::module_::import_("blazarr.errors")
+        .attr("_from_native")(kind, text(error.what()), text(error.store()), text(error.key()),
+                              of_store != nullptr ? of_store->code() : 0);
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    const nb::object exception = to_exception(thrown);
     PyErr_SetObject(exception.type().ptr(), exception.ptr());
   } catch (nb::python_error& failure) {
     failure.restore();
   }
 }
 
-void translate(const std::exception_ptr& thrown, void* /*unused*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const ArgumentError& error) {
-    raise("ArgumentError", error);
-  } catch (const IndexError& error) {
-    raise("IndexError", error);
-  } catch (const MetadataError& error) {
-    raise("MetadataError", error);
-  } catch (const UnknownCodecError& error) {
-    raise("UnknownCodecError", error);
-  } catch (const UnsupportedError& error) {
-    raise("UnsupportedError", error);
-  } catch (const LimitError& error) {
-    raise("LimitError", error);
-  } catch (const CorruptChunkError& error) {
-    raise("CorruptChunkError", error);
-  } catch (const ChunkNotFoundError& error) {
-    raise("ChunkNotFoundError", error);
-  } catch (const StoreError& error) {
-    raise("StoreError", error, error.code());
-  } catch (const DeviceError& error) {
-    raise("DeviceError", error);
-  } catch (const ReadOnlyError& error) {
-    raise("ReadOnlyError", error);
-  } catch (const NodeNotFoundError& error) {
-    raise("NodeNotFoundError", error);
-  } catch (const NodeExistsError& error) {
-    raise("NodeExistsError", error, error.found() == NodeKind::kGroup ? 1 : 0);
-  } catch (const CancelledError& error) {
-    raise("CancelledError", error);
-  }
-}
-
 }  // namespace
 
-nb::object raiser_of(const std::exception_ptr& failure) {
-  if (!failure) return nb::none();
-  return nb::cpp_function([failure] { std::rethrow_exception(failure); });
+nb::object exception_of(const std::exception_ptr& failure) {
+  try {
+    // The call goes through nanobind, which also translates the exceptions that are not ours.
+    if (failure) nb::cpp_function([&] { std::rethrow_exception(failure); })();
+    return nb::none();
+  } catch (const nb::python_error& error) {
+    return nb::borrow(error.value());
+  }
 }
 
 void bind_errors() { nb::register_exception_translator(translate); }

@@ -50,8 +50,8 @@ nb::object to_numpy(const DataType& dtype);
 // Takes whatever `numpy.dtype` takes.
 DataType from_numpy(nb::handle description);
 
-// A Python function that raises `failure`, or None if there is no failure.
-nb::object raiser_of(const std::exception_ptr& failure);
+// The Python exception for `failure`, or None if there is no failure.
+nb::object exception_of(const std::exception_ptr& failure);
 
 // Throws `ArgumentError` unless the JSON is a list.
 std::vector<Json> parse_list(std::string_view json);

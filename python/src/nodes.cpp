@@ -141,11 +141,11 @@ void bind_array_options(nb::module_& module) {
 }
 
 // Returns `(name, is_array, node)` for each member. In place of a node that cannot be opened comes
-// a function that raises the reason.
+// the exception that says why.
 nb::list members(const Group& group, std::optional<int> max_depth) {
   nb::list listed;
   for (const Member& member : without_gil([&] { return group.members(max_depth); })) {
-    const nb::object node = member.node ? nb::cast(Node(*member.node)) : raiser_of(member.error);
+    const nb::object node = member.node ? nb::cast(Node(*member.node)) : exception_of(member.error);
     listed.append(nb::make_tuple(Name{member.name}, member.kind == NodeKind::kArray, node));
   }
   return listed;

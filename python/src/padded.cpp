@@ -116,7 +116,7 @@ nb::object data_of(const PaddedField& field, nb::handle target) {
   return copy_to_target({view.data, view.dtype, view.shape, {}, view.device}, target);
 }
 
-// Returns each field's data, each field's padding, and `(raiser, seconds)` for each item.
+// Returns each field's data, each field's padding, and `(error, seconds)` for each item.
 nb::tuple to_python(std::span<const PaddedField> fields, std::span<const PaddedOutcome> outcomes,
                     bool stacked, nb::handle target) {
   nb::list data;
@@ -132,7 +132,7 @@ nb::tuple to_python(std::span<const PaddedField> fields, std::span<const PaddedO
   }
   nb::list ends;
   for (const PaddedOutcome& outcome : outcomes) {
-    ends.append(nb::make_tuple(raiser_of(outcome.failure), outcome.seconds));
+    ends.append(nb::make_tuple(exception_of(outcome.failure), outcome.seconds));
   }
   return nb::make_tuple(data, paddings, ends);
 }
@@ -169,11 +169,11 @@ void bind_padded(nb::module_& module) {
           arg().none())
       .def("failures",
            [](const Reader& reader) {
-             nb::dict raisers;
+             nb::dict errors;
              for (const auto& [index, failure] : reader.failures()) {
-               raisers[nb::int_(index)] = raiser_of(failure);
+               errors[nb::int_(index)] = exception_of(failure);
              }
-             return raisers;
+             return errors;
            })
       .def("reset_failures", &Reader::reset_failures);
   module.def("padded_reader", make_reader, arg(), arg(), arg(), arg().none(), arg(), arg());

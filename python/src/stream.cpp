@@ -210,30 +210,6 @@ void add_push(nb::handle type) {
       checked(PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(type.ptr()), &method));
 }
 
-void raise_failures(const StreamError& error) {
-  nb::list failures;
-  for (const StreamFailure& failure : error.failures()) {
-    failures.append(nb::make_tuple(raiser_of(failure.cause), Name{failure.message},
-                                   Name{failure.array}, failure.lane, failure.first_row,
-                                   failure.end_row));
-  }
-  const nb::object exception =
-      nb::module_::import_("blazarr._stream").attr("_from_failures")(failures);
-  PyErr_SetObject(exception.type().ptr(), exception.ptr());
-}
-
-void translate_stream_error(const std::exception_ptr& thrown, void* /*unused*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const StreamError& error) {
-    try {
-      raise_failures(error);
-    } catch (nb::python_error& failure) {
-      failure.restore();
-    }
-  }
-}
-
 void construct(Writer* self, const Writer::Given& arrays, std::optional<std::string> along,
                std::optional<std::int64_t> buffer_rows, std::optional<int> threads,
                std::optional<std::uint64_t> memory, bool grow, bool resume,
@@ -247,7 +223,6 @@ void construct(Writer* self, const Writer::Given& arrays, std::optional<std::str
 
 void bind_stream(nb::module_& module) {
   using nb::arg;
-  nb::register_exception_translator(translate_stream_error);
   nb::class_<Writer> writer(module, "StreamWriter");
   writer
       .def("__init__", construct, arg("arrays"), arg("along").none(), arg("buffer_rows").none(),

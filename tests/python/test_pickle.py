@@ -68,18 +68,18 @@ def test_codecs_and_metadata():
 
 
 @pytest.mark.parametrize(
-    ("kind", "detail", "expected"),
+    ("kind", "code", "expected"),
     [
         ("CorruptChunkError", 0, bz.errors.CorruptChunkError),
         ("NodeNotFoundError", 0, FileNotFoundError),
-        ("NodeExistsError", 1, bz.errors.ContainsGroupError),
+        ("ContainsGroupError", 0, bz.errors.ContainsGroupError),
         ("StoreError", errno.EACCES, PermissionError),
         ("StoreError", errno.ENOSPC, bz.errors.StoreError),
         ("IndexError", 0, IndexError),
     ],
 )
-def test_errors(kind, detail, expected):
-    error = bz.errors._from_native(kind, "the cause", "store", "c/0", detail)
+def test_errors(kind, code, expected):
+    error = bz.errors._from_native(kind, "the cause", "store", "c/0", code)
     other = round_trip(error)
     assert isinstance(other, expected)
     assert (type(other), str(other), other.key) == (type(error), str(error), "c/0")

@@ -1,8 +1,9 @@
 """Groups."""
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -332,8 +333,8 @@ def group_at(
 class _Unreadable:
     """A listed member that cannot be opened. It has a path; any other use raises the reason."""
 
-    def __init__(self, place: StorePath, fail: Callable[[], NoReturn]) -> None:
-        self._store, self._path, self._fail = place.store, place.path, fail
+    def __init__(self, place: StorePath, error: Exception) -> None:
+        self._store, self._path, self._error = place.store, place.path, error
 
     @property
     def path(self) -> str:
@@ -342,13 +343,10 @@ class _Unreadable:
     def __getattr__(self, name: str) -> Any:
         if name not in ("_native", "_access", "_config", "_get"):
             raise AttributeError(name)
-        self._fail()
+        raise copy.copy(self._error)  # a copy, so that tracebacks do not pile up
 
     def _label(self) -> str:
-        try:
-            self._fail()
-        except (ValueError, OSError) as error:
-            return f"cannot be opened: {error}"
+        return f"cannot be opened: {self._error}"
 
     def __repr__(self) -> str:
         return printable(f"<{self._path} {self._label()}>")

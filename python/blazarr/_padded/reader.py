@@ -5,7 +5,7 @@ import operator
 import os
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from blazarr._padded.tree import Field, Structure, Tree, build, describe
 from blazarr._storage.location import StoreLike, locate
 
 Item: TypeAlias = Array | Group | StoreLike
-_Raiser: TypeAlias = Callable[[], NoReturn]
 _Flat: TypeAlias = tuple[list[NDArray], list[NDArray], Any]
 
 _log = logging.getLogger("blazarr.padded")
@@ -206,7 +205,7 @@ class PaddedReader:
     @property
     def failures(self) -> dict[int, Exception]:
         """The exception of each item that has failed, in the order of their indices."""
-        return {i: self._cause(i, raiser) for i, raiser in self._native.failures().items()}
+        return {i: self._causes.get(i, error) for i, error in self._native.failures().items()}
 
     @property
     def failed_indices(self) -> list[int]:
@@ -256,22 +255,14 @@ class PaddedReader:
     def _nest(self, flat: tuple[Sequence[Any], Sequence[Any], Any]) -> tuple[Any, Any, Any]:
         return self._tree(flat[0]), self._tree(flat[1]), flat[2]
 
-    def _report(self, index: int, raiser: _Raiser | None, seconds: float) -> bool:
+    def _report(self, index: int, error: Exception | None, seconds: float) -> bool:
         """Logs how a read went, and returns whether the item is valid."""
-        if raiser is None:
+        if error is None:
             _log.debug("item %d was read in %.3f s", index, seconds)
         else:
             level = logging.DEBUG if index in self._known else logging.WARNING
-            _log.log(level, "item %d gives filler: %s", index, repr(self._cause(index, raiser)))
-        return raiser is None
-
-    def _cause(self, index: int, raiser: _Raiser) -> Exception:
-        if index in self._causes:
-            return self._causes[index]
-        try:
-            raiser()
-        except Exception as error:
-            return error.with_traceback(None)
+            _log.log(level, "item %d gives filler: %s", index, repr(self._causes.get(index, error)))
+        return error is None
 
     def __getstate__(self) -> tuple[Any, ...]:
         known = {index: _picklable(error) for index, error in self._known.items()}
