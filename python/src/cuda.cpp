@@ -61,11 +61,9 @@ nb::object code_container(std::string_view id, int gpu, bool encodes, nb::handle
 void bind_cuda(nb::module_& module) {
   // `borrow_device_array` waits for each array's stream. A prefetch must not wait for any.
   binding::leave_waiting_to_caller();
-  module.def("cuda_available", [] { return without_gil(cuda::available); });
-  module.def("release_gpu_memory", [] { without_gil(cuda::release_memory); });
-  module.def("checked_device", [](int number) {
-    return without_gil([&] { return binding::checked_device(number); });
-  });
+  module.def("cuda_available", &cuda::available, kWithoutGil);
+  module.def("release_gpu_memory", &cuda::release_memory, kWithoutGil);
+  module.def("checked_device", &binding::checked_device, kWithoutGil);
   module.def("device_of", [](nb::handle array) {
     const std::optional on_device = borrow_device_array(array, Use::kRead);
     return on_device ? on_device->view.device : kHost;

@@ -72,16 +72,14 @@ nb::object Task::result() {
 }
 
 void Task::cancel() {
-  without_gil([&] {
-    future_.cancel();
-    future_.wait_for(std::chrono::nanoseconds::max());
-  });
+  future_.cancel();
+  future_.wait_for(std::chrono::nanoseconds::max());
 }
 
 void bind_future(nb::module_& module) {
   nb::class_<Task>(module, "Task")
       .def("result", &Task::result)
-      .def("cancel", &Task::cancel)
+      .def("cancel", &Task::cancel, kWithoutGil)
       .def("done", [](const Task& task) { return task.future().done(); })
       .def("wait",
            [](const Task& task, std::chrono::nanoseconds timeout) {

@@ -22,7 +22,7 @@ class Task {
 
   const Future& future() const { return future_; }
   nb::object result();
-  // Cancels the work, and waits for it to stop.
+  // Cancels the work, and waits for it to stop. It is called without the GIL.
   void cancel();
 
  private:

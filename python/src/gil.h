@@ -45,11 +45,19 @@ class ReleasedGil {
 // Runs Python's signal handlers, and throws what they raise. It is called without the GIL.
 void check_signals();
 
-// Runs `work`, which touches no Python object, while other threads run and Ctrl-C works.
+// Lets other threads run and Ctrl-C work while it lives.
+class WithoutGil {
+  ReleasedGil released_;
+  Interruptible interruptible_{check_signals};
+};
+
+// Binds a function that touches no Python object, so that all of it runs in a `WithoutGil`.
+inline constexpr nanobind::call_guard<WithoutGil> kWithoutGil;
+
+// Runs `work`, which touches no Python object, in a `WithoutGil`.
 template <class Work>
 auto without_gil(Work&& work) {
-  const ReleasedGil released;
-  const Interruptible interruptible(check_signals);
+  const WithoutGil scope;
   return std::forward<Work>(work)();
 }
 

@@ -21,7 +21,6 @@ NB_MODULE(_core, module) {
   bind_stores(module);
   bind_remote_stores(module);
   nb::class_<blazarr::Array> array = bind_nodes(module);
-  bind_overwrite(module);
   bind_read_write(module, array);
   bind_interpolate(array);
   bind_tools(module);

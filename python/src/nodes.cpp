@@ -28,20 +28,18 @@ void set_all(Json::Object& members, const Json::Object& changes) {
 template <class Handle>
 void edit_attributes(const Handle& node, std::string_view added,
                      std::optional<std::string_view> removed) {
-  without_gil([&] {
-    const Json changes = Json::parse(added);
-    const Json removals = Json::parse(removed.value_or("{}"));
-    if (changes.if_object() == nullptr || removals.if_object() == nullptr) {
-      throw ArgumentError("attributes must be a JSON object");
+  const Json changes = Json::parse(added);
+  const Json removals = Json::parse(removed.value_or("{}"));
+  if (changes.if_object() == nullptr || removals.if_object() == nullptr) {
+    throw ArgumentError("attributes must be a JSON object");
+  }
+  node.update_attributes([&](Json& attributes) {
+    if (!removed) {
+      attributes = changes;
+      return;
     }
-    node.update_attributes([&](Json& attributes) {
-      if (!removed) {
-        attributes = changes;
-        return;
-      }
-      for (const Json::Member& removal : *removals.if_object()) attributes.erase(removal.first);
-      set_all(*attributes.if_object(), *changes.if_object());
-    });
+    for (const Json::Member& removal : *removals.if_object()) attributes.erase(removal.first);
+    set_all(*attributes.if_object(), *changes.if_object());
   });
 }
 
@@ -52,12 +50,9 @@ nb::class_<Handle> bind_node(nb::module_& module, const char* name) {
       .def_prop_ro("path", [](const Handle& node) { return Name{node.path()}; })
       .def("metadata", [](const Handle& node) { return node.metadata().dump(); })
       .def("attributes", [](const Handle& node) { return node.attributes().dump(); })
-      .def("edit_attributes", &edit_attributes<Handle>, nb::arg("added"), nb::arg("removed").none())
-      .def("with_cache",
-           [](const Handle& node, const Cache& cache) {
-             return without_gil([&] { return node.with_cache(cache); });
-           })
-      .def("refresh", [](const Handle& node) { without_gil([&] { node.refresh(); }); });
+      .def("edit_attributes", &edit_attributes<Handle>, kWithoutGil)
+      .def("with_cache", &Handle::with_cache, kWithoutGil)
+      .def("refresh", &Handle::refresh, kWithoutGil);
 }
 
 // The names go as JSON, since one may hold a lone surrogate.
@@ -89,19 +84,10 @@ nb::class_<Array> bind_array(nb::module_& module) {
                    [](const Array& array) { return to_tuple(array.chunk_counts()); })
       .def_prop_ro("revision", &binding::revision_of)
       .def("write_chunk_sizes", &Array::write_chunk_sizes)
-      .def("nchunks_initialized",
-           [](const Array& array) {
-             return without_gil([&] { return array.nchunks_initialized(); });
-           })
-      .def("count_stored",
-           [](const Array& array) {
-             return without_gil([&] { return binding::count_stored(array); });
-           })
-      .def("nbytes_stored",
-           [](const Array& array) { return without_gil([&] { return array.nbytes_stored(); }); })
-      .def("resize", [](const Array& array, const Shape& shape) {
-        without_gil([&] { array.resize(shape); });
-      });
+      .def("nchunks_initialized", &Array::nchunks_initialized, kWithoutGil)
+      .def("count_stored", &binding::count_stored, kWithoutGil)
+      .def("nbytes_stored", &Array::nbytes_stored, kWithoutGil)
+      .def("resize", &Array::resize, kWithoutGil);
 }
 
 void set_codecs(ArrayOptions& options, std::string_view filters, std::string_view serializer,
@@ -167,10 +153,7 @@ void bind_group(nb::module_& module) {
       .def("open_array", &by_name<&Group::open_array>)
       .def("open_group", &by_name<&Group::open_group>)
       .def("erase", &by_name<&Group::erase>)
-      .def("format_for_members",
-           [](const Group& group) {
-             return without_gil([&] { return binding::format_for_members(group); });
-           })
+      .def("format_for_members", &binding::format_for_members, kWithoutGil)
       .def("members", &members)
       .def("create_group", [](const Group& group, const Name& name, std::string_view attributes,
                               bool overwrite) {
@@ -180,32 +163,44 @@ void bind_group(nb::module_& module) {
 }
 
 template <auto kOpen>
-auto open_node(const StoreHandle& handle, const Name& path, bool writable,
-               std::optional<int> zarr_format, std::optional<bool> use_consolidated) {
-  const OpenOptions options{
-      .writable = writable, .zarr_format = zarr_format, .use_consolidated = use_consolidated};
-  return without_gil([&] { return kOpen({handle.store, path.text}, options); });
+auto open_node(const Location& place, bool writable, std::optional<int> zarr_format,
+               std::optional<bool> use_consolidated) {
+  return kOpen(place, {writable, zarr_format, use_consolidated});
+}
+
+Group create_group_at(const Location& place, std::string_view attributes,
+                      std::optional<int> zarr_format, bool overwrite) {
+  return create_group(place, {Json::parse(attributes), zarr_format, overwrite});
+}
+
+// Returns `(folder, path)`. The folder is None if the path is in the target's own store.
+std::pair<std::optional<Name>, Name> staging_of(const binding::Overwrite& overwrite,
+                                                const Location& target) {
+  const Location& place = overwrite.staging;
+  if (place.store == target.store) return {std::nullopt, Name{place.path}};
+  return {Name{place.store->name()}, Name{place.path}};
+}
+
+void bind_overwrite(nb::module_& module) {
+  nb::class_<binding::Overwrite>(module, "Replacement")
+      .def("staging", &staging_of)
+      .def("commit", [](const binding::Overwrite& self) { without_gil(self.commit); })
+      .def("discard", [](const binding::Overwrite& self) { without_gil(self.discard); });
+  module.def("begin_replacement", [](const Location& place, bool is_array) {
+    const NodeKind kind = is_array ? NodeKind::kArray : NodeKind::kGroup;
+    return without_gil([&] { return binding::begin_overwrite(place, kind); });
+  });
 }
 
 void bind_functions(nb::module_& module) {
-  module.def("open", &open_node<&blazarr::open>);
-  module.def("open_array", &open_node<&open_array>);
-  module.def("open_group", &open_node<&open_group>);
-  module.def("create_array",
-             [](const StoreHandle& handle, const Name& path, const ArrayOptions& options) {
-               return without_gil([&] { return create_array({handle.store, path.text}, options); });
-             });
-  module.def("create_group", [](const StoreHandle& handle, const Name& path,
-                                std::string_view attributes, std::optional<int> zarr_format,
-                                bool overwrite) {
-    const GroupOptions options{
-        .attributes = Json::parse(attributes), .zarr_format = zarr_format, .overwrite = overwrite};
-    return without_gil([&] { return create_group({handle.store, path.text}, options); });
-  });
-  module.def("consolidate_metadata",
-             [](const StoreHandle& handle, const Name& path, std::optional<int> zarr_format) {
-               without_gil([&] { consolidate_metadata({handle.store, path.text}, zarr_format); });
-             });
+  module.def("open", &open_node<&blazarr::open>, kWithoutGil);
+  module.def("open_array", &open_node<&open_array>, kWithoutGil);
+  module.def("open_group", &open_node<&open_group>, kWithoutGil);
+  module.def("create_array", &create_array, kWithoutGil);
+  module.def("create_group", &create_group_at, kWithoutGil);
+  module.def("consolidate_metadata", &consolidate_metadata, kWithoutGil);
+  module.def("erase_node", &binding::erase_node, kWithoutGil);
+  module.def("hierarchy_format", &binding::hierarchy_format, kWithoutGil);
   module.def("parse_dtype", [](std::string_view json) {
     return to_numpy(DataType::from_json(Json::parse(json)));
   });
@@ -225,6 +220,7 @@ nb::class_<Array> bind_nodes(nb::module_& module) {
   nb::class_<Array> array = bind_array(module);
   bind_array_options(module);
   bind_group(module);
+  bind_overwrite(module);
   bind_functions(module);
   return array;
 }

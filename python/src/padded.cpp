@@ -69,7 +69,7 @@ PaddedInput input_of(nb::handle where) {
   if (nb::isinstance<Array>(where)) return nb::cast<Array>(where);
   if (nb::isinstance<Group>(where)) return nb::cast<Group>(where);
   if (nb::isinstance<nb::str>(where)) return std::filesystem::path(name_of(where));
-  return Location(nb::cast<const StoreHandle&>(where[0]).store, name_of(where[1]));
+  return nb::cast<Location>(where);
 }
 
 // `items` is a loader, or a list of `(where, raise_missing)`.

@@ -8,12 +8,9 @@
 namespace blazarr::python {
 namespace {
 
-Array array_of_document(const StoreHandle& handle, const Name& path, bool writable, int zarr_format,
+Array array_of_document(const Location& place, bool writable, int zarr_format,
                         std::string_view document) {
-  return without_gil([&] {
-    return binding::open_with_document({handle.store, path.text}, writable, zarr_format,
-                                       Json::parse(document));
-  });
+  return binding::open_with_document(place, writable, zarr_format, Json::parse(document));
 }
 
 std::vector<Shape> read_noting_absent(const Array& array, nb::handle selection, int mode,
@@ -51,7 +48,7 @@ class Cancellation {
 }  // namespace
 
 void bind_pipeline(nb::module_& module) {
-  module.def("bind_array", &array_of_document);
+  module.def("bind_array", &array_of_document, kWithoutGil);
   module.def("read_noting_absent", &read_noting_absent);
   module.def("count_fallback", &binding::count_fallback);
   module.def("on_this_thread", &on_this_thread);

@@ -118,7 +118,7 @@ void bind_read_write(nb::module_& module, nb::class_<Array>& array) {
       .def(nb::init<std::uint64_t>())
       .def_prop_ro("max_bytes", &Cache::max_bytes)
       .def_prop_ro("bytes", &Cache::bytes)
-      .def("clear", [](const Cache& cache) { without_gil([&] { cache.clear(); }); });
+      .def("clear", &Cache::clear, kWithoutGil);
   const auto def_read = [&](const char* name, auto function) {
     array.def(name, function, arg("selection").none(), arg("mode") = 0, arg("out") = nb::none(),
               arg("raise_missing") = false, arg("zero_copy") = false);

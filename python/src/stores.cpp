@@ -1,4 +1,4 @@
-// `_core.Store` and the functions that make one.
+// `_core.Store`, the functions that make one, and `_core.Location`, which is a path in one.
 #include <atomic>
 
 #include "module.h"
@@ -57,16 +57,7 @@ nb::dict contents(const StoreHandle& handle) {
 // The keys and the folders that are directly in `folder`.
 nb::tuple list_folder(const StoreHandle& handle, const Name& folder) {
   const FolderListing listing = without_gil([&] { return handle.store->list_folder(folder.text); });
-  const auto to_list = [](const std::vector<std::string>& names) {
-    nb::list list;
-    for (const std::string& name : names) list.append(Name{name});
-    return list;
-  };
-  return nb::make_tuple(to_list(listing.keys), to_list(listing.folders));
-}
-
-Name path_inside_top_folder(const StoreHandle& handle, const Name& path) {
-  return {without_gil([&] { return binding::inside_top_folder({handle.store, path.text}); })};
+  return nb::make_tuple(to_names(listing.keys), to_names(listing.folders));
 }
 
 void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
@@ -77,19 +68,24 @@ void put(const StoreHandle& handle, const Name& key, const nb::bytes& value) {
 }  // namespace
 
 void bind_stores(nb::module_& module) {
+  nb::class_<Location>(module, "Location").def("inside_top_folder", [](const Location& place) {
+    return Name{without_gil([&] { return binding::inside_top_folder(place); })};
+  });
   nb::class_<StoreHandle>(module, "Store")
+      .def("at", [](const StoreHandle& self,
+                    const Name& path) { return Location(self.store, path.text); })
       .def("contents", &contents)
       .def("list_folder", &list_folder)
-      .def("inside_top_folder", &path_inside_top_folder)
       .def("was_written", &was_written)
       .def("put", &put)
       .def("close", [](const StoreHandle& handle) { without_gil([&] { handle.store->close(); }); });
 
+  // The names are those of `ZipStore`'s modes.
   nb::enum_<ZipMode>(module, "ZipMode")
-      .value("READ", ZipMode::kRead)
-      .value("APPEND", ZipMode::kAppend)
-      .value("OVERWRITE", ZipMode::kOverwrite)
-      .value("CREATE", ZipMode::kCreate);
+      .value("r", ZipMode::kRead)
+      .value("a", ZipMode::kAppend)
+      .value("w", ZipMode::kOverwrite)
+      .value("x", ZipMode::kCreate);
 
   nb::enum_<Address::Kind>(module, "AddressKind")
       .value("FOLDER", Address::Kind::kFolder)

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace blazarr::python {
 
@@ -12,6 +13,13 @@ namespace blazarr::python {
 struct Name {
   std::string text;
 };
+
+inline std::vector<Name> to_names(const std::vector<std::string>& texts) {
+  std::vector<Name> names;
+  names.reserve(texts.size());
+  for (const std::string& text : texts) names.push_back({text});
+  return names;
+}
 
 inline nanobind::bytes to_bytes(std::string_view bytes) {
   return nanobind::bytes(bytes.data(), bytes.size());

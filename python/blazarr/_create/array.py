@@ -52,7 +52,7 @@ def _set_grid(
     if is_word(shards, "auto"):
         # A throwaway array in memory reveals the chunks that the engine would guess.
         options.chunks = inner = (
-            inner or _core.create_array(_core.memory_store(), "", options).chunks
+            inner or _core.create_array(_core.memory_store().at(""), options).chunks
         )
         shards = guess_shards(shape, inner, dtype.itemsize)
     grid = parse_grid(shards, shape, inner)
@@ -122,7 +122,7 @@ def _new_array(
     options.dimension_names = [optional_text("a dimension's name", name) for name in names]
     options.zarr_format = zarr_format
     options.overwrite = bool(overwrite)
-    native = _core.create_array(place.store._native, place.path, options)
+    native = _core.create_array(place._native, options)
     return Array(native, place.store, settings)
 
 
@@ -267,7 +267,7 @@ def attributes_like(metadata: ArrayMetadata, zarr_format: int) -> dict[str, Any]
     if metadata.fill_value is not None:
         options.set_fill_value(_json.dumps(fill_value_to_json(metadata.fill_value, metadata.dtype)))
     options.translate_from(_json.dumps(metadata._document), metadata.zarr_format)
-    translated = array_metadata(_core.create_array(_core.memory_store(), "", options))
+    translated = array_metadata(_core.create_array(_core.memory_store().at(""), options))
     return {
         "attributes": translated.attributes,
         "fill_value": translated.fill_value,

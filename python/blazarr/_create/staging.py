@@ -11,7 +11,7 @@ _Node = TypeVar("_Node")
 
 
 def _staging(replacement: _core.Replacement, target: StorePath) -> StorePath:
-    folder, path = replacement.staging(target.store._native)
+    folder, path = replacement.staging(target._native)
     return StorePath(target.store if folder is None else LocalStore(folder), path)
 
 
@@ -27,8 +27,7 @@ def create_and_fill(
     `fill` may read the node that is overwritten. If `fill` fails, the old node stays and nothing of
     the new one is left.
     """
-    store = place.store._native
-    replacement = _core.begin_replacement(store, place.path, kind == "array") if overwrite else None
+    replacement = _core.begin_replacement(place._native, kind == "array") if overwrite else None
     node = None
     try:
         node = create(_staging(replacement, place) if replacement else place)
@@ -42,5 +41,5 @@ def create_and_fill(
             if replacement:
                 replacement.discard()
             elif node is not None:
-                _core.erase_node(store, place.path)
+                _core.erase_node(place._native)
         raise

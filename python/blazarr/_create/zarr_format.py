@@ -9,7 +9,7 @@ def format_at(place: StorePath, zarr_format: int | None, otherwise: int | None =
     """`zarr_format`, else the format of the hierarchy, else `otherwise`, else the default."""
     if zarr_format is not None:
         return integer("zarr_format", zarr_format)
-    of_hierarchy = _core.hierarchy_format(place.store._native, place.path)
+    of_hierarchy = _core.hierarchy_format(place._native)
     return of_hierarchy or otherwise or int(config.get("default_zarr_format"))
 
 

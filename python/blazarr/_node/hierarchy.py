@@ -118,7 +118,7 @@ def consolidate_metadata(
     place = locate_node(store, path, "r+", storage_options)
     with closing_zip(store, place):
         chosen = optional_integer("zarr_format", zarr_format)
-        open_as("group", _core.consolidate_metadata, place.store._native, place.path, chosen)
+        open_as("group", _core.consolidate_metadata, place._native, chosen)
     return open_group(
         store,
         mode="r+",

@@ -180,7 +180,7 @@ def stored_metadata(data: Any) -> ArrayMetadata | None:
     store = _core.memory_store()
     for key, document in metadata.to_buffer_dict(default_buffer_prototype()).items():
         store.put(key, document.to_bytes())
-    return array_metadata(_core.open_array(store, "", False, None, None))
+    return array_metadata(_core.open_array(store.at(""), False, None, None))
 
 
 @dataclass(frozen=True)

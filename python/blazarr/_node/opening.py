@@ -107,15 +107,8 @@ def create_group(
 ) -> Group:
     """Creates a group, and the groups above it. `overwrite` erases a node, never other files."""
     place = locate(store, path, "a", storage_options)
-    document = _json.dumps(dict(attributes or {}))
-    native = _core.create_group(
-        place.store._native,
-        place.path,
-        document,
-        format_for_engine(place, zarr_format),
-        bool(overwrite),
-    )
-    return Group(native, place.store)
+    document, chosen = _json.dumps(dict(attributes or {})), format_for_engine(place, zarr_format)
+    return Group(_core.create_group(place._native, document, chosen, bool(overwrite)), place.store)
 
 
 def open_group(

@@ -37,9 +37,7 @@ def _for_engine(item: Any, raise_missing: bool) -> tuple[Any, bool]:
     """Where the item is, and whether an absent chunk makes it invalid."""
     if isinstance(item, Array):
         return item._native, item._raises_missing(None)
-    if isinstance(item, Group):
-        return item._native, raise_missing
-    return item if isinstance(item, str) else (item.store._native, item.path), raise_missing
+    return item if isinstance(item, str) else item._native, raise_missing
 
 
 def _picklable(error: Exception) -> Exception:

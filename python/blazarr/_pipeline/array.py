@@ -114,13 +114,15 @@ class ZarrArray:
     def _bind(self, document: str, edges: Edges) -> None:
         zarr_format = self._metadata.zarr_format
         writable = not self._store.adopted.read_only
-        native = _core.bind_array(self._store.native, self._path, writable, zarr_format, document)
+        native = _core.bind_array(
+            self._store.native.at(self._path), writable, zarr_format, document
+        )
         self._known = native, Grid(edges)
 
     def _reload(self) -> None:
         """Goes by the stored document from now on: zarr-python does not tell of a `resize`."""
         store, zarr_format = self._store.native, self._metadata.zarr_format
-        document = _core.open_array(store, self._path, False, zarr_format, False).metadata()
+        document = _core.open_array(store.at(self._path), False, zarr_format, False).metadata()
         try:
             stored = type(self._metadata).from_dict(_json.loads(document))
         except (TypeError, ValueError) as error:

@@ -134,8 +134,9 @@ class StorePath:
     def read_only(self) -> bool:
         return self.store.read_only
 
-    def _is_empty(self) -> bool:
-        return not any(self.store._native.list_folder(self.path))
+    @property
+    def _native(self) -> _core.Location:
+        return self.store._native.at(self.path)
 
     def __truediv__(self, other: str) -> "StorePath":
         return StorePath(self.store, f"{self.path}/{other}")

@@ -96,12 +96,12 @@ def locate_node(
     place = locate(store, path, mode, storage_options)
     if not isinstance(place.store, ZipStore) or mode in ("w", "w-"):
         return place
-    return StorePath(place.store, place.store._native.inside_top_folder(place.path))
+    return StorePath(place.store, place._native.inside_top_folder())
 
 
 def require_empty(place: StorePath) -> None:
     """The check of mode "w-"."""
-    if not place._is_empty():
+    if any(place.store._native.list_folder(place.path)):
         message = f"mode 'w-' needs an empty place, but {place} holds data"
         raise errors._store_error(errno.EEXIST, message)
 
@@ -144,4 +144,4 @@ def open_native(
 ) -> _Node:
     """Calls one of the engine's `open` functions, for writing if the store allows that."""
     chosen, writable = optional_integer("zarr_format", zarr_format), not place.read_only
-    return open_as(kind, call, place.store._native, place.path, writable, chosen, use_consolidated)
+    return open_as(kind, call, place._native, writable, chosen, use_consolidated)

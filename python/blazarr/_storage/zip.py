@@ -14,13 +14,6 @@ if TYPE_CHECKING:
 
 ZipMode = Literal["r", "w", "a", "x"]
 
-_MODES = {
-    "r": _core.ZipMode.READ,
-    "a": _core.ZipMode.APPEND,
-    "w": _core.ZipMode.OVERWRITE,
-    "x": _core.ZipMode.CREATE,
-}
-
 
 def _publish(
     native: _core.Store,
@@ -58,7 +51,7 @@ class _Writer:
 
     def __init__(self, file: str, mode: ZipMode) -> None:
         self.version = _version(file)
-        self.native = _core.zip_store(file, _MODES[mode])
+        self.native = _core.zip_store(file, _core.ZipMode[mode])
         self.owner = os.getpid()
         self.writes: set[Future[Any]] = set()
         self._publish = functools.partial(_publish, self.native, self.writes, self.owner, mode)
@@ -120,7 +113,7 @@ class ZipStore(Store):
         compression: int = 0,
         allowZip64: bool = True,
     ) -> None:
-        if mode not in _MODES:
+        if mode not in _core.ZipMode.__members__:
             raise ValueError(f"mode must be 'r', 'w', 'a' or 'x', not {mode!r}")
         self._file = _core.local_path(os.fsdecode(path))
         self._writer = _shared_writer(self._file, mode)
@@ -128,7 +121,11 @@ class ZipStore(Store):
         self._replaces = mode == "w" and os.path.exists(self._file)
         if mode != "r" and not self._writer:
             self._writer = _writers[os.path.realpath(self._file)] = _Writer(self._file, mode)
-        native = self._writer.native if self._writer else _core.zip_store(self._file, _MODES[mode])
+        native = (
+            self._writer.native
+            if self._writer
+            else _core.zip_store(self._file, _core.ZipMode[mode])
+        )
         super().__init__(native, "zip://" + self._file, read_only=bool(read_only) or mode == "r")
 
     @property

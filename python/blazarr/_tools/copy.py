@@ -3,7 +3,7 @@
 import functools
 import itertools
 import pickle
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from blazarr import _core, _json
@@ -26,17 +26,8 @@ class _Request(NamedTuple):
 
     source: StorePath
     target: StorePath
-    chunks: _Edges | None
-    shards: _Edges | None
-    filters: str | None
-    compressors: str | None
-    zarr_format: int | None
-
-    def native(self) -> _core.Copy:
-        source, target = self.source, self.target
-        return _core.Copy(
-            source.store._native, source.path, target.store._native, target.path, *self[2:]
-        )
+    # The chunks, shards, filters, compressors and format. What is None is kept.
+    layout: tuple[_Edges | None, _Edges | None, str | None, str | None, int | None]
 
 
 def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
@@ -64,14 +55,14 @@ def _is_url(store: object) -> bool:
 
 
 @functools.lru_cache(maxsize=1)
-def _joined(request: bytes, run: str) -> _core.CopyHelper:
+def _joined(request: bytes, run: str) -> Callable[[str, int, int], None]:
     """A worker's end of a copy. It is cached, so that the source is listed once for each run."""
-    unpickled: _Request = pickle.loads(request)
-    return unpickled.native().join()
+    source, target, layout = pickle.loads(request)
+    return _core.join_copy(source._native, target._native, layout)
 
 
 def _run_tasks(request: bytes, run: str, begin: int, end: int) -> None:
-    _joined(request, run).help(run, begin, end)
+    _joined(request, run)(run, begin, end)
 
 
 class _Cluster:
@@ -136,18 +127,17 @@ def copy(
     if not is_word(zarr_format, "keep") and zarr_format not in (2, 3):
         raise ValueError(f"zarr_format must be 2, 3 or 'keep', not {zarr_format!r}")
     for_target = _is_url(target) or not _is_url(source)
-    request = _Request(
-        locate_source(source, None, storage_options if _is_url(source) else None),
-        locate(target, None, "a", storage_options if for_target else None),
+    origin = locate_source(source, None, storage_options if _is_url(source) else None)
+    place = locate(target, None, "a", storage_options if for_target else None)
+    layout = (
         _edges(chunks, "chunks", "auto"),
         _edges(shards, "shards", None),
         _codecs(filters),
         _codecs(compressors),
         None if zarr_format == "keep" else integer("zarr_format", zarr_format),
     )
-    cluster = None if client is None else _Cluster(client, request)
+    cluster = None if client is None else _Cluster(client, _Request(origin, place, layout))
     spread = (cluster.threads, cluster.run) if cluster else (1, None)
-    with closing_zip(target, request.target):
-        request.native().run(
-            bool(overwrite), bool(resume), optional_size(memory), progress, *spread
-        )
+    options = bool(overwrite), bool(resume), optional_size(memory), progress
+    with closing_zip(target, place):
+        _core.copy(origin._native, place._native, layout, *options, *spread)

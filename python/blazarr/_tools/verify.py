@@ -100,5 +100,4 @@ def verify(
     """
     check_progress(progress)
     place = locate_source(store, path, storage_options)
-    fields = _core.verify(place.store._native, place.path, bool(require_all), progress)
-    return VerifyReport(**fields)
+    return VerifyReport(**_core.verify(place._native, bool(require_all), progress))
