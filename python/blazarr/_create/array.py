@@ -1,7 +1,6 @@
 """Creating arrays, in zarr-python 3's terms."""
 
 import enum
-import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, cast
 
@@ -72,58 +71,15 @@ def _key_encoding(encoding: Any) -> Any:
     return encoding
 
 
-def _new_array(
-    place: StorePath,
-    shape: Shape,
-    dtype: DType,
-    *,
-    chunks: Any,
-    shards: Any,
-    filters: Any,
-    compressors: Any,
-    serializer: Any,
-    fill_value: Any,
-    order: Order | None,
-    zarr_format: int | None,
-    attributes: Mapping[str, Any] | None,
-    chunk_key_encoding: Any,
-    dimension_names: Iterable[str | None] | None,
-    overwrite: bool,
-    config: ConfigLike | None,
-) -> Array:
-    settings = config_changes(config)
-    stored_order = parse_config({"order": order} if order else None).order
-    parse_config(settings)  # wrong settings must show before anything is erased
-    if order and zarr_format != 2:
-        settings["order"] = order
-
-    filters = [] if is_word(filters, "auto") else codecs_to_json(filters)
-    if dtype.kind == "O" and any(codec_name(f).endswith("vlen-utf8") for f in filters):
-        dtype = parse_dtype(str)
-    options = _core.ArrayOptions(shape, dtype)
-    _set_grid(options, shape, dtype, chunks, shards)
+def _set_codecs(
+    options: _core.ArrayOptions, filters: list[Any], serializer: Any, compressors: Any
+) -> None:
+    is_chosen = serializer is not None and not is_word(serializer, "auto")
     options.set_codecs(
         _json.dumps(filters),
-        _json.dumps(
-            None if serializer is None or is_word(serializer, "auto") else codec_to_json(serializer)
-        ),
+        _json.dumps(codec_to_json(serializer) if is_chosen else None),
         None if is_word(compressors, "auto") else _json.dumps(codecs_to_json(compressors)),
     )
-    if fill_value is None and zarr_format == 2:
-        options.set_fill_value("null")
-    elif fill_value is not None and fill_value is not Default.FILL_VALUE:
-        if not (dtype.kind in "OT" and filters and is_object_codec(filters[0])):
-            fill_value = fill_value_to_json(fill_value, dtype)
-        options.set_fill_value(_json.dumps(fill_value))
-    options.set_chunk_key_encoding(_json.dumps(_key_encoding(chunk_key_encoding)))
-    options.set_attributes(_json.dumps(dict(attributes or {})))
-    options.fortran_order = zarr_format == 2 and stored_order == "F"
-    names = () if dimension_names is None else dimension_names
-    options.dimension_names = [optional_text("a dimension's name", name) for name in names]
-    options.zarr_format = zarr_format
-    options.overwrite = bool(overwrite)
-    native = _core.create_array(place._native, options)
-    return Array(native, place.store, settings)
 
 
 def create_array(
@@ -191,39 +147,48 @@ def create_array(
     if chosen == 2 and zarr_format is None and dimension_names is not None:
         attributes = {**(attributes or {}), "_ARRAY_DIMENSIONS": list(dimension_names)}
         dimension_names = None
-    new = functools.partial(
-        _new_array,
-        chunks=chunks,
-        shards=shards,
-        filters=filters,
-        compressors=compressors,
-        serializer=serializer,
-        fill_value=fill_value,
-        order=order,
-        zarr_format=chosen,
-        attributes=attributes,
-        chunk_key_encoding=chunk_key_encoding,
-        dimension_names=None if dimension_names is None else list(dimension_names),
-        overwrite=overwrite,
-        config=config,
-    )
-    if source is None:
-        return new(place, parse_shape(cast(ShapeLike, shape)), parse_dtype(dtype))
+    settings = config_changes(config)
+    stored_order = parse_config({"order": order} if order else None).order
+    parse_config(settings)  # wrong settings must show before anything is erased
+    if order and chosen != 2:
+        settings["order"] = order
+    filters = [] if is_word(filters, "auto") else codecs_to_json(filters)
+    names = [] if dimension_names is None else list(dimension_names)
 
-    made: list[Array] = []
+    def new(at: StorePath, shape: Shape, dtype: DType, fill: Any) -> Array:
+        if dtype.kind == "O" and any(codec_name(f).endswith("vlen-utf8") for f in filters):
+            dtype = parse_dtype(str)
+        options = _core.ArrayOptions(shape, dtype)
+        _set_grid(options, shape, dtype, chunks, shards)
+        _set_codecs(options, filters, serializer, compressors)
+        if fill is None and chosen == 2:
+            options.set_fill_value("null")
+        elif fill is not None and fill is not Default.FILL_VALUE:
+            is_object = dtype.kind in "OT" and filters and is_object_codec(filters[0])
+            options.set_fill_value(
+                _json.dumps(fill if is_object else fill_value_to_json(fill, dtype))
+            )
+        options.set_chunk_key_encoding(_json.dumps(_key_encoding(chunk_key_encoding)))
+        options.set_attributes(_json.dumps(dict(attributes or {})))
+        options.fortran_order = chosen == 2 and stored_order == "F"
+        options.dimension_names = [optional_text("a dimension's name", name) for name in names]
+        options.zarr_format = chosen
+        options.overwrite = bool(overwrite)
+        return Array(_core.create_array(at._native, options), at.store, settings)
+
+    if source is None:
+        return new(place, parse_shape(cast(ShapeLike, shape)), parse_dtype(dtype), fill_value)
 
     def new_for_source(at: StorePath) -> Array:
         for_mask = source.fill_for_mask() if fill_value is Default.FILL_VALUE else None
-        fill = fill_value if for_mask is None else for_mask
-        made.append(new(at, source.shape, source.dtype, fill_value=fill))
-        return made[-1]
+        return new(at, source.shape, source.dtype, fill_value if for_mask is None else for_mask)
 
     if not write_data:
         return new_for_source(place)
     while True:
         try:
             array = create_and_fill(place, "array", overwrite, new_for_source, source.copy_to)
-            return array or array_at(place, chosen, made[-1].config)
+            return array or array_at(place, chosen, settings)
         except DTypeChangedError:
             continue  # start again with the source's new type
 

@@ -10,11 +10,6 @@ from blazarr._storage.base import LocalStore, StorePath
 _Node = TypeVar("_Node")
 
 
-def _staging(replacement: _core.Replacement, target: StorePath) -> StorePath:
-    folder, path = replacement.staging(target._native)
-    return StorePath(target.store if folder is None else LocalStore(folder), path)
-
-
 def create_and_fill(
     place: StorePath,
     kind: Literal["array", "group"],
@@ -30,7 +25,11 @@ def create_and_fill(
     replacement = _core.begin_replacement(place._native, kind == "array") if overwrite else None
     node = None
     try:
-        node = create(_staging(replacement, place) if replacement else place)
+        if replacement:
+            folder, path = replacement.staging(place._native)
+            node = create(StorePath(place.store if folder is None else LocalStore(folder), path))
+        else:
+            node = create(place)
         fill(node)
         if replacement is None:
             return node

@@ -5,7 +5,6 @@ from typing import Any
 
 from blazarr import _core
 from blazarr._gpu.arrays import output_on
-from blazarr._io.fields import ChosenFields
 from blazarr._node.array import Array, Missing
 
 
@@ -52,21 +51,13 @@ def read_batch(
     outs = [output_on(device, *pair) for pair in zip(rows, targets, strict=True)]
     if not has_fields:
         return _core.read_apart(requests, outs)
-    results = _read_fields(requests, outs, fields)
-    return out if is_stacked else results
-
-
-def _read_fields(
-    requests: list[tuple[_core.Array, Any, bool]],
-    outs: list[Any],
-    fields: list[ChosenFields | None],
-) -> list[Any]:
     pairs = list(zip(fields, outs, strict=True))
-    for chosen, out in pairs:
+    for chosen, own in pairs:
         if chosen:
-            chosen.check_output(out)
-    results = _core.read_apart(requests, [None if chosen else out for chosen, out in pairs])
-    return [
-        chosen.take(result, out) if chosen else result
-        for (chosen, out), result in zip(pairs, results, strict=True)
+            chosen.check_output(own)
+    records = _core.read_apart(requests, [None if chosen else own for chosen, own in pairs])
+    results = [
+        chosen.take(read, own) if chosen else read
+        for (chosen, own), read in zip(pairs, records, strict=True)
     ]
+    return out if is_stacked else results

@@ -13,7 +13,8 @@ from blazarr.errors import UnsupportedError
 Fields: TypeAlias = str | list[str] | tuple[str, ...]
 
 
-def _split_names(selection: Any) -> tuple[Any, Fields | None]:
+def split_names(selection: Any) -> tuple[Any, Fields | None]:
+    """Separates the names of fields from a selection."""
     if isinstance(selection, str):
         return ..., selection
     if isinstance(selection, list) and selection and all(isinstance(s, str) for s in selection):
@@ -64,12 +65,3 @@ class ChosenFields:
         records = np.zeros(() if is_one else array.selection_shape(selection, mode), self._dtype)
         records[self._index] = values
         return records
-
-
-def split_fields(
-    selection: Any, dtype: DType, fields: Fields | None = None
-) -> tuple[Any, ChosenFields | None]:
-    """Separates the names of fields from a selection, unless `fields` already gives them."""
-    if dtype.names is not None and not fields:
-        selection, fields = _split_names(selection)
-    return selection, ChosenFields(fields, dtype) if fields else None

@@ -9,7 +9,7 @@ import numpy as np
 from blazarr import _core, config
 from blazarr._create.data_type import NDArray
 from blazarr._gpu.arrays import Target
-from blazarr._io.fields import ChosenFields, Fields, split_fields
+from blazarr._io.fields import ChosenFields, Fields, split_names
 from blazarr._storage.base import Store
 
 # The engine's numbers for the ways to interpret a selection.
@@ -77,9 +77,9 @@ class Access:
     def split(
         self, selection: Any, fields: Fields | None = None
     ) -> tuple[Any, ChosenFields | None]:
-        if self._has_fields or fields:
-            return split_fields(selection, self._native.dtype, fields)
-        return selection, None
+        if self._has_fields and not fields:
+            selection, fields = split_names(selection)
+        return selection, ChosenFields(fields, self._native.dtype) if fields else None
 
     def read(
         self, selection: Any, mode: int = NUMPY, out: Any = None, fields: Fields | None = None
