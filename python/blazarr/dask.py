@@ -14,7 +14,6 @@ from blazarr import _core
 from blazarr._create.chunks import is_word
 from blazarr._node.array import Array, require_array
 from blazarr._node.metadata import Shape
-from blazarr._storage.process_local import is_process_local
 from blazarr.errors import ReadOnlyError
 
 __all__ = ["from_array", "store"]
@@ -42,7 +41,7 @@ class _Target:
         return self._token
 
     def __getstate__(self) -> dict[str, Any]:
-        if is_process_local(self._array.store):
+        if self._array.store._is_process_local():
             raise TypeError(
                 f"other processes cannot write to {self._array.store}: use Dask's threads"
             )

@@ -101,7 +101,7 @@ class ZarrPythonStore final : public binding::ForeignStore {
                      const Arguments&... arguments) const {
     const nb::handle requests(requests_.get());
     const nb::object outcome =
-        outcome_of(requests.attr(method)(Name{std::string(key)}, arguments...));
+        outcome_of(requests.attr("start")(method, Name{std::string(key)}, arguments...));
     if (outcome[1].is_none()) return outcome[0];
     const nb::object fault = requests.attr("describe")(outcome[1]);
     std::string cause = nb::cast<Name>(fault[1]).text;

@@ -1,5 +1,6 @@
 """An array that zarr-python has opened, as the engine reads and writes it."""
 
+import asyncio
 import contextlib
 import errno
 import warnings
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from zarr.abc.store import Store
 
 from blazarr import _core, _json, errors
 from blazarr._create.data_type import NDArray
@@ -20,13 +22,19 @@ from blazarr._pipeline.selection import (
     Selection,
     whole_selection,
 )
-from blazarr._pipeline.store import ZarrStore
-from blazarr._storage.base import StorePath
+from blazarr._storage.zarr_store import BridgedStore, adopt
 
 T = TypeVar("T")
 
 # What an array may change in its document, and still be the same array.
 _MAY_CHANGE = dict.fromkeys(["shape", "dimension_names", "chunk_grid", "chunks"])
+# What the engine cannot open is declined. zarr-python even does without the array's document.
+_CANNOT_OPEN = (
+    errors.MetadataValidationError,
+    errors.UnsupportedError,
+    errors.LimitError,
+    FileNotFoundError,
+)
 
 
 def _document(metadata: Any) -> dict[str, Any]:
@@ -75,36 +83,33 @@ def _is_standard(part: object) -> bool:
     return type(part).__module__.partition(".")[0] in ("zarr", "numcodecs")
 
 
-@contextlib.contextmanager
-def _declining_what_cannot_be_opened() -> Iterator[None]:
-    try:
-        yield
-    except (errors.MetadataValidationError, errors.UnsupportedError, errors.LimitError) as error:
-        raise DeclinedError from error
-    except FileNotFoundError as error:  # zarr-python does without the array's document
-        raise DeclinedError from error
-
-
 class ZarrArray:
     """Its methods wait for the store. After a `DeclinedError`, the whole call is to be redone."""
 
-    def __init__(self, metadata: Any, store: ZarrStore, path: str) -> None:
+    def __init__(
+        self, metadata: Any, store: Any, path: str, loop: asyncio.AbstractEventLoop
+    ) -> None:
+        # A proxy that only claims a store's class tells nothing of what its methods cost.
+        root = adopt(store) if issubclass(type(store), Store) else None
         parts = [metadata.dtype, *_codecs(metadata)]
         if metadata.zarr_format == 3:
             parts.append(metadata.chunk_key_encoding)
-        if not all(map(_is_standard, parts)):
+        if root is None or not all(map(_is_standard, parts)):
             raise DeclinedError
         self._metadata = metadata
-        self._store = store
+        self._place = root / path
+        ours = root.store
+        self._store = (
+            ours._requests.native(loop) if isinstance(ours, BridgedStore) else ours._native
+        )
         self._path = path
-        self._folder = f"{path}/" if path else ""
         self._dtype = metadata.dtype.to_native_dtype()
         # The engine stores a shard's chunks in C order. That may stand in for the default.
         self._may_write = not any(
             getattr(part, "subchunk_write_order", None) == "colexicographic" for part in parts
         )
         first_key = metadata.encode_chunk_key((0,) * len(metadata.shape))
-        self._position_start = len(self._folder) + max(first_key.find("0"), 0)
+        self._position_start = len(f"{path}/" if path else "") + max(first_key.find("0"), 0)
         self._separator = "/" if "/" in first_key else "."
         try:
             self._bind(_json.dumps(_document(metadata)), _edges(metadata))
@@ -112,29 +117,25 @@ class ZarrArray:
             raise DeclinedError from error
 
     def _bind(self, document: str, edges: Edges) -> None:
-        zarr_format = self._metadata.zarr_format
-        writable = not self._store.adopted.read_only
-        native = _core.bind_array(
-            self._store.native.at(self._path), writable, zarr_format, document
-        )
+        zarr_format, writable = self._metadata.zarr_format, not self._place.read_only
+        native = _core.bind_array(self._store.at(self._path), writable, zarr_format, document)
         self._known = native, Grid(edges)
 
     def _reload(self) -> None:
         """Goes by the stored document from now on: zarr-python does not tell of a `resize`."""
-        store, zarr_format = self._store.native, self._metadata.zarr_format
-        document = _core.open_array(store.at(self._path), False, zarr_format, False).metadata()
+        place, zarr_format = self._store.at(self._path), self._metadata.zarr_format
+        document = _core.open_array(place, False, zarr_format, False).metadata()
         try:
             stored = type(self._metadata).from_dict(_json.loads(document))
         except (TypeError, ValueError) as error:
             raise DeclinedError from error
         if not _is_resized(self._metadata, stored):
-            place = StorePath(self._store.adopted, self._path)
-            message = f"{place} has been replaced by a different array; open it again"
+            message = f"{self._place} has been replaced by a different array; open it again"
             raise errors._store_error(errno.ESTALE, message)
         self._bind(document, _edges(stored))
 
     def _run(self, attempt: Callable[[], T]) -> T:
-        with _declining_what_cannot_be_opened():
+        try:
             try:
                 return attempt()
             except errors.StoreError as error:
@@ -142,6 +143,8 @@ class ZarrArray:
                     raise
                 self._reload()  # zarr-python may only have completed the codecs' settings
                 return attempt()
+        except _CANNOT_OPEN as error:
+            raise DeclinedError from error
 
     def _positions(self, items: Sequence[Item]) -> Positions:
         rank, start = len(self._metadata.shape), self._position_start
@@ -170,7 +173,7 @@ class ZarrArray:
         try:
             return as_known()
         except OutgrownError:
-            message = f"{StorePath(self._store.adopted, self._path)} has shrunk; open it again"
+            message = f"{self._place} has shrunk; open it again"
             raise errors._store_error(errno.ESTALE, message) from None
 
     def read(self, items: Sequence[Item], drop_axes: Sequence[int], out: NDArray) -> list[int]:

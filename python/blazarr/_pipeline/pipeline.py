@@ -18,7 +18,6 @@ from blazarr import _core
 from blazarr._create.data_type import NDArray
 from blazarr._pipeline.array import ZarrArray
 from blazarr._pipeline.selection import DeclinedError, Item
-from blazarr._pipeline.store import ZarrStore
 from blazarr._storage.base import absolute
 
 _T = TypeVar("_T")
@@ -89,12 +88,6 @@ class _Engine:
         first_key: str = self._metadata.encode_chunk_key((0,) * len(self._metadata.shape))
         return first_key.count("/") + 1
 
-    def _bind(self, store: Any, path: str, loop: asyncio.AbstractEventLoop) -> ZarrArray | None:
-        try:
-            return ZarrArray(self._metadata, ZarrStore(store, loop), path)
-        except DeclinedError:
-            return None
-
     def _find(self, items: Sequence[Item]) -> tuple[ZarrArray, bool]:
         """The array, and whether it is in a folder that the engine reaches itself."""
         chunk = items[0][0]
@@ -106,7 +99,10 @@ class _Engine:
         route = id(store), path, absolute(store.root) if is_local else loop
         last = self._last
         if last is None or last.route != route:
-            last = self._last = _Found(store, route, self._bind(store, path, loop))
+            array = None
+            with contextlib.suppress(DeclinedError):
+                array = ZarrArray(self._metadata, store, path, loop)
+            last = self._last = _Found(store, route, array)
         if last.array is None:
             raise DeclinedError
         return last.array, is_local

@@ -40,6 +40,10 @@ class Store:
     def _await_before_closing(self, write: "Future[Any]") -> None:
         """Registers a background write, which a zip store must wait for before it closes."""
 
+    def _is_process_local(self) -> bool:
+        """Whether what is written through a pickled copy of this store would not show in it."""
+        return self._url.startswith(("memory://", "zip://"))
+
     def __enter__(self) -> Self:
         return self
 

@@ -68,26 +68,27 @@ def run_here(work: Work) -> Request:
 class Runner:
     """Keeps one store's requests within a limit, and its writes to a key in order."""
 
-    def __init__(self, concurrency: int) -> None:
+    def __init__(self, concurrency: int, callers_loop: Any = None) -> None:
         self._concurrency = concurrency
+        self._callers_loop = callers_loop
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def on_loop(self, loop: asyncio.AbstractEventLoop) -> "Runner":
         """This runner if `loop` is zarr-python's, and else one that uses `loop`."""
         from zarr.core import sync
 
-        return self if loop is sync.loop[0] else _CallerLoopRunner(self._concurrency, loop)
+        return self if loop is sync.loop[0] else Runner(self._concurrency, loop)
 
     def start(self, work: Work, changed_key: str | None = None) -> Request:
         from zarr.core import sync
 
         try:
-            loop = sync._get_loop()
+            loop = self._callers_loop or sync._get_loop()
             if threading.current_thread() is sync.iothread[0]:
                 message = "zarr-python's event loop cannot wait for itself; call from a thread"
                 return ended((None, OSError(errno.EDEADLK, message)))
             future = asyncio.run_coroutine_threadsafe(self._run(work, changed_key), loop)
-        except RuntimeError as error:  # Python is shutting down
+        except RuntimeError as error:  # the loop is closed, or Python is shutting down
             return ended((None, error))
         return Request(future, loop, cancellable=changed_key is None)
 
@@ -112,13 +113,3 @@ class Runner:
             own.set_result(None)
             if self._last_change[changed_key] is own:
                 del self._last_change[changed_key]
-
-
-class _CallerLoopRunner(Runner):
-    def __init__(self, concurrency: int, loop: asyncio.AbstractEventLoop) -> None:
-        super().__init__(concurrency)
-        self._callers_loop = loop
-
-    def start(self, work: Work, changed_key: str | None = None) -> Request:
-        future = asyncio.run_coroutine_threadsafe(self._run(work, changed_key), self._callers_loop)
-        return Request(future, self._callers_loop, cancellable=changed_key is None)

@@ -5,12 +5,12 @@ import contextlib
 import copy
 import enum
 import re
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from blazarr import _core
-from blazarr._storage.event_loop import Request, Runner, Work, run_here
+from blazarr._storage.event_loop import Request, Runner, run_here
 
 _Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 
@@ -53,7 +53,7 @@ class Holds(enum.IntEnum):
 
 
 class Requests:
-    """The methods that the engine calls. Each method that returns a `Request` starts one."""
+    """The engine calls `start` with the name of one of the public coroutines."""
 
     def __init__(self, store: Any, serial_number: int) -> None:
         from zarr.abc import store as interface
@@ -68,11 +68,15 @@ class Requests:
         self._knows_sizes = type(store).getsize is not interface.Store.getsize
         self._runner = Runner(self.concurrency())
 
-    def on_loop(self, loop: asyncio.AbstractEventLoop) -> Self:
-        """A copy whose requests run on `loop`."""
-        other = copy.copy(self)
-        other._runner = self._runner.on_loop(loop)
-        return other
+    def native(self, loop: asyncio.AbstractEventLoop | None = None) -> _core.Store:
+        """The engine's handle to the store. Its requests run on `loop`, or else zarr-python's."""
+        own = self
+        if loop is not None:
+            own = copy.copy(self)
+            own._runner = self._runner.on_loop(loop)
+        return _core.bridged_store(
+            own, self.name, self.serial_number, self.concurrency(), self.holds()
+        )
 
     def holds(self) -> Holds:
         """zarr-python's own stores take any bytes under any key. Others need not."""
@@ -90,41 +94,13 @@ class Requests:
         cause = _without_secrets(f"{type(error).__name__}: {error}".split("\n", 1)[0])
         return code, cause.removesuffix(": "), isinstance(error, NotImplementedError)
 
-    def get(self, key: str) -> Request:
-        """The value, or None."""
-        return self._start(lambda: self._get(key))
-
-    def get_range(self, key: str, start: int, end: int) -> Request:
-        """The bytes, or None. A negative `start` counts from the end, and leaves `end` unused."""
-        return self._start(lambda: self._get_range(key, start, end))
-
-    def open(self, key: str, start: int, end: int) -> Request:
-        """The value's size and that range of it, which may be empty. None if there is no value."""
-        return self._start(lambda: self._open(key, start, end))
-
-    def put(self, key: str, value: bytes) -> Request:
-        return self._start(lambda: self._put(key, value), changed_key=key)
-
-    def erase(self, key: str) -> Request:
-        return self._start(lambda: self._erase(key), changed_key=key)
-
-    def erase_folder(self, folder: str) -> Request:
-        return self._start(lambda: self.store.delete_dir(folder), changed_key=_prefix(folder))
-
-    def list_below(self, folder: str) -> Request:
-        """All keys below `folder`, relative to it."""
-        return self._start(lambda: self._list_below(folder))
-
-    def list_folder(self, folder: str) -> Request:
-        """The keys and the folders that are directly in `folder`."""
-        return self._start(lambda: self._list_folder(folder))
-
-    def _start(self, work: Work, changed_key: str | None = None) -> Request:
+    def start(self, method: str, key: str, *arguments: Any) -> Request:
         async def once_open() -> Any:
             if not self.store._is_open:
                 await self._open_store()
-            return await work()
+            return await getattr(self, method)(key, *arguments)
 
+        changed_key = {"put": key, "erase": key, "erase_folder": _prefix(key)}.get(method)
         return self._runner.start(once_open, changed_key)
 
     async def _open_store(self) -> None:
@@ -134,16 +110,18 @@ class Requests:
             if not self.store._is_open:  # else another request was first
                 raise
 
-    async def _get(self, key: str, byte_range: Any = None) -> _Bytes | None:
+    async def get(self, key: str, byte_range: Any = None) -> _Bytes | None:
         value = await self.store.get(key, self._prototype, byte_range)
         return None if value is None else np.ascontiguousarray(value.as_numpy_array())
 
-    async def _get_range(self, key: str, start: int, end: int) -> _Bytes | None:
+    async def get_range(self, key: str, start: int, end: int) -> _Bytes | None:
+        """The bytes, or None. A negative `start` counts from the end, and leaves `end` unused."""
         if start < 0:
-            return await self._get(key, self._interface.SuffixByteRequest(-start))
-        return await self._get(key, self._interface.RangeByteRequest(start, end))
+            return await self.get(key, self._interface.SuffixByteRequest(-start))
+        return await self.get(key, self._interface.RangeByteRequest(start, end))
 
-    async def _open(self, key: str, start: int, end: int) -> tuple[int, _Bytes | bytes] | None:
+    async def open(self, key: str, start: int, end: int) -> tuple[int, _Bytes | bytes] | None:
+        """The value's size and that range of it, which may be empty. None if there is no value."""
         # Only `get` is trusted to say that a key is absent. fsspec's other calls say so on errors.
         if self._knows_sizes and start != end:
             part, size = await self._part_and_size(key, start, end)
@@ -153,19 +131,19 @@ class Requests:
             size = await self._size(key)
             if size is not None:
                 return size, b""
-        value = await self._get(key)
+        value = await self.get(key)
         return None if value is None else (len(value), value)
 
     async def _part_and_size(
         self, key: str, start: int, end: int
     ) -> tuple[_Bytes | None, int | None]:
         if _is_zarr_pythons(self.store) and start < 0:
-            return await asyncio.gather(self._get_range(key, start, end), self._size(key))
+            return await asyncio.gather(self.get_range(key, start, end), self._size(key))
         # A store may refuse a range that ends past the value.
         size = await self._size(key)
         if size is None or size <= (end if start >= 0 else -start):
             return None, None
-        return await self._get_range(key, start, end), size
+        return await self.get_range(key, start, end), size
 
     async def _size(self, key: str) -> int | None:
         """The value's size, or None on any error. Fetching the value then shows what is wrong."""
@@ -177,17 +155,21 @@ class Requests:
     async def _exists(self, key: str) -> bool:
         return bool(await self.store.exists(key))
 
-    async def _put(self, key: str, value: bytes) -> None:
+    async def put(self, key: str, value: bytes) -> None:
         await self.store.set(key, self._prototype.buffer.from_bytes(value))
 
-    async def _erase(self, key: str) -> None:
+    async def erase(self, key: str) -> None:
         await self.store.delete(key)
+
+    async def erase_folder(self, folder: str) -> None:
+        await self.store.delete_dir(folder)
 
     def _require_listing(self) -> None:
         if not self.store.supports_listing:
             raise NotImplementedError("the store cannot list its keys")
 
-    async def _list_below(self, folder: str) -> list[str]:
+    async def list_below(self, folder: str) -> list[str]:
+        """All keys below `folder`, relative to it."""
         return await self._list_within(folder, folder)
 
     async def _list_within(self, listed: str, folder: str) -> list[str]:
@@ -196,7 +178,8 @@ class Requests:
         keys = [key async for key in self.store.list_prefix(_prefix(listed))]
         return [key[len(prefix) :] for key in keys if key.startswith(prefix)]
 
-    async def _list_folder(self, folder: str) -> tuple[list[str], list[str]]:
+    async def list_folder(self, folder: str) -> tuple[list[str], list[str]]:
+        """The keys and the folders that are directly in `folder`."""
         self._require_listing()
         names = list({name async for name in self.store.list_dir(folder)})
         if ".zarray" in names or len(names) > _MOST_NAMES_TO_PROBE:
@@ -212,7 +195,7 @@ class Requests:
         return keys, folders
 
     async def _split_all_below(self, folder: str) -> tuple[list[str], list[str]]:
-        below = await self._list_below(folder)
+        below = await self.list_below(folder)
         folders = {key.partition("/")[0] for key in below if "/" in key}
         return [key for key in below if "/" not in key], list(folders)
 
@@ -222,8 +205,8 @@ class Requests:
             return False
         if self._knows_sizes and await self._size(path):
             with contextlib.suppress(Exception):
-                return await self._get_range(path, 0, 1) is not None
-        return await self._get(path) is not None
+                return await self.get_range(path, 0, 1) is not None
+        return await self.get(path) is not None
 
 
 class _MemoryRequests(Requests):
@@ -232,10 +215,10 @@ class _MemoryRequests(Requests):
     def concurrency(self) -> int:
         return int(_core.settings()["threads"])
 
-    def _start(self, work: Work, changed_key: str | None = None) -> Request:
-        return run_here(work)
+    def start(self, method: str, key: str, *arguments: Any) -> Request:
+        return run_here(lambda: getattr(self, method)(key, *arguments))
 
-    async def _list_folder(self, folder: str) -> tuple[list[str], list[str]]:
+    async def list_folder(self, folder: str) -> tuple[list[str], list[str]]:
         return await self._split_all_below(folder)
 
 
@@ -249,22 +232,22 @@ class _IcechunkRequests(Requests):
     def _is_foreign(key: str) -> bool:
         return key.rpartition("/")[2].startswith(".")
 
-    async def _get(self, key: str, byte_range: Any = None) -> _Bytes | None:
-        return None if self._is_foreign(key) else await super()._get(key, byte_range)
+    async def get(self, key: str, byte_range: Any = None) -> _Bytes | None:
+        return None if self._is_foreign(key) else await super().get(key, byte_range)
 
     async def _exists(self, key: str) -> bool:
         return not self._is_foreign(key) and await super()._exists(key)
 
-    async def _put(self, key: str, value: bytes) -> None:
+    async def put(self, key: str, value: bytes) -> None:
         if self._is_foreign(key):
             raise NotImplementedError("Icechunk holds only the keys of Zarr v3")
-        await super()._put(key, value)
+        await super().put(key, value)
 
-    async def _erase(self, key: str) -> None:
+    async def erase(self, key: str) -> None:
         if not self._is_foreign(key):
-            await super()._erase(key)
+            await super().erase(key)
 
-    async def _list_below(self, folder: str) -> list[str]:
+    async def list_below(self, folder: str) -> list[str]:
         node = folder
         while node and not await self.store.exists(f"{node}/zarr.json"):
             node = node.rpartition("/")[0]

@@ -1,14 +1,12 @@
 """Wraps zarr-python's stores as ours. zarr-python is imported only if such a store is used."""
 
-import asyncio
 import itertools
 import sys
 import weakref
 from typing import Any, Protocol
 
-from blazarr import _core
 from blazarr._storage.base import LocalStore, Store, StorePath, absolute
-from blazarr._storage.zarr_requests import Requests, requests_for
+from blazarr._storage.zarr_requests import Requests, layers_of, requests_for
 
 _serial_numbers = itertools.count()
 # Each store's `Requests`, by the store's `id`, which stays valid since `Requests` holds the store.
@@ -25,11 +23,6 @@ class ForeignStore(Protocol):
     async def delete_dir(self, *arguments: Any, **keywords: Any) -> None: ...
 
 
-def _native_for(requests: Requests) -> _core.Store:
-    name, number = requests.name, requests.serial_number
-    return _core.bridged_store(requests, name, number, requests.concurrency(), requests.holds())
-
-
 class BridgedStore(Store):
     """A store of zarr-python that the engine reads and writes through."""
 
@@ -39,12 +32,22 @@ class BridgedStore(Store):
             requests = _known.setdefault(id(store), requests_for(store, next(_serial_numbers)))
         self._requests = requests
         read_only = read_only or store.read_only
-        super().__init__(_native_for(requests), requests.name, read_only=read_only)
+        super().__init__(requests.native(), requests.name, read_only=read_only)
 
     @property
     def wrapped(self) -> Any:
         """The store of zarr-python."""
         return self._requests.store
+
+    def _is_process_local(self) -> bool:
+        import zarr.storage
+
+        store = layers_of(self.wrapped)[-1]
+        if isinstance(store, zarr.storage.FsspecStore):
+            return "memory" in store.fs.protocol
+        # An Icechunk session's copies have to be merged by hand.
+        is_icechunk = type(store).__module__.partition(".")[0] == "icechunk"
+        return is_icechunk or isinstance(store, zarr.storage.MemoryStore | zarr.storage.ZipStore)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, BridgedStore):
@@ -59,13 +62,6 @@ class BridgedStore(Store):
 
     def __setstate__(self, state: tuple[Any, bool]) -> None:
         BridgedStore.__init__(self, state[0], read_only=state[1])
-
-
-def native_from_loop(store: Store, loop: asyncio.AbstractEventLoop) -> _core.Store:
-    """The engine's handle to `store`. If it is zarr-python's, its requests run on `loop`."""
-    if not isinstance(store, BridgedStore):
-        return store._native
-    return _native_for(store._requests.on_loop(loop))
 
 
 def adopt(store: object) -> StorePath | None:

@@ -12,7 +12,6 @@ from blazarr._create.chunks import is_word
 from blazarr._node.metadata import ZarrFormat
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import StoreLike, closing_zip, locate
-from blazarr._storage.process_local import is_process_local
 from blazarr._storage.remote import REMOTE_KINDS, kind_of_url
 from blazarr._tools.verify import Progress, Stored, check_progress, locate_source
 from blazarr.codecs._base import codecs_to_json
@@ -67,7 +66,7 @@ def _run_tasks(request: bytes, run: str, begin: int, end: int) -> None:
 
 class _Cluster:
     def __init__(self, client: Any, request: _Request) -> None:
-        if is_process_local(request.target.store):
+        if request.target.store._is_process_local():
             raise ValueError(f"workers cannot write to {request.target.store}: leave out `client`")
         self._client = client
         self._request = pickle.dumps(request)
