@@ -137,45 +137,37 @@ nb::tuple to_python(std::span<const PaddedField> fields, std::span<const PaddedO
   return nb::make_tuple(data, paddings, ends);
 }
 
-nb::tuple to_python(const PaddedItem& item, nb::handle target) {
+// Without an index, it gives the filler.
+nb::tuple read_item(const PaddedReader& reader, std::optional<std::int64_t> index,
+                    nb::handle target) {
+  const PaddedItem item =
+      without_gil([&] { return index ? reader.read(*index) : reader.read_filler(); });
   return to_python(item.fields, {&item.outcome, 1}, false, target);
+}
+
+nb::tuple read_items(const PaddedReader& reader, const std::vector<std::int64_t>& indices,
+                     nb::handle target) {
+  const PaddedBatch batch = without_gil([&] { return reader.read_batch(indices); });
+  return to_python(batch.fields, batch.outcomes, true, target);
+}
+
+nb::dict failures_of(const PaddedReader& reader) {
+  nb::dict errors;
+  for (const auto& [index, failure] : reader.failures())
+    errors[nb::int_(index)] = exception_of(failure);
+  return errors;
 }
 
 }  // namespace
 
 void bind_padded(nb::module_& module) {
   using nb::arg;
-  using Reader = PaddedReader;
-  nb::class_<Reader>(module, "PaddedReader")
-      .def("total_nbytes", &Reader::total_nbytes)
-      .def(
-          "read",
-          [](const Reader& reader, std::int64_t index, nb::handle target) {
-            return to_python(without_gil([&] { return reader.read(index); }), target);
-          },
-          arg(), arg().none())
-      .def(
-          "read_batch",
-          [](const Reader& reader, const std::vector<std::int64_t>& indices, nb::handle target) {
-            const PaddedBatch batch = without_gil([&] { return reader.read_batch(indices); });
-            return to_python(batch.fields, batch.outcomes, true, target);
-          },
-          arg(), arg().none())
-      .def(
-          "read_filler",
-          [](const Reader& reader, nb::handle target) {
-            return to_python(without_gil([&] { return reader.read_filler(); }), target);
-          },
-          arg().none())
-      .def("failures",
-           [](const Reader& reader) {
-             nb::dict errors;
-             for (const auto& [index, failure] : reader.failures()) {
-               errors[nb::int_(index)] = exception_of(failure);
-             }
-             return errors;
-           })
-      .def("reset_failures", &Reader::reset_failures);
+  nb::class_<PaddedReader>(module, "PaddedReader")
+      .def("total_nbytes", &PaddedReader::total_nbytes)
+      .def("read", &read_item, arg().none(), arg().none())
+      .def("read_batch", &read_items, arg(), arg().none())
+      .def("failures", &failures_of)
+      .def("reset_failures", &PaddedReader::reset_failures);
   module.def("padded_reader", make_reader, arg(), arg(), arg(), arg().none(), arg(), arg());
   at_exit([] { without_gil(binding::finish_prefetching); });
 }

@@ -1,7 +1,6 @@
 // Padded readers, for the Python module.
 #include "binding/internal.h"
 #include "padded/prefetcher.h"
-#include "padded/reader.h"
 
 namespace blazarr::binding {
 namespace {

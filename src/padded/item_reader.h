@@ -39,6 +39,10 @@ class ItemReader {
   int working_device_;
 };
 
+// Makes a `PaddedReader` of any source of items (reader.cpp).
+PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, ItemScan scan,
+                                const PaddedOptions& options);
+
 // How to start a thread on which `source` may be used.
 ThreadStarter thread_starter_for(const ItemSource& source);
 

@@ -1,5 +1,4 @@
-#include "padded/reader.h"
-
+// `PaddedReader`, which checks indices and records failures.
 #include "base/handles.h"
 #include "os/fork.h"
 #include "padded/prefetcher.h"
@@ -9,39 +8,23 @@ namespace blazarr {
 
 class PaddedReader::State {
  public:
-  State(std::shared_ptr<const ItemReader> items, int prefetch)
-      : items_(std::move(items)),
-        prefetcher_(items_, prefetch),
-        single_threaded_(items_->source().runs_user_code() && prefetch == 0) {}
-
-  const ItemReader& items() const { return *items_; }
-  Prefetcher& prefetcher() { return prefetcher_; }
-  int batch_helpers() const { return single_threaded_ ? 0 : setting::threads() - 1; }
+  State(std::shared_ptr<const ItemReader> reader, int prefetch)
+      : items(std::move(reader)),
+        prefetcher(items, prefetch),
+        single_threaded(items->source().runs_user_code() && prefetch == 0) {}
 
   // Only what a caller was given is recorded, so the record does not depend on prefetching.
   void record(std::int64_t index, std::exception_ptr failure) {
     if (!failure) return;
-    const LeafLock lock(&failed_reads_);
-    std::swap(failed_reads_[index], failure);
+    const LeafLock lock(&failed_reads);
+    std::swap(failed_reads[index], failure);
   }
 
-  Failures failed_reads() const {
-    const LeafLock lock(&failed_reads_);
-    return failed_reads_;
-  }
-
-  void forget_failed_reads() {
-    Failures dropped;
-    const LeafLock lock(&failed_reads_);
-    dropped.swap(failed_reads_);
-  }
-
- private:
-  std::shared_ptr<const ItemReader> items_;
-  Prefetcher prefetcher_;
-  bool single_threaded_;
+  std::shared_ptr<const ItemReader> items;
+  Prefetcher prefetcher;
+  bool single_threaded;
   // A `LeafLock` on its address guards it.
-  Failures failed_reads_;
+  Failures failed_reads;
 };
 
 PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, ItemScan scan,
@@ -55,17 +38,17 @@ PaddedReader::PaddedReader(std::vector<PaddedInput> items, const PaddedOptions& 
   *this = make_padded_reader(source, scan_items(*source, options), options);
 }
 
-std::int64_t PaddedReader::count() const { return state_->items().source().count(); }
+std::int64_t PaddedReader::count() const { return state_->items->source().count(); }
 
 const std::vector<Structure>& PaddedReader::out_structure() const {
-  return state_->items().scan().fields;
+  return state_->items->scan().fields;
 }
 
-std::uint64_t PaddedReader::total_nbytes() const { return state_->items().scan().total_bytes; }
+std::uint64_t PaddedReader::total_nbytes() const { return state_->items->scan().total_bytes; }
 
 PaddedItem PaddedReader::read(std::int64_t index) const {
   index = checked_index(index, count());
-  PaddedItem item = state_->prefetcher().read(index);
+  PaddedItem item = state_->prefetcher.read(index);
   state_->record(index, item.outcome.failure);
   return item;
 }
@@ -74,25 +57,29 @@ PaddedBatch PaddedReader::read_batch(std::span<const std::int64_t> indices) cons
   std::vector<std::int64_t> checked;
   checked.reserve(indices.size());
   for (const std::int64_t index : indices) checked.push_back(checked_index(index, count()));
-  PaddedBatch batch = state_->items().read(checked, state_->batch_helpers());
+  PaddedBatch batch =
+      state_->items->read(checked, state_->single_threaded ? 0 : setting::threads() - 1);
   for (std::size_t i = 0; i < checked.size(); ++i) {
     state_->record(checked[i], batch.outcomes[i].failure);
   }
   return batch;
 }
 
-PaddedItem PaddedReader::read_filler() const { return state_->items().filler(); }
+PaddedItem PaddedReader::read_filler() const { return state_->items->filler(); }
 
 Failures PaddedReader::failures() const {
-  Failures all = state_->failed_reads();
-  const Failures& known = state_->items().scan().known_failures;
+  const Failures& known = state_->items->scan().known_failures;
+  const LeafLock lock(&state_->failed_reads);
+  Failures all = state_->failed_reads;
   all.insert(known.begin(), known.end());
   return all;
 }
 
 void PaddedReader::reset_failures() const {
-  state_->prefetcher().forget();
-  state_->forget_failed_reads();
+  state_->prefetcher.forget();
+  Failures dropped;
+  const LeafLock lock(&state_->failed_reads);
+  dropped.swap(state_->failed_reads);
 }
 
 }  // namespace blazarr

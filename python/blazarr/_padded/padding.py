@@ -1,6 +1,6 @@
 """What a padded reader puts beside an item's values, or in their place."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -73,14 +73,11 @@ class Padder:
                 data[number][row] = filler
             return
         for number, pad in self._callables:
-            self._call(pad, data[number][row], padding[number][row])
-
-    @staticmethod
-    def _call(pad: Callable[..., Any], whole: NDArray, padding: NDArray) -> None:
-        if not padding.any():
-            return
-        loaded = whole[tuple(map(slice, whole.shape - padding))]
-        padded = np.asarray(pad(loaded, tuple(padding.tolist())))
-        if padded.shape != whole.shape:
-            raise ValueError(f"pad gave the shape {padded.shape}, not {whole.shape}")
-        np.copyto(whole, padded, casting="same_kind")
+            whole, widths = data[number][row], padding[number][row]
+            if not widths.any():
+                continue
+            loaded = whole[tuple(map(slice, whole.shape - widths))]
+            padded = np.asarray(pad(loaded, tuple(widths.tolist())))
+            if padded.shape != whole.shape:
+                raise ValueError(f"pad gave the shape {padded.shape}, not {whole.shape}")
+            np.copyto(whole, padded, casting="same_kind")

@@ -237,7 +237,7 @@ class PaddedReader:
         return self._uploaded(data), padding, valid
 
     def _filler_flat(self) -> _Flat:
-        data, padding, _ = self._native.read_filler(self._target)
+        data, padding, _ = self._native.read(None, self._target)
         self._padder.finish(data, padding, ..., False)
         return self._uploaded(data), padding, False
 
