@@ -1,8 +1,9 @@
-#include "missing_values.h"
-
+// Masked elements and pandas' missing strings among the values of a write. They are stored as the
+// fill value. The other half is blazarr/_io/missing_values.py.
 #include <algorithm>
 
 #include "numpy_api.h"
+#include "numpy_memory.h"
 
 namespace blazarr::python {
 namespace {

@@ -22,7 +22,6 @@ NB_MODULE(_core, module) {
   bind_remote_stores(module);
   nb::class_<blazarr::Array> array = bind_nodes(module);
   bind_read_write(module, array);
-  bind_interpolate(array);
   bind_tools(module);
   bind_stream(module);
   bind_batch(module);

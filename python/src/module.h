@@ -31,7 +31,6 @@ void bind_remote_stores(nb::module_& module);
 void bind_numcodecs();
 nb::class_<Array> bind_nodes(nb::module_& module);
 void bind_read_write(nb::module_& module, nb::class_<Array>& array);
-void bind_interpolate(nb::class_<Array>& array);
 void bind_tools(nb::module_& module);
 void bind_stream(nb::module_& module);
 void bind_batch(nb::module_& module);

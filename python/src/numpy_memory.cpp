@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "missing_values.h"
 #include "numpy_api.h"
 
 namespace blazarr::python {

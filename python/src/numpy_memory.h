@@ -18,6 +18,12 @@ nb::object array_over(const View& view, const std::shared_ptr<void>& owner = {})
 // The fill value, as an array without axes. A null fill value gives what an absent chunk holds.
 nb::object fill_element(const Array& array);
 
+// False if no element can be missing. It is quick for the usual case, a NumPy array of numbers.
+bool may_lack_elements(nb::handle values, const DataType& dtype);
+
+// Returns `values` with `fill`, an array without axes, in place of each missing element.
+nb::object fill_missing(nb::handle values, const nb::object& fill, const DataType& dtype);
+
 // Where a read puts its values.
 class Output {
  public:

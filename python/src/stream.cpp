@@ -1,5 +1,4 @@
 // The stream writer. The other half is blazarr/_stream.py.
-#include "missing_values.h"
 #include "module.h"
 #include "numpy_api.h"
 #include "numpy_memory.h"
