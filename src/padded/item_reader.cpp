@@ -29,16 +29,15 @@ void allocate_data(PaddedField& field, std::uint64_t bytes, int device) {
 }  // namespace
 
 ThreadStarter thread_starter_for(const ItemSource& source) {
-  if (source.runs_user_code()) return run_on_new_thread;
+  if (source.runs_user_code) return run_on_new_thread;
   return [](std::function<void()> work) { return run_in_background(std::move(work)); };
 }
 
-ItemReader::ItemReader(std::shared_ptr<const ItemSource> source, ItemScan scan,
-                       const PaddedOptions& options)
+ItemReader::ItemReader(ItemSource source, ItemScan scan, const PaddedOptions& options)
     : source_(std::move(source)),
       scan_(std::move(scan)),
       device_(options.device),
-      working_device_(source_->runs_user_code() ? kHost : device_) {
+      working_device_(source_.runs_user_code ? kHost : device_) {
   if (device_ != kHost) device::check_device(device_);
   for (const auto& [name, pad] : options.field_pads) {
     if (std::ranges::count(scan_.fields, name, &Structure::name) > 0) continue;
@@ -67,7 +66,7 @@ PaddedItem ItemReader::read(std::int64_t index) const {
 PaddedBatch ItemReader::read(std::span<const std::int64_t> indices, int helpers) const {
   PaddedBatch batch = {.fields = allocate({std::ssize(indices)}, working_device_),
                        .outcomes = std::vector<PaddedOutcome>(indices.size())};
-  for_each_item(std::ssize(indices), helpers, thread_starter_for(*source_), [&](std::int64_t row) {
+  for_each_item(std::ssize(indices), helpers, thread_starter_for(source_), [&](std::int64_t row) {
     batch.outcomes[row] = read_into(indices[row], batch.fields, row);
   });
   deliver(batch.fields);
@@ -141,7 +140,7 @@ void ItemReader::load(std::int64_t index, std::span<PaddedField> out, std::int64
                 .strides = Shape(strides.begin(), strides.end()),
                 .device = working_device_};
   };
-  source_->load(index, scan_.fields, place);
+  source_.load(index, scan_.fields, place);
   for (std::size_t i = 0; i < out.size(); ++i) {
     const Shape& shape = scan_.fields[i].shape;
     if (working_device_ == kHost) padders_[i].apply(row_of(out, i, row).data(), loaded[i]);

@@ -10,9 +10,9 @@ namespace blazarr {
 class ItemReader {
  public:
   // Only the pads and the device are taken from `options`.
-  ItemReader(std::shared_ptr<const ItemSource> source, ItemScan scan, const PaddedOptions& options);
+  ItemReader(ItemSource source, ItemScan scan, const PaddedOptions& options);
 
-  const ItemSource& source() const { return *source_; }
+  const ItemSource& source() const { return source_; }
   const ItemScan& scan() const { return scan_; }
   std::uint64_t padded_bytes() const;
 
@@ -31,7 +31,7 @@ class ItemReader {
   void clear(std::span<PaddedField> out, std::int64_t row) const;
   MutableByteSpan row_of(std::span<PaddedField> out, std::size_t field, std::int64_t row) const;
 
-  std::shared_ptr<const ItemSource> source_;
+  ItemSource source_;
   ItemScan scan_;
   std::vector<Padder> padders_;
   int device_;
@@ -40,8 +40,7 @@ class ItemReader {
 };
 
 // Makes a `PaddedReader` of any source of items (reader.cpp).
-PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, ItemScan scan,
-                                const PaddedOptions& options);
+PaddedReader make_padded_reader(ItemSource source, ItemScan scan, const PaddedOptions& options);
 
 // How to start a thread on which `source` may be used.
 ThreadStarter thread_starter_for(const ItemSource& source);

@@ -6,25 +6,20 @@
 
 namespace blazarr {
 
-// Its methods are called from several threads, but never from a worker of the CPU pool.
-class ItemSource {
- public:
+// Its functions are called from several threads, but never from a worker of the CPU pool.
+struct ItemSource {
   // Takes a field's number, type and shape, and returns the memory for its values.
   using Place = FunctionRef<View(std::size_t, const DataType&, const Shape&)>;
 
-  virtual ~ItemSource() = default;
-
-  virtual std::int64_t count() const = 0;
+  std::int64_t count = 0;
   // A user's code may wait for anything, and may not be thread-safe.
-  virtual bool runs_user_code() const = 0;
-
-  virtual std::vector<Structure> probe(std::int64_t index) const = 0;
-  virtual void load(std::int64_t index, std::span<const Structure> fields, Place place) const = 0;
+  bool runs_user_code = false;
+  std::function<std::vector<Structure>(std::int64_t index)> probe;
+  std::function<void(std::int64_t index, std::span<const Structure> fields, Place place)> load;
 };
 
 // Without `fields`, a probe reports all the arrays of a group.
-std::shared_ptr<const ItemSource> zarr_source(std::vector<PaddedInput> items,
-                                              std::vector<std::string> fields);
+ItemSource zarr_source(std::vector<PaddedInput> items, std::vector<std::string> fields);
 
 // An item does not fit the reader's fields. It fails the call, since filler would hide that.
 class MisfitError : public ArgumentError {

@@ -100,7 +100,7 @@ PaddedItem Prefetcher::read(std::int64_t index) {
   std::vector<std::int64_t> coming;
   Jobs wanted;
   for (std::int64_t next = index + step;
-       step != 0 && std::ssize(coming) < depth_ && next >= 0 && next < items_->source().count();
+       step != 0 && std::ssize(coming) < depth_ && next >= 0 && next < items_->source().count;
        next += step) {
     coming.push_back(next);
     wanted.insert(before.extract(next));

@@ -11,7 +11,7 @@ class PaddedReader::State {
   State(std::shared_ptr<const ItemReader> reader, int prefetch)
       : items(std::move(reader)),
         prefetcher(items, prefetch),
-        single_threaded(items->source().runs_user_code() && prefetch == 0) {}
+        single_threaded(items->source().runs_user_code && prefetch == 0) {}
 
   // Only what a caller was given is recorded, so the record does not depend on prefetching.
   void record(std::int64_t index, std::exception_ptr failure) {
@@ -27,18 +27,17 @@ class PaddedReader::State {
   Failures failed_reads;
 };
 
-PaddedReader make_padded_reader(std::shared_ptr<const ItemSource> source, ItemScan scan,
-                                const PaddedOptions& options) {
+PaddedReader make_padded_reader(ItemSource source, ItemScan scan, const PaddedOptions& options) {
   return make_handle<PaddedReader>(
       std::make_shared<ItemReader>(std::move(source), std::move(scan), options), options.prefetch);
 }
 
 PaddedReader::PaddedReader(std::vector<PaddedInput> items, const PaddedOptions& options) {
-  const std::shared_ptr source = zarr_source(std::move(items), options.fields);
-  *this = make_padded_reader(source, scan_items(*source, options), options);
+  const ItemSource source = zarr_source(std::move(items), options.fields);
+  *this = make_padded_reader(source, scan_items(source, options), options);
 }
 
-std::int64_t PaddedReader::count() const { return state_->items->source().count(); }
+std::int64_t PaddedReader::count() const { return state_->items->source().count; }
 
 const std::vector<Structure>& PaddedReader::out_structure() const {
   return state_->items->scan().fields;

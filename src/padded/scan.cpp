@@ -19,10 +19,10 @@ constexpr int kProbesPerThread = 4;
 using Items = std::vector<std::vector<Structure>>;
 
 Items probe_all(const ItemSource& source, const PaddedOptions& options, Failures& failures) {
-  Items items(source.count());
+  Items items(source.count);
   std::vector<std::exception_ptr> failed(items.size());
-  const bool single_threaded = source.runs_user_code() && options.prefetch == 0;
-  for_each_item(source.count(), single_threaded ? 0 : kProbesPerThread * setting::threads() - 1,
+  const bool single_threaded = source.runs_user_code && options.prefetch == 0;
+  for_each_item(source.count, single_threaded ? 0 : kProbesPerThread * setting::threads() - 1,
                 run_on_new_thread, [&](std::int64_t i) {
                   if (!failures.contains(i))
                     failed[i] = failure_of([&] { items[i] = source.probe(i); });
@@ -101,21 +101,21 @@ const std::string* keep_only(std::vector<Structure>& item, const std::vector<std
 }  // namespace
 
 ItemScan scan_items(const ItemSource& source, const PaddedOptions& options) {
-  if (source.count() == 0) throw ArgumentError("there are no items");
+  if (source.count == 0) throw ArgumentError("there are no items");
   if (options.prefetch < 0) throw ArgumentError("prefetch cannot be negative");
-  if (options.structures && std::ssize(*options.structures) != source.count()) {
+  if (options.structures && std::ssize(*options.structures) != source.count) {
     throw ArgumentError(fmt::format("there are {} structures for {} items",
-                                    options.structures->size(), source.count()));
+                                    options.structures->size(), source.count));
   }
   ItemScan scan;
   for (const std::int64_t index : options.known_failures) {
-    scan.known_failures[checked_index(index, source.count())] =
+    scan.known_failures[checked_index(index, source.count)] =
         std::make_exception_ptr(Error("the item is among the known failures"));
   }
   Items items =
       options.structures ? *options.structures : probe_all(source, options, scan.known_failures);
   const std::vector names = options.fields.empty() ? common_names(items) : options.fields;
-  for (std::int64_t i = 0; i < source.count(); ++i) {
+  for (std::int64_t i = 0; i < source.count; ++i) {
     if (items[i].empty()) continue;
     const std::string* const lacking = keep_only(items[i], names);
     if (lacking == nullptr) {

@@ -52,52 +52,46 @@ void reload_shape(const Array& array) {
   }
 }
 
-class ZarrSource final : public ItemSource {
- public:
-  ZarrSource(std::vector<PaddedInput> items, std::vector<std::string> fields)
-      : items_(std::move(items)), fields_(std::move(fields)) {}
+using Inputs = std::shared_ptr<const std::vector<PaddedInput>>;
 
-  std::int64_t count() const override { return std::ssize(items_); }
-  bool runs_user_code() const override { return false; }
-
-  std::vector<Structure> probe(std::int64_t index) const override {
-    const Node item = open_input(items_[index]);
-    if (fields_.empty()) {
-      const Array* const array = std::get_if<Array>(&item);
-      return array != nullptr ? std::vector{structure_of("", *array)}
-                              : arrays_in(std::get<Group>(item));
-    }
-    std::vector<Structure> found;
-    found.reserve(fields_.size());
-    for (const std::string& name : fields_) {
-      found.push_back(structure_of(name, field_of(item, index, name)));
-    }
-    return found;
+std::vector<Structure> probe_input(const Inputs& inputs, const std::vector<std::string>& fields,
+                                   std::int64_t index) {
+  const Node item = open_input((*inputs)[index]);
+  if (fields.empty()) {
+    const Array* const array = std::get_if<Array>(&item);
+    return array != nullptr ? std::vector{structure_of("", *array)}
+                            : arrays_in(std::get<Group>(item));
   }
-
-  void load(std::int64_t index, std::span<const Structure> fields, Place place) const override {
-    const Node item = open_input(items_[index]);
-    if (const auto* handle = std::get_if<Array>(&items_[index].where)) reload_shape(*handle);
-    std::vector<BatchRead> reads;
-    for (const Structure& field : fields) {
-      const Array array = field_of(item, index, field.name);
-      reads.push_back({.array = array,
-                       .out = place(reads.size(), array.dtype(), array.shape()),
-                       .missing = items_[index].missing});
-    }
-    read_batch(reads);
+  std::vector<Structure> found;
+  found.reserve(fields.size());
+  for (const std::string& name : fields) {
+    found.push_back(structure_of(name, field_of(item, index, name)));
   }
+  return found;
+}
 
- private:
-  std::vector<PaddedInput> items_;
-  std::vector<std::string> fields_;
-};
+void load_input(const Inputs& inputs, std::int64_t index, std::span<const Structure> fields,
+                ItemSource::Place place) {
+  const PaddedInput& input = (*inputs)[index];
+  const Node item = open_input(input);
+  if (const auto* handle = std::get_if<Array>(&input.where)) reload_shape(*handle);
+  std::vector<BatchRead> reads;
+  for (const Structure& field : fields) {
+    const Array array = field_of(item, index, field.name);
+    reads.push_back({.array = array,
+                     .out = place(reads.size(), array.dtype(), array.shape()),
+                     .missing = input.missing});
+  }
+  read_batch(reads);
+}
 
 }  // namespace
 
-std::shared_ptr<const ItemSource> zarr_source(std::vector<PaddedInput> items,
-                                              std::vector<std::string> fields) {
-  return std::make_shared<ZarrSource>(std::move(items), std::move(fields));
+ItemSource zarr_source(std::vector<PaddedInput> items, std::vector<std::string> fields) {
+  const Inputs inputs = std::make_shared<std::vector<PaddedInput>>(std::move(items));
+  return {.count = std::ssize(*inputs),
+          .probe = std::bind_front(probe_input, inputs, std::move(fields)),
+          .load = std::bind_front(load_input, inputs)};
 }
 
 }  // namespace blazarr
