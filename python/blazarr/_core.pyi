@@ -108,6 +108,8 @@ class _Node:
     def edit_attributes(self, added: str, removed: str | None, /) -> None: ...
     def refresh(self) -> None: ...
 
+_Fields = Sequence[tuple[int, int]] | None
+
 class Array(_Node):
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -140,28 +142,13 @@ class Array(_Node):
         zero_copy: bool = False,
     ) -> Any: ...
     def read_async(
-        self,
-        selection: Any,
-        mode: int = 0,
-        out: Any = None,
-        raise_missing: bool = False,
-        zero_copy: bool = False,
+        self, selection: Any, out: Any, raise_missing: bool, zero_copy: bool, /
     ) -> Task: ...
     def write(
-        self,
-        selection: Any,
-        values: Any,
-        mode: int = 0,
-        write_empty_chunks: bool = False,
-        fields: Sequence[tuple[int, int]] | None = None,
+        self, selection: Any, values: Any, mode: int, keep_empty: bool, fields: _Fields, /
     ) -> None: ...
     def write_async(
-        self,
-        selection: Any,
-        values: Any,
-        mode: int = 0,
-        write_empty_chunks: bool = False,
-        fields: Sequence[tuple[int, int]] | None = None,
+        self, selection: Any, values: Any, mode: int, keep_empty: bool, fields: _Fields, /
     ) -> Task: ...
     def selection_shape(self, selection: Any, mode: int) -> tuple[int, ...]: ...
     def prefetch(self, selection: Any) -> Task: ...
@@ -174,7 +161,7 @@ class Array(_Node):
         raise_missing: bool,
         /,
     ) -> Any: ...
-    def append(self, values: Any, axis: int, write_empty_chunks: bool) -> tuple[int, ...]: ...
+    def append(self, values: Any, axis: int, write_empty_chunks: bool, /) -> tuple[int, ...]: ...
 
 def read_apart(requests: list[tuple[Array, Any, bool]], outs: list[Any], /) -> list[Any]: ...
 def read_stacked(requests: list[tuple[Array, Any, bool]], out: Any, /) -> Any: ...
@@ -287,6 +274,7 @@ class StreamWriter:
         resume: bool,
         durable: bool | None,
         buffer_device: int | None,
+        /,
     ) -> None: ...
     def push(self, name: str, row: Any, /, **index: Any) -> None: ...
     def _write(self, name: str, values: Any, index: dict[str, Any], /) -> None: ...

@@ -6,11 +6,7 @@
 namespace blazarr::python {
 namespace {
 
-nb::tuple to_tuple(const Shape& shape) {
-  nb::list lengths;
-  for (const std::int64_t length : shape) lengths.append(length);
-  return nb::tuple(lengths);
-}
+nb::tuple to_tuple(const Shape& shape) { return nb::tuple(nb::cast(shape)); }
 
 // `Json::set` for each of `changes`, in linear time.
 void set_all(Json::Object& members, const Json::Object& changes) {

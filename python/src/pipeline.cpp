@@ -31,18 +31,14 @@ nb::object on_this_thread(const nb::callable& work) {
 }
 
 // Lets another thread stop the reads and writes that `work` makes.
-class Cancellation {
- public:
+struct Cancellation {
   nb::object run(const nb::callable& work) const {
     nb::object result;
-    binding::run_cancellable(is_cancelled_, [&] { result = work(); });
+    binding::run_cancellable(is_cancelled, [&] { result = work(); });
     return result;
   }
 
-  void cancel() { is_cancelled_ = true; }
-
- private:
-  std::atomic<bool> is_cancelled_ = false;
+  std::atomic<bool> is_cancelled = false;
 };
 
 }  // namespace
@@ -55,7 +51,7 @@ void bind_pipeline(nb::module_& module) {
   nb::class_<Cancellation>(module, "Cancellation")
       .def(nb::init<>())
       .def("run", &Cancellation::run)
-      .def("cancel", &Cancellation::cancel);
+      .def("cancel", [](Cancellation& self) { self.is_cancelled = true; });
 }
 
 }  // namespace blazarr::python

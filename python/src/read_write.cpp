@@ -31,9 +31,9 @@ nb::object read(const Array& array, nb::handle selection, int mode, nb::handle o
   return output.finish();
 }
 
-Task read_async(const Array& array, nb::handle selection, int mode, nb::handle out,
-                bool raise_missing, bool zero_copy) {
-  const Key key(selection, mode);
+Task read_async(const Array& array, nb::handle selection, nb::handle out, bool raise_missing,
+                bool zero_copy) {
+  const Key key(selection, 0);
   const Region region = select(array, key);
   auto output = std::make_shared<Output>(region.shape(), region.dtype(), out, key.gives_scalar());
   Future future = without_gil([&] {
@@ -148,19 +148,13 @@ void bind_read_write(nb::module_& module, nb::class_<Array>& array) {
       .def_prop_ro("max_bytes", &Cache::max_bytes)
       .def_prop_ro("bytes", &Cache::bytes)
       .def("clear", &Cache::clear, kWithoutGil);
-  const auto def_read = [&](const char* name, auto function) {
-    array.def(name, function, arg("selection").none(), arg("mode") = 0, arg("out") = nb::none(),
-              arg("raise_missing") = false, arg("zero_copy") = false);
-  };
-  const auto def_write = [&](const char* name, auto function) {
-    array.def(name, function, arg("selection").none(), arg("values").none(), arg("mode") = 0,
-              arg("write_empty_chunks") = false, arg("fields") = nb::none());
-  };
-  def_read("read", read);
-  def_read("read_async", read_async);
-  def_write("write", write);
-  def_write("write_async", write_async);
-  array.def("append", append, arg("values"), arg("axis"), arg("write_empty_chunks"));
+  // The defaults let `Array.__getitem__` call this with only its selection.
+  array.def("read", read, arg("selection").none(), arg("mode") = 0, arg("out") = nb::none(),
+            arg("raise_missing") = false, arg("zero_copy") = false);
+  array.def("read_async", read_async, arg().none(), arg().none(), arg(), arg());
+  array.def("write", write, arg().none(), arg().none(), arg(), arg(), arg().none());
+  array.def("write_async", write_async, arg().none(), arg().none(), arg(), arg(), arg().none());
+  array.def("append", append);
   array.def("interpolate", interpolate);
   array.def("prefetch", prefetch, arg("selection").none());
   array.def("selection_shape", selection_shape, arg("selection").none(), arg("mode"));

@@ -223,10 +223,7 @@ void construct(Writer* self, const Writer::Given& arrays, std::optional<std::str
 void bind_stream(nb::module_& module) {
   using nb::arg;
   nb::class_<Writer> writer(module, "StreamWriter");
-  writer
-      .def("__init__", construct, arg("arrays"), arg("along").none(), arg("buffer_rows").none(),
-           arg("threads").none(), arg("memory").none(), arg("grow"), arg("resume"),
-           arg("durable").none(), arg("buffer_device").none())
+  writer.def("__init__", construct)
       .def("_push", &Writer::store<&StreamWriter::push>, arg(), arg().none(), arg())
       .def("_write", &Writer::store<&StreamWriter::write>, arg(), arg().none(), arg())
       .def("_flush", [](const Writer& self,

@@ -243,11 +243,9 @@ class Array(Node[_core.Array]):
         raise_missing, out = self._raises_missing(missing), output_on(device, out, self._target)
         selection, fields = self._access.split(selection)
         if fields is None:
-            return Future(
-                self._native.read_async(selection, NUMPY, out, raise_missing, bool(zero_copy))
-            )
+            return Future(self._native.read_async(selection, out, raise_missing, bool(zero_copy)))
         fields.check_output(out, zero_copy)
-        task = self._native.read_async(selection, NUMPY, None, raise_missing)
+        task = self._native.read_async(selection, None, raise_missing, False)
         return Future(task, lambda records: fields.take(records, out))
 
     def write(self, values: Any, selection: Any = ...) -> None:

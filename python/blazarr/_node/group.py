@@ -18,7 +18,7 @@ from blazarr._io.cache import Cache
 from blazarr._io.read_write import ConfigLike
 from blazarr._node.array import Array
 from blazarr._node.base import Node
-from blazarr._node.metadata import GroupMetadata, group_metadata
+from blazarr._node.metadata import GroupMetadata
 from blazarr._storage.base import Store, StorePath
 from blazarr._storage.location import open_as, open_native
 from blazarr.errors import (
@@ -51,7 +51,9 @@ class Group(Node[_core.Group]):
 
     @property
     def metadata(self) -> GroupMetadata:
-        return group_metadata(self._native)
+        consolidated = _json.loads(self._native.metadata()).get("consolidated_metadata")
+        attributes = _json.loads(self._native.attributes()) or {}
+        return GroupMetadata(attributes, self._native.zarr_format, consolidated)
 
     def _wrap(self, native: _core.Array | _core.Group) -> "Array | Group":
         if isinstance(native, _core.Array):

@@ -194,8 +194,3 @@ class GroupMetadata:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
-
-
-def group_metadata(native: _core.Group) -> GroupMetadata:
-    consolidated = _json.loads(native.metadata()).get("consolidated_metadata")
-    return GroupMetadata(_json.loads(native.attributes()) or {}, native.zarr_format, consolidated)

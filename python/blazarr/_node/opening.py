@@ -165,14 +165,6 @@ def open_consolidated(
     return open_group(store, use_consolidated=True, **options)
 
 
-def _node_at(place: StorePath, zarr_format: ZarrFormat | None) -> Array | Group:
-    """Opens the array or group that is there, with one read of its metadata."""
-    native = open_native("group", _core.open, place, zarr_format)
-    if isinstance(native, _core.Array):
-        return Array(native, place.store)
-    return Group(native, place.store)
-
-
 def open(
     store: StoreLike | None = None,
     *,
@@ -189,7 +181,11 @@ def open(
     if "shape" in options:
         return open_array(place, mode=mode, zarr_format=zarr_format, config=config, **options)
     if mode in ("r", "r+") and config is None and options.keys() <= {"cache"}:
-        return _node_at(place, zarr_format)._with_cache(options.get("cache"))
+        # One read of the metadata serves either kind of node.
+        native, cache = open_native("group", _core.open, place, zarr_format), options.get("cache")
+        if isinstance(native, _core.Array):
+            return Array(native, place.store)._with_cache(cache)
+        return Group(native, place.store)._with_cache(cache)
     if mode not in ("w", "w-"):
         try:
             reading: AccessMode = "r" if mode == "r" else "r+"

@@ -204,6 +204,6 @@ class ZarrArray:
             native, (key, mode, shape) = self._select(items, self._positions(items), drop_axes)
             if values.shape not in (shape, ()):  # zarr-python has its own rules for these
                 raise DeclinedError
-            native.write(key, values, mode, keep_empty)
+            native.write(key, values, mode, keep_empty, None)
 
         self._run(attempt)

@@ -73,7 +73,7 @@ class _Found(NamedTuple):
     array: ZarrArray | None
 
 
-class _Engine:
+class _Finder:
     """Finds the array that a batch is of. A pipeline is told its metadata, but not its path."""
 
     def __init__(self, metadata: Any) -> None:
@@ -81,14 +81,14 @@ class _Engine:
         self._last: _Found | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Engine, (self._metadata,)
+        return _Finder, (self._metadata,)
 
     @functools.cached_property
     def _key_parts(self) -> int:
         first_key: str = self._metadata.encode_chunk_key((0,) * len(self._metadata.shape))
         return first_key.count("/") + 1
 
-    def _find(self, items: Sequence[Item]) -> tuple[ZarrArray, bool]:
+    def find(self, items: Sequence[Item]) -> tuple[ZarrArray, bool]:
         """The array, and whether it is in a folder that the engine reaches itself."""
         chunk = items[0][0]
         if type(chunk) is not zarr.storage.StorePath:
@@ -107,17 +107,6 @@ class _Engine:
             raise DeclinedError
         return last.array, is_local
 
-    async def read(self, items: Sequence[Item], drop_axes: Sequence[int], out: Any) -> list[int]:
-        """Returns the numbers of the items for which no chunk is stored."""
-        memory = _in_host_memory(out, items)
-        array, is_local = self._find(items)
-        return await _on_thread(is_local, lambda: array.read(items, drop_axes, memory))
-
-    async def write(self, items: Sequence[Item], drop_axes: Sequence[int], value: Any) -> None:
-        memory = _in_host_memory(value, items)
-        array, is_local = self._find(items)
-        await _on_thread(is_local, lambda: array.write(items, drop_axes, memory))
-
 
 class Pipeline(BatchedCodecPipeline):  # type: ignore[misc]
     """What the engine cannot do is left to zarr-python's own, and a profile counts `fallbacks`."""
@@ -125,7 +114,7 @@ class Pipeline(BatchedCodecPipeline):  # type: ignore[misc]
     __module__ = "blazarr.zarr_pipeline"  # by which zarr-python knows it
 
     # None in a pipeline for the inside of a shard, which only a fallback uses.
-    _engine: _Engine | None = None
+    _finder: _Finder | None = None
 
     @classmethod
     def from_array_metadata_and_store(cls, array_metadata: Any, store: Any) -> Self:
@@ -133,16 +122,19 @@ class Pipeline(BatchedCodecPipeline):  # type: ignore[misc]
         pipeline = cls(
             own.array_array_codecs, own.array_bytes_codec, own.bytes_bytes_codecs, own.batch_size
         )
-        object.__setattr__(pipeline, "_engine", _Engine(array_metadata))
+        object.__setattr__(pipeline, "_finder", _Finder(array_metadata))
         return pipeline
 
     async def read(
         self, batch_info: Iterable[Item], out: Any, drop_axes: tuple[int, ...] = ()
     ) -> Any:
         items = list(batch_info)
-        if self._engine and items:
+        if self._finder and items:
             try:
-                return await _statuses(items, await self._engine.read(items, drop_axes, out))
+                memory = _in_host_memory(out, items)
+                array, is_local = self._finder.find(items)
+                absent = await _on_thread(is_local, lambda: array.read(items, drop_axes, memory))
+                return await _statuses(items, absent)
             except DeclinedError:
                 _core.count_fallback()
         return await super().read(items, out, drop_axes)
@@ -152,9 +144,11 @@ class Pipeline(BatchedCodecPipeline):  # type: ignore[misc]
     ) -> None:
         items = list(batch_info)
         # zarr-python has its own error for a store that is read-only.
-        if self._engine and items and not getattr(items[0][0], "read_only", False):
+        if self._finder and items and not getattr(items[0][0], "read_only", False):
             try:
-                return await self._engine.write(items, drop_axes, value)
+                memory = _in_host_memory(value, items)
+                array, is_local = self._finder.find(items)
+                return await _on_thread(is_local, lambda: array.write(items, drop_axes, memory))
             except DeclinedError:
                 _core.count_fallback()
         await super().write(items, value, drop_axes)

@@ -4,7 +4,7 @@ import functools
 import itertools
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from blazarr import _core, _json
 from blazarr._arguments import integer, optional_size, text
@@ -18,15 +18,6 @@ from blazarr.codecs._base import codecs_to_json
 
 # The lengths, their dimensions' names if given, and whether one length is for all axes.
 _Edges: TypeAlias = tuple[list[int], list[str], bool]
-
-
-class _Request(NamedTuple):
-    """All that a worker must know to arrive at the same tasks."""
-
-    source: StorePath
-    target: StorePath
-    # The chunks, shards, filters, compressors and format. What is None is kept.
-    layout: tuple[_Edges | None, _Edges | None, str | None, str | None, int | None]
 
 
 def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
@@ -65,11 +56,12 @@ def _run_tasks(request: bytes, run: str, begin: int, end: int) -> None:
 
 
 class _Cluster:
-    def __init__(self, client: Any, request: _Request) -> None:
-        if request.target.store._is_process_local():
-            raise ValueError(f"workers cannot write to {request.target.store}: leave out `client`")
+    def __init__(self, client: Any, source: StorePath, target: StorePath, layout: Any) -> None:
+        if target.store._is_process_local():
+            raise ValueError(f"workers cannot write to {target.store}: leave out `client`")
         self._client = client
-        self._request = pickle.dumps(request)
+        # This is all that a worker must know to arrive at the same tasks.
+        self._request = pickle.dumps((source, target, layout))
         self.threads = max(sum(client.nthreads().values()), 1)
 
     def run(self, run: str, begin: int, end: int) -> None:
@@ -135,7 +127,7 @@ def copy(
         _codecs(compressors),
         None if zarr_format == "keep" else integer("zarr_format", zarr_format),
     )
-    cluster = None if client is None else _Cluster(client, _Request(origin, place, layout))
+    cluster = None if client is None else _Cluster(client, origin, place, layout)
     spread = (cluster.threads, cluster.run) if cluster else (1, None)
     options = bool(overwrite), bool(resume), optional_size(memory), progress
     with closing_zip(target, place):
