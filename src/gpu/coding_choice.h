@@ -3,10 +3,20 @@
 
 #include <map>
 
+#include "codec/chain.h"
+#include "codec/device_stage.h"
 #include "engine/read/batch.h"
-#include "gpu/split_chain.h"
 
 namespace blazarr {
+
+// A GPU runs a shuffle, a compressor or both, and the CPU runs any checksums that follow.
+struct SplitChain {
+  std::size_t shuffle_width = 1;
+  // Either both of these are set, or neither is.
+  const DeviceCompressor* compressor = nullptr;
+  std::optional<device::Format> format = {};
+  std::size_t first_host_stage = 0;
+};
 
 // A GPU is slow on a single chunk, and gains only by coding many at once. So with
 // `GpuDecode::kChecked`, a call counts its chunks first, and uses the CPU if they are few.
@@ -39,5 +49,8 @@ class CodingChoice {
 // elements may be moved in any order.
 bool is_whole_chunk(const StoredArray& array, const Plan::Object& object, std::int64_t piece,
                     const Placement& placement);
+
+// Whether a stored chunk is the decoded one, byte for byte.
+bool stores_chunks_as_they_are(const CodecChain& chain);
 
 }  // namespace blazarr

@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/mutex.h"
+#include "blazarr/cuda.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "os/paths.h"
@@ -103,3 +104,12 @@ void check_view(const ConstView& view) {
 void leave_waiting_to_caller() { caller_waits = true; }
 
 }  // namespace blazarr::device
+
+bool blazarr::cuda::available() {
+  try {
+    device::backend();
+    return true;
+  } catch (const UnsupportedError&) {
+    return false;
+  }
+}

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/bytes.h"
+#include "blazarr/cuda.h"
 #include "blazarr/errors.h"
 #include "gpu/library.h"
 #include "os/fork.h"
@@ -26,6 +27,14 @@ std::unique_ptr<Stream> take_stream(int device) {
     }
   }
   return backend().new_stream(device);
+}
+
+// This also frees the memory that the streams' nvCOMP managers hold.
+void free_idle_streams() {
+  decltype(IdleStreams::by_device) freed;
+  IdleStreams& all = per_process<IdleStreams>();
+  const MutexLock lock(all.mutex);
+  freed.swap(all.by_device);
 }
 
 }  // namespace
@@ -66,11 +75,9 @@ ByteSpan Queue::download(const std::byte* from, std::size_t size) {
   return {pinned, size};
 }
 
-void free_idle_streams() {
-  decltype(IdleStreams::by_device) freed;
-  IdleStreams& all = per_process<IdleStreams>();
-  const MutexLock lock(all.mutex);
-  freed.swap(all.by_device);
-}
-
 }  // namespace blazarr::device
+
+void blazarr::cuda::release_memory() {
+  device::free_idle_streams();
+  device::free_idle_blocks();
+}

@@ -35,7 +35,4 @@ class Queue {
   std::vector<Block> blocks_;
 };
 
-// Also frees the memory that the streams' nvCOMP managers hold.
-void free_idle_streams();
-
 }  // namespace blazarr::device

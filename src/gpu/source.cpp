@@ -4,7 +4,6 @@
 
 #include "base/bytes.h"
 #include "engine/write/chunk_builder.h"
-#include "gpu/coding_choice.h"
 #include "gpu/kernel_launch.h"
 #include "gpu/library.h"
 #include "gpu/transfer.h"

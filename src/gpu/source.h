@@ -3,7 +3,7 @@
 
 #include "engine/write/write.h"
 #include "gpu/coding.h"
-#include "gpu/split_chain.h"
+#include "gpu/coding_choice.h"
 #include "runtime/buffer.h"
 
 namespace blazarr {

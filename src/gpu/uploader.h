@@ -4,9 +4,36 @@
 #include <list>
 #include <unordered_set>
 
-#include "gpu/upload_batch.h"
+#include "gpu/coding.h"
+#include "gpu/loop_nest.h"
 
 namespace blazarr::device {
+
+// What the device is to do with some staged bytes.
+struct Upload {
+  struct Move {
+    LoopNest nest;
+    std::byte* to;
+  };
+
+  // Adds a move to the user's side of `piece`.
+  void deliver(const Piece& piece, Side from, std::byte* to);
+  // The device memory that this upload takes, if `staged` bytes are staged for it.
+  std::size_t device_bytes(std::size_t staged) const;
+
+  // If this is not empty, the moves fill their targets with this element, and nothing is staged.
+  std::vector<std::byte> fill = {};
+  // The bytes are decoded if there is a format, and then unshuffled if the width is over one.
+  std::optional<Format> format = {};
+  std::size_t shuffle_width = 1;
+  std::size_t chunk_size = 0;
+  std::size_t scratch = 0;
+  std::vector<Move> moves = {};
+  std::size_t tables = 0;
+};
+
+// Thrown if a GPU could not decode a chunk. Only the CPU can tell whether the chunk is damaged.
+struct GpuRefusal : std::exception {};
 
 // Threads stage their chunks concurrently in the open batch, while earlier batches are copied and
 // decoded, each on its own stream. Thread-safe.
@@ -17,7 +44,8 @@ class Uploader {
   // Fills the pinned memory that it is given. Returns the part to upload, or nothing to withdraw.
   using Stage = FunctionRef<std::optional<ByteSpan>(MutableByteSpan)>;
 
-  explicit Uploader(int device) : device_(device), budget_share_(device) {}
+  explicit Uploader(int device);
+  ~Uploader();
 
   int device() const { return device_; }
 
@@ -32,6 +60,8 @@ class Uploader {
   void finish();
 
  private:
+  class Batch;
+
   struct PendingBatch {
     // A batch is kOpen while it takes uploads, and then kClosed. Once its staging threads are done
     // it becomes kLaunched, and it is removed when it has finished. It is kBusy while a thread
@@ -40,7 +70,7 @@ class Uploader {
 
     std::uint64_t number = 0;
     BudgetShare::Reservation reservation;
-    std::unique_ptr<UploadBatch> batch;
+    std::unique_ptr<Batch> batch;
     State state = State::kOpen;
     int staging_threads = 0;
   };
