@@ -106,7 +106,7 @@ std::optional<CodecDefinition> find_in(std::span<const BuiltinCodec> table, std:
 
 std::optional<CodecDefinition> find_builtin(std::string_view name) {
   if (std::optional<CodecDefinition> codec = find_in(kBuiltinCodecs, name)) return codec;
-  return find_in(builtin_gpu_codecs(), name);
+  return find_gpu_codec(name);
 }
 
 }  // namespace

@@ -17,8 +17,9 @@ struct BuiltinCodec {
 };
 
 std::span<const BuiltinCodec> builtin_codecs();
-// The codecs that only a GPU can run. This function is defined in src/gpu/.
-std::span<const BuiltinCodec> builtin_gpu_codecs();
+
+// A built-in codec that only a GPU can run. This function is defined in src/gpu/.
+std::optional<CodecDefinition> find_gpu_codec(std::string_view name);
 
 // Sets the function that is asked about unknown names.
 void set_codec_resolver(

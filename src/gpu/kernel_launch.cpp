@@ -37,28 +37,6 @@ std::int64_t widest_word(const Job& job, const LoopNest* nest) {
   return std::int64_t{1} << std::countr_zero(bits);
 }
 
-// Appends data to the table, after the jobs.
-class TableAppender {
- public:
-  TableAppender(std::byte* table, const std::byte* address, std::size_t used)
-      : table_(table), address_(address), used_(used) {}
-
-  // Returns where the values will be on the device.
-  template <class T>
-  const T* add(const std::vector<T>& values, std::size_t alignment = alignof(T)) {
-    if (values.empty()) return nullptr;
-    const std::size_t at = round_up(used_, alignment);
-    copy_bytes(std::as_bytes(std::span(values)), table_ + at);
-    used_ = at + values.size() * sizeof(T);
-    return reinterpret_cast<const T*>(address_ + at);
-  }
-
- private:
-  std::byte* table_;
-  const std::byte* address_;
-  std::size_t used_;
-};
-
 }  // namespace
 
 void KernelLaunch::copy(const LoopNest& nest, const std::byte* from, std::byte* to) {
@@ -113,21 +91,31 @@ void KernelLaunch::add(Entry entry) {
 }
 
 void KernelLaunch::write_table(std::byte* table, const std::byte* address) const {
-  TableAppender appender(table, address, entries_.size() * sizeof(Job));
+  std::size_t used = entries_.size() * sizeof(Job);
+  // Puts values after the jobs, and returns where they will be on the device.
+  const auto append = [&]<class T>(const std::vector<T>& values,
+                                   std::size_t alignment = alignof(std::int64_t)) -> const T* {
+    if (values.empty()) return nullptr;
+    const std::size_t at = round_up(used, alignment);
+    copy_bytes(std::as_bytes(std::span(values)), table + at);
+    used = at + values.size() * sizeof(T);
+    return reinterpret_cast<const T*>(address + at);
+  };
+  std::byte* next_job = table;
   std::vector<JobLoop> loops;
   for (const Entry& entry : entries_) {
     loops.clear();
     for (std::int64_t i = 0; i < entry.job.loop_count; ++i) {
       const LoopNest::Level& level = entry.nest->levels[i];
       loops.push_back({.count = level.count,
-                       .from = {level.from.stride, appender.add(level.from.offsets)},
-                       .to = {level.to.stride, appender.add(level.to.offsets)}});
+                       .from = {level.from.stride, append(level.from.offsets)},
+                       .to = {level.to.stride, append(level.to.offsets)}});
     }
     Job job = entry.job;
-    job.loops = appender.add(loops);
-    job.pattern = appender.add(entry.pattern, kWidestWord);
-    store_le(table, job);
-    table += sizeof(Job);
+    job.loops = append(loops);
+    job.pattern = append(entry.pattern, kWidestWord);
+    store_le(next_job, job);
+    next_job += sizeof(Job);
   }
 }
 

@@ -41,37 +41,39 @@ class OutOfMemory final : public std::bad_alloc {
   std::runtime_error message_;
 };
 
+std::byte* new_block(int device, Memory memory, std::size_t size) {
+  if (std::byte* const block = backend().allocate(device, memory, size)) return block;
+  free_idle_blocks();
+  if (std::byte* const block = backend().allocate(device, memory, size)) return block;
+  throw OutOfMemory(device, memory, size);
+}
+
 class Pool {
  public:
-  // Takes an idle block for a queue. If there is none, this counts `size` bytes and returns null.
-  // The caller then allocates the block, and must `uncount` the bytes if that fails.
-  std::byte* take_counted(int device, Memory memory, std::size_t size) {
+  // Takes an idle block, or allocates one. A block that is not counted joins the count only when it
+  // comes back.
+  Block take(int device, Memory memory, std::size_t size, bool is_counted) {
+    size = size_class(size);
+    const std::size_t counted = is_counted ? size : 0;
     const MutexLock lock(mutex_);
     Blocks& blocks = blocks_[{device, memory}];
-    if (const auto idle = blocks.idle.extract(size)) return idle.mapped();
-    blocks.allocated += size;
-    trim(device, memory, limit(memory));
-    return nullptr;
-  }
-
-  // Takes an idle block, if there is one, and stops counting it until it comes back.
-  std::byte* take_uncounted(int device, Memory memory, std::size_t size) {
-    const MutexLock lock(mutex_);
-    Blocks& blocks = blocks_[{device, memory}];
-    const auto idle = blocks.idle.extract(size);
-    if (!idle) return nullptr;
-    blocks.allocated -= size;
-    return idle.mapped();
-  }
-
-  void mark_uncounted(int device, Memory memory, std::byte* block) {
-    const MutexLock lock(mutex_);
-    blocks_[{device, memory}].uncounted.insert(block);
-  }
-
-  void uncount(int device, Memory memory, std::size_t size) {
-    const MutexLock lock(mutex_);
-    blocks_[{device, memory}].allocated -= size;
+    blocks.allocated += counted;
+    std::byte* block = nullptr;
+    if (const auto idle = blocks.idle.extract(size)) {
+      blocks.allocated -= size;
+      block = idle.mapped();
+    } else {
+      if (is_counted) trim(device, memory, limit(memory));
+      try {
+        const MutexUnlock unlocked(mutex_);
+        block = new_block(device, memory, size);
+      } catch (...) {
+        blocks.allocated -= counted;
+        throw;
+      }
+    }
+    if (!is_counted) blocks.uncounted.insert(block);
+    return {block, {device, memory, size, fork_generation()}};
   }
 
   void keep(int device, Memory memory, std::size_t size, std::byte* block) {
@@ -126,13 +128,6 @@ class Pool {
   std::map<int, std::size_t> reserved_ GUARDED_BY(mutex_);
 };
 
-std::byte* new_block(int device, Memory memory, std::size_t size) {
-  if (std::byte* const block = backend().allocate(device, memory, size)) return block;
-  free_idle_blocks();
-  if (std::byte* const block = backend().allocate(device, memory, size)) return block;
-  throw OutOfMemory(device, memory, size);
-}
-
 }  // namespace
 
 void FreeBlock::operator()(std::byte* block) const {
@@ -141,26 +136,11 @@ void FreeBlock::operator()(std::byte* block) const {
 }
 
 Block allocate(int device, std::size_t size) {
-  const Memory memory = Memory::kDevice;
-  size = size_class(size);
-  Pool& pool = per_process<Pool>();
-  std::byte* block = pool.take_uncounted(device, memory, size);
-  if (block == nullptr) block = new_block(device, memory, size);
-  pool.mark_uncounted(device, memory, block);
-  return {block, {device, memory, size, fork_generation()}};
+  return per_process<Pool>().take(device, Memory::kDevice, size, /*is_counted=*/false);
 }
 
 Block take_working_block(int device, Memory memory, std::size_t size) {
-  size = size_class(size);
-  Pool& pool = per_process<Pool>();
-  std::byte* block = pool.take_counted(device, memory, size);
-  try {
-    if (block == nullptr) block = new_block(device, memory, size);
-  } catch (...) {
-    pool.uncount(device, memory, size);
-    throw;
-  }
-  return {block, {device, memory, size, fork_generation()}};
+  return per_process<Pool>().take(device, memory, size, /*is_counted=*/true);
 }
 
 void free_idle_blocks() { per_process<Pool>().free_idle(); }

@@ -12,6 +12,7 @@
 #include "codec/codec_settings.h"
 #include "codec/device_stage.h"
 #include "codec/registry.h"
+#include "format/codec_spec.h"
 #include "gpu/container.h"
 #include "gpu/library.h"
 
@@ -85,31 +86,27 @@ class NvcompContainer final : public Codec, public DeviceCompressor {
   int device_;
 };
 
-template <Format kFormat>
-std::unique_ptr<Codec> make_container(const CodecContext& context) {
-  return std::make_unique<NvcompContainer>(context, kFormat);
+std::optional<Format> find_container_format(std::string_view id) {
+  const auto* const found = std::ranges::find(kIds, id);
+  if (found == kIds.end()) return std::nullopt;
+  return static_cast<Format>(kFirstFormat + (found - kIds.begin()));
 }
 
 }  // namespace
 
 Format container_format(std::string_view id) {
-  const auto* const found = std::ranges::find(kIds, id);
-  if (found == kIds.end()) throw ArgumentError(fmt::format("'{}' is not a codec of nvCOMP", id));
-  return static_cast<Format>(kFirstFormat + (found - kIds.begin()));
+  if (const std::optional format = find_container_format(id)) return *format;
+  throw ArgumentError(fmt::format("'{}' is not a codec of nvCOMP", id));
 }
 
-std::span<const BuiltinCodec> builtin_gpu_codecs() {
-  using enum Format;
-  constexpr CodecKind kKind = CodecKind::kBytesToBytes;
-  static constexpr auto kCodecs = std::to_array<BuiltinCodec>({
-      {"numcodecs.nvcomp_ANS", kKind, make_container<kAnsContainer>},
-      {"numcodecs.nvcomp_Bitcomp", kKind, make_container<kBitcompContainer>},
-      {"numcodecs.nvcomp_Cascaded", kKind, make_container<kCascadedContainer>},
-      {"numcodecs.nvcomp_Gdeflate", kKind, make_container<kGdeflateContainer>},
-      {"numcodecs.nvcomp_LZ4", kKind, make_container<kLz4Container>},
-      {"numcodecs.nvcomp_Snappy", kKind, make_container<kSnappyContainer>},
-  });
-  return kCodecs;
+std::optional<CodecDefinition> find_gpu_codec(std::string_view name) {
+  if (!name.starts_with(kNumcodecsPrefix)) return std::nullopt;
+  const std::optional format = find_container_format(name.substr(kNumcodecsPrefix.size()));
+  if (!format) return std::nullopt;
+  const auto make = [format = *format](const CodecContext& context) {
+    return std::make_unique<NvcompContainer>(context, format);
+  };
+  return CodecDefinition{.kind = CodecKind::kBytesToBytes, .make = make};
 }
 
 }  // namespace blazarr

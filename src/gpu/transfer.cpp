@@ -23,50 +23,29 @@ Piece bytes_piece(std::size_t size) {
   return piece;
 }
 
-// Parts that are gathered on the device, and come to the host in one copy.
-class DownloadBatch {
- public:
-  DownloadBatch(int device, const std::byte* user) : device_(device), user_(user) {}
-
-  void add(const Piece& piece, std::byte* to) {
-    const std::size_t size = round_up(piece.bytes(), kWidestWord);
-    if (size_ + tables_ + size + table_bytes(piece) > staging_bytes()) flush();
-    parts_.push_back({LoopNest(piece, Side::kUser, Side::kPacked), size_, to});
-    size_ += size;
-    tables_ += table_bytes(piece);
-  }
-
-  void flush() {
-    if (parts_.empty()) return;
-    checkpoint();
-    const trace::Span span(trace::Stage::kCopy);
-    trace::count(trace::Counter::kBytesFromGpu, size_);
-    Queue queue(device_);
-    std::byte* const packed = queue.take(Memory::kDevice, size_);
-    KernelLaunch gathering;
-    for (const Part& part : parts_) gathering.copy(part.nest, user_, packed + part.offset);
-    gathering.launch(queue);
-    const ByteSpan pinned = queue.download(packed, size_);
-    queue.stream().finish();
-    for (const Part& part : parts_)
-      copy_bytes(pinned.subspan(part.offset, part.nest.bytes()), part.to);
-    parts_.clear();
-    size_ = tables_ = 0;
-  }
-
- private:
-  struct Part {
-    LoopNest nest;
-    std::size_t offset;
-    std::byte* to;
-  };
-
-  int device_;
-  const std::byte* user_;
-  std::vector<Part> parts_;
-  std::size_t size_ = 0;
-  std::size_t tables_ = 0;
+// A part of a download, and its offset among the parts that are gathered with it.
+struct GatheredPart {
+  LoopNest nest;
+  std::size_t offset;
+  std::byte* to;
 };
+
+// Gathers the parts in `size` bytes on the device, and brings them to the host in one copy.
+void download_parts(int device, const std::byte* user, std::span<const GatheredPart> parts,
+                    std::size_t size) {
+  if (parts.empty()) return;
+  checkpoint();
+  const trace::Span span(trace::Stage::kCopy);
+  trace::count(trace::Counter::kBytesFromGpu, size);
+  Queue queue(device);
+  std::byte* const packed = queue.take(Memory::kDevice, size);
+  KernelLaunch gathering;
+  for (const auto& [nest, offset, to] : parts) gathering.copy(nest, user, packed + offset);
+  gathering.launch(queue);
+  const ByteSpan pinned = queue.download(packed, size);
+  queue.stream().finish();
+  for (const auto& [nest, offset, to] : parts) copy_bytes(pinned.subspan(offset, nest.bytes()), to);
+}
 
 void upload(ByteSpan from, Placed<std::byte> to) {
   Uploader uploader(to.device);
@@ -106,14 +85,23 @@ void copy_piece(const Piece& piece, Placed<const std::byte> from, Placed<std::by
 }  // namespace
 
 void download(int device, const std::byte* user, std::span<const Download> downloads) {
-  DownloadBatch batch(device, user);
+  std::vector<GatheredPart> parts;
+  std::size_t packed = 0;
+  std::size_t tables = 0;
   for (Download next : downloads) {
     for_each_part(*next.piece, staging_bytes(), [&](const Piece& part) {
-      batch.add(part, next.to);
+      const std::size_t size = round_up(part.bytes(), kWidestWord);
+      if (packed + tables + size + table_bytes(part) > staging_bytes()) {
+        download_parts(device, user, std::exchange(parts, {}), packed);
+        packed = tables = 0;
+      }
+      parts.push_back({LoopNest(part, Side::kUser, Side::kPacked), packed, next.to});
+      packed += size;
+      tables += table_bytes(part);
       next.to += part.bytes();
     });
   }
-  batch.flush();
+  download_parts(device, user, parts, packed);
 }
 
 void copy(const ConstView& from, Placed<std::byte> to) {
