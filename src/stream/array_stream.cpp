@@ -37,10 +37,6 @@ ArrayStream::ArrayStream(Array array, Destination& destination, Scheduler& sched
   }
 }
 
-std::int64_t ArrayStream::committed(std::int64_t lane) const {
-  return destination_.progress().committed(lane);
-}
-
 void ArrayStream::push(std::span<const std::int64_t> lanes, std::optional<std::int64_t> index,
                        device::Placed<const std::byte> rows) {
   const MutexLock lock(mutex_);

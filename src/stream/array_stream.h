@@ -15,7 +15,9 @@ class ArrayStream {
               std::optional<int> buffer_device);
 
   const RowLayout& layout() const { return destination_.layout(); }
-  std::int64_t committed(std::int64_t lane) const;
+  std::int64_t committed(std::int64_t lane) const {
+    return destination_.progress().committed(lane);
+  }
 
   // `rows` holds one row for each lane, in the array's type and in C order. `index`, if given, must
   // be each lane's next row.

@@ -49,12 +49,6 @@ void check_regular_grid(const Array& array) {
 }
 
 Destination::Destination(std::string name, const Array& array, std::size_t axis,
-                         const StreamOptions& options)
-    : Destination(std::move(name), array, axis, options,
-                  read_progress(*state_of(array).stored(),
-                                options.resume ? IfDamaged::kThrow : IfDamaged::kIgnore)) {}
-
-Destination::Destination(std::string name, const Array& array, std::size_t axis,
                          const StreamOptions& options, const std::optional<ProgressRecord>& found)
     : name_(std::move(name)),
       options_(options),

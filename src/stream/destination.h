@@ -14,8 +14,10 @@ void check_regular_grid(const Array& array);
 
 class Destination {
  public:
-  // Refreshes `array`. Throws if rows cannot be streamed along that axis as `options` ask.
-  Destination(std::string name, const Array& array, std::size_t axis, const StreamOptions& options);
+  // Refreshes `array`, so `found` is read before the shape, as node/progress_record.h asks of a
+  // reader. Throws if rows cannot be streamed along that axis as `options` ask.
+  Destination(std::string name, const Array& array, std::size_t axis, const StreamOptions& options,
+              const std::optional<ProgressRecord>& found);
 
   const RowLayout& layout() const { return layout_; }
   const StreamOptions& options() const { return options_; }
@@ -31,10 +33,6 @@ class Destination {
                         const std::exception_ptr& cause) const;
 
  private:
-  // `found` is read before `array` is refreshed, as node/progress_record.h asks of a reader.
-  Destination(std::string name, const Array& array, std::size_t axis, const StreamOptions& options,
-              const std::optional<ProgressRecord>& found);
-
   std::string name_;
   StreamOptions options_;
   RowLayout layout_;

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "plan/box.h"
 
 namespace blazarr {
 namespace {
@@ -86,21 +87,12 @@ std::string RowLayout::in_lane(std::int64_t lane) const {
 }
 
 Plan RowLayout::plan(std::int64_t lane, RowRange rows) const {
-  ResolvedSelection selection;
-  selection.shape.assign(layout_.shape.begin() + std::ssize(lane_shape()), layout_.shape.end());
-  selection.shape[0] = rows.count();
-  selection.ranges.reserve(layout_.shape.size());
-  for (const std::int64_t index : lane_position(lane, lane_shape())) {
-    selection.ranges.push_back({.axis = selection.ranges.size(), .start = index});
+  Box box = box_at(lane_position(lane, lane_shape()));
+  for (std::size_t axis = axis_; axis < layout_.shape.size(); ++axis) {
+    box.begin.push_back(axis == axis_ ? rows.first : 0);
+    box.end.push_back(axis == axis_ ? rows.end : layout_.shape[axis]);
   }
-  for (std::size_t i = 0; i < selection.shape.size(); ++i) {
-    selection.ranges.push_back({.axis = axis_ + i,
-                                .start = i == 0 ? rows.first : 0,
-                                .count = selection.shape[i],
-                                .result_axis = i});
-  }
-  return {layout_, selection,
-          dense_strides(selection.shape, static_cast<std::int64_t>(layout_.item_size))};
+  return plan_box(layout_, box);
 }
 
 }  // namespace blazarr

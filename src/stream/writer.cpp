@@ -1,3 +1,4 @@
+// Implements blazarr/stream.h.
 #include "stream/writer.h"
 
 #include <fmt/format.h>
@@ -41,13 +42,37 @@ std::optional<std::size_t> find_row_axis(StreamMember& member, const StreamOptio
 std::shared_ptr<Destination> open_destination(const std::string& name, const StreamMember& member,
                                               std::size_t axis, StreamOptions options) {
   options.write = member.write;
-  return at_member(
-      member, [&] { return std::make_shared<Destination>(name, member.array, axis, options); });
+  return at_member(member, [&] {
+    const std::optional found = read_progress(
+        *state_of(member.array).stored(), options.resume ? IfDamaged::kThrow : IfDamaged::kIgnore);
+    return std::make_shared<Destination>(name, member.array, axis, options, found);
+  });
 }
 
 ArrayStream& stream_of(const StreamMember& member) {
   if (!member.stream) std::rethrow_exception(member.refusal);
   return *member.stream;
+}
+
+std::string summarize(const std::vector<StreamFailure>& failures) {
+  const std::string& first = failures.at(0).message;
+  return failures.size() == 1 ? first : fmt::format("{} (and {} more)", first, failures.size() - 1);
+}
+
+StreamMembers members_of(const std::map<std::string, Array>& arrays, const WriteOptions& write) {
+  StreamMembers members;
+  for (const auto& [name, array] : arrays) members.emplace(name, StreamMember{array, write});
+  return members;
+}
+
+std::map<std::string, Array> arrays_below(const Group& group) {
+  std::map<std::string, Array> arrays;
+  for (const Member& member : group.members(std::nullopt)) {
+    if (member.node && member.kind == NodeKind::kArray) {
+      arrays.emplace(member.name, std::get<Array>(*member.node));
+    }
+  }
+  return arrays;
 }
 
 }  // namespace
@@ -81,20 +106,6 @@ StreamWriter::State::State(StreamMembers members, const StreamOptions& options)
   }
 }
 
-StreamWriter::State::~State() {
-  if (is_inherited()) {
-    std::ignore = parts_.release();
-    return;
-  }
-  try {
-    close();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "blazarr: a stream writer was dropped, and could not be closed: %s\n",
-                 error.what());
-  }
-  scheduler().stop();
-}
-
 const StreamMember& StreamWriter::State::member(std::string_view name) const {
   const auto found = members().find(name);
   if (found != members().end()) return found->second;
@@ -107,19 +118,52 @@ const StreamMember& StreamWriter::State::member(std::string_view name) const {
                                   members().size() > kMostListed ? " and more" : ""));
 }
 
-void StreamWriter::State::push(std::string_view name, const ConstView& rows,
-                               const NamedIndex& index) {
-  check_open();
-  scheduler().throw_failures();
-  const StreamMember& target = member(name);
+void StreamWriter::State::check_process() const {
+  if (!is_inherited()) return;
+  throw ArgumentError(
+      "this stream writer belongs to the process that forked this one: make a new one here");
+}
+
+void StreamWriter::State::check_open() const {
+  check_process();
+  if (phase_ != Phase::kOpen) throw_writer_closed();
+}
+
+StreamError::StreamError(std::vector<StreamFailure> failures)
+    : Error(summarize(failures)), failures_(std::move(failures)) {}
+
+StreamWriter::StreamWriter(const std::map<std::string, Array>& arrays, const StreamOptions& options)
+    : state_(std::make_unique<State>(members_of(arrays, options.write), options)) {}
+
+StreamWriter::StreamWriter(const Group& group, const StreamOptions& options)
+    : StreamWriter(arrays_below(group), options) {}
+
+StreamWriter::~StreamWriter() {
+  if (state_->is_inherited()) {
+    std::ignore = state_->parts_.release();
+    return;
+  }
+  try {
+    close();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "blazarr: a stream writer was dropped, and could not be closed: %s\n",
+                 error.what());
+  }
+  state_->scheduler().stop();
+}
+
+void StreamWriter::push(std::string_view name, const ConstView& row, const NamedIndex& index) {
+  state_->check_open();
+  state_->scheduler().throw_failures();
+  const StreamMember& target = state_->member(name);
   ArrayStream& stream = stream_of(target);
   try {
     const RowAddress address = address_rows(stream.layout(), target.names, index);
-    if (rows.shape != address.shape) {
+    if (row.shape != address.shape) {
       throw ArgumentError(fmt::format("the values pushed to '{}' have shape {}, and must have {}",
-                                      name, format_shape(rows.shape), format_shape(address.shape)));
+                                      name, format_shape(row.shape), format_shape(address.shape)));
     }
-    const DenseValues dense(rows, stream.layout().array().metadata().dtype);
+    const DenseValues dense(row, stream.layout().array().metadata().dtype);
     stream.push(address.lanes, address.row, dense.place());
   } catch (const StreamError&) {
     throw;
@@ -127,59 +171,60 @@ void StreamWriter::State::push(std::string_view name, const ConstView& rows,
     error.locate(target.array.store()->name(), target.array.path());
     throw;
   }
-  if (scheduler().has_threads()) return;
-  scheduler().work_here();
-  scheduler().throw_failures();
+  if (state_->scheduler().has_threads()) return;
+  state_->scheduler().work_here();
+  state_->scheduler().throw_failures();
 }
 
-void StreamWriter::State::write(std::string_view name, const ConstView& values,
-                                const NamedIndex& index) {
-  check_open();
-  scheduler().throw_failures();
-  const StreamMember& target = member(name);
+void StreamWriter::write(std::string_view name, const ConstView& values, const NamedIndex& index) {
+  state_->check_open();
+  state_->scheduler().throw_failures();
+  const StreamMember& target = state_->member(name);
   const Selection selection =
       at_member(target, [&] { return select_by_name(target.names, index); });
-  const DurabilityScope durability(durable_);
+  const DurabilityScope durability(state_->durable_);
   target.array.select(selection).write(values, target.write);
 }
 
-void StreamWriter::State::flush(bool full_only) {
-  check_open();
-  for (const auto& [name, member] : members()) {
+void StreamWriter::flush(bool full_only) {
+  state_->check_open();
+  for (const auto& [name, member] : state_->members()) {
     if (member.stream && !full_only) member.stream->flush();
   }
-  if (!scheduler().has_threads()) return wait();
-  scheduler().request_flush();
-  scheduler().throw_failures();
+  if (!state_->scheduler().has_threads()) return wait();
+  state_->scheduler().request_flush();
+  state_->scheduler().throw_failures();
 }
 
-void StreamWriter::State::wait() {
-  check_process();
-  if (phase_ == Phase::kClosed) return;
-  scheduler().request_flush();
-  scheduler().wait_for_flush();
-  scheduler().throw_failures();
+void StreamWriter::wait() {
+  state_->check_process();
+  if (state_->phase_ == State::Phase::kClosed) return;
+  state_->scheduler().request_flush();
+  state_->scheduler().wait_for_flush();
+  state_->scheduler().throw_failures();
 }
 
-void StreamWriter::State::close() {
-  check_process();
-  Phase before = Phase::kOpen;
-  if (!phase_.compare_exchange_strong(before, Phase::kClosing) && before == Phase::kClosed) return;
-  for (const auto& [name, member] : members()) {
+void StreamWriter::close() {
+  state_->check_process();
+  State::Phase before = State::Phase::kOpen;
+  if (!state_->phase_.compare_exchange_strong(before, State::Phase::kClosing) &&
+      before == State::Phase::kClosed)
+    return;
+  for (const auto& [name, member] : state_->members()) {
     if (member.stream) member.stream->close();
   }
-  scheduler().request_flush();
-  scheduler().wait_for_flush();
-  scheduler().stop();
-  scheduler().wait_for_threads();
-  phase_ = Phase::kClosed;
-  scheduler().throw_unseen_failures();
+  state_->scheduler().request_flush();
+  state_->scheduler().wait_for_flush();
+  state_->scheduler().stop();
+  state_->scheduler().wait_for_threads();
+  state_->phase_ = State::Phase::kClosed;
+  state_->scheduler().throw_unseen_failures();
 }
 
-std::int64_t StreamWriter::State::committed(std::string_view name, const NamedIndex& index) {
-  check_process();
-  scheduler().throw_failures();
-  const StreamMember& target = member(name);
+std::int64_t StreamWriter::committed(std::string_view name, const NamedIndex& index) {
+  state_->check_process();
+  state_->scheduler().throw_failures();
+  const StreamMember& target = state_->member(name);
   const ArrayStream& stream = stream_of(target);
   return at_member(target, [&] {
     const RowAddress address = address_rows(stream.layout(), target.names, index);
@@ -192,15 +237,18 @@ std::int64_t StreamWriter::State::committed(std::string_view name, const NamedIn
   });
 }
 
-void StreamWriter::State::check_process() const {
-  if (!is_inherited()) return;
-  throw ArgumentError(
-      "this stream writer belongs to the process that forked this one: make a new one here");
-}
-
-void StreamWriter::State::check_open() const {
-  check_process();
-  if (phase_ != Phase::kOpen) throw_writer_closed();
+// The record is read before the shape: see node/progress_record.h.
+LaneCounts committed_rows(const Array& array) {
+  std::optional record = read_progress(*state_of(array).stored(), IfDamaged::kThrow);
+  array.refresh();
+  return located(*array.store(), array.path(), [&] {
+    const Shape shape = array.shape();
+    if (!record || record->axis >= shape.size()) {
+      record.emplace().axis = row_axis(names_of_axes(array), std::nullopt);
+    }
+    const DimsView lanes = DimsView(shape).first(record->axis);
+    return LaneCounts{.shape = {lanes.begin(), lanes.end()}, .rows = record->counts_within(shape)};
+  });
 }
 
 }  // namespace blazarr

@@ -22,23 +22,15 @@ class StreamWriter::State {
  public:
   // The caller sets only `array` and `write` in each member.
   State(StreamMembers members, const StreamOptions& options);
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State();
 
   bool is_inherited() const { return generation_ != fork_generation(); }
   const StreamMembers& members() const { return parts_->members; }
   // Throws `ArgumentError` for an unknown name.
   const StreamMember& member(std::string_view name) const;
 
-  void push(std::string_view name, const ConstView& rows, const NamedIndex& index);
-  void write(std::string_view name, const ConstView& values, const NamedIndex& index);
-  void flush(bool full_only);
-  void wait();
-  void close();
-  std::int64_t committed(std::string_view name, const NamedIndex& index);
-
  private:
+  friend StreamWriter;
+
   // scheduler.h lists the transitions. An interrupted `close` leaves the writer in `kClosing`, and
   // the next `close` goes on from there.
   enum class Phase : std::uint8_t { kOpen, kClosing, kClosed };
