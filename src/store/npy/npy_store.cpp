@@ -34,17 +34,8 @@ void finish_writing(const FileContext& context, File& file) {
   file.close();
 }
 
-}  // namespace
-
-std::optional<std::string> npy_path(const Location& location) {
-  if (!local_context(*location.store)) return {};
-  std::string path = join_path(location.store->name(), location.path);
-  if (!path.ends_with(".npy") || path_type(path) == PathType::directory) return {};
-  return path;
-}
-
 // One chunk of the file. Whatever lies past the array's edge reads as zeros.
-class NpyStore::ChunkSnapshot final : public Snapshot {
+class ChunkSnapshot final : public Snapshot {
  public:
   ChunkSnapshot(std::shared_ptr<const Snapshot> file, ByteRange range, std::uint64_t size)
       : file_(std::move(file)), range_(range), size_(size) {}
@@ -69,7 +60,7 @@ class NpyStore::ChunkSnapshot final : public Snapshot {
   std::uint64_t size_;
 };
 
-class NpyStore::ChunkTransaction final : public Transaction {
+class ChunkTransaction final : public Transaction {
  public:
   ChunkTransaction(const FileContext& context, File file, ByteRange range)
       : context_(context), file_(std::move(file)), left_(range) {}
@@ -97,6 +88,15 @@ class NpyStore::ChunkTransaction final : public Transaction {
   File file_;
   ByteRange left_;
 };
+
+}  // namespace
+
+std::optional<std::string> npy_path(const Location& location) {
+  if (!local_context(*location.store)) return {};
+  std::string path = join_path(location.store->name(), location.path);
+  if (!path.ends_with(".npy") || path_type(path) == PathType::directory) return {};
+  return path;
+}
 
 NpyStore::NpyStore(const std::string& path)
     : path_(context_of(path)), file_(KeptFile::open(path_.context())) {

@@ -32,9 +32,6 @@ class NpyStore final : public Store {
   FolderListing list_folder(std::string_view folder) override;
 
  private:
-  class ChunkSnapshot;
-  class ChunkTransaction;
-
   void choose_chunks();
   // The bytes of the file that hold a chunk. At the array's edge they are fewer than a whole chunk.
   std::optional<ByteRange> range_of(std::string_view key) const;

@@ -52,24 +52,49 @@ class SpooledEntry final : public Snapshot {
   ZipTable::Pointer entry_;
 };
 
-class Member : public Snapshot {
+// A member that is stored or deflated.
+class Member final : public Snapshot {
  public:
   explicit Member(ZipTable::Pointer entry)
-      : entry_(std::move(entry)), start_(find_zip_data(*entry_->archive->file, member())) {}
+      : entry_(std::move(entry)), start_(find_zip_data(*entry_->archive->file, member())) {
+    const std::uint64_t stored_size = member().stored_size;
+    if (is_stored() && stored_size != size()) {
+      throw CorruptChunkError("the zip member is not compressed, yet has two sizes");
+    }
+    // No compressor comes near doubling its input.
+    if (size() > saturating_multiply(stored_size, kMaxDeflateRatio) ||
+        stored_size / 2 > size() + 64 * kKiB) {
+      throw CorruptChunkError("the zip member's two sizes do not fit each other");
+    }
+  }
 
-  std::uint64_t size() const final { return member().size; }
+  std::uint64_t size() const override { return member().size; }
+  // A deflated member is never current, so that no later call keeps the inflated bytes, and no
+  // forked child meets the mutex.
+  bool is_current() const override { return is_stored() && !entry_->superseded; }
+  std::uint64_t version() const override {
+    return is_stored() ? entry_->number() : Snapshot::version();
+  }
 
-  bool read(std::span<const ReadRequest> requests) const final {
+  bool read(std::span<const ReadRequest> requests) const override {
     located(entry_->archive->name, member().key, [&] {
       for (const ReadRequest& request : requests) check_within(request, size());
-      fill(requests);
+      const bool is_whole = cover_in_order(requests, size());
+      if (is_stored()) {
+        for (const ReadRequest& request : requests) read_stored(request.offset, request.into);
+        if (is_whole) check_crc(requests);
+      } else if (is_whole && requests.size() == 1) {
+        inflate(requests[0].into);
+      } else {
+        read_from_memory(inflated(), requests);
+      }
     });
     return true;
   }
 
- protected:
-  const ZipEntry& entry() const { return *entry_; }
+ private:
   const ZipMember& member() const { return entry_->member; }
+  bool is_stored() const { return member().method == kZipStored; }
 
   void read_stored(std::uint64_t offset, MutableByteSpan into) const {
     read_exactly(*entry_->archive->file, start_ + offset, into);
@@ -81,53 +106,6 @@ class Member : public Snapshot {
       if (!part.into.empty()) crc = libdeflate_crc32(crc, part.into.data(), part.into.size());
     }
     if (crc != member().crc) throw CorruptChunkError("the zip member fails its CRC check");
-  }
-
- private:
-  virtual void fill(std::span<const ReadRequest> requests) const = 0;
-
-  ZipTable::Pointer entry_;
-  std::uint64_t start_;
-};
-
-class StoredMember final : public Member {
- public:
-  explicit StoredMember(ZipTable::Pointer entry) : Member(std::move(entry)) {
-    if (member().stored_size != size()) {
-      throw CorruptChunkError("the zip member is not compressed, yet has two sizes");
-    }
-  }
-
-  bool is_current() const override { return !entry().superseded; }
-  std::uint64_t version() const override { return entry().number(); }
-
- private:
-  void fill(std::span<const ReadRequest> requests) const override {
-    for (const ReadRequest& request : requests) read_stored(request.offset, request.into);
-    if (cover_in_order(requests, size())) check_crc(requests);
-  }
-};
-
-// `is_current` stays false, so that no later call keeps the inflated bytes, and no forked child
-// meets the mutex.
-class DeflatedMember final : public Member {
- public:
-  explicit DeflatedMember(ZipTable::Pointer entry) : Member(std::move(entry)) {
-    // No compressor comes near doubling its input.
-    const std::uint64_t stored_size = member().stored_size;
-    if (size() > saturating_multiply(stored_size, kMaxDeflateRatio) ||
-        stored_size / 2 > size() + 64 * kKiB) {
-      throw CorruptChunkError("the zip member's two sizes do not fit each other");
-    }
-  }
-
- private:
-  void fill(std::span<const ReadRequest> requests) const override {
-    if (requests.size() == 1 && cover_in_order(requests, size())) {
-      inflate(requests[0].into);
-    } else {
-      read_from_memory(inflated(), requests);
-    }
   }
 
   ByteSpan inflated() const {
@@ -157,6 +135,8 @@ class DeflatedMember final : public Member {
     check_crc({&whole, 1});
   }
 
+  ZipTable::Pointer entry_;
+  std::uint64_t start_;
   mutable Mutex mutex_;
   mutable std::unique_ptr<std::byte[]> inflated_ GUARDED_BY(mutex_);
 };
@@ -180,8 +160,9 @@ std::shared_ptr<const Snapshot> open_zip_entry(ZipTable::Pointer entry) {
   if (entry->spooled) return std::make_shared<SpooledEntry>(std::move(entry));
   const ZipMember& member = entry->member;
   return located(entry->archive->name, member.key, [&]() -> std::shared_ptr<const Snapshot> {
-    if (member.method == kZipStored) return std::make_shared<StoredMember>(entry);
-    if (member.method == kZipDeflated) return std::make_shared<DeflatedMember>(entry);
+    if (member.method == kZipStored || member.method == kZipDeflated) {
+      return std::make_shared<Member>(entry);
+    }
     throw UnsupportedError(fmt::format(
         "zip compression method {}: only stored and deflated members are read", member.method));
   });
