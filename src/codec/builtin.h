@@ -24,7 +24,7 @@ std::unique_ptr<Codec> make_shuffle(const CodecContext& context);
 std::unique_ptr<Codec> make_zlib(const CodecContext& context);
 std::unique_ptr<Codec> make_zstd(const CodecContext& context);
 
-// In checksums/.
+// In checksums.cpp.
 std::unique_ptr<Codec> make_adler32(const CodecContext& context);
 std::unique_ptr<Codec> make_crc32(const CodecContext& context);
 std::unique_ptr<Codec> make_crc32c(const CodecContext& context);

@@ -25,8 +25,6 @@ class BytesCodec final : public Codec {
  private:
   ChunkFormat encoded_;
   ByteSwap swap_;
-  bool has_byte_order_;
-  bool big_endian_;
 };
 
 // Axis i of an encoded chunk is axis `order()[i]` of the decoded one.
