@@ -26,8 +26,7 @@ std::optional<std::int64_t> integer_in(const Json& value, std::int64_t least, st
 }  // namespace
 
 const Json* CodecSettings::find(std::string_view name) const {
-  const Json* value = configuration_.find(name);
-  return value == nullptr || value->is_null() ? nullptr : value;
+  return optional_field(configuration_, name);
 }
 
 const Json& CodecSettings::require(std::string_view name) const {
@@ -88,10 +87,9 @@ std::size_t CodecSettings::choice(std::string_view name,
 }
 
 void CodecSettings::refuse(std::string_view name, std::string_view expected) const {
-  constexpr std::size_t kLongest = 80;
   const Json* value = find(name);
   throw MetadataError(fmt::format("the setting '{}' must be {}, not {}", name, expected,
-                                  value == nullptr ? "null" : value->dump().substr(0, kLongest)));
+                                  value == nullptr ? "null" : excerpt(*value)));
 }
 
 }  // namespace blazarr

@@ -39,8 +39,13 @@ class ShardingCodec final : public Codec {
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     ShardIndex index(format_.slot_count());
-    GrowingOutput shard(out);
-    if (format_.index_first()) shard.extend(format_.index_size());
+    MutableByteSpan shard;
+    std::uint64_t used = 0;
+    const auto extend = [&](std::uint64_t size) {
+      if (used + size > shard.size()) shard = out.grow(2 * used + size, used);
+      return shard.data() + std::exchange(used, used + size);
+    };
+    if (format_.index_first()) extend(format_.index_size());
     Scratch elements;
     ChainScratch scratch;
     for (std::int64_t slot = 0; slot < format_.slot_count(); ++slot) {
@@ -49,12 +54,12 @@ class ShardingCodec final : public Codec {
       copy_to_chunk(piece_of(slot), decoded.data(), chunk.data());
       if (fill_.fills(chunk)) continue;
       const ByteSpan encoded = chain_.encode(chunk, scratch);
-      index.set(slot, {.offset = shard.bytes().size(), .size = encoded.size()});
-      copy_bytes(encoded, shard.extend(encoded.size()));
+      index.set(slot, {.offset = used, .size = encoded.size()});
+      copy_bytes(encoded, extend(encoded.size()));
     }
     copy_bytes(format_.encode_index(index, scratch),
-               format_.index_first() ? shard.bytes().data() : shard.extend(format_.index_size()));
-    return shard.bytes();
+               format_.index_first() ? shard.data() : extend(format_.index_size()));
+    return shard.first(used);
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
@@ -79,23 +84,6 @@ class ShardingCodec final : public Codec {
   }
 
  private:
-  class GrowingOutput {
-   public:
-    explicit GrowingOutput(CodecOutput& out) : out_(out) {}
-
-    MutableByteSpan bytes() const { return buffer_.first(used_); }
-
-    std::byte* extend(std::uint64_t size) {
-      if (used_ + size > buffer_.size()) buffer_ = out_.grow(2 * used_ + size, used_);
-      return buffer_.data() + std::exchange(used_, used_ + size);
-    }
-
-   private:
-    CodecOutput& out_;
-    MutableByteSpan buffer_;
-    std::uint64_t used_ = 0;
-  };
-
   // The whole shard is the `user` side.
   Piece piece_of(std::int64_t slot) const {
     const Shape& shape = sharding_.chunk_shape;

@@ -11,35 +11,28 @@
 namespace blazarr {
 namespace {
 
-// Owns a stream, and frees it with `kEnd`. The library cannot reuse a stream.
-template <int (*kEnd)(bz_stream*)>
-class Bz2Stream {
- public:
-  Bz2Stream() = default;
+// A stream that is freed with `kEnd`. The library cannot reuse a stream.
+template <int (*kEnd)(bz_stream*), class Failure>
+struct Bz2Stream : bz_stream {
+  Bz2Stream() : bz_stream() {}
   Bz2Stream(const Bz2Stream&) = delete;
   Bz2Stream& operator=(const Bz2Stream&) = delete;
-  ~Bz2Stream() { kEnd(&stream_); }
-
-  bz_stream* get() { return &stream_; }
+  ~Bz2Stream() { kEnd(this); }
 
   // Runs `code`, one call of the library, on these buffers.
-  template <class Failure>
-  StreamProgress run(ByteSpan piece, MutableByteSpan buffer, FunctionRef<int(bz_stream*)> code) {
+  StreamProgress run(ByteSpan piece, MutableByteSpan buffer, FunctionRef<int()> code) {
     // The library only reads its input.
-    stream_.next_in = const_cast<char*>(reinterpret_cast<const char*>(piece.data()));
-    stream_.avail_in = static_cast<unsigned>(piece.size());
-    stream_.next_out = reinterpret_cast<char*>(buffer.data());
-    stream_.avail_out = static_cast<unsigned>(buffer.size());
-    const int status = code(&stream_);
+    next_in = const_cast<char*>(reinterpret_cast<const char*>(piece.data()));
+    avail_in = static_cast<unsigned>(piece.size());
+    next_out = reinterpret_cast<char*>(buffer.data());
+    avail_out = static_cast<unsigned>(buffer.size());
+    const int status = code();
     if (status == BZ_MEM_ERROR) throw std::bad_alloc();
     if (status < 0) throw Failure("the data is damaged or fails its checksum");
-    return {.read = piece.size() - stream_.avail_in,
-            .written = buffer.size() - stream_.avail_out,
+    return {.read = piece.size() - avail_in,
+            .written = buffer.size() - avail_out,
             .finished = status == BZ_STREAM_END};
   }
-
- private:
-  bz_stream stream_ = {};
 };
 
 class Bz2 final : public Compressor {
@@ -51,24 +44,23 @@ class Bz2 final : public Compressor {
   Json configuration() const override { return Json::object({{"level", level_}}); }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
-    Bz2Stream<BZ2_bzCompressEnd> stream;
-    if (BZ2_bzCompressInit(stream.get(), level_, 0, 0) != BZ_OK) throw std::bad_alloc();
+    Bz2Stream<BZ2_bzCompressEnd, Error> stream;
+    if (BZ2_bzCompressInit(&stream, level_, 0, 0) != BZ_OK) throw std::bad_alloc();
     return encode_in_steps(
         decoded, out, [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
           const int action = piece.size() == rest.size() ? BZ_FINISH : BZ_RUN;
-          return stream.run<Error>(piece, buffer,
-                                   [&](bz_stream* state) { return BZ2_bzCompress(state, action); });
+          return stream.run(piece, buffer, [&] { return BZ2_bzCompress(&stream, action); });
         });
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
-    std::optional<Bz2Stream<BZ2_bzDecompressEnd>> stream;
+    std::optional<Bz2Stream<BZ2_bzDecompressEnd, CorruptChunkError>> stream;
     const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
-      if (!stream && BZ2_bzDecompressInit(stream.emplace().get(), 0, 0) != BZ_OK) {
+      if (!stream && BZ2_bzDecompressInit(&stream.emplace(), 0, 0) != BZ_OK) {
         throw std::bad_alloc();
       }
-      StreamProgress progress = stream->run<CorruptChunkError>(
-          piece, buffer, [](bz_stream* state) { return BZ2_bzDecompress(state); });
+      StreamProgress progress =
+          stream->run(piece, buffer, [&] { return BZ2_bzDecompress(&*stream); });
       if (progress.finished) stream.reset();
       progress.finished &= progress.read == rest.size();
       return progress;

@@ -119,14 +119,11 @@ std::string describe(lzma_ret status) {
 
 // A stream is not kept between chunks: it can hold hundreds of MiB, and is cheap to make.
 template <class Failure>
-class LzmaStream {
- public:
-  LzmaStream() = default;
+struct LzmaStream : lzma_stream {
+  LzmaStream() : lzma_stream() {}
   LzmaStream(const LzmaStream&) = delete;
   LzmaStream& operator=(const LzmaStream&) = delete;
-  ~LzmaStream() { lzma_end(&stream_); }
-
-  lzma_stream* get() { return &stream_; }
+  ~LzmaStream() { lzma_end(this); }
 
   static void check(lzma_ret status) {
     if (status == LZMA_MEM_ERROR) throw std::bad_alloc();
@@ -134,21 +131,17 @@ class LzmaStream {
   }
 
   StreamProgress run(ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
-    stream_.next_in = reinterpret_cast<const std::uint8_t*>(piece.data());
-    stream_.avail_in = piece.size();
-    stream_.next_out = reinterpret_cast<std::uint8_t*>(buffer.data());
-    stream_.avail_out = buffer.size();
-    const lzma_ret status =
-        lzma_code(&stream_, piece.size() == rest.size() ? LZMA_FINISH : LZMA_RUN);
+    next_in = reinterpret_cast<const std::uint8_t*>(piece.data());
+    avail_in = piece.size();
+    next_out = reinterpret_cast<std::uint8_t*>(buffer.data());
+    avail_out = buffer.size();
+    const lzma_ret status = lzma_code(this, piece.size() == rest.size() ? LZMA_FINISH : LZMA_RUN);
     // The caller detects a lack of progress itself.
     if (status != LZMA_BUF_ERROR) check(status);
-    return {.read = piece.size() - stream_.avail_in,
-            .written = buffer.size() - stream_.avail_out,
+    return {.read = piece.size() - avail_in,
+            .written = buffer.size() - avail_out,
             .finished = status == LZMA_STREAM_END};
   }
-
- private:
-  lzma_stream stream_ = {};
 };
 
 // numcodecs cannot read the xz format with filters, so a new array gets the raw format instead.
@@ -182,18 +175,15 @@ class Lzma final : public Compressor {
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
     LzmaStream<Error> stream;
-    LzmaStream<Error>::check(start_encoder(stream.get(), decoded.size()));
-    return encode_in_steps(decoded, out,
-                           [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
-                             return stream.run(rest, piece, buffer);
-                           });
+    LzmaStream<Error>::check(start_encoder(&stream, decoded.size()));
+    return encode_in_steps(decoded, out, [&](auto... buffers) { return stream.run(buffers...); });
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     LzmaStream<CorruptChunkError> stream;
     bool in_stream = false;
     const auto step = [&](ByteSpan rest, ByteSpan piece, MutableByteSpan buffer) {
-      if (!in_stream) LzmaStream<CorruptChunkError>::check(start_decoder(stream.get()));
+      if (!in_stream) LzmaStream<CorruptChunkError>::check(start_decoder(&stream));
       StreamProgress progress = stream.run(rest, piece, buffer);
       in_stream = !progress.finished;
       progress.finished &= progress.read == rest.size();

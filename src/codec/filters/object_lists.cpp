@@ -27,16 +27,11 @@ constexpr std::int64_t kTrailerItems = 2;
   throw CorruptChunkError("the chunk is not lists of the shape that it states");
 }
 
-// Stores views one after another.
-class ViewWriter {
- public:
-  explicit ViewWriter(MutableByteSpan views) : next_(views.data()) {}
-
-  void add(std::string_view item) { store_le(std::exchange(next_, next_ + kViewSize), item); }
-
- private:
-  std::byte* next_;
-};
+// Stores a view at the start of `views`, and moves past it.
+void put_view(MutableByteSpan& views, std::string_view item) {
+  store_le(views.data(), item);
+  views = views.subspan(kViewSize);
+}
 
 class ObjectLists : public Codec {
  public:
@@ -134,8 +129,8 @@ class JsonLists final : public ObjectLists {
     if (items == nullptr || std::ssize(*items) <= kTrailerItems) refuse_nesting();
     const Shape shape = stated_shape(items->back());
     const MutableByteSpan views = reserve_views(encoded, out);
-    ViewWriter writer(views);
-    take_elements(std::span(*items).first(items->size() - kTrailerItems), shape, writer,
+    MutableByteSpan unfilled = views;
+    take_elements(std::span(*items).first(items->size() - kTrailerItems), shape, unfilled,
                   out.strings());
     return views;
   }
@@ -150,16 +145,16 @@ class JsonLists final : public ObjectLists {
     }
   }
 
-  static void take_elements(std::span<const Json> items, DimsView shape, ViewWriter& writer,
+  static void take_elements(std::span<const Json> items, DimsView shape, MutableByteSpan& views,
                             StringPool& pool) {
     if (std::ssize(items) != shape[0]) refuse_nesting();
     for (const Json& item : items) {
       if (shape.size() > 1) {
         if (item.if_array() == nullptr) refuse_nesting();
-        take_elements(*item.if_array(), shape.subspan(1), writer, pool);
+        take_elements(*item.if_array(), shape.subspan(1), views, pool);
         continue;
       }
-      writer.add(keep_string(item.dump_ascii(), pool));
+      put_view(views, keep_string(item.dump_ascii(), pool));
     }
   }
 
@@ -200,8 +195,8 @@ class MsgpackLists final : public ObjectLists {
     const Shape shape = stated_shape(msgpack::to_json(last).value_or(Json()));
     if (std::cmp_not_equal(count, shape[0] + kTrailerItems)) refuse_nesting();
     const MutableByteSpan views = reserve_views(encoded, out);
-    ViewWriter writer(views);
-    take_elements(items, shape, writer);
+    MutableByteSpan unfilled = views;
+    take_elements(items, shape, unfilled);
     return views;
   }
 
@@ -213,16 +208,16 @@ class MsgpackLists final : public ObjectLists {
   }
 
   // The caller has already taken this list's header.
-  static void take_elements(std::string_view& bytes, DimsView shape, ViewWriter& writer) {
+  static void take_elements(std::string_view& bytes, DimsView shape, MutableByteSpan& views) {
     for (std::int64_t i = 0; i < shape[0]; ++i) {
       if (shape.size() == 1) {
-        writer.add(take_item(bytes));
+        put_view(views, take_item(bytes));
         continue;
       }
       if (std::cmp_not_equal(msgpack::take_list_header(bytes).value_or(0), shape[1])) {
         refuse_nesting();
       }
-      take_elements(bytes, shape.subspan(1), writer);
+      take_elements(bytes, shape.subspan(1), views);
     }
   }
 
