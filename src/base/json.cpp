@@ -66,8 +66,12 @@ class Writer {
 
   Writer(std::optional<int> indent, Charset charset) : indent_(indent), charset_(charset) {}
 
-  std::string take() { return std::move(text_); }
+  std::string dump(const Json& value) && {
+    write(value);
+    return std::move(text_);
+  }
 
+ private:
   void write(const Json& value) {
     if (const Json::Array* items = value.if_array()) {
       write_all('[', *items, ']');
@@ -84,7 +88,6 @@ class Writer {
     }
   }
 
- private:
   void write(const Json::Member& member) {
     write_string(member.first);
     text_ += ": ";
@@ -178,15 +181,11 @@ Json Json::object(Object members) {
 }
 
 std::string Json::dump(std::optional<int> indent) const {
-  Writer writer(indent, Writer::Charset::kUtf8);
-  writer.write(*this);
-  return writer.take();
+  return Writer(indent, Writer::Charset::kUtf8).dump(*this);
 }
 
 std::string Json::dump_ascii(std::optional<int> indent) const {
-  Writer writer(indent, Writer::Charset::kAscii);
-  writer.write(*this);
-  return writer.take();
+  return Writer(indent, Writer::Charset::kAscii).dump(*this);
 }
 
 std::optional<std::int64_t> Json::to_int() const { return to_integer<std::int64_t>(*this); }

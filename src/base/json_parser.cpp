@@ -15,36 +15,26 @@
 namespace blazarr {
 namespace {
 
-// Finds the numbers of a JSON text, in order.
-class NumberScanner {
- public:
-  explicit NumberScanner(std::string_view text) : text_(text) {}
+bool starts_number(char c) { return (c >= '0' && c <= '9') || c == '-' || c == 'N' || c == 'I'; }
 
-  // Returns an empty view at the end of the text.
-  std::string_view next() {
-    while (at_ < text_.size() && !starts_number(text_[at_])) {
-      if (text_[at_++] == '"') skip_string();
-    }
-    const std::size_t start = std::min(at_, text_.size());
-    while (at_ < text_.size() && continues_number(text_[at_])) ++at_;
-    return text_.substr(start, at_ - start);
-  }
+bool continues_number(char c) {
+  return starts_number(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '+' || c == 'E';
+}
 
- private:
-  static bool starts_number(char c) {
-    return (c >= '0' && c <= '9') || c == '-' || c == 'N' || c == 'I';
+// Removes the next number from JSON text, with all that is before it. Returns the number, or an
+// empty view at the end of the text.
+std::string_view take_json_number(std::string_view& text) {
+  std::size_t at = 0;
+  while (at < text.size() && !starts_number(text[at])) {
+    if (text[at++] != '"') continue;
+    while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+    ++at;
   }
-  static bool continues_number(char c) {
-    return starts_number(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '+' || c == 'E';
-  }
-  void skip_string() {
-    while (at_ < text_.size() && text_[at_] != '"') at_ += text_[at_] == '\\' ? 2 : 1;
-    ++at_;
-  }
-
-  std::string_view text_;
-  std::size_t at_ = 0;
-};
+  text.remove_prefix(std::min(at, text.size()));
+  const std::string_view number(text.begin(), std::ranges::find_if_not(text, continues_number));
+  text.remove_prefix(number.size());
+  return number;
+}
 
 bool is_beyond_double(std::string_view number) {
   if (number == "NaN" || number == "Infinity" || number == "-Infinity") return true;
@@ -57,8 +47,8 @@ bool is_beyond_double(std::string_view number) {
 // an empty string if there is no such number.
 std::string mask_numbers(std::string_view text) {
   std::string masked;
-  NumberScanner scanner(text);
-  for (std::string_view number = scanner.next(); !number.empty(); number = scanner.next()) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view number = take_json_number(rest);
     if (!is_beyond_double(number)) continue;
     if (masked.empty()) masked = text;
     const auto at = static_cast<std::size_t>(number.data() - text.data());
@@ -145,7 +135,7 @@ void drop_repeated_keys(Json::Object& members) {
 class TreeBuilder {
  public:
   TreeBuilder(std::string_view text, SurrogateMask surrogates)
-      : numbers_(text), surrogates_(std::move(surrogates)) {}
+      : unscanned_(text), surrogates_(std::move(surrogates)) {}
 
   Json take() { return std::move(root_); }
 
@@ -180,7 +170,7 @@ class TreeBuilder {
   }
 
  private:
-  bool add_number() { return add(Json::Number{std::string(numbers_.next())}); }
+  bool add_number() { return add(Json::Number{std::string(take_json_number(unscanned_))}); }
 
   bool add(Json value) {
     if (open_.empty()) {
@@ -205,7 +195,8 @@ class TreeBuilder {
     return add(std::move(container));
   }
 
-  NumberScanner numbers_;
+  // The text after the last number.
+  std::string_view unscanned_;
   SurrogateMask surrogates_;
   std::vector<Json> open_;
   Json root_;

@@ -107,7 +107,7 @@ Json describe_element(const DataType& dtype, std::string_view element) {
     case kNarrowFloat:
       return describe_float(dtype, element);
     case kComplex:
-      return describe_list({kFloat, dtype.size() / 2, dtype.byte_order()}, element);
+      return describe_list(part_type(dtype), element);
     case kDatetime:
     case kTimedelta:
       return describe_time(dtype, element);

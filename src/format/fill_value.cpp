@@ -44,10 +44,6 @@ std::int64_t sign_extend(std::uint64_t bits, std::size_t size) {
   return static_cast<std::int64_t>(bits << unused) >> unused;
 }
 
-DataType component_of(const DataType& complex) {
-  return {kFloat, complex.size() / 2, complex.byte_order()};
-}
-
 // Takes a number, a quoted number, a boolean or a list of one. Returns null for anything else.
 Json as_number(const Json& given) {
   const Json& json = unboxed(given);
@@ -156,8 +152,8 @@ Element parse_complex(const Json& json, const DataType& dtype) {
     parts = {*re, *im};
   }
   if (parts.size() != 2) return {};
-  const Element real = parse_element(parts[0], component_of(dtype));
-  const Element imaginary = parse_element(parts[1], component_of(dtype));
+  const Element real = parse_element(parts[0], part_type(dtype));
+  const Element imaginary = parse_element(parts[1], part_type(dtype));
   return real && imaginary ? *real + *imaginary : Element();
 }
 
@@ -227,7 +223,7 @@ std::string element_from_json(const Json& json, const DataType& dtype, std::stri
 Json element_to_json(std::string_view element, const DataType& dtype, int zarr_format) {
   const auto word = [&] { return load_word(element, dtype.byte_order()); };
   const auto component = [&](std::size_t i) {
-    const DataType type = component_of(dtype);
+    const DataType type = part_type(dtype);
     return element_to_json(element.substr(i * type.size(), type.size()), type, zarr_format);
   };
   switch (dtype.kind()) {
@@ -259,6 +255,10 @@ Json element_to_json(std::string_view element, const DataType& dtype, int zarr_f
     default:
       return to_base64(element);
   }
+}
+
+DataType part_type(const DataType& dtype) {
+  return dtype.kind() == kComplex ? DataType(kFloat, dtype.size() / 2, dtype.byte_order()) : dtype;
 }
 
 std::string default_element(const DataType& dtype) {

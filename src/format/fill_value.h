@@ -20,6 +20,9 @@ std::string element_from_json(const Json& json, const DataType& dtype,
 // In v3, this keeps every bit. v2 has one spelling for all NaNs.
 Json element_to_json(std::string_view element, const DataType& dtype, int zarr_format = 3);
 
+// The type of each part of a complex number. Any other type is given back.
+DataType part_type(const DataType& dtype);
+
 // Zero, false, the empty string or NaT.
 std::string default_element(const DataType& dtype);
 

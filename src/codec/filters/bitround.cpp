@@ -8,6 +8,7 @@
 #include "blazarr/errors.h"
 #include "codec/builtin.h"
 #include "codec/codec_settings.h"
+#include "format/fill_value.h"
 #include "kernel/byte_swap.h"
 #include "kernel/convert.h"
 
@@ -46,16 +47,11 @@ void round_words(ByteSpan from, std::byte* to, Round round) {
   }
 }
 
-// A complex number is rounded as its two parts.
-DataType word_type(const DataType& type) {
-  return type.kind() == Kind::kComplex ? DataType(Kind::kFloat, type.size() / 2) : type;
-}
-
 class BitRound final : public Codec {
  public:
   BitRound(const CodecContext& context, Variant variant)
       : format_(context.decoded),
-        word_(word_type(format_.dtype)),
+        word_(part_type(format_.dtype)),
         swap_(format_.dtype, format_.dtype.with_byte_order(std::endian::native)),
         keepbits_(static_cast<int>(CodecSettings(context).integer(
             "keepbits", variant == Variant::kZarr && context.creating ? 1 : 0,
@@ -137,6 +133,7 @@ class BitRound final : public Codec {
   }
 
   ChunkFormat format_;
+  // A complex number is rounded as its two parts.
   DataType word_;
   ByteSwap swap_;
   int keepbits_;

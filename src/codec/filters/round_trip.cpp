@@ -5,19 +5,13 @@
 #include <cmath>
 #include <cstring>
 
+#include "format/fill_value.h"
 #include "kernel/convert.h"
 
 namespace blazarr {
 namespace {
 
-using Kind = DataType::Kind;
-
 // A complex number is compared as its two parts.
-DataType part_type(const DataType& type) {
-  if (type.kind() != Kind::kComplex) return type;
-  return {Kind::kFloat, type.size() / 2, type.byte_order()};
-}
-
 class Comparison {
  public:
   Comparison(const DataType& type, ByteSpan values, ByteSpan restored, IsPadding is_padding)
