@@ -37,7 +37,7 @@ class BandOfAShard : public testing::Test {
 
   Array array = create_chains(memory_store(), {1, kRows, kWidth},
                               {.chunks = {1, 1, kWidth}, .shards = Shape{1, kRows, kWidth}});
-  Destination destination = Destination("x", array, 1, {});
+  Destination destination = Destination("x", array, 1, {}, std::nullopt);
 };
 
 TEST_F(BandOfAShard, IsWrittenOnceIfItFillsWithinItsGracePeriod) {
