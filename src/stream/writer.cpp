@@ -154,7 +154,8 @@ StreamWriter::~StreamWriter() {
 
 void StreamWriter::push(std::string_view name, const ConstView& row, const NamedIndex& index) {
   state_->check_open();
-  state_->scheduler().throw_failures();
+  Scheduler& scheduler = state_->scheduler();
+  scheduler.throw_failures();
   const StreamMember& target = state_->member(name);
   ArrayStream& stream = stream_of(target);
   try {
@@ -171,9 +172,9 @@ void StreamWriter::push(std::string_view name, const ConstView& row, const Named
     error.locate(target.array.store()->name(), target.array.path());
     throw;
   }
-  if (state_->scheduler().has_threads()) return;
-  state_->scheduler().work_here();
-  state_->scheduler().throw_failures();
+  if (scheduler.has_threads()) return;
+  scheduler.work_here();
+  scheduler.throw_failures();
 }
 
 void StreamWriter::write(std::string_view name, const ConstView& values, const NamedIndex& index) {
@@ -188,37 +189,39 @@ void StreamWriter::write(std::string_view name, const ConstView& values, const N
 
 void StreamWriter::flush(bool full_only) {
   state_->check_open();
+  Scheduler& scheduler = state_->scheduler();
   for (const auto& [name, member] : state_->members()) {
     if (member.stream && !full_only) member.stream->flush();
   }
-  if (!state_->scheduler().has_threads()) return wait();
-  state_->scheduler().request_flush();
-  state_->scheduler().throw_failures();
+  if (!scheduler.has_threads()) return wait();
+  scheduler.request_flush();
+  scheduler.throw_failures();
 }
 
 void StreamWriter::wait() {
   state_->check_process();
+  Scheduler& scheduler = state_->scheduler();
   if (state_->phase_ == State::Phase::kClosed) return;
-  state_->scheduler().request_flush();
-  state_->scheduler().wait_for_flush();
-  state_->scheduler().throw_failures();
+  scheduler.request_flush();
+  scheduler.wait_for_flush();
+  scheduler.throw_failures();
 }
 
 void StreamWriter::close() {
+  using enum State::Phase;
   state_->check_process();
-  State::Phase before = State::Phase::kOpen;
-  if (!state_->phase_.compare_exchange_strong(before, State::Phase::kClosing) &&
-      before == State::Phase::kClosed)
-    return;
+  Scheduler& scheduler = state_->scheduler();
+  State::Phase before = kOpen;
+  if (!state_->phase_.compare_exchange_strong(before, kClosing) && before == kClosed) return;
   for (const auto& [name, member] : state_->members()) {
     if (member.stream) member.stream->close();
   }
-  state_->scheduler().request_flush();
-  state_->scheduler().wait_for_flush();
-  state_->scheduler().stop();
-  state_->scheduler().wait_for_threads();
-  state_->phase_ = State::Phase::kClosed;
-  state_->scheduler().throw_unseen_failures();
+  scheduler.request_flush();
+  scheduler.wait_for_flush();
+  scheduler.stop();
+  scheduler.wait_for_threads();
+  state_->phase_ = kClosed;
+  scheduler.throw_unseen_failures();
 }
 
 std::int64_t StreamWriter::committed(std::string_view name, const NamedIndex& index) {
