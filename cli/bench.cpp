@@ -5,11 +5,11 @@
 #include <array>
 #include <cmath>
 
-#include "arguments.h"
 #include "blazarr/text.h"
 #include "location.h"
 #include "measurements.h"
 #include "output.h"
+#include "value_parsers.h"
 
 namespace blazarr::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "arguments.h"
 #include "location.h"
 #include "output.h"
+#include "value_parsers.h"
 
 namespace blazarr::cli {
 namespace {

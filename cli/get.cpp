@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "arguments.h"
 #include "blazarr/text.h"
 #include "location.h"
 #include "output.h"
+#include "value_parsers.h"
 #include "values.h"
 
 namespace blazarr::cli {

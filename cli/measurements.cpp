@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "arguments.h"
 #include "blazarr/verify.h"
 #include "output.h"
+#include "value_parsers.h"
 #include "values.h"
 
 namespace blazarr::cli {

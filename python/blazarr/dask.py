@@ -11,7 +11,7 @@ import dask.array
 import numpy as np
 
 from blazarr import _core
-from blazarr._create.chunks import is_word
+from blazarr._create.chunk_arguments import is_word
 from blazarr._node.array import Array, require_array
 from blazarr._node.metadata import Shape
 from blazarr.errors import ReadOnlyError

@@ -1,9 +1,9 @@
 // GPUs, for the Python module.
 #include "binding/internal.h"
 #include "engine/device.h"
-#include "gpu/container.h"
 #include "gpu/library.h"
 #include "gpu/nvcomp_codecs.h"
+#include "gpu/nvcomp_container.h"
 #include "kernel/convert.h"
 #include "runtime/settings.h"
 

@@ -9,7 +9,7 @@
 #include "node/ancestors.h"
 #include "node/array_state.h"
 #include "node/dimension_names.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/group_state.h"
 #include "node/location.h"
 #include "node/metadata_io.h"

@@ -13,8 +13,8 @@
 #include "codec/device_stage.h"
 #include "codec/registry.h"
 #include "format/codec_spec.h"
-#include "gpu/container.h"
 #include "gpu/library.h"
+#include "gpu/nvcomp_container.h"
 
 namespace blazarr {
 namespace {

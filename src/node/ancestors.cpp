@@ -3,7 +3,7 @@
 #include <cerrno>
 #include <set>
 
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "node/node_handle.h"
 #include "node/other_formats.h"

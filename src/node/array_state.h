@@ -6,7 +6,7 @@
 #include "blazarr/array.h"
 #include "engine/stored_array.h"
 #include "format/node_documents.h"
-#include "node/latest.h"
+#include "node/last_loaded.h"
 #include "node/node_handle.h"
 
 namespace blazarr {

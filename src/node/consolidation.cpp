@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "format/netcdf.h"
 #include "node/ancestors.h"
-#include "node/latest.h"
+#include "node/last_loaded.h"
 #include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/key.h"

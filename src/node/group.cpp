@@ -1,6 +1,6 @@
 #include "node/array_state.h"
 #include "node/consolidation.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/group_state.h"
 #include "node/metadata_io.h"
 #include "node/other_formats.h"

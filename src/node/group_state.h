@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "node/consolidation.h"
-#include "node/latest.h"
+#include "node/last_loaded.h"
 #include "node/node_handle.h"
 
 namespace blazarr {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "os/paths.h"
 #include "store/io_scheduler.h"

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/inline_vector.h"
-#include "plan/resolve.h"
+#include "plan/resolve_selection.h"
 
 namespace blazarr {
 

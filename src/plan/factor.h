@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernel/piece.h"
-#include "plan/resolve.h"
+#include "plan/resolve_selection.h"
 #include "runtime/buffer.h"
 
 namespace blazarr {

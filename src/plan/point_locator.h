@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/inline_vector.h"
-#include "plan/resolve.h"
+#include "plan/resolve_selection.h"
 #include "runtime/buffer.h"
 
 namespace blazarr {

@@ -28,7 +28,7 @@
 #include <tuple>
 
 #include "base/mutex.h"
-#include "stream/band.h"
+#include "stream/merge_rules.h"
 #include "stream/throttle.h"
 
 namespace blazarr {

@@ -317,7 +317,7 @@ def test_like(zarr_format, function):
 
 
 def test_from_array_keeps_the_layout_in_batches(monkeypatch):
-    monkeypatch.setattr("blazarr._create.chunks._BATCH_BYTES", 600)
+    monkeypatch.setattr("blazarr._create.chunk_arguments._BATCH_BYTES", 600)
     data = np.arange(13 * 11.0).reshape(13, 11)
     source = bz.create_array(
         {},

@@ -6,7 +6,13 @@ from typing import Any, Literal, TypeAlias, cast
 
 from blazarr import _core, _json
 from blazarr._arguments import optional_text
-from blazarr._create.chunks import ShapeLike, guess_shards, is_word, parse_grid, parse_shape
+from blazarr._create.chunk_arguments import (
+    ShapeLike,
+    guess_shards,
+    is_word,
+    parse_grid,
+    parse_shape,
+)
 from blazarr._create.data_type import DType, fill_value_to_json, parse_dtype
 from blazarr._create.source_data import DTypeChangedError, Source
 from blazarr._create.staging import create_and_fill

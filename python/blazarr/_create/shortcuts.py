@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from blazarr._create.array import attributes_like, create_array, layout_like
-from blazarr._create.chunks import ShapeLike, is_word, parse_shape
+from blazarr._create.chunk_arguments import ShapeLike, is_word, parse_shape
 from blazarr._create.data_type import DType, parse_dtype
 from blazarr._create.source_data import Source
 from blazarr._create.zarr_format import format_at

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from blazarr._create.chunks import batches, parse_shape
+from blazarr._create.chunk_arguments import batches, parse_shape
 from blazarr._create.data_type import DType, NDArray, dtype_of
 from blazarr._io.missing_values import with_mask
 from blazarr._node.array import Array

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from blazarr import _core, _json
-from blazarr._create.chunks import ShapeLike, parse_shape, row_batches
+from blazarr._create.chunk_arguments import ShapeLike, parse_shape, row_batches
 from blazarr._create.data_type import DType, NDArray, fill_value_of
 from blazarr._display import Info, byte_count
 from blazarr._gpu.arrays import Target, output_on

@@ -11,7 +11,7 @@ from blazarr import _core, _json
 from blazarr._arguments import optional_flag, optional_integer, text
 from blazarr._create import shortcuts
 from blazarr._create.array import create_array
-from blazarr._create.chunks import ShapeLike, parse_shape
+from blazarr._create.chunk_arguments import ShapeLike, parse_shape
 from blazarr._create.data_type import parse_dtype
 from blazarr._display import Info, Tree, html_text, printable
 from blazarr._io.cache import Cache

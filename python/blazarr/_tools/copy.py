@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from blazarr import _core, _json
 from blazarr._arguments import integer, optional_size, text
-from blazarr._create.chunks import is_word
+from blazarr._create.chunk_arguments import is_word
 from blazarr._node.metadata import ZarrFormat
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import StoreLike, closing_zip, locate

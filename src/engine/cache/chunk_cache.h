@@ -17,7 +17,7 @@
 #include <optional>
 
 #include "blazarr/cache.h"
-#include "engine/cache/evicting_allocator.h"
+#include "engine/cache/eviction.h"
 
 namespace blazarr {
 

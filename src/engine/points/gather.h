@@ -3,7 +3,7 @@
 
 #include "blazarr/array.h"
 #include "engine/stored_array.h"
-#include "plan/resolve.h"
+#include "plan/resolve_selection.h"
 
 namespace blazarr {
 

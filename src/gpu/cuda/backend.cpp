@@ -2,9 +2,9 @@
 
 #include "gpu/cuda/batched.h"
 #include "gpu/cuda/context.h"
-#include "gpu/cuda/direct.h"
+#include "gpu/cuda/gpudirect_storage.h"
 #include "gpu/cuda/kernel.h"
-#include "gpu/cuda/managers.h"
+#include "gpu/cuda/nvcomp_managers.h"
 
 namespace blazarr::cuda {
 namespace {

@@ -9,7 +9,7 @@
 #include "node/consolidation.h"
 #include "node/create/new_array.h"
 #include "node/dimension_names.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/group_state.h"
 #include "node/metadata_io.h"
 #include "node/other_formats.h"

@@ -8,7 +8,7 @@
 #include "engine/cache/invalidation.h"
 #include "node/consolidation.h"
 #include "node/create/create_node.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "node/overwrite/staged_keys.h"
 #include "os/paths.h"

@@ -4,7 +4,7 @@
 #include <cerrno>
 
 #include "node/create/create_node.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/key.h"

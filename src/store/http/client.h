@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "blazarr/remote.h"
-#include "store/http/retry_limit.h"
+#include "store/http/conflict_retry_limit.h"
 #include "store/http/transfer.h"
 
 namespace blazarr::remote {

@@ -7,7 +7,7 @@
 #include "base/ascii.h"
 #include "blazarr/errors.h"
 #include "os/process.h"
-#include "store/s3/aws_config.h"
+#include "store/s3/ini_file.h"
 
 namespace blazarr::remote {
 namespace {

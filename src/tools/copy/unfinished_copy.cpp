@@ -6,7 +6,7 @@
 #include "engine/cache/invalidation.h"
 #include "format/json_fields.h"
 #include "node/consolidation.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/members.h"
 #include "node/metadata_io.h"
 #include "os/paths.h"

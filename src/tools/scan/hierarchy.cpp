@@ -5,7 +5,7 @@
 
 #include "format/array_document.h"
 #include "node/consolidation.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "node/other_formats.h"
 #include "runtime/parallel.h"

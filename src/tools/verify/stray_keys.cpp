@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "node/ancestors.h"
-#include "node/erase.h"
+#include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "node/progress_record.h"
 #include "store/local/local_store.h"

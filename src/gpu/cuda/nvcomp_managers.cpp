@@ -1,4 +1,4 @@
-#include "gpu/cuda/managers.h"
+#include "gpu/cuda/nvcomp_managers.h"
 
 #include <nvcomp/nvcompManagerFactory.hpp>
 

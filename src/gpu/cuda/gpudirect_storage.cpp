@@ -1,4 +1,4 @@
-#include "gpu/cuda/direct.h"
+#include "gpu/cuda/gpudirect_storage.h"
 
 #include <cufile.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "node/erase.h"
+#include "node/erase_node.h"
 
 #include <algorithm>
 #include <array>

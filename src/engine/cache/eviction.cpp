@@ -1,4 +1,4 @@
-#include "engine/cache/evicting_allocator.h"
+#include "engine/cache/eviction.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "store/s3/aws_config.h"
+#include "store/s3/ini_file.h"
 
 #include "base/ascii.h"
 #include "os/paths.h"

@@ -1,4 +1,4 @@
-#include "plan/resolve.h"
+#include "plan/resolve_selection.h"
 
 #include <fmt/format.h>
 

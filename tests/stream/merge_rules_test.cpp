@@ -1,4 +1,4 @@
-#include "stream/band.h"
+#include "stream/merge_rules.h"
 
 #include "base/arithmetic.h"
 #include "stream/stream_support.h"

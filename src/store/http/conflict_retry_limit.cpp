@@ -1,4 +1,4 @@
-#include "store/http/retry_limit.h"
+#include "store/http/conflict_retry_limit.h"
 
 #include "os/fork.h"
 

@@ -1,4 +1,4 @@
-#include "stream/band.h"
+#include "stream/merge_rules.h"
 
 #include <utility>
 

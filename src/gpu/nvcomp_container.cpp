@@ -1,4 +1,4 @@
-#include "gpu/container.h"
+#include "gpu/nvcomp_container.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "arguments.h"
+#include "value_parsers.h"
 
 #include <fmt/format.h>
 
