@@ -103,6 +103,14 @@ std::string StoredArray::key(DimsView object) const {
   return key;
 }
 
+void for_each_stored_object(const StoredArray& array, FunctionRef<void(DimsView)> visit) {
+  const ArrayMetadata& metadata = array.metadata();
+  array.store().list(array.path(), [&](std::string_view key) {
+    checkpoint();
+    if (const auto position = metadata.keys.parse(key, metadata.shape.size())) visit(*position);
+  });
+}
+
 std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata) {
   std::optional<Sharding> sharding = sharding_of(metadata);
   const CodecChain chain = bind_chain(metadata, sharding, largest_chunk(metadata, sharding), true);

@@ -91,6 +91,9 @@ class StoredArray {
   mutable std::atomic<const std::string*> identity_ = nullptr;
 };
 
+// Calls `visit` with the grid position of every stored object, also those outside the shape.
+void for_each_stored_object(const StoredArray& array, FunctionRef<void(DimsView)> visit);
+
 // The codecs of a new array, checked strictly, with their settings completed.
 std::vector<CodecSpec> complete_codecs(const ArrayMetadata& metadata);
 

@@ -2,7 +2,6 @@
 #include <atomic>
 
 #include "base/arithmetic.h"
-#include "engine/stored_objects.h"
 #include "format/array_document.h"
 #include "node/array_state.h"
 #include "node/metadata_io.h"

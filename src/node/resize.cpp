@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "engine/device.h"
 #include "engine/same_decoding.h"
-#include "engine/stored_objects.h"
+#include "engine/write/shrink.h"
 #include "format/array_document.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"

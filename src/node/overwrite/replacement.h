@@ -11,7 +11,7 @@
 //    `owner` still has its token, erases the old node, and changes `owner` to "<token> moving".
 // 4. It moves the keys into place: first the documents of groups, then all chunks, then the
 //    documents of arrays, and last the consolidated metadata. Meanwhile each array has the marker
-//    of erase.h, so no reader sees an array with only some of its chunks.
+//    of erase_node.h, so no reader sees an array with only some of its chunks.
 // 5. It updates the consolidated metadata above, and removes the staging folder.
 //
 // A kill in step 4 leaves the new node's keys in two places. `resume` finds the token, and its

@@ -1,4 +1,4 @@
-#include "engine/stored_objects.h"
+#include "engine/write/shrink.h"
 
 #include "engine/cache/invalidation.h"
 #include "engine/read/shard_index_cache.h"
@@ -55,14 +55,6 @@ class Shrink {
 };
 
 }  // namespace
-
-void for_each_stored_object(const StoredArray& array, FunctionRef<void(DimsView)> visit) {
-  const ArrayMetadata& metadata = array.metadata();
-  array.store().list(array.path(), [&](std::string_view key) {
-    checkpoint();
-    if (const auto position = metadata.keys.parse(key, metadata.shape.size())) visit(*position);
-  });
-}
 
 void erase_outside(const StoredArray& array, const Shape& shape) {
   const Shrink shrink(array.layout(), shape);
