@@ -73,6 +73,10 @@ class FileSystem {
   // null, open as `file`. Answers are cached for a few seconds.
   Mount mount_of(const FileStatus& status, int file, const char* path = nullptr);
 
+  // When the claim that last timed out was last touched. A killed job leaves many claims, and it is
+  // enough to wait for one: the others that were last touched then have been quiet for as long.
+  std::atomic<std::chrono::system_clock::time_point> latest_abandoned_claim;
+
  private:
   // Each entry is a hash of a device number and the time, with a `Mount::Kind` in the lowest byte.
   std::array<std::atomic<std::uint64_t>, 16> known_mounts_ = {};

@@ -19,10 +19,6 @@ constexpr std::chrono::milliseconds kPollInterval{50};
 // A living writer's claim is empty only briefly: before its file is made, and after its commit.
 constexpr std::chrono::milliseconds kEmptyTimeout{250};
 
-// When the claim that last timed out was last touched. A killed job leaves many claims, and it is
-// enough to wait for one: the others that were last touched then have been quiet for as long.
-constinit std::atomic<std::chrono::system_clock::time_point> latest_abandoned;
-
 std::string machine_prefix(FileSystem& system) {
   return fmt::format("{:016x}-", system.machine_id());
 }
@@ -77,11 +73,12 @@ bool ClaimTakeover::is_abandoned(const ClaimState& state, Clock::duration quiet)
   if (!state.entries.empty() && std::ranges::all_of(state.entries, is_dead)) return true;
   if (state.is_readable && state.entries.empty()) return quiet >= kEmptyTimeout;
   if (quiet >= kWriterTimeout) {
-    latest_abandoned = state.touched;
+    context_.system->latest_abandoned_claim = state.touched;
     return true;
   }
   return quiet > Clock::duration::zero() &&
-         std::chrono::abs(state.touched - latest_abandoned.load()) <= 2 * kHeartbeatInterval;
+         std::chrono::abs(state.touched - context_.system->latest_abandoned_claim.load()) <=
+             2 * kHeartbeatInterval;
 }
 
 bool ClaimTakeover::clear(const ClaimState& state) const {
