@@ -1,11 +1,19 @@
 // The only file that includes CLI11.
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
+#include "blazarr/runtime.h"
 #include "blazarr/text.h"
 #include "commands.h"
 
 namespace blazarr::cli {
 namespace {
+
+std::string version_text() {
+  const Settings chosen = settings();
+  return fmt::format("blazarr {}\nthreads: {}, memory: {}", BLAZARR_VERSION, *chosen.threads,
+                     format_size(*chosen.memory));
+}
 
 constexpr const char* kOverview =
     R"(A store is a folder, a .zip file, or an http(s)://, s3:// or gs:// URL.
@@ -83,7 +91,8 @@ class Parser {
     app_.formatter(std::make_shared<Formatter>());
     app_.footer(kOverview);
     app_.set_help_flag("-h,--help", "Print this");
-    app_.set_version_flag("--version", "blazarr " BLAZARR_VERSION, "Print the version");
+    app_.set_version_flag("--version", version_text,
+                          "Print the version, and the threads and memory in use");
     app_.require_subcommand(0, 1);
     app_.group("Commands");
     add_info();

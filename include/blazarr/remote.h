@@ -39,7 +39,7 @@ struct S3Options {
   /// chunk, a shard or metadata can then undo each other's changes.
   bool unsafe_writes = false;
   /// A larger value is uploaded in parts of this size, from 5 MiB to 1 GiB.
-  std::uint64_t part_size = std::uint64_t{16} << 20U;
+  std::uint64_t part_size = std::uint64_t{8} << 20U;
   /// Sent only when an object is made, such as `x-amz-storage-class`.
   std::map<std::string, std::string> object_headers = {};
 };
@@ -47,8 +47,8 @@ struct S3Options {
 struct BLAZARR_API RemoteOptions {
   /// Sent with each request, but not after a redirect to another host.
   std::map<std::string, std::string> headers = {};
-  /// The most requests in flight.
-  int concurrency = 64;
+  /// The most requests in flight. Within it, their number adapts to the link.
+  int concurrency = 256;
   std::chrono::duration<double> connect_timeout = std::chrono::seconds(10);
   /// How long a request may go without sending or receiving anything.
   std::chrono::duration<double> read_timeout = std::chrono::seconds(30);

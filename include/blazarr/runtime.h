@@ -22,7 +22,8 @@ enum class GpuDecode : std::uint8_t {
 struct Settings {
   /// Threads that work on one call, the caller included. Default: the cores this process may use.
   std::optional<int> threads = {};
-  /// Bytes for data in flight, scratch memory and reusable outputs. Default: 256 MiB.
+  /// Bytes for data in flight, scratch memory and reusable outputs. The default follows the
+  /// machine.
   std::optional<std::uint64_t> memory = {};
   /// Whether a write reaches the disk before it returns. Without it, a power cut may lose the
   /// latest writes, but no older ones. Default: false.

@@ -105,6 +105,10 @@ class BLAZARR_API Transaction {
   /// Adds to the end of the new value.
   virtual void append(ByteSpan bytes) = 0;
 
+  /// Says, before any `append`, how much `rewrite_start` will replace. A store that sends a value
+  /// while it is appended then holds back just that. Otherwise it holds back at least 5 MiB.
+  virtual void expect_rewrite(std::uint64_t /*size*/) {}
+
   /// Replaces the first bytes of what was appended, for an index that precedes its data.
   virtual void rewrite_start(ByteSpan bytes) = 0;
 
@@ -131,6 +135,9 @@ struct RequestCost {
   std::chrono::microseconds latency = {};
   /// The size above which a request is better cut in parts.
   std::uint64_t useful_bytes = 0;
+  /// If not 0, a snapshot fetches a larger read as ranges of this size, side by side and all of its
+  /// version. Unlike the other two, this may change while the store is in use.
+  std::uint64_t range_bytes = 0;
 };
 
 class BLAZARR_API Store {

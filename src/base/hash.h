@@ -20,8 +20,12 @@ inline std::uint64_t hash_of(std::initializer_list<std::uint64_t> numbers) {
 
 // A number that is new to this process. It is never 0, and almost surely equals no hash.
 inline std::uint64_t unique_number() {
-  static constinit std::atomic<std::uint64_t> count;
-  return count.fetch_add(1, std::memory_order_relaxed) + 1;
+  // Each thread takes a block of numbers, so that threads seldom touch the shared count.
+  constexpr std::uint64_t kBlock = 4096;
+  static constinit std::atomic<std::uint64_t> taken;
+  static constinit thread_local std::uint64_t last = 0;
+  if (last % kBlock == 0) last = taken.fetch_add(kBlock, std::memory_order_relaxed);
+  return ++last;
 }
 
 }  // namespace blazarr

@@ -18,10 +18,4 @@ inline FirstRead first_read_of_shard(const ShardFormat& format, std::uint64_t si
           .size = std::max(size, format.index_size())};
 }
 
-// Brings the whole chunk into memory, so that no codec makes a request, which it might do on a CPU
-// worker. A chunk that is too large is left for the chain to refuse.
-inline void fetch_ahead(const CodecChain& chain, CodecInput& chunk) {
-  if (chunk.size() <= chain.max_stored_size()) chunk.all();
-}
-
 }  // namespace blazarr

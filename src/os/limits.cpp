@@ -3,66 +3,78 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
 #include <fstream>
-#include <limits>
 #include <string>
 #include <thread>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 
 namespace blazarr {
 namespace {
 
-constexpr std::int64_t kUnlimited = std::numeric_limits<int>::max();
+namespace fs = std::filesystem;
 
-std::int64_t cores_in_affinity() {
+std::uint64_t cores_in_affinity() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
   return std::thread::hardware_concurrency();
 }
 
-std::int64_t cores_for_quota(std::int64_t quota, std::int64_t period) {
-  return quota > 0 && period > 0 ? ceil_divide(quota, period) : kUnlimited;
-}
-
-// In cgroup v2, every ancestor of the process's group may have a quota.
-std::int64_t cores_in_cgroup_v2() {
-  std::ifstream groups("/proc/self/cgroup");
-  std::string line;
-  while (std::getline(groups, line) && !line.starts_with("0::")) {
-  }
-  std::int64_t cores = kUnlimited;
-  std::filesystem::path group = line.starts_with("0::/") ? line.substr(4) : "";
-  for (;; group = group.parent_path()) {
-    std::int64_t quota = 0;
-    std::int64_t period = 0;
-    std::ifstream("/sys/fs/cgroup" / group / "cpu.max") >> quota >> period;
-    cores = std::min(cores, cores_for_quota(quota, period));
-    if (!group.has_relative_path()) return cores;
-  }
-}
-
-std::int64_t cores_in_cgroup_v1() {
+// A file that is absent, or says "max" or -1, sets no limit.
+void apply_group(const fs::path& folder, CgroupLimits& limits) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-  std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  return cores_for_quota(quota, period);
+  std::ifstream(folder / "cpu.max") >> quota >> period;
+  std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+  std::ifstream(folder / "cpu.cfs_period_us") >> period;
+  if (quota > 0 && period > 0) {
+    limits.cores = std::min<std::uint64_t>(limits.cores, ceil_divide(quota, period));
+  }
+  for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+    std::int64_t bytes = 0;
+    std::ifstream(folder / name) >> bytes;
+    if (bytes > 0) limits.memory = std::min<std::uint64_t>(limits.memory, bytes);
+  }
 }
 
 }  // namespace
 
+CgroupLimits cgroup_limits(const fs::path& root) {
+  CgroupLimits limits;
+  std::ifstream groups(root / "proc/self/cgroup");
+  // A line is "number:controllers:path". Version 2 has one, without controllers.
+  for (std::string line; std::getline(groups, line);) {
+    std::string_view rest = line;
+    take_until(rest, ':');
+    const std::string_view controllers = take_until(rest, ':');
+    if (!controllers.empty() && controllers != "memory" &&
+        controllers.find("cpu") == std::string_view::npos)
+      continue;
+    // In a container, only the top of the path is there.
+    for (fs::path group = fs::path(rest).relative_path();; group = group.parent_path()) {
+      apply_group(root / "sys/fs/cgroup" / controllers / group, limits);
+      if (group.empty()) break;
+    }
+  }
+  return limits;
+}
+
 int available_cores() {
   static constinit std::atomic<int> known;
   if (known == 0) {
-    const auto cores = std::min({cores_in_affinity(), cores_in_cgroup_v2(), cores_in_cgroup_v1()});
-    known = static_cast<int>(std::max<std::int64_t>(cores, 1));
+    known = std::max(static_cast<int>(std::min(cores_in_affinity(), cgroup_limits().cores)), 1);
   }
   return known;
+}
+
+std::uint64_t available_memory() {
+  const std::uint64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min(installed, cgroup_limits().memory);
 }
 
 std::uint64_t open_file_limit() {

@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -35,6 +36,12 @@ std::string thread_name() {
   std::array<char, 16> name = {};
   pthread_getname_np(pthread_self(), name.data(), name.size());
   return name.data();
+}
+
+std::int64_t thread_sleeps() {
+  rusage usage = {};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 }  // namespace blazarr

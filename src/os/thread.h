@@ -1,6 +1,7 @@
 // Starts and identifies threads.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -13,5 +14,8 @@ namespace blazarr {
 // The kernel's id of this thread, and its name.
 int thread_id();
 std::string thread_name();
+
+// How often this thread has given up its core to wait. Being preempted does not count.
+std::int64_t thread_sleeps();
 
 }  // namespace blazarr

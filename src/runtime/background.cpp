@@ -172,7 +172,7 @@ bool is_background_thread() { return is_background; }
 
 Future run_on_new_thread(std::function<void()> work) {
   auto task = std::make_shared<Future::State>(std::move(work));
-  if (!start_thread("blazarr-loader", [task] { task->run(); })) {
+  if (!start_thread("blazarr-task", [task] { task->run(); })) {
     per_process<Background>().submit({.state = task, .footprint = {}});
   }
   return handle_to<Future>(std::move(task));

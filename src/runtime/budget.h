@@ -15,9 +15,16 @@ class Reservation {
   // Waits in a queue until the bytes fit. More than the whole budget waits until it can run alone.
   static Reservation wait_for(std::uint64_t bytes);
   static std::optional<Reservation> try_for(std::uint64_t bytes);
-  // Reserves one request's bytes. The thread may hold an ordinary reservation, but no other
-  // transfer. One transfer is always let through, so that such threads cannot block each other.
-  static Reservation wait_for_transfer(std::uint64_t bytes);
+  // Reserves the bytes that are on their way from a store, and leaves `headroom` free for decoding
+  // them. The thread may hold an ordinary reservation, but no other transfer. One transfer is
+  // always let through, so that such threads cannot block each other.
+  static Reservation wait_for_transfer(std::uint64_t bytes, std::uint64_t headroom = 0);
+  // Reserves the start of an object whose size is not known yet. The thread may go on to wait for a
+  // transfer, so these take at most an eighth of the budget.
+  static Reservation wait_for_opening(std::uint64_t bytes);
+  // Reserves the memory to decode a transfer. It comes before new transfers, since it frees one,
+  // and one is always let through.
+  static Reservation wait_for_decoding(std::uint64_t bytes);
   // Reserves values that wait to be written in the background. This backlog takes at most half of
   // the budget, unless it is a single call's. It never blocks the work that will free it.
   static Reservation wait_for_backlog(std::uint64_t bytes);
@@ -28,11 +35,11 @@ class Reservation {
   Reservation& operator=(Reservation&&) = delete;
   ~Reservation();
 
- private:
-  enum class Use : std::uint8_t { kWork, kTransfer, kBacklog };
+  enum class Use : std::uint8_t { kWork, kTransfer, kOpening, kDecoding, kBacklog };
 
+ private:
   Reservation(std::uint64_t bytes, Use use) : bytes_(bytes), use_(use) {}
-  static Reservation wait_in_queue(std::uint64_t bytes, bool is_transfer);
+  static Reservation wait_in_queue(std::uint64_t bytes, Use use, std::uint64_t headroom = 0);
 
   std::uint64_t bytes_ = 0;
   Use use_ = Use::kWork;

@@ -19,9 +19,13 @@ namespace {
 
 constexpr std::chrono::seconds kIdleLifetime{10};
 
-// Twice the concurrency, less the owner: while some threads work on what they have fetched, as many
-// others keep requests in flight.
-int helpers_for(int io_concurrency) { return 2 * io_concurrency - 1; }
+// In the whole process. A loop's owner works too, so no loop depends on getting one.
+constexpr int kMostThreads = 1024;
+
+// While some threads work on what they have fetched, the others keep the requests in flight.
+int helpers_for(int io_concurrency) {
+  return io_concurrency + std::min(io_concurrency, std::max(setting::threads(), 16)) - 1;
+}
 
 bool wants_helper(const Loop& loop) {
   return loop.has_work() && loop.helpers < helpers_for(loop.io_concurrency()) &&
@@ -61,7 +65,11 @@ class IoThreadPool {
         std::ranges::none_of(offered_, [](Loop* loop) { return wants_helper(*loop); })) {
       return;
     }
-    is_waking_ = idle_ > 0 || start_thread("blazarr-io", [this] { work(); });
+    if (idle_ == 0) {
+      if (threads_ == kMostThreads || !start_thread("blazarr-io", [this] { work(); })) return;
+      ++threads_;
+    }
+    is_waking_ = true;
     wake_up_.notify_one();
   }
 
@@ -72,11 +80,12 @@ class IoThreadPool {
       const bool woken =
           wake_up_.wait_for(mutex_, kIdleLifetime, [&]() REQUIRES(mutex_) { return is_waking_; });
       --idle_;
-      if (!woken) return;
+      if (!woken) break;
       is_waking_ = false;
       while (help_with_one()) {
       }
     }
+    --threads_;
   }
 
   // Works on an offered loop until it runs out. The latest loop comes first, so that work that has
@@ -106,6 +115,7 @@ class IoThreadPool {
   CondVar wake_up_;
   CondVar left_;
   std::vector<Loop*> offered_ GUARDED_BY(mutex_);
+  int threads_ GUARDED_BY(mutex_) = 0;
   int idle_ GUARDED_BY(mutex_) = 0;
   // Whether a thread has been woken or started, and has yet to search for work.
   bool is_waking_ GUARDED_BY(mutex_) = false;

@@ -35,6 +35,7 @@ Loop::Loop(std::int64_t count, const ParallelOptions& options, Body body, IoThre
       count_(count),
       options_(options),
       outer_(this_thread.loop),
+      outermost_(outer_ != nullptr ? outer_->outermost_ : this),
       io_group_(this_thread.io_group != nullptr ? this_thread.io_group : io_group),
       cancelled_(outer_ != nullptr ? outer_->cancelled_ : this_thread.cancelled),
       shareable_(!options.calling_thread_only && (outer_ == nullptr || outer_->shareable_)) {}
@@ -44,9 +45,11 @@ Loop* Loop::current() { return this_thread.loop; }
 bool Loop::run_next() noexcept {
   if (!has_work()) return false;
   // Long ranges keep threads in different folders and pages. Short ones at the end balance load.
-  const std::int64_t left = count_ - next_.load(std::memory_order_relaxed);
-  const std::int64_t fair = left / (4 * std::int64_t{setting::threads()});
-  const std::int64_t grain = std::max(options_.min_grain, std::min(fair, options_.max_grain));
+  const std::int64_t claimed = next_.load(std::memory_order_relaxed);
+  std::int64_t grain =
+      std::min((count_ - claimed) / (4 * std::int64_t{setting::threads()}), options_.max_grain);
+  if (options_.may_block) grain = blocks() ? 1 : std::min(grain, claimed + 2);
+  grain = std::max(grain, min_grain());
   const std::int64_t begin = next_.fetch_add(grain, std::memory_order_relaxed);
   if (begin >= count_) return false;
   Loop* const loop_before = std::exchange(this_thread.loop, this);
@@ -60,6 +63,13 @@ bool Loop::run_next() noexcept {
   this_thread.loop = loop_before;
   this_thread.io_group = io_group_before;
   return true;
+}
+
+// Threads may overwrite each other's changes, which costs the estimate little.
+void Loop::note_call(bool slept) {
+  const int before = outermost_->sleep_score_.load(std::memory_order_relaxed);
+  const int after = std::clamp(before + (slept ? kSleepScore : -1), 0, 8 * kSleepScore);
+  if (after != before) outermost_->sleep_score_.store(after, std::memory_order_relaxed);
 }
 
 void Loop::poll() noexcept {
@@ -91,7 +101,7 @@ bool Loop::has_work() const {
 
 std::int64_t Loop::claims_left() const {
   const std::int64_t left = count_ - next_.load(std::memory_order_relaxed);
-  return left > 0 && has_work() ? (left - 1) / options_.min_grain + 1 : 0;
+  return left > 0 && has_work() ? (left - 1) / min_grain() + 1 : 0;
 }
 
 bool Loop::is_inside(const Loop& outer) const {

@@ -39,23 +39,38 @@ class Loop {
   int io_concurrency() const { return options_.io_concurrency; }
   IoThreadGroup* io_group() const { return io_group_; }
 
+  // Whether the system calls of this loop, and of those in the same outermost loop, often sleep.
+  bool blocks() const {
+    return outermost_->sleep_score_.load(std::memory_order_relaxed) > kSleepScore;
+  }
+  void note_call(bool slept);
+
   // How many helpers are in this loop. It changes under the mutex of their pool.
   std::atomic<int> helpers = 0;
 
  private:
+  // What a call that sleeps adds to the score. Any other call takes 1 off.
+  static constexpr int kSleepScore = 6;
+
+  std::int64_t min_grain() const { return options_.may_block && blocks() ? 1 : options_.min_grain; }
   void fail() noexcept;
 
   Body body_;
   std::int64_t count_;
   ParallelOptions options_;
   Loop* outer_;
+  Loop* outermost_;
   IoThreadGroup* io_group_;
   const std::atomic<bool>* cancelled_;
   bool shareable_;
   std::atomic<bool> failed_ = false;
+  std::atomic<int> sleep_score_ = 0;
   std::exception_ptr failure_;
   alignas(64) std::atomic<std::int64_t> next_ = 0;
 };
+
+// Tells the CPU pool that this thread begins (1) or ends (-1) a wait, so that another may work.
+void count_blocked_thread(int change);
 
 // While it lives, checkpoints in this thread's work throw `CancelledError` once `flag` is set.
 class CancellationScope {

@@ -7,6 +7,9 @@
 // Threads beyond the number of cores help only where work blocks, as on a slow disk, and make short
 // calls much slower. So a monitor thread lets them join only while a loop lasts: quickly if cores
 // are idle, and otherwise one by one.
+//
+// Unless the user has limited the threads, one that is in a `BlockingCall` does not count as
+// working.
 #include "runtime/parallel.h"
 
 #include <algorithm>
@@ -31,6 +34,8 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime{100};
 constexpr std::chrono::milliseconds kMonitorInterval{4};
 
+constexpr int kMostBlockedThreads = 128;
+
 using Clock = std::chrono::steady_clock;
 
 std::chrono::nanoseconds process_cpu_time() {
@@ -53,6 +58,13 @@ class Pool {
 
   bool may_find_threads() const {
     return busy_workers_ < setting::threads() - 1 || waiting_owners_ > 0;
+  }
+
+  void count_blocked(int change) {
+    blocked_ += change;
+    if (change < 0 || idle_workers() <= 0) return;
+    const MutexLock lock(mutex_);
+    wake_workers(1, 0);
   }
 
   void offer(Loop& loop) {
@@ -91,7 +103,8 @@ class Pool {
   };
 
   int idle_workers() const {
-    return std::min(setting::threads(), available_cores() + extra_threads_) - 1 - busy_workers_;
+    return std::min(setting::threads(), available_cores() + extra_threads_) - 1 - busy_workers_ +
+           std::min<int>(blocked_, kMostBlockedThreads);
   }
   int searching_workers() const REQUIRES(mutex_) {
     return started_workers_ - sleeping_workers_ - busy_workers_;
@@ -174,7 +187,9 @@ class Pool {
       // Each helper wakes two more, so that many cores are all at work after a few rounds.
       wake_workers(2, 1);
       mutex_.unlock();
-      while (loop->run_next()) {
+      // A worker that came in place of a blocked thread leaves once the waiting is over.
+      while (loop->run_next() &&
+             (own != nullptr || loop->blocks() || busy_workers_ < setting::threads() + blocked_)) {
       }
       if (own == nullptr) trim_scratch();
       reservation.reset();
@@ -222,6 +237,8 @@ class Pool {
   // The atomics change under the mutex, and are read without it.
   alignas(64) std::atomic<int> busy_workers_ = 0;
   std::atomic<int> waiting_owners_ = 0;
+  // How many threads are in a `BlockingCall`. This one changes without the mutex.
+  std::atomic<int> blocked_ = 0;
   // How many threads may work beyond the number of cores.
   std::atomic<int> extra_threads_ = 0;
   // Counts the events that idle threads wait for: a loop is offered, or loses its last helper.
@@ -241,7 +258,7 @@ void parallel_for(std::int64_t count, const ParallelOptions& options,
   Pool* offered_to = nullptr;
   do {
     if (shareable && offered_to == nullptr && loop.has_work() &&
-        per_process<Pool>().may_find_threads()) {
+        (per_process<Pool>().may_find_threads() || loop.blocks())) {
       offered_to = &per_process<Pool>();
       offered_to->offer(loop);
     }
@@ -253,6 +270,8 @@ void parallel_for(std::int64_t count, const ParallelOptions& options,
   if (outermost) trim_scratch();
   loop.rethrow_failure();
 }
+
+void count_blocked_thread(int change) { per_process<Pool>().count_blocked(change); }
 
 bool has_idle_threads() { return per_process<Pool>().has_idle_threads(); }
 

@@ -22,6 +22,8 @@ struct ParallelOptions {
   std::uint64_t bytes_per_thread = 0;
   // Keeps this loop, and all loops inside it, away from the CPU pool.
   bool calling_thread_only = false;
+  // Whether items read files. Claims then start small, and stay so if the reads turn out to wait.
+  bool may_block = false;
   // If positive, this is an I/O loop, whose body mostly waits, and this is the number of requests
   // to keep in flight. I/O threads then run it an item at a time, whatever the number of cores.
   int io_concurrency = 0;

@@ -28,7 +28,8 @@ constexpr std::array<std::string_view, 3> kGpuDecodeNames = {"checked", "always"
 struct Values {
   std::atomic<bool> loaded = false;
   std::atomic<int> threads = 1;
-  std::atomic<std::uint64_t> memory = 256 * kMiB;
+  std::atomic<bool> limits_threads = false;
+  std::atomic<std::uint64_t> memory = 0;
   std::atomic<bool> durable = false;
   std::atomic<bool> locking = true;
   std::atomic<std::uint64_t> max_chunk_bytes = 16 * kGiB;
@@ -79,6 +80,7 @@ void check(const Settings& changes) {
 
 void apply(const Settings& changes) {
   if (changes.threads) values.threads = *changes.threads;
+  if (changes.threads) values.limits_threads = true;
   if (changes.memory) values.memory = *changes.memory;
   if (changes.durable) values.durable = *changes.durable;
   if (changes.locking) values.locking = *changes.locking;
@@ -89,8 +91,7 @@ void apply(const Settings& changes) {
 
 void load_environment() {
   const Settings initial = {
-      .threads = from_environment("BLAZARR_THREADS", parse_count)
-                     .value_or(std::min(available_cores(), kMaxThreads)),
+      .threads = from_environment("BLAZARR_THREADS", parse_count),
       .memory = from_environment("BLAZARR_MEMORY", parse_size),
       .durable = from_environment("BLAZARR_DURABLE", parse_flag),
       .locking = from_environment("BLAZARR_LOCKING", parse_flag),
@@ -98,8 +99,13 @@ void load_environment() {
       .gpu_decode = from_environment("BLAZARR_GPU_DECODE", setting::parse_gpu_decode),
       .gpu_memory = from_environment("BLAZARR_GPU_MEMORY", parse_size)};
   check(initial);
+  const int cores = std::min(available_cores(), kMaxThreads);
+  const std::uint64_t memory = setting::default_memory(cores, available_memory());
   const LeafLock lock(&values);
-  if (!values.loaded) apply(initial);
+  if (values.loaded) return;
+  values.threads = cores;
+  values.memory = memory;
+  apply(initial);
   values.loaded = true;
 }
 
@@ -121,7 +127,15 @@ std::optional<double> unit_bytes(std::string_view unit) {
 
 }  // namespace
 
+// 64 MiB lets a core work on chunks of 16 MiB and more. A node may run 64 such processes, as eight
+// ranks with eight loader workers each do, so none takes more than a hundredth of it.
+std::uint64_t setting::default_memory(int cores, std::uint64_t machine_bytes) {
+  const std::uint64_t least = std::min(256 * kMiB, machine_bytes / 16);
+  return std::max({least, std::min(64 * kMiB * cores, machine_bytes / 100), kMiB}) / kMiB * kMiB;
+}
+
 int setting::threads() { return current().threads; }
+bool setting::limits_threads() { return current().limits_threads; }
 std::uint64_t setting::memory() { return current().memory; }
 bool setting::durable() { return DurabilityScope::current().value_or(current().durable); }
 bool setting::locking() { return current().locking; }

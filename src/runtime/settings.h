@@ -8,7 +8,12 @@
 
 namespace blazarr::setting {
 
+// The budget of a process that has that many cores and bytes of memory.
+std::uint64_t default_memory(int cores, std::uint64_t machine_bytes);
+
 int threads();
+// Whether the user has set `threads`, which makes it a hard limit.
+bool limits_threads();
 std::uint64_t memory();
 bool durable();
 bool locking();

@@ -24,6 +24,8 @@ class IoScheduler {
   std::uint64_t request_bytes() const {
     return std::max(store_.request_cost().useful_bytes, 64 * kKiB);
   }
+  // The size of the ranges that the store fetches a large read in. Zero if it takes one request.
+  std::uint64_t range_bytes() const { return store_.request_cost().range_bytes; }
   // The largest gap between two ranges that is cheaper to fetch than to skip with another request.
   std::uint64_t gap_bytes() const {
     constexpr std::uint64_t kBytesPerSecond = 100 * kMiB;  // of one connection

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import shlex
 import shutil
 import signal
@@ -80,7 +81,9 @@ def test_help(command):
 
 
 def test_version():
-    assert output("--version") == f"blazarr {bz.__version__}\n"
+    version, chosen = output("--version").splitlines()
+    assert version == f"blazarr {bz.__version__}"
+    assert re.fullmatch(r"threads: \d+, memory: [\d.]+ [MG]iB", chosen)
 
 
 @pytest.mark.parametrize(

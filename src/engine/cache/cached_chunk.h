@@ -80,6 +80,7 @@ struct CachedChunk {
   std::atomic<bool> deserves_protection = false;
 
   // The chunk's place in the `EvictingAllocator`, once it is admitted.
+  std::size_t partition = 0;
   Queue* queue = nullptr;
   Queue::iterator place;
 };

@@ -2,16 +2,39 @@
 
 #include <thread>
 
+#include "base/arithmetic.h"
 #include "os/fork.h"
 #include "runtime/interrupts.h"
 #include "runtime/parallel.h"
+#include "runtime/settings.h"
 #include "runtime/trace.h"
 
 namespace blazarr {
 
+// A chunk must fit in one partition, so they are large.
+Cache::State::State(std::uint64_t capacity) : capacity_(capacity) {
+  const auto count =
+      std::max<std::uint64_t>(std::min<std::uint64_t>(setting::threads() / 4, capacity / kGiB), 1);
+  while (partitions_.size() < count) partitions_.emplace_back(capacity / count);
+}
+
 std::uint64_t Cache::State::bytes() const {
-  const LeafLock lock(this);
-  return allocator_.bytes();
+  std::uint64_t bytes = 0;
+  for (const Partition& partition : partitions_) bytes += partition.bytes();
+  return bytes;
+}
+
+// A chunk evicts others only in its key's own partition, and only if no other has free space.
+bool Cache::State::admit(const std::shared_ptr<CachedChunk>& chunk, std::size_t size,
+                         std::optional<std::uint64_t> scan, EvictingAllocator::Chunks& evicted) {
+  const std::size_t count = partitions_.size();
+  chunk->partition = count > 1 ? chunk->key.hash() % count : 0;
+  for (std::size_t i = 0; i < count && !partitions_[chunk->partition].has_free(size); ++i) {
+    chunk->partition = (chunk->partition + 1) % count;
+  }
+  Partition& partition = partitions_[chunk->partition];
+  const LeafLock lock(&partition);
+  return partition.admit(chunk, size, scan, evicted);
 }
 
 template <class Unwanted>
@@ -33,7 +56,9 @@ void Cache::State::forget_object(const std::string& object,
   if (has_active_reads_) {
     const LeafLock lock(this);
     for (ActiveRead& read : active_reads_) {
-      if (object.starts_with(read.folder)) read.changed.insert(object);
+      if (!object.starts_with(read.folder)) continue;
+      read.changed.insert(object);
+      read.has_changes = true;
     }
   }
   CacheKey key = {.object = object};
@@ -48,7 +73,9 @@ void Cache::State::forget_object(const std::string& object,
 void Cache::State::forget_folder(const std::string& folder) {
   {
     const LeafLock lock(this);
-    for (ActiveRead& read : active_reads_) read.all_changed |= read.folder.starts_with(folder);
+    for (ActiveRead& read : active_reads_) {
+      if (read.folder.starts_with(folder)) read.has_changes = read.all_changed = true;
+    }
   }
   forget_from(index_, {.object = folder},
               [&](const CacheKey& key) { return key.object.starts_with(folder); });
@@ -56,8 +83,10 @@ void Cache::State::forget_folder(const std::string& folder) {
 
 void Cache::State::clear() {
   forget_folder("");
-  const LeafLock lock(this);
-  allocator_.release_if_unused();
+  for (Partition& partition : partitions_) {
+    const LeafLock lock(&partition);
+    partition.release_if_unused();
+  }
 }
 
 // Takes a pinned or evicted chunk out of the index, unless another chunk has taken its key.
@@ -70,8 +99,9 @@ void Cache::State::forget(CachedChunk& chunk) {
 }
 
 void Cache::State::free(CachedChunk& chunk) {
-  const LeafLock lock(this);
-  allocator_.remove(chunk);
+  Partition& partition = partitions_[chunk.partition];
+  const LeafLock lock(&partition);
+  partition.remove(chunk);
 }
 
 Cache::State::Pin::~Pin() {
@@ -88,13 +118,12 @@ std::optional<MutableByteSpan> Cache::State::Pin::allocate(std::size_t size) {
   chunk_->used_in_scan = scans;
   chunk_->deserves_protection = session_->admission_ == Admission::kPrefetch;
   const auto scan = session_->admission_ == Admission::kScan ? std::optional(scans) : std::nullopt;
-  EvictingAllocator::Chunks evicted;
-  {
+  if (const ActiveRead& read = *session_->read_; read.has_changes) {
     const LeafLock lock(&cache);
-    const ActiveRead& read = *session_->read_;
-    chunk_->is_admitted = !read.all_changed && !read.changed.contains(chunk_->key.object) &&
-                          cache.allocator_.admit(chunk_, size, scan, evicted);
+    if (read.all_changed || read.changed.contains(chunk_->key.object)) return std::nullopt;
   }
+  EvictingAllocator::Chunks evicted;
+  chunk_->is_admitted = cache.admit(chunk_, size, scan, evicted);
   for (const auto& chunk : evicted) cache.forget(*chunk);
   trace::count(trace::Counter::kCacheEvictions, evicted.size());
   return chunk_->is_admitted ? std::optional(chunk_->block) : std::nullopt;
@@ -134,7 +163,8 @@ void Cache::State::Session::watch_changes() {
   if (is_watching_) return;
   const LeafLock lock(&cache_);
   if (is_watching_) return;
-  read_ = cache_.active_reads_.insert(cache_.active_reads_.end(), {.folder = folder_});
+  read_ = cache_.active_reads_.emplace(cache_.active_reads_.end());
+  read_->folder = folder_;
   cache_.has_active_reads_ = true;
   is_watching_ = true;
 }

@@ -1,7 +1,8 @@
 // The cache of decoded chunks.
 //
 // The index is split into parts, each with its own lock, so hits on different chunks share nothing.
-// A miss takes the cache's own lock once, to get memory. No thread holds two locks.
+// A miss takes one more lock, to get memory. On many cores a large cache's memory is split too,
+// into partitions that each evict by themselves. No thread holds two locks.
 //
 // After its commit, a write makes every cache forget the chunks that it changed. A read that is
 // running by then may hold the old version, so it is told too, and keeps that object out of the
@@ -13,6 +14,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <list>
 #include <optional>
 
@@ -36,7 +38,7 @@ class Cache::State {
   class Pin;
   class Session;
 
-  explicit State(std::uint64_t capacity) : capacity_(capacity), allocator_(capacity) {}
+  explicit State(std::uint64_t capacity);
 
   std::uint64_t capacity() const { return capacity_; }
   std::uint64_t bytes() const;
@@ -56,6 +58,13 @@ class Cache::State {
     std::string folder;
     std::unordered_set<std::string> changed = {};
     bool all_changed = false;
+    // Whether either of those is set. It is read without the lock.
+    std::atomic<bool> has_changes = false;
+  };
+
+  // A `LeafLock` on the partition guards it.
+  struct alignas(64) Partition : EvictingAllocator {
+    using EvictingAllocator::EvictingAllocator;
   };
 
   IndexPart& part_of(const CacheKey& key) { return index_[key.hash() % index_.size()]; }
@@ -64,13 +73,15 @@ class Cache::State {
   void forget_from(std::span<IndexPart> parts, const CacheKey& first, const Unwanted& unwanted);
   void forget(CachedChunk& chunk);
   void free(CachedChunk& chunk);
+  bool admit(const std::shared_ptr<CachedChunk>& chunk, std::size_t size,
+             std::optional<std::uint64_t> scan, EvictingAllocator::Chunks& evicted);
 
   std::uint64_t capacity_;
   std::atomic<std::uint64_t> scans_ = 0;
   std::array<IndexPart, 256> index_;
 
+  std::deque<Partition> partitions_;
   // A `LeafLock` on `this` guards these. `has_active_reads_` is also read without it.
-  EvictingAllocator allocator_;
   std::list<ActiveRead> active_reads_;
   std::atomic<bool> has_active_reads_ = false;
 };

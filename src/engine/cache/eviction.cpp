@@ -32,6 +32,7 @@ bool EvictingAllocator::admit(const std::shared_ptr<CachedChunk>& chunk, std::si
     if (!evict_one(scan, now, evicted)) return false;
   }
   if (!scan && evicted_hashes_.contains(chunk->key.hash())) chunk->deserves_protection = true;
+  used_.store(arena_.used(), std::memory_order_relaxed);
   chunk->used_at = now;
   chunk->place = probation_.emplace_hint(probation_.end(), now, chunk);
   chunk->queue = &probation_;
@@ -41,6 +42,7 @@ bool EvictingAllocator::admit(const std::shared_ptr<CachedChunk>& chunk, std::si
 void EvictingAllocator::remove(CachedChunk& chunk) {
   if (chunk.queue == &protected_) protected_bytes_ -= chunk.block.size();
   arena_.free(chunk.block);
+  used_.store(arena_.used(), std::memory_order_relaxed);
   chunk.queue->erase(chunk.place);
 }
 

@@ -24,7 +24,9 @@ class EvictingAllocator {
 
   explicit EvictingAllocator(std::uint64_t capacity);
 
-  std::uint64_t bytes() const { return arena_.used(); }
+  // Any thread may call these two.
+  std::uint64_t bytes() const { return used_.load(std::memory_order_relaxed); }
+  bool has_free(std::size_t size) const { return bytes() + size <= capacity_; }
 
   // Gives `chunk` a block of that size, and adds the chunks that it evicts to `evicted`. Returns
   // false if it cannot free enough. `scan` is the read's number if it is an `Admission::kScan`.
@@ -47,6 +49,7 @@ class EvictingAllocator {
   std::uint64_t capacity_;
   std::size_t max_chunks_;
   Arena arena_;
+  std::atomic<std::uint64_t> used_ = 0;
   Queue probation_;
   Queue protected_;
   std::uint64_t protected_bytes_ = 0;

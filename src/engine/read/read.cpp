@@ -28,7 +28,8 @@ ParallelOptions Reader::chunk_loop(std::int64_t chunks_per_item) const {
       array_.chain().decoded_format().max_size + kChunkOverhead, chunks_per_item);
   return {.min_grain = static_cast<std::int64_t>(ceil_divide(kLeastWork, item_work)),
           .bytes_per_thread = saturating_add(scratch_bytes_, 2 * array_.index_bytes()),
-          .calling_thread_only = array_.chain().needs_calling_thread()};
+          .calling_thread_only = array_.chain().needs_calling_thread(),
+          .may_block = true};
 }
 
 ParallelOptions Reader::object_loop() const {

@@ -5,6 +5,7 @@
 #include "engine/first_read.h"
 #include "engine/read/reader.h"
 #include "runtime/budget.h"
+#include "runtime/buffer.h"
 #include "runtime/settings.h"
 #include "store/snapshot_input.h"
 
@@ -23,6 +24,14 @@ void retry_on_change(FunctionRef<void()> read) {
     read();
     return true;
   });
+}
+
+// Brings `input` into memory. Unlike scratch memory, which each of many I/O threads would keep for
+// itself, `buffer` goes back to all of them.
+ByteSpan download(const SnapshotInput& input, Buffer<std::byte>& buffer) {
+  if (const std::optional<ByteSpan> bytes = input.in_memory()) return *bytes;
+  buffer = Buffer<std::byte>(input.size());
+  return input.fetch(0, buffer.span());
 }
 
 constexpr MergeLimits kOneRequest = {.gap = UINT64_MAX / 2};
@@ -57,9 +66,20 @@ class FetchAheadReader : Reader {
     return array_.io().loop({.calling_thread_only = array_.chain().needs_calling_thread()});
   }
 
-  // Reserves memory for the bytes of a request, and for decoding them.
+  // The scratch memory to decode a chunk whose encoded bytes are in memory already.
+  std::uint64_t decoding_bytes() const {
+    const std::uint64_t input = array_.chain().usual_stored_size();
+    return array_.chain().is_uncompressed() ? 0 : scratch_bytes_ - std::min(scratch_bytes_, input);
+  }
+
   Reservation reserve_transfer(std::uint64_t bytes) const {
-    return Reservation::wait_for_transfer(saturating_add(bytes, scratch_bytes_));
+    return Reservation::wait_for_transfer(bytes, decoding_bytes());
+  }
+
+  // Whether an object of up to `size` bytes is worth one more round trip, to come in ranges.
+  bool comes_in_ranges(std::uint64_t size) const {
+    const std::uint64_t range_bytes = array_.io().range_bytes();
+    return range_bytes > 0 && size > 2 * range_bytes;
   }
 
   // Whether chunks are too large to fetch whole, and the sink can fetch just what it needs.
@@ -92,10 +112,14 @@ class FetchAheadReader : Reader {
       // Another read may have loaded it while this one waited for a thread.
       if (source_.serve_if_all_cached(object, key, chunk_loop(1)) == Cached::kServed) return;
       if (!array_.is_sharded()) return read_plain_chunk({object, 0, key});
+      const bool had_ranges = array_.io().range_bytes() > 0;
       if (miss.cached == Cached::kNothing && try_whole_shard(object, key)) return;
       if (try_cached_index(object, key)) return;
       retry_on_change([&] {
         const std::shared_ptr open = open_shard(array_, object.position(), key);
+        // The server may just have shown that it ignores ranges, or does not name its versions.
+        const bool lost_ranges = had_ranges && array_.io().range_bytes() == 0;
+        if (lost_ranges && miss.cached == Cached::kNothing && try_whole_shard(object, key)) return;
         const Shard shard = begin_shard(object, key, open.get());
         read_by_index(shard, serve_cached(shard));
       });
@@ -103,31 +127,37 @@ class FetchAheadReader : Reader {
   }
 
   void read_plain_chunk(const PieceAddress& address) const {
-    const bool whole = !sink_fetches();
-    const Reservation transfer =
-        whole ? reserve_transfer(array_.chain().usual_stored_size()) : Reservation();
+    const std::uint64_t most = sink_fetches() ? 0 : array_.chain().usual_stored_size();
+    // The start of a large chunk comes first. It tells the version, and the size to reserve.
+    const bool is_large = comes_in_ranges(most);
+    FirstRead first = sink_fetches() ? FirstRead() : first_read_of_chunk(array_.chain());
+    if (is_large) first = {.size = kMiB};
     retry_on_change([&] {
-      const std::shared_ptr snapshot =
-          whole ? array_.store().open_for(address.key, first_read_of_chunk(array_.chain()))
-                : array_.store().open(address.key);
-      if (snapshot == nullptr) {
-        serve_absent_object(address);
-      } else {
-        source_.check().note_object(*snapshot, address.key);
-        SnapshotInput input(*snapshot);
-        read_chunk(address, input);
-      }
+      const Reservation start =
+          is_large ? Reservation::wait_for_opening(kMiB) : reserve_transfer(most);
+      const std::shared_ptr snapshot = array_.store().open_for(address.key, first);
+      if (snapshot == nullptr) return serve_absent_object(address);
+      source_.check().note_object(*snapshot, address.key);
+      SnapshotInput input(*snapshot);
+      const bool has_rest =
+          is_large && !input.in_memory() && input.size() <= array_.chain().max_stored_size();
+      const Reservation rest = reserve_transfer(has_rest ? input.size() : 0);
+      read_chunk(address, input);
     });
   }
 
   void read_chunk(const PieceAddress& address, SnapshotInput& input) const {
-    if (sink_fetches()) return source_.serve_stored(address, &input);
-    fetch_ahead(array_.chain(), input);
+    // A chunk that is too large is left for the chain to refuse.
+    if (sink_fetches() || input.size() > array_.chain().max_stored_size())
+      return source_.serve_stored(address, &input);
+    Buffer<std::byte> buffer;
+    MemoryInput fetched(download(input, buffer));
     const CpuTurn turn;
-    source_.serve_stored(address, &input);
+    const Reservation scratch = Reservation::wait_for_decoding(decoding_bytes());
+    source_.serve_stored(address, &fetched);
   }
 
-  // Fetches the shard with one request, if all of it is wanted and it fits in the budget.
+  // Fetches the shard with one request, if all of it is wanted and it is not large.
   bool try_whole_shard(const Plan::Object& object, const std::string& key) const {
     std::optional<ShardFormat> own;
     const ShardFormat& format = array_.shard_format(object.position(), own);
@@ -137,7 +167,7 @@ class FetchAheadReader : Reader {
     const std::uint64_t most = saturating_add(
         saturating_multiply(array_.chain().usual_stored_size(), object.piece_count()),
         format.index_size());
-    if (most > setting::memory() / 2) return false;
+    if (most > setting::memory() / 2 || comes_in_ranges(most)) return false;
 
     const Reservation transfer = reserve_transfer(most);
     const std::shared_ptr snapshot =
@@ -218,9 +248,11 @@ class FetchAheadReader : Reader {
 
   void read_chunks(const Shard& shard, std::span<WantedChunk> wanted) const {
     locate(shard, wanted);
-    const MergeLimits usual = {
-        .bytes = std::min(array_.io().request_bytes(), setting::memory() / 4),
-        .gap = array_.io().gap_bytes()};
+    const IoScheduler io = array_.io();
+    const std::uint64_t range_bytes = io.range_bytes();
+    const MergeLimits usual = {.bytes = std::min(range_bytes > 0 ? range_bytes : io.request_bytes(),
+                                                 setting::memory() / 4),
+                               .gap = io.gap_bytes()};
     const std::vector<MergedRange> ranges =
         merge_ranges(wanted, hides_changes(shard, wanted) ? kOneRequest : usual);
     // A cached index cannot be trusted about absent chunks until a request has confirmed it.
@@ -239,12 +271,14 @@ class FetchAheadReader : Reader {
         alone && sink_fetches() ? Reservation() : reserve_transfer(merged.range->size);
     SnapshotInput stored(*shard.open->snapshot, *merged.range);
     if (alone) return read_chunk(shard.address(merged.chunks[0].piece), stored);
-    decode(shard, merged.chunks, stored.all(), merged.range->offset);
+    Buffer<std::byte> buffer;
+    decode(shard, merged.chunks, download(stored, buffer), merged.range->offset);
   }
 
   void decode(const Shard& shard, std::span<const WantedChunk> chunks, ByteSpan bytes,
               std::uint64_t offset) const {
     const CpuTurn turn;
+    const Reservation scratch = Reservation::wait_for_decoding(decoding_bytes());
     parallel_for(std::ssize(chunks), chunk_loop(1), [&](std::int64_t begin, std::int64_t end) {
       serve_fetched(shard, chunks.subspan(begin, end - begin), bytes, offset);
     });

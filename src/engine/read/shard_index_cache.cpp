@@ -1,8 +1,9 @@
 #include "engine/read/shard_index_cache.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
+#include <list>
+#include <map>
 
 #include "engine/first_read.h"
 #include "os/fork.h"
@@ -13,91 +14,122 @@
 namespace blazarr {
 namespace {
 
-constexpr std::size_t kWays = 8;
-constexpr std::size_t kMaxSets = 64;
+// What an entry takes beside its index: its key, its nodes and its snapshot.
+constexpr std::uint64_t kEntryBytes = 768;
+
+using ShardKey = std::pair<const StoredArray*, std::string>;
 
 struct Entry {
-  const StoredArray* array = nullptr;
-  std::string key;
+  ShardKey key;
   std::shared_ptr<const OpenShard> shard;
-
-  std::uint64_t bytes() const { return shard ? shard->index->slot_count() * sizeof(ByteRange) : 0; }
+  std::uint64_t bytes = 0;
+  // Whether its snapshot holds something scarce: a file descriptor, or a whole value in memory.
+  bool is_open = false;
 };
 
-// The most recently used entry comes first. A `LeafLock` on the set guards its entries.
-using Set = std::array<Entry, kWays>;
+// The most recently used entry comes first. Entries are destroyed outside the lock, since closing a
+// snapshot runs a store's code.
+using Entries = std::list<Entry>;
 
-// One set-associative cache serves all arrays, since file descriptors are limited by process. It
-// takes at most an eighth of the descriptors, and an eighth of the memory budget.
+// A part of the cache. A `LeafLock` on it guards its members.
+struct alignas(64) Stripe {
+  std::map<ShardKey, Entries::iterator> places;
+  Entries open;
+  Entries others;
+
+  Entries& list_of(const Entry& entry) { return entry.is_open ? open : others; }
+};
+
+// One cache serves all arrays, since descriptors are limited by process. It takes up to a quarter
+// of the size of the memory budget. Shards stay open on up to an eighth of the descriptors, and
+// beyond that only their index is kept.
 class ShardIndexCache {
  public:
-  ShardIndexCache() {
-    sets_.resize(std::clamp<std::size_t>(open_file_limit() / 8 / kWays, 1, kMaxSets));
+  std::shared_ptr<const OpenShard> find(const ShardKey& key) {
+    Stripe& stripe = stripe_of(key);
+    const LeafLock lock(&stripe);
+    const auto found = stripe.places.find(key);
+    if (found == stripe.places.end()) return nullptr;
+    Entries& list = stripe.list_of(*found->second);
+    list.splice(list.begin(), list, found->second);
+    return found->second->shard;
   }
 
-  std::shared_ptr<const OpenShard> find(const StoredArray& array, const std::string& key) {
-    Set& set = set_of(array, key);
-    const LeafLock lock(&set);
-    Entry* const entry = position(set, array, key);
-    if (entry == set.end()) return nullptr;
-    std::rotate(set.begin(), entry, entry + 1);
-    return set.front().shard;
+  void insert(Entry entry) {
+    if (!make_space(entry.bytes)) return;
+    Stripe& stripe = stripe_of(entry.key);
+    Entries dropped;
+    std::shared_ptr<const OpenShard> closed;
+    const LeafLock lock(&stripe);
+    drop(stripe, entry.key, dropped);
+    Entries& list = stripe.list_of(entry);
+    bytes_ += entry.bytes;
+    list.push_front(std::move(entry));
+    stripe.places.emplace(list.front().key, list.begin());
+    if (stripe.open.size() <= most_open_) return;
+    Entry& oldest = stripe.open.back();
+    closed = std::exchange(oldest.shard, without_snapshot(*oldest.shard));
+    oldest.is_open = false;
+    stripe.others.splice(stripe.others.begin(), stripe.open, std::prev(stripe.open.end()));
   }
 
-  // With a null `shard`, this only drops the old entry.
-  void replace(const StoredArray& array, const std::string& key,
-               std::shared_ptr<const OpenShard> shard) {
-    Entry other = {.array = &array, .key = key, .shard = std::move(shard)};
-    if (!make_space(other.bytes())) other = {};
-    Set& set = set_of(array, key);
-    const LeafLock lock(&set);
-    Entry* entry = position(set, array, key);
-    if (entry == set.end()) {
-      if (!other.shard) return;
-      entry = &set.back();
+  void erase(const ShardKey& key) {
+    Stripe& stripe = stripe_of(key);
+    Entries dropped;
+    const LeafLock lock(&stripe);
+    drop(stripe, key, dropped);
+  }
+
+  void erase_all_of(const StoredArray* array) {
+    for (Stripe& stripe : stripes_) {
+      Entries dropped;
+      const LeafLock lock(&stripe);
+      auto place = stripe.places.lower_bound({array, ""});
+      while (place != stripe.places.end() && place->first.first == array) {
+        drop(stripe, (place++)->first, dropped);
+      }
     }
-    bytes_ += other.bytes() - entry->bytes();
-    std::swap(*entry, other);
-    if (entry->shard) std::rotate(set.begin(), entry, entry + 1);
   }
 
-  // Entries are destroyed outside the lock: closing a snapshot runs a store's code.
-  void drop_if(Set& set, FunctionRef<bool(const Entry&)> unwanted) {
-    Set dropped;
-    const LeafLock lock(&set);
-    for (std::size_t way = 0; way < kWays; ++way) {
-      if (!unwanted(set.at(way))) continue;
-      bytes_ -= set.at(way).bytes();
-      std::swap(set.at(way), dropped.at(way));
-    }
+  static std::shared_ptr<const OpenShard> without_snapshot(const OpenShard& shard) {
+    return std::make_shared<const OpenShard>(OpenShard{nullptr, shard.index, shard.version});
   }
-
-  std::span<Set> sets() { return sets_; }
 
  private:
-  Set& set_of(const StoredArray& array, const std::string& key) {
-    const std::size_t hash =
-        std::hash<std::string>()(key) + reinterpret_cast<std::uintptr_t>(&array) / sizeof array;
-    return sets_[hash % sets_.size()];
+  Stripe& stripe_of(const ShardKey& key) {
+    const std::size_t hash = std::hash<std::string>()(key.second) +
+                             reinterpret_cast<std::uintptr_t>(key.first) / sizeof(StoredArray);
+    return stripes_[hash % stripes_.size()];
   }
 
-  static Entry* position(Set& set, const StoredArray& array, const std::string& key) {
-    return std::ranges::find_if(set,
-                                [&](const Entry& e) { return e.array == &array && e.key == key; });
+  void drop(Stripe& stripe, const ShardKey& key, Entries& dropped) {
+    const auto found = stripe.places.find(key);
+    if (found == stripe.places.end()) return;
+    bytes_ -= found->second->bytes;
+    dropped.splice(dropped.end(), stripe.list_of(*found->second), found->second);
+    stripe.places.erase(found);
   }
 
+  // Takes the oldest entry of each stripe in turn, until `bytes` fit.
   bool make_space(std::uint64_t bytes) {
-    const std::uint64_t limit = setting::memory() / 8;
+    const std::uint64_t limit = setting::memory() / 4;
     if (bytes > limit) return false;
-    for (std::size_t i = 0; i < sets_.size() && bytes_ + bytes > limit; ++i) {
-      drop_if(sets_[next_to_empty_++ % sets_.size()], [](const Entry&) { return true; });
+    while (bytes_ + bytes > limit) {
+      Stripe& stripe = stripes_[next_to_trim_++ % stripes_.size()];
+      Entries dropped;
+      const LeafLock lock(&stripe);
+      const Entries& list = stripe.others.empty() ? stripe.open : stripe.others;
+      if (!list.empty()) drop(stripe, list.back().key, dropped);
     }
     return true;
   }
 
-  std::vector<Set> sets_;
+  std::uint64_t descriptors_ = std::clamp<std::uint64_t>(open_file_limit() / 8, 8, 4096);
+  std::vector<Stripe> stripes_{std::min<std::size_t>(descriptors_ / 8, 64)};
+  std::size_t most_open_ = descriptors_ / stripes_.size();
+  // These change only when an index is read from the store, or dropped.
   std::atomic<std::uint64_t> bytes_ = 0;
-  std::atomic<std::size_t> next_to_empty_ = 0;
+  std::atomic<std::size_t> next_to_trim_ = 0;
 };
 
 }  // namespace
@@ -108,7 +140,7 @@ ShardIndex read_shard_index(const ShardFormat& format, const Snapshot& shard) {
 }
 
 std::shared_ptr<const OpenShard> cached_shard(const StoredArray& array, const std::string& key) {
-  return per_process<ShardIndexCache>().find(array, key);
+  return per_process<ShardIndexCache>().find({&array, key});
 }
 
 std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView object,
@@ -133,23 +165,26 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
                              : std::make_shared<ShardIndex>(read_shard_index(format, *snapshot)),
                 .version = version});
   if (keep) {
-    per_process<ShardIndexCache>().replace(
-        array, key,
-        snapshot->may_be_kept()
-            ? shard
-            : std::make_shared<const OpenShard>(OpenShard{nullptr, shard->index, version}));
+    const bool is_remote = array.io().fetches_ahead();
+    const bool keeps_snapshot = snapshot->may_be_kept();
+    // A remote snapshot still holds the encoded index.
+    const std::uint64_t index_bytes =
+        shard->index->slot_count() * sizeof(ByteRange) * (is_remote ? 2 : 1);
+    per_process<ShardIndexCache>().insert(
+        {.key = {&array, key},
+         .shard = keeps_snapshot ? shard : ShardIndexCache::without_snapshot(*shard),
+         .bytes = kEntryBytes + index_bytes,
+         .is_open = keeps_snapshot && !is_remote});
   }
   return shard;
 }
 
 void forget_shard(const StoredArray& array, const std::string& key) {
-  per_process<ShardIndexCache>().replace(array, key, nullptr);
+  per_process<ShardIndexCache>().erase({&array, key});
 }
 
 void forget_shards(const StoredArray& array) {
-  auto& cache = per_process<ShardIndexCache>();
-  for (Set& set : cache.sets())
-    cache.drop_if(set, [&](const Entry& e) { return e.array == &array; });
+  per_process<ShardIndexCache>().erase_all_of(&array);
 }
 
 }  // namespace blazarr

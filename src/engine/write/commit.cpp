@@ -32,9 +32,10 @@ std::uint64_t usual_object_bytes(const StoredArray& array) {
                         array.index_bytes());
 }
 
-std::uint64_t scratch_bytes(const StoredArray& array) {
+std::uint64_t scratch_bytes(const StoredArray& array, bool keeps_chunks = true) {
   if (!array.is_sharded()) return array.chain().scratch_bytes();
-  const std::uint64_t block = std::min(kept_block_bytes(array), usual_object_bytes(array));
+  const std::uint64_t block =
+      std::min(keeps_chunks ? kept_block_bytes(array) : kBlockBytes, usual_object_bytes(array));
   return saturating_add(array.chain().scratch_bytes(), block + 6 * array.index_bytes());
 }
 
@@ -58,7 +59,10 @@ bool commit_plain_chunk(const StoredArray& array, DimsView object, Transaction& 
     snapshot = transaction.current_for(first_read_of_chunk(array.chain()));
     if (snapshot == nullptr) return nullptr;
     input.emplace(*snapshot);
-    if (array.io().fetches_ahead()) fetch_ahead(array.chain(), *input);
+    // No codec may make a request, since it might run on a CPU worker. A chunk that is too large is
+    // left for the chain to refuse.
+    if (array.io().fetches_ahead() && input->size() <= array.chain().max_stored_size())
+      input->all();
     return &*input;
   };
   EncodeScratch scratch;
@@ -66,6 +70,7 @@ bool commit_plain_chunk(const StoredArray& array, DimsView object, Transaction& 
   if (!encoded && transaction.erases_safely()) return transaction.commit_erase();
   if (!encoded) encoded = encode_fill(array, object, scratch);
   trace::count(trace::Counter::kBytesWritten, encoded->size());
+  transaction.expect_rewrite(0);
   transaction.append(*encoded);
   return transaction.commit();
 }
@@ -141,13 +146,17 @@ class ShardWriter {
     std::vector<ObjectEdit::Target> targets = edit_.targets();
     std::ranges::sort(targets, {}, &ObjectEdit::Target::slot);
     if (edit_.coverage() != Coverage::kWhole) open_old_shard();
+    transaction_.expect_rewrite(format_.index_first() ? format_.index_size() : 0);
     list_chunks(targets);
     const std::vector<std::span<Chunk>> blocks = cut_into_blocks();
-    // Blocks are appended in order, so more I/O threads than cores gain little.
-    const int io_concurrency =
-        std::min(array_.io().requests_at_once(), std::max(setting::threads(), 4));
+    // Blocks are appended in order, so more I/O threads than cores gain little, and none if there
+    // is nothing to fetch. The loop gets up to twice this many threads.
+    const int useful =
+        old_ != nullptr ? std::max(setting::threads(), 4) : ceil_divide(setting::threads(), 2);
+    const int io_concurrency = std::min(array_.io().requests_at_once(), useful);
     parallel_for(std::ssize(blocks),
-                 {.bytes_per_thread = scratch_bytes(array_), .io_concurrency = io_concurrency},
+                 {.bytes_per_thread = scratch_bytes(array_, old_ != nullptr),
+                  .io_concurrency = io_concurrency},
                  [&](std::int64_t block, std::int64_t) { write_block(block, blocks[block]); });
     if (size_ == 0 && transaction_.erases_safely()) return transaction_.commit_erase();
     ChainScratch scratch;

@@ -25,6 +25,10 @@ constexpr Seconds kFirstDelay{0.1};
 constexpr Seconds kLongestDelay{20};
 constexpr Seconds kLongestRetryAfter{60};
 constexpr Seconds kCleanupTimeout{3};
+// For each of its `retries`, a throttled request waits this long for some request to succeed.
+constexpr Seconds kPatiencePerRetry{10};
+// The window has already shrunk for a throttled request, so its delay stops growing early.
+constexpr int kMostThrottledDoublings = 5;
 
 Seconds checked_timeout(Seconds timeout, std::string_view name) {
   constexpr Seconds kForever{1e6};
@@ -40,6 +44,15 @@ bool is_redirect(const Response& response) {
 
 bool is_throttled(const Response& response) {
   return response.status == 429 || response.error_code == "SlowDown";
+}
+
+// Not every server that is too busy says `SlowDown`. A 503 without it may have had its effect.
+bool asks_for_less(const Response& response) {
+  return is_throttled(response) || response.status == 503;
+}
+
+std::string server_of(std::string_view name) {
+  return std::string(name.substr(0, name.find('/', name.find("://") + 3)));
 }
 
 bool is_transient(const Response& response) {
@@ -95,6 +108,7 @@ void back_off(int retry, Seconds at_least) {
 
 Client::Client(std::string name, const RemoteOptions& options)
     : name_(std::move(name)),
+      server_(server_of(name_)),
       headers_(user_headers(options.headers)),
       transfer_{.certificates = find_certificates(options.verify),
                 .connect_timeout = checked_timeout(options.connect_timeout, "connect_timeout"),
@@ -111,6 +125,7 @@ Client::Client(std::string name, const RemoteOptions& options)
 
 Client::Client(std::string name, const Client& other)
     : name_(std::move(name)),
+      server_(server_of(name_)),
       headers_(other.headers_),
       transfer_(other.transfer_),
       concurrency_(other.concurrency_),
@@ -119,7 +134,10 @@ Client::Client(std::string name, const Client& other)
 
 Response Client::send(const Call& call) {
   int sends = 0;  // counts only the requests that the server may have acted on
+  int failures = 0;
+  std::optional<LinkState::Clock::time_point> first_refusal;
   for (int retry = 0;; ++retry) {
+    bool is_excused = false;
     TransientFailure failure(EIO, "");
     Seconds wait{};
     try {
@@ -127,6 +145,10 @@ Response Client::send(const Call& call) {
       response.is_repeat = sends > 1;
       if (!is_transient(response)) return response;
       if (is_throttled(response)) --sends;
+      if (asks_for_less(response) && !call.is_cleanup) {
+        if (!first_refusal) first_refusal = LinkState::Clock::now();
+        is_excused = outlasts_throttling(*first_refusal);
+      }
       failure.cause = explain(response);
       wait = retry_after(response);
     } catch (const TransientFailure& transient) {
@@ -135,20 +157,36 @@ Response Client::send(const Call& call) {
       error.locate(name_, call.key);
       throw;
     }
-    if (retry >= (call.is_cleanup ? 2 : retries_)) {
+    if (!is_excused && failures++ >= (call.is_cleanup ? 2 : retries_)) {
       throw StoreError(failure.code,
                        fmt::format("{} failed after {} {}: {}", call.method, retry + 1,
                                    retry == 0 ? "try" : "tries", failure.cause),
                        name_, call.key);
     }
     trace::count(trace::Counter::kRetries);
-    if (!call.is_cleanup) back_off(retry, wait);
+    if (!call.is_cleanup)
+      back_off(is_excused ? std::min(retry, kMostThrottledDoublings) : failures - 1, wait);
   }
 }
 
+bool Client::outlasts_throttling(LinkState::Clock::time_point since) const {
+  bool progresses = false;
+  with_link(server_, [&](const LinkState& link) {
+    progresses = link.makes_progress(since, LinkState::Clock::now(), retries_ * kPatiencePerRetry);
+  });
+  return progresses;
+}
+
 Response Client::try_once(const Call& call, int& sends) {
-  std::optional<RequestSlot> slot;
-  if (!call.is_cleanup) slot.emplace(concurrency_.get(), concurrency());
+  if (call.is_cleanup) return follow_redirects(call, sends);
+  const RequestSlot slot(server_, concurrency_.get(), concurrency());
+  Response response = follow_redirects(call, sends);
+  if (asks_for_less(response)) slot.note_throttled();
+  if (!is_transient(response)) slot.note_success();
+  return response;
+}
+
+Response Client::follow_redirects(const Call& call, int& sends) {
   Request request;
   Response response;
   for (int adaptations = 0;; ++adaptations, --sends) {
@@ -172,15 +210,41 @@ Response Client::try_once(const Call& call, int& sends) {
   return response;
 }
 
-Response Client::exchange(const Call& call, const Request& request, int& sends) const {
+Response Client::exchange(const Call& call, const Request& request, int& sends) {
   TransferOptions options = transfer_;
   if (call.is_cleanup) {
     options.connect_timeout = std::min(options.connect_timeout, kCleanupTimeout);
     options.read_timeout = std::min(options.read_timeout, kCleanupTimeout);
     options.is_cancellable = false;
   }
-  Response response = transfer(request, call.receiver, options, sends);
+  Response response = call.receiver != nullptr ? download(request, *call.receiver, sends)
+                                               : transfer(request, nullptr, options, sends);
   parse_error_body(call, response);
+  return response;
+}
+
+// A download that straggles is dropped, and sent again once, on another connection.
+Response Client::download(const Request& request, Receiver& receiver, int& sends) {
+  TransferOptions options = transfer_;
+  if (retries_ > 0) {
+    options.is_straggling = [this](Seconds elapsed, std::uint64_t bytes) {
+      if (elapsed < LinkState::kLeastStraggling) return false;
+      bool resends = false;
+      with_link(server_, [&](LinkState& link) { resends = link.take_resend(elapsed, bytes); });
+      return resends;
+    };
+  }
+  Response response;
+  try {
+    response = transfer(request, &receiver, options, sends);
+  } catch (const Straggling&) {
+    trace::count(trace::Counter::kRetries);
+    response = transfer(request, &receiver, transfer_, sends);
+  }
+  with_link(server_, [&](LinkState& link) {
+    if (response.ok()) link.note_download(response.timing);
+    range_bytes_ = link.range_bytes();
+  });
   return response;
 }
 

@@ -43,6 +43,9 @@ class Client {
   const std::string& name() const { return name_; }
   int concurrency() const { return *concurrency_; }
 
+  // The size of the ranges that a large read is cut into. It is 0 once the server has ignored a
+  // range or sent no strong ETag, since only one request is then sure to get one version.
+  std::uint64_t range_bytes() const { return has_versioned_ranges ? range_bytes_.load() : 0; }
   // A name shared by clients that reach the same data. It ends in `/` and holds no secret.
   virtual std::string identity() const = 0;
 
@@ -61,6 +64,7 @@ class Client {
   Response send_or_fail(std::string_view action, const Call& call);
 
   RetryLimit read_conflicts, write_conflicts;
+  std::atomic<bool> has_versioned_ranges = true;
 
   // How the server takes the ETag in a read's If-Match. It is unknown until such a read succeeds.
   enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };
@@ -84,9 +88,15 @@ class Client {
 
  private:
   Response try_once(const Call& call, int& sends);
-  Response exchange(const Call& call, const Request& request, int& sends) const;
+  Response follow_redirects(const Call& call, int& sends);
+  Response exchange(const Call& call, const Request& request, int& sends);
+  Response download(const Request& request, Receiver& receiver, int& sends);
+  bool outlasts_throttling(LinkState::Clock::time_point since) const;
 
   std::string name_;
+  // The start of the name, up to the host or bucket. All clients of a server share its link.
+  std::string server_;
+  std::atomic<std::uint64_t> range_bytes_ = LinkState().range_bytes();
   Headers headers_;
   TransferOptions transfer_;
   // Clients that share this pointer share one limit on requests in flight.

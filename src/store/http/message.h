@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "blazarr/common.h"
+#include "store/http/link_state.h"
 #include "store/http/url.h"
 
 namespace blazarr::remote {
@@ -52,6 +53,7 @@ struct Response {
   std::string error_message = {};
   // Whether an earlier try of the request may have had its effect.
   bool is_repeat = false;
+  LinkState::Download timing = {};
 
   bool ok() const { return status / 100 == 2; }
   // Whether this is a 404 for the key, and not for its bucket.

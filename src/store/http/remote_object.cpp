@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/arithmetic.h"
 #include "base/ascii.h"
 #include "base/bytes.h"
+#include "runtime/parallel.h"
 #include "store/contract.h"
 
 namespace blazarr::remote {
@@ -37,6 +39,11 @@ std::shared_ptr<const RemoteObject> RemoteObject::open(const std::shared_ptr<Cli
   }
   if (client->is_missing(response)) return nullptr;
   if (!response.ok() || !download.size) client->fail_to("read", key, response);
+  // Some servers send a value whole if the range covers it.
+  const bool ignores_range = !range.empty() && response.status != 206 &&
+                             *download.size > std::max<std::uint64_t>(first.size, 1);
+  if (ignores_range || !ObjectVersion::of(response, 0).has_strong_etag())
+    client->has_versioned_ranges = false;
   return std::make_shared<RemoteObject>(client, key, response, std::move(download), asked_at);
 }
 
@@ -46,6 +53,7 @@ RemoteObject::RemoteObject(std::shared_ptr<Client> client, std::string_view key,
     : client_(std::move(client)),
       key_(key),
       version_(ObjectVersion::of(response, download.size.value())),
+      has_versioned_ranges_(response.status == 206 && version_.has_strong_etag()),
       write_history_(response.header(kWriteHistoryHeader)),
       date_(response.header("date")),
       age_(age_of(response, asked_at)),
@@ -57,7 +65,7 @@ bool RemoteObject::read(std::span<const ReadRequest> requests) const {
   for (const ReadRequest& request : requests) check_within(request, size());
   for (const ReadRequest& request : requests) {
     if (copy_if_held(request)) continue;
-    if (fetch(request)) {
+    if (has_versioned_ranges_ ? fetch_in_ranges(request) : fetch(request)) {
       client_->read_conflicts.note_success(key_);
       continue;
     }
@@ -106,6 +114,30 @@ bool RemoteObject::copy_if_held(const ReadRequest& request) const {
   copy_bytes(bytes_.span().subspan(request.offset - held_.offset, request.into.size()),
              request.into.data());
   return true;
+}
+
+// One connection is slow, so a large read takes several. Each range is conditional on the version.
+bool RemoteObject::fetch_in_ranges(ReadRequest request) const {
+  if (request.offset >= held_.offset && request.offset < held_.end()) {
+    const std::uint64_t count = held_.end() - request.offset;
+    copy_if_held({.offset = request.offset, .into = request.into.first(count)});
+    request = {.offset = held_.end(), .into = request.into.subspan(count)};
+  }
+  const std::uint64_t size = request.into.size();
+  const std::uint64_t range_bytes = client_->range_bytes();
+  if (range_bytes == 0 || size < range_bytes * 3 / 2) return fetch(request);
+  const std::uint64_t step = ceil_divide(size, ceil_divide(size, range_bytes));
+  const auto count = static_cast<std::int64_t>(ceil_divide(size, step));
+  trace::count(trace::Counter::kRequests, count - 1);
+  std::atomic<bool> is_current = true;
+  parallel_for(
+      count, {.io_concurrency = client_->concurrency()}, [&](std::int64_t i, std::int64_t) {
+        const std::uint64_t start = i * step;
+        const MutableByteSpan part = request.into.subspan(start, std::min(step, size - start));
+        if (is_current && !fetch({.offset = request.offset + start, .into = part}))
+          is_current = false;
+      });
+  return is_current;
 }
 
 bool RemoteObject::fetch(ReadRequest request) const {

@@ -35,6 +35,7 @@ class RemoteObject final : public Snapshot {
 
  private:
   bool copy_if_held(const ReadRequest& request) const;
+  bool fetch_in_ranges(ReadRequest request) const;
   bool fetch(ReadRequest request) const;
   Response send_if_current(Call call) const;
   bool fetch_whole_for(const ReadRequest& request) const;
@@ -42,6 +43,8 @@ class RemoteObject final : public Snapshot {
   std::shared_ptr<Client> client_;
   std::string key_;
   ObjectVersion version_;
+  // Whether the server has sent a range of this version, and named the version.
+  bool has_versioned_ranges_;
   std::string write_history_;
   // The response's Date, and how much earlier than that the server may have read the key.
   std::string date_;

@@ -15,6 +15,11 @@ class RemoteStore : public Store {
   std::string name() const final { return client_->name(); }
   int concurrency() const final { return client_->concurrency(); }
 
+  RequestCost request_cost() const final {
+    RequestCost cost = Store::request_cost();
+    cost.range_bytes = client_->range_bytes();
+    return cost;
+  }
   std::string identity(std::string_view folder) const final {
     return client_->identity() + folder_prefix(folder);
   }

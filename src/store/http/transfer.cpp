@@ -44,6 +44,7 @@ class Transfer {
     configure();
     const CURLcode result = perform();
     if (thrown_) std::rethrow_exception(thrown_);
+    response_.timing = {head_at_ - sent_at_, Clock::now() - head_at_, received_};
     if (wants_no_more_) return std::move(response_);
     // An upload that is refused ends early.
     const bool is_refused = has_head_ && !response_.ok() && request_.body.size > 0;
@@ -125,6 +126,10 @@ class Transfer {
       if (last_progress_ && Clock::now() - *last_progress_ > options_.read_timeout) {
         return CURLE_OPERATION_TIMEDOUT;
       }
+      if (last_progress_ && options_.is_straggling &&
+          options_.is_straggling(Clock::now() - sent_at_, received_)) {
+        throw Straggling();
+      }
       OpensslExitGuard::check();
       if (options_.is_cancellable) checkpoint();
       check(curl_multi_poll(multi, nullptr, 0, kCheckpointInterval.count(), nullptr));
@@ -179,6 +184,7 @@ class Transfer {
       if (value != trimmed(line)) value += trimmed(line);
     } else if (response_.status >= 200) {
       has_head_ = true;
+      head_at_ = Clock::now();
       if (goes_to_receiver() && !receiver_->begin(response_)) want_no_more();
     }
     return bytes.size();
@@ -228,7 +234,7 @@ class Transfer {
     Transfer& transfer = *static_cast<Transfer*>(self);
     ++transfer.sends_;
     transfer.uploaded_ = 0;
-    transfer.last_progress_ = Clock::now();
+    transfer.last_progress_ = transfer.sent_at_ = Clock::now();
     return CURL_PREREQFUNC_OK;
   }
 
@@ -255,6 +261,8 @@ class Transfer {
   std::uint64_t uploaded_ = 0;
   // Nothing until the connection is made.
   std::optional<Clock::time_point> last_progress_;
+  Clock::time_point sent_at_;
+  Clock::time_point head_at_;
   std::exception_ptr thrown_;
   std::array<char, CURL_ERROR_SIZE> detail_ = {};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> header_lines_{nullptr,

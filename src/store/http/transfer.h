@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 
 #include "store/http/certificates.h"
 #include "store/http/message.h"
@@ -14,7 +15,12 @@ struct TransferOptions {
   std::chrono::duration<double> read_timeout;
   // Whether the transfer runs checkpoints.
   bool is_cancellable = true;
+  // If given, it is asked now and then, with the time since the request went out and the bytes
+  // that have come. If it says yes, the transfer throws `Straggling`.
+  std::function<bool(LinkState::Seconds, std::uint64_t)> is_straggling = {};
 };
+
+struct Straggling : std::exception {};
 
 // Sends the request, and gives a successful body to `receiver`, if there is one. Adds 1 to `sends`
 // each time that the request goes out: libcurl repeats a request by itself if a reused connection

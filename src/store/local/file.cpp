@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "blazarr/errors.h"
+#include "runtime/blocking_call.h"
 #include "runtime/parallel.h"
 #include "store/local/read_ahead.h"
 
@@ -53,6 +54,7 @@ FileStatus File::status() const {
 }
 
 bool File::read(std::uint64_t offset, MutableByteSpan into) const {
+  const BlockingCall blocking(into.size());
   if (ReadAhead::is_wanted()) {
     const std::size_t count =
         read_cached(*context_->system, descriptor_, offset, next_transfer(into));

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/hash.h"
+#include "runtime/blocking_call.h"
 #include "store/contract.h"
 #include "store/key.h"
 #include "store/local/folder.h"
@@ -67,6 +68,7 @@ KeyPath::KeyPath(const FileContext& context) : context_(context) {
 File open_for_reading(const FileContext& context, int folder, const char* path) {
   // A file server may drop the file between the lookup and the open, time after time.
   constexpr int kMaxTries = 100;
+  const BlockingCall blocking;
   for (int tries = 1;; ++tries) {
     try {
       File file = open_if_found(context, folder, path);
@@ -142,6 +144,7 @@ std::shared_ptr<KeptFile> KeptFile::open_by(const FileContext& context, Open ope
 // programs, which may write in place.
 bool KeptFile::is_current() const {
   if (!file_) return false;
+  const BlockingCall blocking;
   const FileContext& context = key_.context();
   const FileStatus& then = file_->status();
   FileStatus now;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "runtime/blocking_call.h"
 #include "store/local/direct_file.h"
 
 namespace blazarr {
@@ -40,7 +41,8 @@ void ReadAhead::before_wait() {
     next = std::max(next, other);
   }
   position->asked_end_ = end;
-  for (; next < end; ++next) loop.ask_(next);
+  // Where opens wait too, other threads are already on their way to those items.
+  for (; next < end && !BlockingCall::is_expected(); ++next) loop.ask_(next);
 }
 
 void prefetch(const Snapshot& snapshot, ByteRange range) {

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/arithmetic.h"
+#include "base/bytes.h"
 #include "base/function_ref.h"
 #include "blazarr/errors.h"
 #include "os/fork.h"
@@ -125,7 +127,9 @@ class ProbeObject {
   Response complete_upload(const Headers& condition) {
     if (!upload_) {
       upload_.emplace(bucket_, key_, bucket_.object_headers());
-      upload_->send({{1, Body::of("-")}});
+      auto part = std::make_unique<UploadBuffer>(kKiB, kKiB);
+      part->append(bytes_of("-"));
+      upload_->send(1, std::move(part));
     }
     Response response = write([&] { return upload_->complete(condition); });
     if (response.ok()) {

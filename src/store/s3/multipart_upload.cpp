@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "blazarr/errors.h"
+#include "runtime/background.h"
 #include "runtime/parallel.h"
 #include "store/http/xml.h"
 
@@ -22,6 +23,12 @@ MultipartUpload::MultipartUpload(Bucket& bucket, std::string key, Headers header
 
 MultipartUpload::~MultipartUpload() {
   if (is_complete_ || generation_ != fork_generation()) return;
+  for (const Part& part : in_flight_) part.sent.cancel();
+  // A wait this short runs no checkpoint, and so cannot throw.
+  for (const Part& part : in_flight_) {
+    while (!part.sent.wait_for(kCheckpointInterval)) {
+    }
+  }
   try {
     bucket_.send(
         {.method = "DELETE", .key = key_, .query = {{"uploadId", id_}}, .is_cleanup = true});
@@ -29,28 +36,32 @@ MultipartUpload::~MultipartUpload() {
   }
 }
 
-void MultipartUpload::send(const std::vector<std::pair<std::int64_t, Body>>& parts) {
+void MultipartUpload::send(std::int64_t number, std::unique_ptr<UploadBuffer> bytes) {
   constexpr std::int64_t kMaxParts = 10'000;
-  for (const auto& part : parts) {
-    if (part.first > kMaxParts) {
-      throw LimitError("the value has too many parts: raise the storage option `part_size`",
-                       bucket_.name(), key_);
-    }
-    etags_.try_emplace(part.first);
+  if (number > kMaxParts) {
+    throw LimitError("the value has too many parts: raise the storage option `part_size`",
+                     bucket_.name(), key_);
   }
-  const auto send_parts = [&](std::int64_t begin, std::int64_t end) {
-    for (const auto& [number, body] : std::span(parts).subspan(begin, end - begin)) {
-      const Call call = {.method = "PUT",
-                         .key = key_,
-                         .query = {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
-                         .body = body};
-      etags_.at(number) = bucket_.send_or_fail("write", call).header("etag");
-    }
+  const auto put = [this, number, body = bytes->body(), &etag = etags_[number]] {
+    const Call call = {.method = "PUT",
+                       .key = key_,
+                       .query = {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
+                       .body = body};
+    etag = bucket_.send_or_fail("write", call).header("etag");
   };
-  parallel_for(std::ssize(parts), {.io_concurrency = bucket_.concurrency()}, send_parts);
+  in_flight_.push_back({std::move(bytes), run_on_new_thread(put)});
+}
+
+std::unique_ptr<UploadBuffer> MultipartUpload::finish_part() {
+  in_flight_.front().sent.get();
+  std::unique_ptr<UploadBuffer> bytes = std::move(in_flight_.front().bytes);
+  in_flight_.pop_front();
+  bytes->clear();
+  return bytes;
 }
 
 Response MultipartUpload::complete(Headers condition) {
+  while (!in_flight_.empty()) finish_part();
   std::string xml = "<CompleteMultipartUpload>";
   for (const auto& [number, etag] : etags_) {
     xml += "<Part>" + xml_element("PartNumber", std::to_string(number)) +

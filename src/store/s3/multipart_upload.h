@@ -1,11 +1,14 @@
 // An upload in parts. It is aborted unless it completes, since S3 charges for parts that are left.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 
+#include "blazarr/runtime.h"
 #include "os/fork.h"
 #include "store/s3/bucket.h"
+#include "store/s3/upload_buffer.h"
 
 namespace blazarr::remote {
 
@@ -17,17 +20,28 @@ class MultipartUpload {
   MultipartUpload& operator=(const MultipartUpload&) = delete;
   ~MultipartUpload();
 
-  // Sends the parts in parallel. Each comes with its number, which counts from 1.
-  void send(const std::vector<std::pair<std::int64_t, Body>>& parts);
-
-  // Joins the parts, if the headers of `condition` hold.
+  // Starts to send a part, on a thread of its own. Numbers count from 1.
+  void send(std::int64_t number, std::unique_ptr<UploadBuffer> bytes);
+  std::size_t parts_in_flight() const { return in_flight_.size(); }
+  bool has_finished_part() const { return !in_flight_.empty() && in_flight_.front().sent.done(); }
+  // Waits for the oldest part in flight, and throws its failure. Returns its buffer, emptied.
+  std::unique_ptr<UploadBuffer> finish_part();
+  // Waits for the parts and joins them, if the headers of `condition` hold.
   Response complete(Headers condition);
 
  private:
+  struct Part {
+    std::unique_ptr<UploadBuffer> bytes;
+    Future sent;
+  };
+
   Bucket& bucket_;
   std::string key_;
   std::string id_;
+  // A part's thread writes only its own string.
   std::map<std::int64_t, std::string> etags_;
+  // Oldest first.
+  std::deque<Part> in_flight_;
   bool is_complete_ = false;
   std::uint64_t generation_ = fork_generation();
 };

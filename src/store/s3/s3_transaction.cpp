@@ -1,9 +1,10 @@
-// A value that fits in one part is one PUT. A larger one goes out while it is appended, a batch of
-// parts at a time. The first batch waits for the commit, since its start may be rewritten.
+// A value that fits in one part is one PUT. A larger one goes out while it is appended, each part
+// as soon as it is full. Parts that may be rewritten wait for the commit.
 #include "store/s3/s3_transaction.h"
 
 #include <cerrno>
 
+#include "base/arithmetic.h"
 #include "runtime/settings.h"
 #include "store/contract.h"
 #include "store/s3/conditional_write.h"
@@ -14,15 +15,14 @@
 namespace blazarr::remote {
 namespace {
 
-constexpr std::int64_t kPartsInBatch = 8;
+// What the engine has reserved for the parts of each commit: see `commit_loop`. Further parts take
+// what the budget has left.
+constexpr std::uint64_t kPrepaidBytes = 32 * kMiB;
 
 class S3Transaction final : public Transaction {
  public:
   S3Transaction(std::shared_ptr<Bucket> bucket, std::string_view key)
-      : bucket_(std::move(bucket)),
-        key_(key),
-        // The engine has up to twice as many transactions as requests.
-        first_batch_(setting::memory() / bucket_->concurrency() / 4) {}
+      : bucket_(std::move(bucket)), key_(key) {}
 
   std::shared_ptr<const Snapshot> current() override { return current_for({}); }
 
@@ -31,28 +31,23 @@ class S3Transaction final : public Transaction {
     return *base_;
   }
 
+  void expect_rewrite(std::uint64_t size) override {
+    start_parts_ = ceil_divide(size, bucket_->part_size());
+  }
+
   void append(ByteSpan bytes) override {
     state_.run([&] {
-      const std::uint64_t batch_size = kPartsInBatch * bucket_->part_size();
-      while (!bytes.empty()) {
-        if (last_batch_.size() == batch_size) send_last_batch();
-        UploadBuffer& batch = first_batch_.size() < batch_size ? first_batch_ : last_batch_;
-        const std::size_t count = std::min(bytes.size(), batch_size - batch.size());
-        batch.append(bytes.first(count));
-        bytes = bytes.subspan(count);
-        size_ += count;
-      }
+      size_ += bytes.size();
+      while (!bytes.empty()) bytes = open_part().append(bytes);
     });
   }
 
   void rewrite_start(ByteSpan bytes) override {
     state_.run([&] {
       check_rewrite(bytes, size_);
-      if (bytes.size() > first_batch_.size()) {
-        throw LimitError("an index at the start is too large: raise the storage option `part_size`",
-                         bucket_->name(), key_);
-      }
-      first_batch_.rewrite_start(bytes);
+      for (const auto& part : start_) bytes = part->rewrite_start(bytes);
+      if (!bytes.empty())
+        throw LimitError("more is rewritten than was expected", bucket_->name(), key_);
     });
   }
 
@@ -94,8 +89,6 @@ class S3Transaction final : public Transaction {
   }
 
  private:
-  using Parts = std::vector<std::pair<std::int64_t, Body>>;
-
   static bool is_conflict(const Response& response) {
     return response.status == 412 || response.status == 409;
   }
@@ -118,7 +111,7 @@ class S3Transaction final : public Transaction {
     return bucket_->send({.method = "PUT",
                           .key = key_,
                           .headers = std::move(headers),
-                          .body = first_batch_.body({.offset = 0, .size = size_})});
+                          .body = size_ == 0 ? Body() : (last_ ? last_ : start_[0])->body()});
   }
 
   MultipartUpload& upload() {
@@ -128,25 +121,40 @@ class S3Transaction final : public Transaction {
     return upload_.emplace(*bucket_, key_, object_headers());
   }
 
-  // `start` is the offset of the batch in the value.
-  void add_parts(const UploadBuffer& batch, std::uint64_t start, Parts& parts) const {
-    const std::uint64_t size = bucket_->part_size();
-    for (std::uint64_t at = 0; at < batch.size(); at += size) {
-      parts.emplace_back((start + at) / size + 1,
-                         batch.body({.offset = at, .size = std::min(size, batch.size() - at)}));
-    }
+  // The part that the next bytes go into.
+  UploadBuffer& open_part() {
+    if (!start_.empty() && !start_.back()->is_full()) return *start_.back();
+    if (start_.size() < start_parts_) return *start_.emplace_back(new_buffer());
+    if (last_ && last_->is_full()) send_last();
+    if (!last_) last_ = new_buffer();
+    return *last_;
   }
 
-  void send_last_batch(Parts parts = {}) {
-    add_parts(last_batch_, size_ - last_batch_.size(), parts);
-    upload().send(parts);
-    last_batch_ = UploadBuffer(0);
+  void send_last() { upload().send(std::ssize(start_) + ++parts_sent_, std::move(last_)); }
+
+  // Prefers memory, then the wait for a part in flight, and only then a temporary file.
+  std::unique_ptr<UploadBuffer> new_buffer() {
+    const std::uint64_t size = bucket_->part_size();
+    const std::size_t in_flight = upload_ ? upload_->parts_in_flight() : 0;
+    if (in_flight > 0 && (upload_->has_finished_part() ||
+                          std::cmp_greater_equal(in_flight, bucket_->concurrency()))) {
+      return upload_->finish_part();
+    }
+    const std::uint64_t prepaid = std::min(prepaid_, size);
+    if (std::optional reservation = size - prepaid <= unreserved_bytes()
+                                        ? Reservation::try_for(size - prepaid)
+                                        : std::nullopt) {
+      prepaid_ -= prepaid;
+      return std::make_unique<UploadBuffer>(size, size, *std::move(reservation));
+    }
+    if (in_flight > 0) return upload_->finish_part();
+    prepaid_ -= prepaid;
+    return std::make_unique<UploadBuffer>(size, prepaid);
   }
 
   Response complete_upload() {
-    Parts parts;
-    add_parts(first_batch_, 0, parts);
-    send_last_batch(std::move(parts));
+    if (last_) send_last();
+    for (std::size_t i = 0; i < start_.size(); ++i) upload().send(i + 1, std::move(start_[i]));
     return upload().complete(condition(WriteRequest::kCompleteUpload));
   }
 
@@ -187,8 +195,13 @@ class S3Transaction final : public Transaction {
   mutable bool was_absent_ = false;
   std::optional<WriteHistory> write_history_;
   std::uint64_t size_ = 0;
-  UploadBuffer first_batch_;
-  UploadBuffer last_batch_{0};
+  std::uint64_t prepaid_ = std::min(kPrepaidBytes, setting::memory() / 2);
+  // The parts that wait for the commit, and how many there will be.
+  std::vector<std::unique_ptr<UploadBuffer>> start_;
+  std::size_t start_parts_ = 1;
+  // The part after those that is being filled, and how many came between.
+  std::unique_ptr<UploadBuffer> last_;
+  std::int64_t parts_sent_ = 0;
   std::optional<MultipartUpload> upload_;
   TransactionState state_;
 };

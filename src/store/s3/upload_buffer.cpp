@@ -4,34 +4,54 @@
 
 namespace blazarr::remote {
 
-void UploadBuffer::append(ByteSpan bytes) {
-  if (!file_ && memory_.size() + bytes.size() > memory_limit_) {
+ByteSpan UploadBuffer::append(ByteSpan bytes) {
+  const ByteSpan taken = bytes.first(std::min(bytes.size(), capacity_ - size_));
+  const std::uint64_t size = size_ + taken.size();
+  if (!file_ && size > memory_limit_) {
     file_ = std::make_unique<SpooledValue>(temporary_spool());
-    file_->append(std::exchange(memory_, {}));
+    file_->append(memory_.span().first(size_));
+    memory_ = {};
   }
   if (file_) {
-    file_->append(bytes);
+    file_->append(taken);
   } else {
-    memory_.insert(memory_.end(), bytes.begin(), bytes.end());
+    if (size > memory_.span().size()) {
+      // A value that is appended at once gets just its size.
+      Buffer<std::byte> larger(std::min({std::max(size, 8 * size_), capacity_, memory_limit_}));
+      copy_bytes(memory_.span().first(size_), larger.data());
+      memory_ = std::move(larger);
+    }
+    copy_bytes(taken, memory_.data() + size_);
   }
-  held_.set(memory_.capacity());
+  size_ = size;
+  return bytes.subspan(taken.size());
 }
 
-void UploadBuffer::rewrite_start(ByteSpan bytes) {
-  if (file_) return file_->rewrite_start(bytes);
-  copy_bytes(bytes, memory_.data());
+ByteSpan UploadBuffer::rewrite_start(ByteSpan bytes) {
+  const ByteSpan taken = bytes.first(std::min(bytes.size(), size_));
+  if (file_) {
+    file_->rewrite_start(taken);
+  } else {
+    copy_bytes(taken, memory_.data());
+  }
+  return bytes.subspan(taken.size());
 }
 
-Body UploadBuffer::body(ByteRange range) const {
-  const auto read = [this, range](std::uint64_t offset, MutableByteSpan into) {
-    const ReadRequest request = {.offset = range.offset + offset, .into = into};
+void UploadBuffer::clear() {
+  size_ = 0;
+  file_.reset();
+}
+
+Body UploadBuffer::body() const {
+  const auto read = [this](std::uint64_t offset, MutableByteSpan into) {
+    const ReadRequest request = {.offset = offset, .into = into};
     if (file_) {
       std::ignore = file_->read({&request, 1});  // a spool has one version
     } else {
-      copy_bytes(ByteSpan(memory_).subspan(request.offset, into.size()), into.data());
+      copy_bytes(memory_.span().subspan(offset, into.size()), into.data());
     }
   };
-  return {.size = range.size, .read = read};
+  return {.size = size_, .read = read};
 }
 
 }  // namespace blazarr::remote

@@ -2,30 +2,38 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "runtime/trace.h"
+#include "runtime/budget.h"
+#include "runtime/buffer.h"
 #include "store/http/message.h"
 #include "store/local/spool.h"
 
 namespace blazarr::remote {
 
-// The bytes are in memory up to a limit, and beyond that in a temporary file without a name.
+// Up to `capacity` bytes. They are in memory up to `memory_limit`, and beyond that in a temporary
+// file without a name.
 class UploadBuffer {
  public:
-  explicit UploadBuffer(std::uint64_t memory_limit) : memory_limit_(memory_limit) {}
+  // `reservation` is held for as long as the buffer is.
+  UploadBuffer(std::uint64_t capacity, std::uint64_t memory_limit, Reservation reservation = {})
+      : capacity_(capacity), memory_limit_(memory_limit), reservation_(std::move(reservation)) {}
 
-  std::uint64_t size() const { return file_ ? file_->size() : memory_.size(); }
-  void append(ByteSpan bytes);
-  void rewrite_start(ByteSpan bytes);
-
+  std::uint64_t size() const { return size_; }
+  bool is_full() const { return size_ == capacity_; }
+  // These take as much of `bytes` as fits, and return the rest.
+  ByteSpan append(ByteSpan bytes);
+  ByteSpan rewrite_start(ByteSpan bytes);
+  // Empties the buffer, and keeps its memory for the next bytes.
+  void clear();
   // The body refers to this buffer, which must outlive it.
-  Body body(ByteRange range) const;
+  Body body() const;
 
  private:
+  std::uint64_t capacity_;
   std::uint64_t memory_limit_;
-  std::vector<std::byte> memory_;
-  trace::HeldBytes held_;
+  Reservation reservation_;
+  std::uint64_t size_ = 0;
+  Buffer<std::byte> memory_;
   std::unique_ptr<SpooledValue> file_;
 };
 
