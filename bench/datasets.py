@@ -27,6 +27,7 @@ TYPES = {
     "volume": "uint16",  # photons
     "image": "uint8",
     "words": str,
+    "noise": "uint32",  # 24 random bits
 }
 COMPRESSORS = {
     "raw": None,
@@ -96,6 +97,8 @@ class Dataset:
         if self.kind == "ramp":
             return np.arange(math.prod(self.shape), dtype="int32").reshape(self.shape)
         random = np.random.default_rng(1)
+        if self.kind == "noise":
+            return random.integers(1 << 24, size=self.shape, dtype="uint32")
         if self.kind == "words":
             words = [random.bytes(length).hex() for length in random.integers(1, 20, 10_000)]
             return random.choice(words, self.shape)

@@ -102,8 +102,9 @@ def gather(dataset: Dataset, count: int) -> tuple[Access, Any]:
 
 
 @contextlib.contextmanager
-def slow_server() -> Iterator[str]:
-    command = [sys.executable, Path(__file__).with_name("slow_server.py"), SCRATCH, DELAY_SECONDS]
+def started(script: str, *arguments: object) -> Iterator[str]:
+    """The URL of a server in this folder."""
+    command = [sys.executable, Path(__file__).with_name(script), *arguments]
     # A session of its own gets a share of the processors that the clients do not dilute.
     with subprocess.Popen(
         list(map(str, command)), stdout=subprocess.PIPE, text=True, start_new_session=True
@@ -113,6 +114,10 @@ def slow_server() -> Iterator[str]:
             yield f"http://127.0.0.1:{server.stdout.readline().strip()}"
         finally:
             server.terminate()
+
+
+def slow_server() -> contextlib.AbstractContextManager[str]:
+    return started("slow_server.py", SCRATCH, DELAY_SECONDS)
 
 
 def take_request_count(server: str) -> int:

@@ -15,6 +15,7 @@ import frames
 import growth
 import hierarchy
 import interpolation
+import link
 import memory
 import overhead
 import points
@@ -36,6 +37,7 @@ BENCHMARKS: list[Benchmark] = [
     *variety.WORKLOADS,
     *disk.WORKLOADS,
     *remote.WORKLOADS,
+    *link.WORKLOADS,
     *interpolation.WORKLOADS,
     *under_xarray.WORKLOADS,
     *memory.WORKLOADS,

@@ -1,15 +1,17 @@
 """Serves a folder over HTTP on loopback, with a delay before each response.
 
-    python slow_server.py FOLDER SECONDS
+    python slow_server.py FOLDER SECONDS [BYTES_A_SECOND]
 
-It prints its port. `GET /requests` gives the number of other requests since the last such one. It
-shares the processors with its clients, so it does little: a thread for each connection, which
-sleeps and calls `sendfile`. An event loop would add its own queue to each delay.
+The rate is that of each connection. It prints its port. `GET /requests` gives the number of other
+requests since the last such one. It shares the processors with its clients, so it does little: a
+thread for each connection, which sleeps and calls `sendfile`. An event loop would add its own queue
+to each delay.
 """
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import socket
@@ -17,6 +19,7 @@ import socketserver
 import sys
 import time
 
+STEP_BYTES = 512 * 1024
 RANGE = re.compile(r"\r\nrange: bytes=(\d*)-(\d*)", re.IGNORECASE)
 
 
@@ -29,9 +32,9 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, root: str, delay: float) -> None:
+    def __init__(self, root: str, delay: float, rate: float = math.inf) -> None:
         super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
-        self.root, self.delay = root, delay
+        self.root, self.delay, self.rate = root, delay, rate
         self.log: list[str] = []
 
     def finish_request(self, request: socket.socket, client_address: object) -> None:
@@ -64,12 +67,17 @@ class Server(socketserver.ThreadingTCPServer):
                 headers.append(f"Content-Range: bytes {start}-{end - 1}/{size}")
             more = socket.MSG_MORE if method == "GET" and start < end else 0
             line = "206 Partial Content" if wanted else "200 OK"
-            client.sendall(head(line, end - start, *headers), more)
+            client.sendall(head(line, end - start, *headers), more if self.rate == math.inf else 0)
+            due = time.monotonic()
             while more and start < end:
-                start += os.sendfile(client.fileno(), file.fileno(), start, end - start)
+                count = min(end - start, STEP_BYTES) if self.rate < math.inf else end - start
+                due += count / self.rate
+                if (early := due - time.monotonic()) > 0:
+                    time.sleep(early)
+                start += os.sendfile(client.fileno(), file.fileno(), start, count)
 
 
 if __name__ == "__main__":
-    with Server(sys.argv[1], float(sys.argv[2])) as server:
+    with Server(sys.argv[1], *map(float, sys.argv[2:])) as server:
         print(server.server_address[1], flush=True)
         server.serve_forever()
