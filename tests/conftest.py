@@ -36,6 +36,14 @@ def set_memory():
 
 
 @pytest.fixture
+def budget():
+    """Sets the memory budget for the rest of the test."""
+    before = bz._core.settings()["memory"]
+    yield lambda size: bz.configure(memory=size)
+    bz.configure(memory=before)
+
+
+@pytest.fixture
 def server(tmp_path):
     """Serves `tmp_path` over HTTP."""
     with FileServer(tmp_path) as started:

@@ -51,13 +51,15 @@ CgroupLimits cgroup_limits(const fs::path& root) {
   for (std::string line; std::getline(groups, line);) {
     std::string_view rest = line;
     take_until(rest, ':');
-    const std::string_view controllers = take_until(rest, ':');
-    if (!controllers.empty() && controllers != "memory" &&
-        controllers.find("cpu") == std::string_view::npos)
-      continue;
+    const std::string names = "," + std::string(take_until(rest, ':')) + ",";
+    const char* folder = names == ",," ? "" : nullptr;
+    for (const char* name : {"cpu", "memory"}) {
+      if (names.find("," + std::string(name) + ",") != std::string::npos) folder = name;
+    }
+    if (folder == nullptr) continue;
     // In a container, only the top of the path is there.
     for (fs::path group = fs::path(rest).relative_path();; group = group.parent_path()) {
-      apply_group(root / "sys/fs/cgroup" / controllers / group, limits);
+      apply_group(root / "sys/fs/cgroup" / folder / group, limits);
       if (group.empty()) break;
     }
   }

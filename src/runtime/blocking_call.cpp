@@ -18,7 +18,8 @@ constinit thread_local int calls_to_watch = 0;
 }  // namespace
 
 BlockingCall::BlockingCall(std::uint64_t bytes) : loop_(Loop::current()) {
-  if (loop_ != nullptr && (loop_->io_group() != nullptr || setting::limits_threads()))
+  if (loop_ != nullptr &&
+      (!loop_->is_shareable() || loop_->io_group() != nullptr || setting::limits_threads()))
     loop_ = nullptr;
   if (loop_ == nullptr) return;
   is_replaced_ = loop_->blocks();

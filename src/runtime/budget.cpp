@@ -31,6 +31,7 @@ struct Queue {
   std::atomic<int> waiting = 0;
   // What is held. Ordinary reservations are not counted here.
   std::uint64_t held = 0;
+  int holders = 0;
 };
 
 // While no one waits, ordinary reservations come and go without the mutex.
@@ -63,7 +64,9 @@ struct Budget {
   }
 
   bool take_for(Use use, std::uint64_t bytes, std::uint64_t headroom) REQUIRES(mutex) {
-    if (is_call_interrupted() || (use != Use::kWork && queue(use).held == 0)) {
+    // A call that a signal handler has interrupted stands still, and may be one of the holders.
+    const int stalled = is_call_interrupted() ? 1 : 0;
+    if (use == Use::kWork ? stalled > 0 : queue(use).holders <= stalled) {
       reserved += bytes;
       return true;
     }
@@ -103,7 +106,9 @@ class QueueEntry {
       return (place_ == queue_.waiters.begin() || is_call_interrupted()) &&
              budget_.take_for(use_, bytes, headroom);
     });
-    if (use_ != Use::kWork) queue_.held += bytes;
+    if (use_ == Use::kWork) return;
+    queue_.held += bytes;
+    ++queue_.holders;
   }
 
  private:
@@ -114,6 +119,9 @@ class QueueEntry {
 };
 
 }  // namespace
+
+Reservation::Reservation(std::uint64_t bytes, Use use)
+    : bytes_(bytes), use_(use), generation_(fork_generation()) {}
 
 Reservation Reservation::wait_for(std::uint64_t bytes) {
   if (std::optional<Reservation> reservation = try_for(bytes)) return std::move(*reservation);
@@ -163,13 +171,20 @@ std::optional<Reservation> Reservation::try_for(std::uint64_t bytes) {
   return Reservation(bytes, Use::kWork);
 }
 
+std::optional<Reservation> Reservation::try_within_budget(std::uint64_t bytes) {
+  return bytes <= unreserved_bytes() ? try_for(bytes) : std::nullopt;
+}
+
 Reservation::~Reservation() {
-  if (bytes_ == 0) return;
+  if (bytes_ == 0 || generation_ != fork_generation()) return;
   auto& budget = per_process<Budget>();
   (use_ == Use::kBacklog ? budget.backlog : budget.reserved) -= bytes_;
   if (use_ == Use::kWork && !budget.has_waiters()) return;
   const MutexLock lock(budget.mutex);
-  if (use_ != Use::kWork && use_ != Use::kBacklog) budget.queue(use_).held -= bytes_;
+  if (use_ != Use::kWork && use_ != Use::kBacklog) {
+    budget.queue(use_).held -= bytes_;
+    --budget.queue(use_).holders;
+  }
   if (use_ == Use::kBacklog) budget.backlog_fell.notify_all();
   budget.wake_first_waiters();
 }

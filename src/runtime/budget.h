@@ -8,13 +8,15 @@
 namespace blazarr {
 
 // Bytes set aside for one thread's work. Small amounts are not counted, so that small calls share
-// nothing with other threads. While a signal handler makes a call, nothing waits for the budget,
-// because the interrupted call may hold all of it.
+// nothing with other threads. While a signal handler makes a call, nothing waits for what the
+// interrupted call holds.
 class Reservation {
  public:
   // Waits in a queue until the bytes fit. More than the whole budget waits until it can run alone.
   static Reservation wait_for(std::uint64_t bytes);
   static std::optional<Reservation> try_for(std::uint64_t bytes);
+  // As `try_for`, but never for more than the budget.
+  static std::optional<Reservation> try_within_budget(std::uint64_t bytes);
   // Reserves the bytes that are on their way from a store, and leaves `headroom` free for decoding
   // them. The thread may hold an ordinary reservation, but no other transfer. One transfer is
   // always let through, so that such threads cannot block each other.
@@ -31,18 +33,20 @@ class Reservation {
 
   Reservation() = default;
   Reservation(Reservation&& other) noexcept
-      : bytes_(std::exchange(other.bytes_, 0)), use_(other.use_) {}
+      : bytes_(std::exchange(other.bytes_, 0)), use_(other.use_), generation_(other.generation_) {}
   Reservation& operator=(Reservation&&) = delete;
   ~Reservation();
 
   enum class Use : std::uint8_t { kWork, kTransfer, kOpening, kDecoding, kBacklog };
 
  private:
-  Reservation(std::uint64_t bytes, Use use) : bytes_(bytes), use_(use) {}
+  Reservation(std::uint64_t bytes, Use use);
   static Reservation wait_in_queue(std::uint64_t bytes, Use use, std::uint64_t headroom = 0);
 
   std::uint64_t bytes_ = 0;
   Use use_ = Use::kWork;
+  // A forked child has a budget of its own, to which it must not return these bytes.
+  std::uint64_t generation_ = 0;
 };
 
 // What work in flight has left of the budget.

@@ -139,7 +139,8 @@ void run_on_io_threads(std::int64_t count, const ParallelOptions& options, Loop:
   Loop loop(count,
             {.bytes_per_thread = options.bytes_per_thread,
              .calling_thread_only = options.calling_thread_only,
-             .io_concurrency = options.io_concurrency},
+             .io_concurrency = options.io_concurrency,
+             .has_own_io_threads = options.has_own_io_threads},
             offer_and_run, &io_group);
   while (run_item(loop)) {
   }

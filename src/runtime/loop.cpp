@@ -36,7 +36,9 @@ Loop::Loop(std::int64_t count, const ParallelOptions& options, Body body, IoThre
       options_(options),
       outer_(this_thread.loop),
       outermost_(outer_ != nullptr ? outer_->outermost_ : this),
-      io_group_(this_thread.io_group != nullptr ? this_thread.io_group : io_group),
+      io_group_(this_thread.io_group != nullptr && !options.has_own_io_threads
+                    ? this_thread.io_group
+                    : io_group),
       cancelled_(outer_ != nullptr ? outer_->cancelled_ : this_thread.cancelled),
       shareable_(!options.calling_thread_only && (outer_ == nullptr || outer_->shareable_)) {}
 

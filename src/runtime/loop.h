@@ -14,7 +14,7 @@ class Loop {
   using Body = FunctionRef<void(std::int64_t, std::int64_t)>;
 
   // The new loop is nested in the one that this thread is working on, if any. `io_group` is used
-  // only if this thread is not in a group already.
+  // only if this thread is not in a group already, or the loop has its own threads.
   Loop(std::int64_t count, const ParallelOptions& options, Body body,
        IoThreadGroup* io_group = nullptr);
 

@@ -27,6 +27,8 @@ struct ParallelOptions {
   // If positive, this is an I/O loop, whose body mostly waits, and this is the number of requests
   // to keep in flight. I/O threads then run it an item at a time, whatever the number of cores.
   int io_concurrency = 0;
+  // Whether an I/O loop gets that many threads even if the I/O loop around it has used up its own.
+  bool has_own_io_threads = false;
 };
 
 // Calls `body(begin, end)` on ranges that together cover [0, count). The first exception stops the

@@ -34,11 +34,11 @@ TEST_F(Cgroup, Version2TakesTheTightestAncestor) {
 }
 
 TEST_F(Cgroup, Version1IsFoundOnAHostAndInAContainer) {
-  put("proc/self/cgroup", "7:memory:/job\n3:cpu,cpuacct:/docker/hidden\n1:name=systemd:/");
+  put("proc/self/cgroup", "7:memory:/job\n3:cpuacct,cpu:/docker/hidden\n1:name=systemd:/");
   put("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
   put("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "1073741824");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000");
-  put("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000");
+  put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000");
+  put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000");
   EXPECT_EQ(cgroup_limits(root).cores, 2U);
   EXPECT_EQ(cgroup_limits(root).memory, kGiB);
 }

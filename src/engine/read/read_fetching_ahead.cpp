@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "engine/first_read.h"
+#include "engine/read/decode.h"
 #include "engine/read/reader.h"
 #include "runtime/budget.h"
 #include "runtime/buffer.h"
@@ -147,9 +148,11 @@ class FetchAheadReader : Reader {
   }
 
   void read_chunk(const PieceAddress& address, SnapshotInput& input) const {
-    // A chunk that is too large is left for the chain to refuse.
-    if (sink_fetches() || input.size() > array_.chain().max_stored_size())
-      return source_.serve_stored(address, &input);
+    if (sink_fetches()) return source_.serve_stored(address, &input);
+    if (input.size() > array_.chain().max_stored_size()) {
+      ChainScratch scratch;
+      decode_whole(array_.chain(), input, scratch);  // which refuses it unread
+    }
     Buffer<std::byte> buffer;
     MemoryInput fetched(download(input, buffer));
     const CpuTurn turn;

@@ -174,7 +174,7 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
         {.key = {&array, key},
          .shard = keeps_snapshot ? shard : ShardIndexCache::without_snapshot(*shard),
          .bytes = kEntryBytes + index_bytes,
-         .is_open = keeps_snapshot && !is_remote});
+         .is_open = keeps_snapshot && !(is_remote && snapshot->reads_only_while_current())});
   }
   return shard;
 }

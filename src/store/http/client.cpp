@@ -108,7 +108,7 @@ void back_off(int retry, Seconds at_least) {
 
 Client::Client(std::string name, const RemoteOptions& options)
     : name_(std::move(name)),
-      server_(server_of(name_)),
+      server_(options.s3.endpoint_url + server_of(name_)),
       headers_(user_headers(options.headers)),
       transfer_{.certificates = find_certificates(options.verify),
                 .connect_timeout = checked_timeout(options.connect_timeout, "connect_timeout"),
@@ -125,7 +125,7 @@ Client::Client(std::string name, const RemoteOptions& options)
 
 Client::Client(std::string name, const Client& other)
     : name_(std::move(name)),
-      server_(server_of(name_)),
+      server_(other.server_),
       headers_(other.headers_),
       transfer_(other.transfer_),
       concurrency_(other.concurrency_),

@@ -94,7 +94,7 @@ class Client {
   bool outlasts_throttling(LinkState::Clock::time_point since) const;
 
   std::string name_;
-  // The start of the name, up to the host or bucket. All clients of a server share its link.
+  // The endpoint, and the name up to the host or bucket. All clients of a server share its link.
   std::string server_;
   std::atomic<std::uint64_t> range_bytes_ = LinkState().range_bytes();
   Headers headers_;

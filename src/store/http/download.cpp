@@ -14,6 +14,7 @@
 #include "os/fork.h"
 #include "runtime/semaphore.h"
 #include "runtime/settings.h"
+#include "store/http/transfer.h"
 
 namespace blazarr::remote {
 namespace {
@@ -96,6 +97,16 @@ std::uint64_t size_to_ask(FirstRead first) {
   return std::max<std::uint64_t>(std::min(first.size, setting::max_chunk_bytes()), 1);
 }
 
+// nginx's ETag is the file's time in seconds, and its size. While that second lasts, the next
+// version can have the same one.
+bool may_be_shared_with_next(std::string_view etag, const Response& response) {
+  if (!take_until(etag, '"').empty()) return false;
+  const auto seconds = parse_number<std::uint32_t>(take_until(etag, '-'), 16);
+  const auto date =
+      seconds && !etag.empty() ? parse_http_date(response.header("date")) : std::nullopt;
+  return date && std::abs(std::chrono::system_clock::to_time_t(*date) - *seconds) <= 1;
+}
+
 std::string_view opaque_part(std::string_view etag) {
   return etag.substr(etag.starts_with("W/") ? 2 : 0);
 }
@@ -103,9 +114,11 @@ std::string_view opaque_part(std::string_view etag) {
 }  // namespace
 
 ObjectVersion ObjectVersion::of(const Response& response, std::uint64_t size) {
-  const std::string_view etag = response.header("etag");
+  std::string etag(response.header("etag"));
+  if (std::ranges::any_of(etag, is_control)) etag.clear();
+  if (may_be_shared_with_next(etag, response)) etag.insert(0, "W/");
   return {.size = size,
-          .etag = std::string(std::ranges::any_of(etag, is_control) ? "" : etag),
+          .etag = std::move(etag),
           .last_modified = std::string(response.header("last-modified"))};
 }
 

@@ -130,13 +130,15 @@ bool RemoteObject::fetch_in_ranges(ReadRequest request) const {
   const auto count = static_cast<std::int64_t>(ceil_divide(size, step));
   trace::count(trace::Counter::kRequests, count - 1);
   std::atomic<bool> is_current = true;
-  parallel_for(
-      count, {.io_concurrency = client_->concurrency()}, [&](std::int64_t i, std::int64_t) {
-        const std::uint64_t start = i * step;
-        const MutableByteSpan part = request.into.subspan(start, std::min(step, size - start));
-        if (is_current && !fetch({.offset = request.offset + start, .into = part}))
-          is_current = false;
-      });
+  // The threads of the loop around this one may all be waiting for the memory that this read holds.
+  parallel_for(count, {.io_concurrency = client_->concurrency(), .has_own_io_threads = true},
+               [&](std::int64_t i, std::int64_t) {
+                 const std::uint64_t start = i * step;
+                 const MutableByteSpan part =
+                     request.into.subspan(start, std::min(step, size - start));
+                 if (is_current && !fetch({.offset = request.offset + start, .into = part}))
+                   is_current = false;
+               });
   return is_current;
 }
 

@@ -45,11 +45,14 @@ struct RequestSlot::Table {
   }
 
   void admit_those_that_fit() REQUIRES(mutex) {
+    // A call that a signal handler has interrupted may hold a slot, and stands still meanwhile.
+    const int extra = is_call_interrupted() ? 1 : 0;
     for (Waiter& waiter : waiters) {
-      if (in_flight >= most_in_flight) return;
-      if (waiter.is_admitted || waiter.link->in_flight >= waiter.link->state.window()) continue;
+      if (in_flight >= most_in_flight + extra) return;
+      if (waiter.is_admitted || waiter.link->in_flight >= waiter.link->state.window() + extra)
+        continue;
       const auto own = in_flight_by_owner.find(waiter.owner);
-      if (own == in_flight_by_owner.end() || own->second < waiter.limit) admit(waiter);
+      if (own == in_flight_by_owner.end() || own->second < waiter.limit + extra) admit(waiter);
     }
   }
 
@@ -93,9 +96,9 @@ RequestSlot::RequestSlot(const std::string& server, const void* owner, int limit
   };
   table_.admit_those_that_fit();
   try {
-    // A signal handler's call does not wait, since the call that it interrupted may hold the slots.
+    // The handler's own thread never waits: the interrupted call may be the next to be admitted.
     wait_with_checkpoints(waiter->admitted, table_.mutex,
-                          [&] { return waiter->is_admitted || is_call_interrupted(); });
+                          [&] { return waiter->is_admitted || is_handling_interrupt(); });
   } catch (...) {
     const bool was_admitted = waiter->is_admitted;
     leave();

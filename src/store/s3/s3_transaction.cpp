@@ -140,16 +140,13 @@ class S3Transaction final : public Transaction {
                           std::cmp_greater_equal(in_flight, bucket_->concurrency()))) {
       return upload_->finish_part();
     }
-    const std::uint64_t prepaid = std::min(prepaid_, size);
-    if (std::optional reservation = size - prepaid <= unreserved_bytes()
-                                        ? Reservation::try_for(size - prepaid)
-                                        : std::nullopt) {
+    if (prepaid_ >= size || (start_.empty() && parts_sent_ == 0)) {
+      const std::uint64_t prepaid = std::min(prepaid_, size);
       prepaid_ -= prepaid;
-      return std::make_unique<UploadBuffer>(size, size, *std::move(reservation));
+      return std::make_unique<UploadBuffer>(size, prepaid);
     }
-    if (in_flight > 0) return upload_->finish_part();
-    prepaid_ -= prepaid;
-    return std::make_unique<UploadBuffer>(size, prepaid);
+    auto buffer = std::make_unique<UploadBuffer>(size, 0);
+    return buffer->try_reserve() || in_flight == 0 ? std::move(buffer) : upload_->finish_part();
   }
 
   Response complete_upload() {

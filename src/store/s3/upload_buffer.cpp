@@ -4,10 +4,18 @@
 
 namespace blazarr::remote {
 
+bool UploadBuffer::try_reserve() {
+  std::optional rest = Reservation::try_within_budget(capacity_ - memory_limit_);
+  if (!rest) return false;
+  reservation_.emplace(*std::move(rest));
+  memory_limit_ = capacity_;
+  return true;
+}
+
 ByteSpan UploadBuffer::append(ByteSpan bytes) {
   const ByteSpan taken = bytes.first(std::min(bytes.size(), capacity_ - size_));
   const std::uint64_t size = size_ + taken.size();
-  if (!file_ && size > memory_limit_) {
+  if (!file_ && size > memory_limit_ && !try_reserve()) {
     file_ = std::make_unique<SpooledValue>(temporary_spool());
     file_->append(memory_.span().first(size_));
     memory_ = {};

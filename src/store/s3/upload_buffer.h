@@ -10,13 +10,15 @@
 
 namespace blazarr::remote {
 
-// Up to `capacity` bytes. They are in memory up to `memory_limit`, and beyond that in a temporary
-// file without a name.
+// Up to `capacity` bytes. They are in memory up to `memory_limit`, and beyond that if the budget
+// has room. Otherwise they are in a temporary file without a name.
 class UploadBuffer {
  public:
-  // `reservation` is held for as long as the buffer is.
-  UploadBuffer(std::uint64_t capacity, std::uint64_t memory_limit, Reservation reservation = {})
-      : capacity_(capacity), memory_limit_(memory_limit), reservation_(std::move(reservation)) {}
+  UploadBuffer(std::uint64_t capacity, std::uint64_t memory_limit)
+      : capacity_(capacity), memory_limit_(memory_limit) {}
+
+  // Raises the limit to the capacity, if the budget has room.
+  bool try_reserve();
 
   std::uint64_t size() const { return size_; }
   bool is_full() const { return size_ == capacity_; }
@@ -31,7 +33,7 @@ class UploadBuffer {
  private:
   std::uint64_t capacity_;
   std::uint64_t memory_limit_;
-  Reservation reservation_;
+  std::optional<Reservation> reservation_;
   std::uint64_t size_ = 0;
   Buffer<std::byte> memory_;
   std::unique_ptr<SpooledValue> file_;

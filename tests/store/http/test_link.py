@@ -5,6 +5,7 @@ import os
 import shutil
 import threading
 import time
+from email.utils import formatdate
 
 import numpy as np
 import pytest
@@ -72,6 +73,57 @@ def test_a_server_that_ignores_ranges_is_not_asked_for_many(server, large):
     server.honours_ranges = False
     assert np.array_equal(opened(f"{server.url}/a")[...], large[0])
     assert len(chunk_requests(server)) <= 3
+
+
+def test_ranges_go_side_by_side_while_other_chunks_wait_for_memory(server, versions, budget):
+    root, (values, _) = versions
+    bz.create_array(
+        server.root, shape=(800, MIB), dtype="u1", compressors="lz4", **LAYOUTS["chunk"]
+    )
+    for i in range(20):
+        (server.root / f"c/{i}").mkdir(parents=True)
+        os.link(root / "chunk0/c/0/0", server.root / f"c/{i}/0")
+    age(server.root)
+    array, two = opened(server.url, concurrency=4), threading.Barrier(2, timeout=20)
+    budget("32MiB")
+    ranges = itertools.count()
+
+    def in_pairs(request, answer):
+        if request.headers["If-Match"] and next(ranges) < 2:
+            two.wait()
+        return answer()
+
+    server.misbehave(in_pairs)
+    assert np.array_equal(array[:, 5], np.tile(values[:, 5], 20))
+    assert not two.broken
+
+
+def test_an_etag_that_the_next_version_may_share_is_not_trusted(server, large):
+    old, new, change = large
+    requests = itertools.count()
+
+    def like_nginx(request, answer):
+        if next(requests) == 2:
+            change()
+        reply = answer()
+        reply.headers |= {"ETag": f'"{second:x}-2800000"', "Date": formatdate(second, usegmt=True)}
+        return reply
+
+    second, server.honours_if_match = int(time.time()), False
+    server.misbehave(like_nginx, "/c/")
+    values = opened(f"{server.url}/a")[...]
+    assert np.array_equal(values, old) or np.array_equal(values, new)
+    assert not any(request.headers["If-Match"] for request in chunk_requests(server))
+
+
+def test_chunks_that_are_far_too_large_are_refused_within_a_small_budget(server, budget):
+    bz.create_array(server.root, shape=(8, MIB), chunks=(1, MIB), dtype="u1", compressors=None)
+    for i in range(8):
+        (server.root / f"c/{i}").mkdir(parents=True)
+        (server.root / f"c/{i}/0").write_bytes(bytes(4 * MIB))
+    budget("2MiB")
+    with pytest.raises(bz.errors.CorruptChunkError):
+        opened(server.url)[...]
 
 
 def whole_body(request, answer):

@@ -235,13 +235,6 @@ def test_a_large_shard_goes_out_in_parts_with_its_index_first(relay, connect, di
     assert np.array_equal(bz.open_array(direct)[...], values)
 
 
-@pytest.fixture
-def budget():
-    before = bz._core.settings()["memory"]
-    yield lambda size: bz.configure(memory=size)
-    bz.configure(memory=before)
-
-
 @pytest.mark.parametrize("index_location", ["start", "end"])
 def test_parts_go_out_side_by_side_and_from_memory(relay, connect, monkeypatch, index_location):
     array, values = large(connect(part_size="5MiB"), 39, index_location)
