@@ -185,8 +185,12 @@ def test_unaligned_blocks_and_a_worker_killed_in_a_write(tmp_path, client, store
     client.wait_for_workers(2)
     victim, pid = client.run(os.getpid).popitem()
     client.run(die_midway, folder, workers=[victim])
-    store(rows[:, None] * 7919 + columns + 1, array, scheduler=client)
+    # On a busy machine, the victim's last write may end before its watcher has a turn.
+    for offset in range(1, 10):
+        store(rows[:, None] * 7919 + columns + offset, array, scheduler=client)
+        if not psutil.pid_exists(pid):
+            break
     assert not psutil.pid_exists(pid)
-    expected = np.arange(shape[0])[:, None] * 7919 + np.arange(shape[1]) + 1
+    expected = np.arange(shape[0])[:, None] * 7919 + np.arange(shape[1]) + offset
     assert_array_equal(zarr.open_array(folder)[...], expected)
     assert not list(Path(folder).rglob("*.__lock"))
