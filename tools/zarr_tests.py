@@ -31,7 +31,11 @@ TESTS = [
 ]
 # Tests that may fail, by name, and why. docs/pipeline.md describes each difference.
 WORDING = "the error is raised, in other words"
+DOCUMENT = "each call fetches the array's document, to see that it has not been replaced"
 EXCEPTIONS = {
+    "test_accessed_chunks": DOCUMENT,
+    "test_create_array_with_data_num_gets": DOCUMENT,
+    "test_shard_write_num_gets": DOCUMENT,
     "test_decode_rejects_integer_overflow_on_offset_add": WORDING,
     "test_encode_rejects_signed_integer_overflow": WORDING,
     "test_encode_rejects_unsigned_integer_underflow": WORDING,

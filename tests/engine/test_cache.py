@@ -273,6 +273,7 @@ print(peak() - before)
 """
 
 
+@pytest.mark.measures_memory
 def test_an_array_ten_times_the_cache_stays_within_cache_and_budget(tmp_path):
     bz.create_array(tmp_path, shape=(160, 2**18), chunks=(1, 2**17), dtype="f4")[...] = 1
     assert float(subprocess.check_output([sys.executable, "-c", PEAK, tmp_path])) < 16 + 16

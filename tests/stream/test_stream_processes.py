@@ -194,6 +194,7 @@ def test_lanes_that_share_a_shard_cost_time_in_proportion(tmp_path, lanes_in_chu
     assert_array_equal(array[...], values)
 
 
+@pytest.mark.measures_memory
 def test_a_shard_is_never_whole_in_memory(tmp_path):
     array = chains(tmp_path, (1, 2048, 16384), (1, 4, 16384), (1, 1024, 16384), compressors=None)
     row = numbered(16384)
@@ -210,6 +211,7 @@ def test_a_shard_is_never_whole_in_memory(tmp_path):
     assert_array_equal(array[0, ::97], np.broadcast_to(row, (22, row.size)))
 
 
+@pytest.mark.measures_memory
 def test_tiny_buffers_do_not_pile_up(tmp_path):
     rows = 600_000
     array = chains(tmp_path, (1, rows), (1, rows), dtype="u1")

@@ -97,7 +97,7 @@ void choose_grid(const SourceArray& from, const CopyOptions& options, int zarr_f
   const Shape& shape = layout.shape;
   const bool rechunk = fits(options.chunks, axes);
   const bool reshard = fits(options.shards, axes);
-  const bool sharded = reshard ? !options.shards->lengths.empty() && axes.size() > 0
+  const bool sharded = reshard ? !options.shards->lengths.empty() && !axes.empty()
                                : source.is_sharded() && zarr_format == 3;
   Shape chunks = max_edges(layout.chunks);
   if (!is_regular(layout.objects) && zarr_format == 3 && !rechunk &&
