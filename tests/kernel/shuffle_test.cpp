@@ -37,6 +37,18 @@ void check_both_ways(std::size_t width, std::size_t count) {
   }
 }
 
+void check_bits(std::size_t width, std::size_t count) {
+  SCOPED_TRACE(testing::Message() << "the bits of " << count << " elements of " << width);
+  const std::string elements = random_bytes(width * count);
+  std::string planes(elements.size(), '\0');
+  for (std::size_t bit = 0; bit < 8 * elements.size(); ++bit) {
+    const std::size_t to = bit % (8 * width) * count + bit / (8 * width);
+    planes[to / 8] = static_cast<char>(planes[to / 8] | (elements[bit / 8] >> bit % 8 & 1) << to % 8);
+  }
+  EXPECT_TRUE(planes == written_by(planes.size(), [&](std::byte* to) { bitshuffle(bytes_of(elements).data(), width, count, to); }));
+  EXPECT_TRUE(elements == written_by(planes.size(), [&](std::byte* to) { bitunshuffle(bytes_of(planes).data(), width, count, to); }));
+}
+
 TEST(Shuffle, TransposesOnEveryInstructionSet) {
   // The last target is the portable one, which is always built.
   const std::int64_t supported = hwy::SupportedTargets();
@@ -46,7 +58,10 @@ TEST(Shuffle, TransposesOnEveryInstructionSet) {
       for (const std::size_t count : {0, 1, 15, 16, 31, 32, 33, 64, 777}) {
         check_both_ways(width, count);
       }
+      for (const std::size_t count : {0, 8, 264, 1000}) check_bits(width, count);
     }
+    check_bits(4, 10'008);
+    check_bits(255, 136);
   }
   hwy::SetSupportedTargetsForTest(0);
 }

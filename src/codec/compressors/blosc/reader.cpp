@@ -65,7 +65,9 @@ class BloscReader::BlockReader {
     to += start + part.offset - wanted.offset;
     if (frame_.is_byte_shuffled_) {
       read_shuffled(part, to);
-    } else {
+    } else if (frame_.is_bit_shuffled_ && blosc::can_bitshuffle(block_size_, frame_.type_size_)) {
+ read_bit_shuffled(part, to);
+ } else {
       read_unshuffled(part, to);
     }
   }
@@ -140,6 +142,18 @@ class BloscReader::BlockReader {
       if (bytes != to) std::memcpy(to, bytes, part.size);
       to += part.size;
     }
+  }
+
+  void read_bit_shuffled(ByteRange wanted, std::byte* to) {
+    Scratch planes_memory;
+    Scratch block_memory;
+    const MutableByteSpan planes = planes_memory.reserve(block_size_);
+    read_unshuffled({.size = block_size_}, planes.data());
+    std::byte* const block = wanted.size == block_size_ ? to : block_memory.reserve(block_size_).data();
+    const std::uint64_t left_over = block_size_ % frame_.type_size_;
+    bitunshuffle(planes.data(), frame_.type_size_, block_size_ / frame_.type_size_, block);
+    copy_bytes(planes.last(left_over), block + block_size_ - left_over);
+    if (block != to) copy_bytes({block + wanted.offset, wanted.size}, to);
   }
 
   // The frame's type need not be the array's, so `wanted` may cut through elements.
@@ -240,7 +254,7 @@ std::uint64_t BloscReader::max_ratio() const {
 ByteSpan BloscReader::decode(CodecInput& encoded, ByteRange wanted, CodecOutput& out) const {
   if (wanted.size == 0) return {};
   if (is_plain_copy_) return encoded.fetch(kHeaderSize + wanted.offset, out.reserve(wanted.size));
-  if (is_bit_shuffled_ || format_ == Format::kBloscLz || format_ == Format::kSnappy) {
+  if (format_ == Format::kBloscLz || format_ == Format::kSnappy) {
     return decode_with_library(encoded.all(), wanted, out);
   }
   const MutableByteSpan buffer = out.reserve(wanted.size);

@@ -1,4 +1,4 @@
-// Writes the usual frames (LZ4 or zstd, with a byte shuffle or none) just as c-blosc would, but
+// Writes the usual frames (LZ4 or zstd) just as c-blosc would, but
 // reuses memory and contexts and has a faster shuffle. c-blosc writes the other frames.
 #include "codec/compressors/blosc/writer.h"
 
@@ -141,10 +141,11 @@ class FrameWriter {
 
   ByteSpan shuffled(ByteSpan block, Scratch& scratch) const {
     const std::size_t width = settings_.type_size;
-    if (settings_.shuffle == BLOSC_NOSHUFFLE || width == 1) return block;
+    const bool by_bits = settings_.shuffle == BLOSC_BITSHUFFLE;
+    if (by_bits ? !blosc::can_bitshuffle(block.size(), width) : settings_.shuffle == BLOSC_NOSHUFFLE || width == 1) return block;
     const MutableByteSpan planes = scratch.reserve(block.size());
     const std::size_t left_over = block.size() % width;
-    shuffle(block.data(), width, block.size() / width, planes.data());
+    (by_bits ? bitshuffle : shuffle)(block.data(), width, block.size() / width, planes.data());
     copy_bytes(block.last(left_over), planes.last(left_over).data());
     return planes;
   }
@@ -154,6 +155,7 @@ class FrameWriter {
         settings_.compressor == BLOSC_LZ4 ? blosc::Format::kLz4 : blosc::Format::kZstd;
     flags |= static_cast<unsigned>(format) << blosc::kFormatShift;
     if (settings_.shuffle == BLOSC_SHUFFLE) flags |= BLOSC_DOSHUFFLE;
+    if (settings_.shuffle == BLOSC_BITSHUFFLE) flags |= BLOSC_DOBITSHUFFLE;
     if (!splits(settings_, block_size_)) flags |= blosc::kUnsplitFlag;
     store_le(frame_.data(),
              blosc::Header{.version = BLOSC_VERSION_FORMAT,
@@ -190,7 +192,7 @@ ByteSpan write_with_library(ByteSpan decoded, const BloscSettings& settings, Cod
 
 ByteSpan write_blosc_frame(ByteSpan decoded, const BloscSettings& settings, CodecOutput& out) {
   const bool is_usual = (settings.compressor == BLOSC_LZ4 || settings.compressor == BLOSC_ZSTD) &&
-                        settings.shuffle != BLOSC_BITSHUFFLE && settings.level > 0 &&
+                        settings.level > 0 &&
                         decoded.size() >= std::max(blosc::kMinStreamSize, settings.type_size);
   return is_usual ? FrameWriter(decoded, settings, out).write()
                   : write_with_library(decoded, settings, out);
