@@ -39,7 +39,17 @@ blazarr_require(libsnappy-dev snappy.h snappy)
 blazarr_require(libssl-dev openssl/evp.h crypto)
 blazarr_require(libssl-dev openssl/ssl.h ssl)
 blazarr_require(libxxhash-dev xxhash.h xxhash)
+# The system's zstd may be old and slow. The environment variable ZSTD_ROOT may name the prefix of a
+# newer, static one.
+if(DEFINED ENV{ZSTD_ROOT} AND EXISTS "$ENV{ZSTD_ROOT}/lib/libzstd.a")
+  set(BLAZARR_libzstd_dev_INCLUDE_DIR "$ENV{ZSTD_ROOT}/include")
+  set(BLAZARR_libzstd_dev_LIBRARY "$ENV{ZSTD_ROOT}/lib/libzstd.a")
+endif()
 blazarr_require(libzstd-dev zstd.h zstd)
+if(BLAZARR_libzstd_dev_LIBRARY MATCHES "\\.a$")
+  # c-blosc and libcurl go on using the system's, so ours is not exported.
+  target_link_options(blazarr_libzstd_dev INTERFACE LINKER:--exclude-libs,libzstd.a)
+endif()
 blazarr_require(nlohmann-json3-dev nlohmann/json.hpp "")
 
 if(blazarr_missing_packages)

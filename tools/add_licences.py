@@ -6,6 +6,7 @@ They are taken from the Debian packages that the libraries came from.
 """
 
 import importlib.metadata
+import os
 import re
 import shutil
 import subprocess
@@ -14,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 # These are compiled in, so no file of the wheel stands for them.
-COMPILED_IN = ["libcli11-dev", "libhwy-dev", "nlohmann-json3-dev"]
+COMPILED_IN = ["libcli11-dev", "libhwy-dev", "libzstd-dev", "nlohmann-json3-dev"]
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
 
 
@@ -25,6 +26,16 @@ def output_of(*command: str | Path) -> str:
 def package_of(bundled: Path) -> str:
     name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", bundled.name)  # auditwheel's hash
     return output_of("dpkg-query", "--search", f"*/{name}").partition(":")[0]
+
+
+def zstd_source() -> str:
+    if not (root := os.getenv("ZSTD_ROOT")):
+        return ""
+    header = Path(root, "include/zstd.h").read_text()
+    version = ".".join(re.findall(r"#define ZSTD_VERSION_(?:MAJOR|MINOR|RELEASE) +(\d+)", header))
+    return (
+        f"\nThe zstd that is compiled in is release {version}, under the licence of libzstd-dev.\n"
+    )
 
 
 def add_licences(unpacked: Path) -> None:
@@ -46,6 +57,7 @@ def add_licences(unpacked: Path) -> None:
     (folder / "SOURCES.txt").write_text(
         "Each library is unchanged, from this source package of Debian or its derivative:\n\n"
         + output_of("dpkg-query", "--show", f"--showformat={sources}", *packages)
+        + zstd_source()
     )
 
 

@@ -58,6 +58,23 @@ need_build_tools() {
     sed -n 's/^blazarr_require(\([^ ]*\) \([^ ]*\) .*/\1:\2/p' cmake/Dependencies.cmake
   )
   need "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja ccache:ccache "${libraries[@]}" "$@"
+  need_zstd
+}
+
+# Debian's zstd is slower than the one that the peers bundle. cmake/Dependencies.cmake takes this one.
+need_zstd() {
+  [[ -z ${ZSTD_ROOT:-} ]] || return 0
+  if [[ ! -f build/zstd/lib/libzstd.a ]]; then
+    if ! has micromamba; then
+      say "Using the system's zstd. With micromamba installed, this would get a faster one"
+      return
+    fi
+    say "Installing into build/zstd: zstd-static"
+    rm -rf build/zstd
+    micromamba create --quiet --yes --prefix "$PWD/build/zstd" \
+      --override-channels --channel conda-forge 'zstd-static>=1.5.7' >&2
+  fi
+  export ZSTD_ROOT=$PWD/build/zstd
 }
 
 # --- Clang ---------------------------------------------------------------------------------------
