@@ -10,6 +10,8 @@ from results import ROOT, Row
 
 FILE = ROOT / "docs/speed.svg"
 KINDS = {
+    "measured": "Measured data",
+    "link": "Slow links and slow disks",
     "read": "Read whole arrays",
     "part": "Read crops, rows and series",
     "gather": "Gather scattered points",

@@ -80,6 +80,9 @@ class Outcome:
         if self.leads:
             mean = statistics.geometric_mean(self.leads.values())
             lines.append(f"- **Mean lead** over all {len(self.leads)}, geometric: {mean:.2f}.")
+        if real := [lead for name, lead in self.leads.items() if name.startswith("measured/")]:
+            mean = statistics.geometric_mean(real)
+            lines.append(f"- **Mean lead on measured data**, over {len(real)}: {mean:.2f}.")
         if self.unmeasured:
             lines.append(f"- **Not measured:** {len(self.unmeasured)} workloads.")
         return "\n".join(map(paragraph, lines))

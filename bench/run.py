@@ -16,6 +16,7 @@ import growth
 import hierarchy
 import interpolation
 import link
+import measured
 import memory
 import overhead
 import points
@@ -31,6 +32,7 @@ from datasets import SCRATCH
 from results import Benchmark, Figures
 
 BENCHMARKS: list[Benchmark] = [
+    *measured.WORKLOADS,
     *workloads.WORKLOADS,
     *frames.WORKLOADS,
     *batches.WORKLOADS,
@@ -79,7 +81,7 @@ def measure(chosen: list[Benchmark], args: argparse.Namespace) -> dict[str, Figu
     SCRATCH.mkdir(parents=True, exist_ok=True)
     entrants = {name: e for name, e in engines.installed().items() if name not in args.without}
     origin = {"setup": results.describe_setup(), "commit": results.describe_commit()}
-    measured = {}
+    found = {}
     for benchmark in chosen:
         start = time.monotonic()
         try:
@@ -87,11 +89,11 @@ def measure(chosen: list[Benchmark], args: argparse.Namespace) -> dict[str, Figu
         except engines.Unable as reason:
             print(f"{benchmark.name} cannot be measured here: {reason}", flush=True)
             continue
-        measured[benchmark.name] = {**figures, **origin, "took": time.monotonic() - start}
+        found[benchmark.name] = {**figures, **origin, "took": time.monotonic() - start}
         report.print_lines(benchmark, figures)
         if not args.without:
-            results.save(args.results, benchmark.name, measured[benchmark.name])
-    return measured
+            results.save(args.results, benchmark.name, found[benchmark.name])
+    return found
 
 
 def main() -> int:
