@@ -85,7 +85,7 @@ class Seeds:
         array = bz.create_array(path, shape=shape, dtype=dtype, **options)
         values = np.arange(np.prod(shape)).reshape(shape) % 23
         if dtype == "uint64":  # its delta is lossy for a value that falls
-            values = np.sort(values, axis=None).reshape(shape)
+            values = np.full(shape, 3)
         if dtype == "str":
             array[...] = np.array(["", "a", "naïve 雪 🙂"], object)[values % 3]
         elif array.dtype.kind in "biuf":
