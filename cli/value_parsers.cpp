@@ -145,6 +145,7 @@ std::optional<std::vector<Json>> parse_codecs(std::string_view text) {
   if (text == kKeep) return {};
   std::vector<Json> codecs;
   if (text == "none") return codecs;
+  if (text == "fast") return std::vector<Json>{"fast"};
   if (text.starts_with('{') || text.starts_with('[')) {
     const Json given = setting_value(text);
     if (given.if_string() != nullptr) throw ArgumentError(fmt::format("'{}' is not JSON", text));

@@ -40,7 +40,7 @@ struct ArrayOptions {
   std::vector<Json> filters = {};
   /// The array-to-bytes codec. If null, the one that suits `dtype`.
   Json serializer = {};
-  /// If left out: zstd, with its checksum.
+  /// If left out: zstd, with its checksum. `{"fast"}` is blosc's LZ4 and a CRC-32C.
   std::optional<std::vector<Json>> compressors = {};
   /// Whether chunks are stored in Fortran order.
   bool fortran_order = false;

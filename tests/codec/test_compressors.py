@@ -223,3 +223,25 @@ def test_blosc_refuses_a_chunk_of_2_gib_at_creation(tmp_path):
     with pytest.raises(ValueError, match="blosc"):
         bz.create_array(tmp_path / "a", shape=2**31, chunks=2**31, dtype="u1", compressors="blosc")
     assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.parametrize("shards", [None, (200, 100)])
+def test_fast_is_blosc_lz4_with_a_checksum_and_peers_read_it(tmp_path, shards):
+    values = np.arange(40_000, dtype="f4").reshape(400, 100)
+    layout = {"chunks": (100, 100), "shards": shards}
+    array = bz.create_array(tmp_path, data=values, compressors="fast", **layout)
+    blosc, checksum = (codec.to_dict() for codec in array.compressors)
+    assert (blosc["configuration"]["cname"], checksum["name"]) == ("lz4", "crc32c")
+    for peer in zarr.open_array(tmp_path), open_tensorstore(tmp_path, 3):
+        np.testing.assert_array_equal(np.asarray(peer[...]), values)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_copy_can_be_fast_and_notices_damage(tmp_path, zarr_format):
+    bz.create_array(tmp_path / "a", data=np.arange(1000), zarr_format=zarr_format)
+    bz.copy(tmp_path / "a", tmp_path / "b", compressors="fast")
+    np.testing.assert_array_equal(zarr.open_array(tmp_path / "b")[...], np.arange(1000))
+    chunk = tmp_path / ("b/c/0" if zarr_format == 3 else "b/0")
+    chunk.write_bytes(chunk.read_bytes()[:50] + b"oops" + chunk.read_bytes()[54:])
+    with pytest.raises(bz.errors.CorruptChunkError):
+        bz.open_array(tmp_path / "b")[...]

@@ -123,7 +123,8 @@ def create_array(
         chunks: The shape of what is decoded at once. A list for an axis has each chunk's length.
         shards: The shape of what is stored under one key: a multiple of `chunks`, or "auto".
         filters: Codecs that turn an array into another.
-        compressors: Codecs that turn bytes into bytes, or None. The default is zstd.
+        compressors: Codecs that turn bytes into bytes, or None. The default is zstd, and
+            "fast" is blosc's LZ4 with a checksum.
         serializer: The codec that turns an array into bytes.
         fill_value: What is read where nothing was written.
         order: In format 2, the order of a stored chunk. In format 3, that of what is read.

@@ -68,7 +68,12 @@ void add_codecs(Codecs& codecs, const std::vector<Json>& given, const ArrayOptio
 }
 
 std::vector<Json> compressors_of(const ArrayOptions& options) {
-  return options.compressors.value_or(std::vector<Json>{"zstd"});
+  if (!options.compressors) return {"zstd"};
+  if (*options.compressors != std::vector<Json>{"fast"}) return *options.compressors;
+  return {
+      Json::parse(
+          R"({"name": "blosc", "configuration": {"cname": "lz4", "clevel": 5, "shuffle": "shuffle"}})"),
+      "crc32c"};
 }
 
 CodecSpec little_endian_bytes() {
