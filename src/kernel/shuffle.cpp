@@ -84,7 +84,8 @@ std::size_t unshuffle_width(const std::byte* const* from, std::size_t count, std
 }
 
 template <std::size_t kWidth>
-std::size_t shuffle_width(const std::byte* from, std::size_t count, std::byte* planes, std::size_t stride) {
+std::size_t shuffle_width(const std::byte* from, std::size_t count, std::byte* planes,
+                          std::size_t stride) {
   std::size_t done = 0;
   for (; done + kStep <= count; done += kStep, from += kStep * kWidth) {
     if constexpr (kWidth <= 4) {
@@ -114,7 +115,8 @@ std::size_t unshuffle_vectors(const std::byte* const* planes, std::size_t width,
   return 0;
 }
 
-std::size_t shuffle_vectors(const std::byte* from, std::size_t width, std::size_t count, std::byte* planes, std::size_t stride) {
+std::size_t shuffle_vectors(const std::byte* from, std::size_t width, std::size_t count,
+                            std::byte* planes, std::size_t stride) {
   if (width == 2) return shuffle_width<2>(from, count, planes, stride);
   if (width == 4) return shuffle_width<4>(from, count, planes, stride);
   if (!kMovesUnalignedWords) return 0;
@@ -126,7 +128,8 @@ std::size_t shuffle_vectors(const std::byte* from, std::size_t width, std::size_
 // Exchanges the bits of `mask` with those that are `kDistance` higher.
 template <int kDistance, class Vector>
 HWY_INLINE Vector swap_bits(Vector words, std::uint64_t mask) {
-  const Vector differing = hn::And(hn::Xor(words, hn::ShiftRight<kDistance>(words)), hn::Set(hn::DFromV<Vector>(), mask));
+  const Vector differing = hn::And(hn::Xor(words, hn::ShiftRight<kDistance>(words)),
+                                   hn::Set(hn::DFromV<Vector>(), mask));
   return hn::Xor(words, hn::Xor(differing, hn::ShiftLeft<kDistance>(differing)));
 }
 
@@ -135,7 +138,8 @@ void transpose_bits(std::uint64_t* words, std::size_t count) {
   const hn::ScalableTag<std::uint64_t> d;
   for (std::size_t i = 0; i < count; i += hn::Lanes(d)) {
     const auto pairs = swap_bits<7>(hn::LoadU(d, words + i), 0x00AA00AA00AA00AA);
-    hn::StoreU(swap_bits<28>(swap_bits<14>(pairs, 0x0000CCCC0000CCCC), 0x00000000F0F0F0F0), d, words + i);
+    hn::StoreU(swap_bits<28>(swap_bits<14>(pairs, 0x0000CCCC0000CCCC), 0x00000000F0F0F0F0), d,
+               words + i);
   }
 }
 
@@ -165,9 +169,11 @@ void for_each_byte(std::size_t begin, std::size_t end, std::size_t width, Move m
   }
 }
 
-void shuffle_into(const std::byte* elements, std::size_t width, std::size_t count, std::byte* planes, std::size_t stride) {
+void shuffle_into(const std::byte* elements, std::size_t width, std::size_t count,
+                  std::byte* planes, std::size_t stride) {
   if (width == 1) return copy_bytes({elements, count}, planes);
-  const std::size_t done = HWY_DYNAMIC_DISPATCH(shuffle_vectors)(elements, width, count, planes, stride);
+  const std::size_t done =
+      HWY_DYNAMIC_DISPATCH(shuffle_vectors)(elements, width, count, planes, stride);
   for_each_byte(done, count, width, [=](std::size_t element, std::size_t byte) {
     planes[byte * stride + element] = elements[element * width + byte];
   });
@@ -181,7 +187,9 @@ class BitTile {
 
   std::size_t capacity() const { return sizeof words_ / width_ / 64 * 64; }
   std::byte* bytes() { return reinterpret_cast<std::byte*>(words_.data()); }
-  void transpose(std::size_t count) { HWY_DYNAMIC_DISPATCH(transpose_bits)(words_.data(), count * width_ / 8); }
+  void transpose(std::size_t count) {
+    HWY_DYNAMIC_DISPATCH(transpose_bits)(words_.data(), count * width_ / 8);
+  }
 
  private:
   std::size_t width_;
@@ -194,24 +202,28 @@ void shuffle(const std::byte* elements, std::size_t width, std::size_t count, st
   shuffle_into(elements, width, count, planes, count);
 }
 
-void bitshuffle(const std::byte* elements, std::size_t width, std::size_t count, std::byte* planes) {
+void bitshuffle(const std::byte* elements, std::size_t width, std::size_t count,
+                std::byte* planes) {
   BitTile tile(width);
   for (std::size_t first = 0; first < count; first += tile.capacity()) {
     const std::size_t size = std::min(tile.capacity(), count - first);
     shuffle(elements + first * width, width, size, tile.bytes());
     tile.transpose(size);
     for (std::size_t byte = 0; byte < width; ++byte) {
-      shuffle_into(tile.bytes() + byte * size, 8, size / 8, planes + byte * count + first / 8, count / 8);
+      shuffle_into(tile.bytes() + byte * size, 8, size / 8, planes + byte * count + first / 8,
+                   count / 8);
     }
   }
 }
 
-void bitunshuffle(const std::byte* planes, std::size_t width, std::size_t count, std::byte* elements) {
+void bitunshuffle(const std::byte* planes, std::size_t width, std::size_t count,
+                  std::byte* elements) {
   BitTile tile(width);
   for (std::size_t first = 0; first < count; first += tile.capacity()) {
     const std::size_t size = std::min(tile.capacity(), count - first);
     for (std::size_t byte = 0; byte < width; ++byte) {
-      unshuffle(planes + byte * count + first / 8, count / 8, 8, size / 8, tile.bytes() + byte * size);
+      unshuffle(planes + byte * count + first / 8, count / 8, 8, size / 8,
+                tile.bytes() + byte * size);
     }
     tile.transpose(size);
     unshuffle(tile.bytes(), size, width, size, elements + first * width);

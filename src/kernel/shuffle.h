@@ -19,6 +19,7 @@ void unshuffle(std::span<const std::byte* const> planes, std::size_t count, std:
 // The bit shuffle has a plane for each bit: plane 8j + k holds bit k of byte j of every element,
 // packed from the lowest bit up. `count` is a multiple of 8, and `width` is at most 256.
 void bitshuffle(const std::byte* elements, std::size_t width, std::size_t count, std::byte* planes);
-void bitunshuffle(const std::byte* planes, std::size_t width, std::size_t count, std::byte* elements);
+void bitunshuffle(const std::byte* planes, std::size_t width, std::size_t count,
+                  std::byte* elements);
 
 }  // namespace blazarr

@@ -43,10 +43,15 @@ void check_bits(std::size_t width, std::size_t count) {
   std::string planes(elements.size(), '\0');
   for (std::size_t bit = 0; bit < 8 * elements.size(); ++bit) {
     const std::size_t to = bit % (8 * width) * count + bit / (8 * width);
-    planes[to / 8] = static_cast<char>(planes[to / 8] | (elements[bit / 8] >> bit % 8 & 1) << to % 8);
+    planes[to / 8] =
+        static_cast<char>(planes[to / 8] | (elements[bit / 8] >> bit % 8 & 1) << to % 8);
   }
-  EXPECT_TRUE(planes == written_by(planes.size(), [&](std::byte* to) { bitshuffle(bytes_of(elements).data(), width, count, to); }));
-  EXPECT_TRUE(elements == written_by(planes.size(), [&](std::byte* to) { bitunshuffle(bytes_of(planes).data(), width, count, to); }));
+  EXPECT_TRUE(planes == written_by(planes.size(), [&](std::byte* to) {
+                bitshuffle(bytes_of(elements).data(), width, count, to);
+              }));
+  EXPECT_TRUE(elements == written_by(planes.size(), [&](std::byte* to) {
+                bitunshuffle(bytes_of(planes).data(), width, count, to);
+              }));
 }
 
 TEST(Shuffle, TransposesOnEveryInstructionSet) {

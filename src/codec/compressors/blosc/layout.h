@@ -41,7 +41,9 @@ inline bool can_split(std::uint64_t block_size, std::uint64_t type_size) {
 }
 
 // Blosc 1 leaves a block as it is unless its number of elements is a multiple of 8.
-inline bool can_bitshuffle(std::uint64_t block_size, std::uint64_t type_size) { return block_size / type_size % 8 == 0; }
+inline bool can_bitshuffle(std::uint64_t block_size, std::uint64_t type_size) {
+  return block_size / type_size % 8 == 0;
+}
 
 // From this many bytes, blocks are spread over the threads, in tasks of about `kTaskSize`.
 inline constexpr std::uint64_t kParallelSize = kMiB;

@@ -66,8 +66,8 @@ class BloscReader::BlockReader {
     if (frame_.is_byte_shuffled_) {
       read_shuffled(part, to);
     } else if (frame_.is_bit_shuffled_ && blosc::can_bitshuffle(block_size_, frame_.type_size_)) {
- read_bit_shuffled(part, to);
- } else {
+      read_bit_shuffled(part, to);
+    } else {
       read_unshuffled(part, to);
     }
   }
@@ -149,7 +149,8 @@ class BloscReader::BlockReader {
     Scratch block_memory;
     const MutableByteSpan planes = planes_memory.reserve(block_size_);
     read_unshuffled({.size = block_size_}, planes.data());
-    std::byte* const block = wanted.size == block_size_ ? to : block_memory.reserve(block_size_).data();
+    std::byte* const block =
+        wanted.size == block_size_ ? to : block_memory.reserve(block_size_).data();
     const std::uint64_t left_over = block_size_ % frame_.type_size_;
     bitunshuffle(planes.data(), frame_.type_size_, block_size_ / frame_.type_size_, block);
     copy_bytes(planes.last(left_over), block + block_size_ - left_over);

@@ -142,7 +142,9 @@ class FrameWriter {
   ByteSpan shuffled(ByteSpan block, Scratch& scratch) const {
     const std::size_t width = settings_.type_size;
     const bool by_bits = settings_.shuffle == BLOSC_BITSHUFFLE;
-    if (by_bits ? !blosc::can_bitshuffle(block.size(), width) : settings_.shuffle == BLOSC_NOSHUFFLE || width == 1) return block;
+    if (by_bits ? !blosc::can_bitshuffle(block.size(), width)
+                : settings_.shuffle == BLOSC_NOSHUFFLE || width == 1)
+      return block;
     const MutableByteSpan planes = scratch.reserve(block.size());
     const std::size_t left_over = block.size() % width;
     (by_bits ? bitshuffle : shuffle)(block.data(), width, block.size() / width, planes.data());
