@@ -23,9 +23,9 @@ def print_lines(benchmark: Benchmark, figures: Figures) -> None:
             text if column in ("what", "result") else f"{column} {text.replace('*', '')}"
             for column, text in row.cells.items()
         )
-        print(f"{benchmark.name:27}{'  '.join(cells)}{'  MISSED' * (row.met is False)}")
+        print(f"{benchmark.name:36}{'  '.join(cells)}{'  MISSED' * (row.met is False)}")
     for engine, reason in figures.get("absent", {}).items():
-        print(f"{'':27}{engine} sits out: {reason}")
+        print(f"{'':36}{engine} sits out: {reason}")
     print(end="", flush=True)
 
 

@@ -18,6 +18,7 @@ import socket
 import socketserver
 import sys
 import time
+from email.utils import formatdate
 
 STEP_BYTES = 512 * 1024
 RANGE = re.compile(r"\r\nrange: bytes=(\d*)-(\d*)", re.IGNORECASE)
@@ -59,7 +60,8 @@ class Server(socketserver.ThreadingTCPServer):
         with open(self.root + target, "rb", buffering=0) as file:
             status = os.fstat(file.fileno())
             start, end, size = 0, status.st_size, status.st_size
-            headers = [f'ETag: "{status.st_mtime_ns:x}"']
+            headers = [f'ETag: "{status.st_mtime_ns:x}"', f"Date: {formatdate(usegmt=True)}"]
+            headers.append(f"Last-Modified: {formatdate(status.st_mtime, usegmt=True)}")
             if wanted := RANGE.search(request):
                 first, last = wanted.groups()
                 start = int(first) if first else max(size - int(last), 0)
