@@ -46,10 +46,6 @@ if(DEFINED ENV{ZSTD_ROOT} AND EXISTS "$ENV{ZSTD_ROOT}/lib/libzstd.a")
   set(BLAZARR_libzstd_dev_LIBRARY "$ENV{ZSTD_ROOT}/lib/libzstd.a")
 endif()
 blazarr_require(libzstd-dev zstd.h zstd)
-if(BLAZARR_libzstd_dev_LIBRARY MATCHES "\\.a$")
-  # c-blosc and libcurl go on using the system's, so ours is not exported.
-  target_link_options(blazarr_libzstd_dev INTERFACE LINKER:--exclude-libs,libzstd.a)
-endif()
 blazarr_require(nlohmann-json3-dev nlohmann/json.hpp "")
 
 if(blazarr_missing_packages)

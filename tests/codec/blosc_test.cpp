@@ -1,4 +1,5 @@
-// Our reader and writer of Blosc frames, compared with c-blosc.
+// Our reader and writer of Blosc frames, compared with c-blosc. A program exports the zstd that it
+// links, so here c-blosc uses the same version as we do.
 #include <blosc.h>
 
 #include "codec/bytes_chain.h"
