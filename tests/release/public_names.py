@@ -28,6 +28,7 @@ def modules():
     data = types.SimpleNamespace(Dataset=object)
     sys.modules["torch"] = types.SimpleNamespace(utils=types.SimpleNamespace(data=data))
     names = [found.name for found in pkgutil.walk_packages(bz.__path__, "blazarr.")]
+    names = set(names) - {"blazarr.libblazarr_cuda"}  # which `./dev cuda` links there
     return [bz, *(importlib.import_module(name) for name in sorted(names) if "._" not in name)]
 
 
