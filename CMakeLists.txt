@@ -42,8 +42,9 @@ add_library(blazarr_core STATIC ${sources})
 target_include_directories(blazarr_core PUBLIC include src)
 target_link_libraries(blazarr_core PUBLIC ${blazarr_dependencies} PRIVATE blazarr_warnings ${CMAKE_DL_LIBS})
 target_compile_options(blazarr_core PRIVATE -fno-semantic-interposition)
-# For frame headers, and for coding without libzstd's own buffers. The shared library has these too.
-target_compile_definitions(blazarr_core PRIVATE ZSTD_STATIC_LINKING_ONLY)
+if(BLAZARR_libzstd_dev_LIBRARY MATCHES "\\.a$") # its unstable API cannot then change under us
+  target_compile_definitions(blazarr_core PRIVATE ZSTD_STATIC_LINKING_ONLY)
+endif()
 # These are plain loops over elements, which g++ vectorizes at -O2 only when asked.
 set_source_files_properties(
   src/kernel/convert.cpp src/codec/filters/bitround.cpp src/codec/filters/float_math.cpp

@@ -38,7 +38,6 @@ blazarr_require(libpugixml-dev pugixml.hpp pugixml)
 blazarr_require(libsnappy-dev snappy.h snappy)
 blazarr_require(libssl-dev openssl/evp.h crypto)
 blazarr_require(libssl-dev openssl/ssl.h ssl)
-blazarr_require(libxxhash-dev xxhash.h xxhash)
 # The system's zstd may be old and slow. The environment variable ZSTD_ROOT may name the prefix of a
 # newer, static one.
 if(DEFINED ENV{ZSTD_ROOT} AND EXISTS "$ENV{ZSTD_ROOT}/lib/libzstd.a")

@@ -164,30 +164,6 @@ class Seeds:
             )
             yield len(data).to_bytes(2, "little") + numcodecs.LZ4().encode(data)[4:]
 
-    def zstd(self) -> Iterator[bytes]:
-        """Dense frames. A small block follows the first, so that its tables are often mutated."""
-        random = np.random.default_rng(0)
-        for level, checksum, kinds in itertools.product([1, 3, 19], [False, True], [40, 200]):
-            words = random.integers(0, 256, (kinds, 6), "uint8")
-            dense = words[random.integers(kinds, size=2000)].ravel()
-            tail = np.repeat(dense[:300], random.geometric(0.4, 300))
-            data = np.concatenate([dense, np.zeros(2**17 - dense.size, "uint8"), tail])
-            for values in dense, data:
-                path = next(self._paths)
-                spec = codec("zstd", level=level, checksum=checksum)
-                bz.create_array(path, data=values, chunks=values.shape, compressors=[spec])
-                yield (path / "c/0").read_bytes()
-
-    def zstd_encoder(self) -> Iterator[bytes]:
-        random = np.random.default_rng(0)
-        for steps, size in itertools.product([1, 10, 256], [999, 6000]):
-            yield (
-                (np.round(random.normal(280, 1, 1500) * steps) / steps)
-                .astype("f4")
-                .tobytes()[:size]
-            )
-        yield random.geometric(0.3, 5000).astype("uint8").tobytes()
-
     def vlen(self) -> Iterator[bytes]:
         for count in 2, 3, 9:
             yield (self.array("str", (count,)) / "c/0").read_bytes()

@@ -7,12 +7,22 @@
 #include <utility>
 
 #include "base/bytes.h"
-#include "kernel/match.h"
 #include "kernel/simd.h"
 
 #ifndef BLAZARR_LZ4_ONCE
 #define BLAZARR_LZ4_ONCE
 namespace blazarr::lz4 {
+
+// Fills `to` from `distance` bytes before it. A match that overlaps itself is a
+// repeating pattern, and each copy doubles the length that is available.
+inline void copy_match(std::size_t distance, MutableByteSpan to) {
+  const std::byte* const from = to.data() - distance;
+  while (!to.empty()) {
+    const std::size_t part = std::min<std::size_t>(to.size(), to.data() - from);
+    copy_bytes({from, part}, to.data());
+    to = to.subspan(part);
+  }
+}
 
 constexpr std::size_t kLeastMatch = 4;
 // If a length in the token has this value, the following bytes add to it.

@@ -164,7 +164,7 @@ def test_info_of_a_hierarchy(tmp_path):
         "├── future  unreadable: unknown codec 'future'",
         "├── inner/",
         "│   └── x  int32 (12, 10)  [y, x]",
-        "│           chunks (4, 5); zstd:0 with checksum",
+        "│           chunks (4, 5); zstd:2 with checksum",
         '│           units = "K"',
         "└── s  int32 (12, 10)",
         "        chunks (4, 5) in shards (12, 10); gzip:5",

@@ -12,6 +12,7 @@ import pytest
 import zarr
 from metadata_documents import extension
 from peers import open_tensorstore
+from store_contents import flip_byte
 
 import blazarr as bz
 
@@ -154,14 +155,37 @@ def test_checksums_match_numcodecs_at_awkward_sizes(tmp_path, name):
         assert (tmp_path / str(number) / "0").read_bytes() == bytes(expected)
 
 
+def masked_field():
+    """Rounded numbers, with stretches of land."""
+    field = np.random.default_rng(0).normal(35, 0.4, (4, 180, 360)).round(3).astype("f4")
+    field[:, :20] = field[:, 60:120, 50:150] = -1e10
+    return field
+
+
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [*(("zstd", level) for level in (0, 1, 2, 3, 7)), *(("gzip", level) for level in range(1, 10))],
+)
+def test_a_named_level_packs_as_tightly_as_zarr_python(tmp_path, name, level):
+    field = masked_field()
+    codec = extension(name, level=level, **({"checksum": False} if name == "zstd" else {}))
+    ours, theirs = (
+        library.create_array(tmp_path / folder, data=field, chunks=field.shape, compressors=[codec])
+        for folder, library in (("ours", bz), ("theirs", zarr))
+    )
+    assert ours.nbytes_stored() <= 1.03 * theirs.nbytes_stored()
+
+
 @pytest.mark.parametrize("zarr_format", [2, 3])
-def test_peers_read_what_our_own_zstd_encoder_makes_of_rounded_numbers(tmp_path, zarr_format):
-    values = np.random.default_rng(0).normal(280, 1, (3, 300_000)).round(2).astype("f4")
-    values[1, 100_000:200_000] = np.nan
-    bz.create_array(tmp_path, data=values, chunks=(1, 250_000), zarr_format=zarr_format)
-    peers = zarr.open_array(tmp_path), open_tensorstore(tmp_path, zarr_format)
-    for array in (*peers, bz.open_array(tmp_path)):
-        np.testing.assert_array_equal(np.asarray(array[...]), values)
+def test_the_default_is_recorded_and_checksummed_and_peers_read_it(tmp_path, zarr_format):
+    field = masked_field()
+    array = bz.create_array(tmp_path, data=field, chunks=field.shape, zarr_format=zarr_format)
+    assert zarr.open_array(tmp_path).compressors[0].level == 2
+    np.testing.assert_array_equal(zarr.open_array(tmp_path)[...], field)
+    np.testing.assert_array_equal(open_tensorstore(tmp_path, zarr_format).read().result(), field)
+    flip_byte(tmp_path / ("c/0/0/0" if zarr_format == 3 else "0.0.0"), -1)
+    with pytest.raises(bz.errors.CorruptChunkError, match="checksum"):
+        array[...]
 
 
 def store_one_chunk(path, compressor, stored):

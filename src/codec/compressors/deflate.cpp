@@ -12,6 +12,7 @@
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
 #include "codec/device_stage.h"
+#include "kernel/copy.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
 
@@ -26,8 +27,25 @@ constexpr int kMaxStoredLevel = 12;
 // What zlib means by level -1.
 constexpr int kZlibDefaultLevel = 6;
 
-// Indexed by level, since libdeflate makes an encoder for one level.
-using Encoders = std::array<std::optional<DeflateEncoder>, kMaxLevel + 1>;
+// Indexed by libdeflate's level, since it makes an encoder for one level.
+using Encoders = std::array<std::optional<DeflateEncoder>, kMaxStoredLevel + 1>;
+
+// Whether some page holds one number throughout, as where land is masked.
+bool has_constant_page(ByteSpan bytes) {
+  constexpr std::size_t kPage = 4 * kKiB;
+  for (; bytes.size() >= kPage; bytes = bytes.subspan(kPage)) {
+    if (is_filled_with(bytes.first(kPage), bytes.first(sizeof(double)))) return true;
+  }
+  return false;
+}
+
+// The fastest level of libdeflate that packs measured numbers about as tightly as zlib's `level`.
+// Its levels of the same number store up to 12% more.
+int libdeflate_level(int level, ByteSpan decoded) {
+  constexpr std::array<int, kMaxLevel + 1> kLevels = {0, 2, 2, 2, 5, 6, 7, 7, 10, 10};
+  // Level 4 is enough, but for a block that starts out constant: there it gives up short matches.
+  return level == 4 && !has_constant_page(decoded) ? 4 : kLevels[level];
+}
 
 bool is_gzip(ByteSpan bytes) { return text_of(bytes).starts_with("\x1f\x8b"); }
 
@@ -90,9 +108,10 @@ class Deflate final : public Compressor, public DeviceCompressor {
   Json configuration() const override { return Json::object({{"level", level_}}); }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
+    const int level = libdeflate_level(level_, decoded);
     const Borrowed<Encoders> encoders;
-    std::optional<DeflateEncoder>& encoder = (*encoders)[level_];
-    if (!encoder) encoder.emplace(level_);
+    std::optional<DeflateEncoder>& encoder = (*encoders)[level];
+    if (!encoder) encoder.emplace(level);
     // gzip is the longer wrapper.
     const MutableByteSpan buffer =
         out.reserve(libdeflate_gzip_compress_bound(encoder->get(), decoded.size()));

@@ -68,7 +68,11 @@ void add_codecs(Codecs& codecs, const std::vector<Json>& given, const ArrayOptio
 }
 
 std::vector<Json> compressors_of(const ArrayOptions& options) {
-  if (!options.compressors) return {"zstd"};
+  // On measured numbers, level 2 packs almost as tightly as libzstd's default of 3, and is much
+  // faster.
+  if (!options.compressors) {
+    return {Json::parse(R"({"name": "zstd", "configuration": {"level": 2, "checksum": true}})")};
+  }
   if (*options.compressors != std::vector<Json>{"fast"}) return *options.compressors;
   return {
       Json::parse(

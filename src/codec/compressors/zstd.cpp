@@ -12,9 +12,7 @@
 #include "codec/codec_settings.h"
 #include "codec/compressors/compressor.h"
 #include "codec/compressors/contexts.h"
-#include "codec/compressors/zstd/block.h"
-#include "codec/compressors/zstd/dense_decoder.h"
-#include "codec/compressors/zstd/dense_encoder.h"
+#include "codec/compressors/zstd_frame.h"
 #include "codec/device_stage.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
@@ -22,13 +20,9 @@
 namespace blazarr {
 namespace {
 
-using zstd::kMaxBlockSize;
-
+constexpr std::size_t kMaxBlockSize = ZSTD_BLOCKSIZE_MAX;
 // Larger chunks are encoded in steps of this size, with a checkpoint after each.
 constexpr std::size_t kEncodeStep = 8 * kMiB;
-// Level 0 leaves the choice to the encoder. On numbers, libzstd's choice of 3 packs about as
-// tightly as this, and is much slower.
-constexpr int kDefaultLevel = 2;
 // High levels take hundreds of MiB, which no thread should keep.
 constexpr std::size_t kMaxKeptEncoder = 32 * kMiB;
 
@@ -49,7 +43,7 @@ bool blocks_fill_input(const CodecInput& encoded, std::uint64_t offset) {
   while (offset + buffer.size() <= encoded.size()) {
     checkpoint();
     const auto block = zstd::BlockHeader::read(encoded.fetch(offset, buffer));
-    offset += buffer.size() + block.stored_size();
+    offset += buffer.size() + block.stored_size;
     if (block.is_last) return offset == encoded.size();
   }
   return false;
@@ -58,21 +52,33 @@ bool blocks_fill_input(const CodecInput& encoded, std::uint64_t offset) {
 // Whether the input is one whole frame that declares `size` bytes and has no checksum, so that
 // nothing is left to verify by decoding it to the end.
 bool may_stop_early(const CodecInput& encoded, std::uint64_t size) {
-  std::array<std::byte, ZSTD_FRAMEHEADERSIZE_MAX> buffer = {};
+  std::array<std::byte, zstd::FrameHeader::kMaxSize> buffer = {};
   if (encoded.size() < buffer.size()) return false;
-  ZSTD_frameHeader header;
-  return ZSTD_getFrameHeader(&header, encoded.fetch(0, buffer).data(), buffer.size()) == 0 &&
-         header.frameType == ZSTD_frame && header.checksumFlag == 0 &&
-         header.frameContentSize == size && blocks_fill_input(encoded, header.headerSize);
+  const auto header = zstd::FrameHeader::read(encoded.fetch(0, buffer));
+  return header && !header->has_checksum && header->content_size == size &&
+         blocks_fill_input(encoded, header->size);
 }
+
+// Our buffers stay where they are between calls, so libzstd need keep no copy of its window. Saying
+// so takes its unstable API, which is safe only in a library that is linked statically.
+#ifdef ZSTD_STATIC_LINKING_ONLY
+void promise_stable_buffer(ZSTD_CCtx* encoder) {
+  checked<Error>(ZSTD_CCtx_setParameter(encoder, ZSTD_c_stableInBuffer, 1));
+}
+
+void promise_stable_buffer(ZSTD_DCtx* decoder) {
+  checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_stableOutBuffer, 1));
+}
+#else
+void promise_stable_buffer(const void* /*context*/) {}
+#endif
 
 bool is_streamed(const CodecInput& encoded) {
   return encoded.size() >= kStreamedInputSize && !encoded.in_memory();
 }
 
 void encode_in_pieces(ZSTD_CCtx* encoder, ByteSpan decoded, ZSTD_outBuffer& out) {
-  // The input stays where it is, so the encoder keeps no copy of its window.
-  checked<Error>(ZSTD_CCtx_setParameter(encoder, ZSTD_c_stableInBuffer, 1));
+  promise_stable_buffer(encoder);
   checked<Error>(ZSTD_CCtx_setPledgedSrcSize(encoder, decoded.size()));
   ZSTD_inBuffer in = {.src = decoded.data(), .size = kEncodeStep, .pos = 0};
   for (; in.size < decoded.size(); in.size += kEncodeStep) {
@@ -93,7 +99,6 @@ class Zstd final : public Compressor, public DeviceCompressor {
         level_(static_cast<int>(
             context.creating ? settings.integer("level", ZSTD_minCLevel(), ZSTD_maxCLevel(), 0)
                              : settings.integer("level", INT32_MIN, INT32_MAX, 0))),
-        element_size_(context.decoded.dtype.size()),
         is_v2_(context.zarr_format == 2),
         checksum_(settings.flag("checksum", is_v2_ || context.creating)),
         promises_checksum_(settings.flag("checksum", false)) {}
@@ -106,15 +111,11 @@ class Zstd final : public Compressor, public DeviceCompressor {
   }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
-    if (level_ == 0) {
-      if (const auto frame = zstd::encode_if_dense(decoded, element_size_, checksum_, out))
-        return *frame;
-    }
     const MutableByteSpan room = out.reserve(ZSTD_compressBound(decoded.size()));
     const Borrowed<ZstdEncoder> borrowed;
     ZSTD_CCtx* encoder = borrowed->get();
     ZSTD_CCtx_reset(encoder, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_ == 0 ? kDefaultLevel : level_);
+    ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_ ? 1 : 0);
     ZSTD_outBuffer frame = {.dst = room.data(), .size = room.size(), .pos = 0};
     if (decoded.size() > kEncodeStep) {
@@ -129,12 +130,8 @@ class Zstd final : public Compressor, public DeviceCompressor {
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
     if (encoded.size() == 0) throw_truncated();
-    if (const auto& size = decoded_size()) {
-      const MutableByteSpan buffer = out.reserve(*size);
-      const bool streamed = is_streamed(encoded);
-      MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
-      if (zstd::decode_if_dense(streamed ? encoded : loaded, buffer, *size)) return buffer;
-      if (streamed) return decode_blocks(encoded, buffer, UINT64_MAX);
+    if (const auto& size = decoded_size(); size && is_streamed(encoded)) {
+      return decode_blocks(encoded, out.reserve(*size), UINT64_MAX);
     }
     const ByteSpan frames = encoded.all();
     const Borrowed<ZstdDecoder> decoder;
@@ -150,20 +147,15 @@ class Zstd final : public Compressor, public DeviceCompressor {
 
   ByteSpan decode_range(CodecInput& encoded, CodecOutput& out, ByteRange wanted,
                         std::uint64_t size) const override {
-    if (wanted.end() < size) {
+    // libzstd decodes whole blocks, so there is a gain only if the last one is not wanted.
+    if (size > 0 && wanted.end() <= (size - 1) / kMaxBlockSize * kMaxBlockSize) {
       const bool streamed = is_streamed(encoded);
       MemoryInput loaded(streamed ? ByteSpan() : encoded.all());
       const CodecInput& input = streamed ? encoded : loaded;
       if (may_stop_early(input, size)) {
-        const MutableByteSpan buffer = out.reserve(size);
-        if (zstd::decode_if_dense(input, buffer, wanted.end())) {
-          return buffer.subspan(wanted.offset, wanted.size);
-        }
-        // libzstd decodes whole blocks, so there is a gain only if the last one is not wanted.
-        if (wanted.end() <= (size - 1) / kMaxBlockSize * kMaxBlockSize) {
-          if (decode_blocks(input, buffer, wanted.end()).size() < wanted.end()) throw_truncated();
-          return buffer.subspan(wanted.offset, wanted.size);
-        }
+        const ByteSpan decoded = decode_blocks(input, out.reserve(size), wanted.end());
+        if (decoded.size() < wanted.end()) throw_truncated();
+        return decoded.subspan(wanted.offset, wanted.size);
       }
     }
     return Codec::decode_range(encoded, out, wanted, size);
@@ -196,9 +188,10 @@ class Zstd final : public Compressor, public DeviceCompressor {
     const Borrowed<ZstdDecoder> borrowed;
     ZSTD_DCtx* decoder = borrowed->get();
     ZSTD_DCtx_reset(decoder, ZSTD_reset_session_only);
-    checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_stableOutBuffer, 1));
-    // The output is the window, so a large one costs nothing.
-    checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX));
+    promise_stable_buffer(decoder);
+    // As in a decode at once, any window is accepted.
+    checked<Error>(ZSTD_DCtx_setParameter(decoder, ZSTD_d_windowLogMax,
+                                          ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound));
 
     Scratch scratch;
     const MutableByteSpan fetched = scratch.reserve(kMaxBlockSize + zstd::BlockHeader::kSize);
@@ -224,7 +217,6 @@ class Zstd final : public Compressor, public DeviceCompressor {
   }
 
   int level_;
-  std::size_t element_size_;
   bool is_v2_;
   bool checksum_;
   // Whether the metadata asks for a checksum, as opposed to our default.
@@ -234,11 +226,10 @@ class Zstd final : public Compressor, public DeviceCompressor {
 }  // namespace
 
 bool is_plain_zstd_frame(ByteSpan encoded, std::uint64_t size, GpuDecode choice) {
-  ZSTD_frameHeader header;
-  return ZSTD_getFrameHeader(&header, encoded.data(), encoded.size()) == 0 &&
-         header.frameType == ZSTD_frame && header.dictID == 0 &&
-         (header.checksumFlag == 0 || choice == GpuDecode::kAlways) &&
-         (header.frameContentSize == size || header.frameContentSize == ZSTD_CONTENTSIZE_UNKNOWN) &&
+  const auto header = zstd::FrameHeader::read(encoded);
+  return header && !header->has_dictionary &&
+         (!header->has_checksum || choice == GpuDecode::kAlways) &&
+         (header->content_size == size || header->content_size == ZSTD_CONTENTSIZE_UNKNOWN) &&
          ZSTD_findFrameCompressedSize(encoded.data(), encoded.size()) == encoded.size();
 }
 
