@@ -25,6 +25,7 @@ import report
 import results
 import streaming
 import threads
+import under_parcels
 import under_xarray
 import variety
 import workloads
@@ -42,6 +43,7 @@ BENCHMARKS: list[Benchmark] = [
     *link.WORKLOADS,
     *interpolation.WORKLOADS,
     *under_xarray.WORKLOADS,
+    *under_parcels.WORKLOADS,
     *memory.WORKLOADS,
     *threads.WORKLOADS,
     *growth.WORKLOADS,

@@ -168,6 +168,7 @@ class Parser {
     CLI::App& app = start("get", "Print an array's values, or save them as .npy", kGetExamples);
     add(app, "SELECTION", get_.selection, "", "Default: the whole array");
     add(app, "-o,--output", get_.output, "FILE", "Save the values in this .npy file");
+    app.add_flag("--decoded", get_.decoded, "Unpack and mask by the CF attributes, as xarray does");
     app.add_flag("--overwrite", get_.overwrite, "Replace that file if it exists");
     finish(app, get_);
   }

@@ -34,6 +34,7 @@ struct InfoArguments {
 struct GetArguments {
   OptionalText selection;
   OptionalText output;
+  bool decoded = false;
   bool overwrite = false;
 };
 

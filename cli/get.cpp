@@ -40,14 +40,15 @@ void save(const Array& array, const Region& region, bool is_whole, const GetArgu
   if (!file.native().ends_with(".npy") || std::filesystem::is_directory(file, ignored)) {
     throw ArgumentError("--output is the name of a file that ends in .npy");
   }
-  copy(is_whole ? Location(array.store(), array.path()) : as_stored_array(region), file,
-       {.overwrite = arguments.overwrite, .progress = progress_bar()});
+  const CopyOptions options = {.overwrite = arguments.overwrite, .progress = progress_bar()};
+  is_whole ? copy(array, file, options) : copy(as_stored_array(region), file, options);
 }
 
 }  // namespace
 
 int run(const CommonArguments& common, const GetArguments& arguments) {
-  const Array array = open_one_array(common);
+  const Array stored = open_one_array(common);
+  const Array array = arguments.decoded ? stored.decoded() : stored;
   std::deque<Shape> lists;
   const Selection selection = parse_selection(arguments.selection.value_or(""), lists);
   const Region region = array.select(selection);

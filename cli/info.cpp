@@ -62,10 +62,13 @@ std::string describe_chunks(const Grid& grid) {
   return grid.is_sharded ? format_shape(grid.chunks) : describe_objects(grid);
 }
 
-// Leaves out the attribute that is shown as the dimensions.
+// Leaves out the attribute that is shown as the dimensions, and shows the mask as a number.
 Json other_attributes(const Array& array) {
   Json attributes = array.attributes();
   if (!dimensions_of(array).empty() || array.shape().empty()) attributes.erase("_ARRAY_DIMENSIONS");
+  Json* fill = attributes.find("_FillValue");
+  if (fill != nullptr && array.dtype().kind() == DataType::Kind::kFloat)
+    *fill = cf_fill_value(*fill);
   return attributes;
 }
 

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "blazarr/cache.h"
+#include "blazarr/convert.h"
 #include "blazarr/json.h"
 #include "blazarr/runtime.h"
 #include "blazarr/selection.h"
@@ -50,7 +51,7 @@ struct InterpolateOptions {
 
 /// A selection that has been checked against an array: its shape is known, and nothing is read yet.
 ///
-/// A view's type must be the array's, in either byte order. Nothing else is converted.
+/// The memory's type must be the array's, in either byte order. For another, use `Array::astype`.
 class BLAZARR_API Region {
  public:
   struct State;
@@ -103,7 +104,7 @@ class BLAZARR_API Array {
   /// Empty, or one for each axis.
   std::vector<std::optional<std::string>> dimension_names() const;
   int zarr_format() const;
-  /// The `zarr.json` or `.zarray` document.
+  /// The stored `zarr.json` or `.zarray` document, also of a view.
   Json metadata() const;
   Json attributes() const;
   const std::shared_ptr<Store>& store() const;
@@ -131,10 +132,20 @@ class BLAZARR_API Array {
   /// The values between elements, at fractional indices. `coordinates` has a list for each axis,
   /// as long as `out` or of one value for all points. A corner of weight zero is not used, and a
   /// NaN coordinate is out of bounds and cannot be clamped. The elements must be real numbers.
+  /// An array that CF attributes pack or mask gives what `decoded()` gives, unless it is a view.
   void interpolate(std::span<const std::span<const double>> coordinates, std::span<double> out,
                    const InterpolateOptions& options = {}) const;
   void interpolate(std::span<const std::span<const double>> coordinates, std::span<float> out,
                    const InterpolateOptions& options = {}) const;
+
+  /// A read-only view, which converts each value on its way from the decoded chunk to the output.
+  /// Without options it casts as NumPy does. It has this array's shape, chunks and cache, and its
+  /// own type and fill value. If it scales or masks, it lacks the CF attributes that do so. Throws
+  /// `UnsupportedError` or `ArgumentError` for what cannot be converted.
+  Array astype(const DataType& dtype, const ConvertOptions& options = {}) const;
+  /// The view that unpacks and masks by the CF attributes, bit for bit as xarray does. Throws
+  /// `MetadataError` for one that it cannot use. Its reads throw `StoreError` once they change.
+  Array decoded(const DecodeOptions& options = {}) const;
 
   /// A new handle to this array, which reads through `cache`.
   Array with_cache(Cache cache) const;

@@ -7,6 +7,7 @@
 #include "blazarr/batch.h"
 #include "blazarr/cache.h"
 #include "blazarr/codec.h"
+#include "blazarr/convert.h"
 #include "blazarr/copy.h"
 #include "blazarr/cuda.h"
 #include "blazarr/data_type.h"

@@ -48,4 +48,8 @@ struct CopyOptions {
 BLAZARR_API void copy(const Location& source, const Location& target,
                       const CopyOptions& options = {});
 
+/// Copies an open array. The copy of a view holds the view's values, with no filters and the
+/// default compressor unless the options name some.
+BLAZARR_API void copy(const Array& source, const Location& target, const CopyOptions& options = {});
+
 }  // namespace blazarr

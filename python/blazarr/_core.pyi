@@ -108,6 +108,7 @@ class _Node:
     def edit_attributes(self, added: str, removed: str | None, /) -> None: ...
     def refresh(self) -> None: ...
 
+_Coefficient = tuple[bytes, tuple[int, ...]] | None
 _Fields = Sequence[tuple[int, int]] | None
 
 class Array(_Node):
@@ -133,6 +134,10 @@ class Array(_Node):
     def nchunks_initialized(self) -> int: ...
     def nbytes_stored(self) -> int: ...
     def resize(self, shape: Sequence[int], /) -> None: ...
+    def astype(
+        self, dtype: Any, scale: _Coefficient, offset: _Coefficient, mask: str, masked: str, /
+    ) -> Array: ...
+    def decoded(self, masked: str, fill_value_masks: bool | None, /) -> Array: ...
     def read(
         self,
         selection: Any,
@@ -196,7 +201,7 @@ def verify(
     place: Location, require_all: bool, progress: Callable[[int, int], object] | None, /
 ) -> dict[str, Any]: ...
 def copy(
-    source: Location,
+    source: Location | Array,
     target: Location,
     layout: tuple[Any, ...],
     overwrite: bool,
@@ -208,7 +213,7 @@ def copy(
     /,
 ) -> None: ...
 def join_copy(
-    source: Location, target: Location, layout: tuple[Any, ...], /
+    source: Location | Array, target: Location, layout: tuple[Any, ...], /
 ) -> Callable[[str, int, int], None]: ...
 
 class ArrayOptions:

@@ -11,6 +11,7 @@ from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._node.metadata import ZarrFormat
 from blazarr._node.opening import open_group
+from blazarr._xarray.decoding import decode_in_engine
 from blazarr._xarray.variables import as_variable, without_nczarr
 from blazarr.errors import GroupNotFoundError
 
@@ -76,18 +77,25 @@ def _datasets(
     *,
     drop_variables: str | Iterable[str] | None = None,
     use_zarr_fill_value_as_mask: bool | None = None,
+    masked: Any = None,
     **decoders: Any,
 ) -> Iterator[tuple[str, Any]]:
     """The path and dataset of a group, then those of each group below it."""
     dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
     members = group.members()
-    variables = {
-        name: as_variable(member, use_zarr_fill_value_as_mask)
+    arrays = {
+        name: member if member.config.order == "C" else member.with_config({"order": "C"})
         for name, member in members
         if isinstance(member, Array) and name not in dropped
     }
+    variables = {
+        name: as_variable(stored, use_zarr_fill_value_as_mask) for name, stored in arrays.items()
+    }
     contents = _Contents(variables, without_nczarr(group.attrs.asdict()))
     dataset = StoreBackendEntrypoint().open_dataset(contents, **decoders)
+    for name, stored in arrays.items():
+        own = masked if name in dataset.data_vars else None
+        decode_in_engine(dataset.variables[name], stored, own, use_zarr_fill_value_as_mask)
     dataset.set_close(None)
     yield path, dataset
     for name, member in members:
@@ -97,12 +105,13 @@ def _datasets(
                 name if path == "." else f"{path.rstrip('/')}/{name}",
                 drop_variables=dropped,
                 use_zarr_fill_value_as_mask=use_zarr_fill_value_as_mask,
+                masked=masked,
                 **decoders,
             )
 
 
 def _walk(source: Any, options: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    reading = {*_DECODERS, "drop_variables", "use_zarr_fill_value_as_mask"}
+    reading = {*_DECODERS, "drop_variables", "use_zarr_fill_value_as_mask", "masked"}
     opening = {"group", "consolidated", "storage_options", "zarr_format", "chunk_cache"}
     for name in options.keys() - reading - opening:
         raise TypeError(f'engine="blazarr" does not take the argument {name!r}')

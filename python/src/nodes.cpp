@@ -1,4 +1,5 @@
 // `_core.Array` and `_core.Group`, and the functions that open and create them. JSON is text here.
+#include <algorithm>
 #include <unordered_map>
 
 #include "module.h"
@@ -58,6 +59,31 @@ std::string names_to_json(const std::vector<std::optional<std::string>>& given) 
   return Json::array(std::move(names)).dump();
 }
 
+// The bytes of float64 values in C order, and their shape.
+using PackedCoefficient = std::optional<std::pair<nb::bytes, Shape>>;
+
+std::optional<Coefficient> to_coefficient(const PackedCoefficient& given) {
+  if (!given) return std::nullopt;
+  std::vector<double> values(given->first.size() / sizeof(double));
+  std::copy_n(given->first.c_str(), values.size() * sizeof(double),
+              reinterpret_cast<char*>(values.data()));
+  return Coefficient(std::move(values), given->second);
+}
+
+Array astype(const Array& array, nb::handle dtype, const PackedCoefficient& scale,
+             const PackedCoefficient& offset, std::string_view mask, std::string_view masked) {
+  const DataType type = from_numpy(dtype);
+  const ConvertOptions options = {.scale = to_coefficient(scale),
+                                  .offset = to_coefficient(offset),
+                                  .mask = parse_list(mask),
+                                  .masked = Json::parse(masked)};
+  return without_gil([&] { return array.astype(type, options); });
+}
+
+Array decoded(const Array& array, std::string_view masked, std::optional<bool> fill_value_masks) {
+  return array.decoded({.masked = Json::parse(masked), .fill_value_masks = fill_value_masks});
+}
+
 nb::class_<Array> bind_array(nb::module_& module) {
   return bind_node<Array>(module, "Array")
       .def_prop_ro("shape", [](const Array& array) { return to_tuple(array.shape()); })
@@ -83,6 +109,8 @@ nb::class_<Array> bind_array(nb::module_& module) {
       .def("nchunks_initialized", &Array::nchunks_initialized, kWithoutGil)
       .def("count_stored", &binding::count_stored, kWithoutGil)
       .def("nbytes_stored", &Array::nbytes_stored, kWithoutGil)
+      .def("astype", &astype)
+      .def("decoded", &decoded, kWithoutGil)
       .def("resize", &Array::resize, kWithoutGil);
 }
 

@@ -135,7 +135,8 @@ nb::object interpolate(const Array& array, const std::vector<nb::object>& axes, 
     without_gil([&] { array.interpolate(coordinates, out, options); });
     return checked(PyArray_Return(as_array(result.release())));
   };
-  const bool single = array.dtype().with_byte_order(std::endian::native) == DataType::of<float>();
+  const bool single = binding::interpolated_type(array).with_byte_order(std::endian::native) ==
+                      DataType::of<float>();
   return single ? into(float{}) : into(double{});
 }
 

@@ -64,21 +64,29 @@ CopyOptions options_for(const nb::tuple& layout) {
           .zarr_format = nb::cast<std::optional<int>>(layout[4])};
 }
 
-void run_copy(const Location& source, const Location& target, const nb::tuple& layout,
-              bool overwrite, bool resume, std::optional<std::uint64_t> memory, nb::handle progress,
-              int workers, nb::handle spread) {
+binding::CopyFrom copy_from(nb::handle source) {
+  if (nb::isinstance<Array>(source)) return nb::cast<Array>(source);
+  return nb::cast<Location>(source);
+}
+
+void run_copy(nb::handle given, const Location& target, const nb::tuple& layout, bool overwrite,
+              bool resume, std::optional<std::uint64_t> memory, nb::handle progress, int workers,
+              nb::handle spread) {
   CopyOptions options = options_for(layout);
   options.overwrite = overwrite;
   options.resume = resume;
   options.memory = memory;
   options.progress = to_progress(progress);
+  const binding::CopyFrom source = copy_from(given);
   without_gil([&] {
-    if (spread.is_none()) return copy(source, target, options);
+    if (spread.is_none())
+      return std::visit([&](const auto& from) { copy(from, target, options); }, source);
     binding::copy_with_workers(source, target, options, workers, calling(spread));
   });
 }
 
-nb::object join_copy(const Location& source, const Location& target, const nb::tuple& layout) {
+nb::object join_copy(nb::handle given, const Location& target, const nb::tuple& layout) {
+  const binding::CopyFrom source = copy_from(given);
   const CopyOptions options = options_for(layout);
   return nb::cpp_function(without_gil([&] { return binding::join_copy(source, target, options); }),
                           kWithoutGil);

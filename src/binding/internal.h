@@ -54,6 +54,8 @@ Array open_with_document(const Location& location, bool writable, int zarr_forma
 Json standard_metadata(const Array& array);
 // The name of each axis. An array that has none, as in format 2, has those of xarray's attribute.
 std::vector<std::optional<std::string>> names_of_axes(const Array& array);
+// The type of the values that `Array::interpolate` blends.
+DataType interpolated_type(const Array& array);
 // A hash of the stored document and its time of writing, as this handle last saw them.
 std::uint64_t revision_of(const Array& array);
 // How many of the array's chunks, or of its shards if there are any, are in the store.
@@ -77,11 +79,13 @@ std::optional<Overwrite> begin_overwrite(const Location& target, NodeKind kind);
 // Carries out tasks [begin, end) of the copy called `run`, and returns once they are done.
 using RunCopyTasks =
     std::function<void(const std::string& run, std::int64_t begin, std::int64_t end)>;
+// An array may be a view.
+using CopyFrom = std::variant<Location, Array>;
 // Copies with the help of other processes, to which `spread` hands the tasks.
-void copy_with_workers(const Location& source, const Location& target, const CopyOptions& options,
+void copy_with_workers(const CopyFrom& source, const Location& target, const CopyOptions& options,
                        int workers, RunCopyTasks spread);
 // Makes this process a worker of the copy that has the same arguments.
-RunCopyTasks join_copy(const Location& source, const Location& target, CopyOptions options);
+RunCopyTasks join_copy(const CopyFrom& source, const Location& target, CopyOptions options);
 
 // ---- Stores of zarr-python (foreign_store.cpp)
 

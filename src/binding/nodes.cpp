@@ -72,6 +72,11 @@ class AbsenceTally final : public ChunkSink {
   mutable std::map<Shape, std::int64_t> counts_ GUARDED_BY(mutex_);
 };
 
+CopySource copy_source(const CopyFrom& source) {
+  const Array* array = std::get_if<Array>(&source);
+  return array != nullptr ? CopySource::of(*array) : CopySource{std::get<Location>(source)};
+}
+
 }  // namespace
 
 std::string local_path(std::string_view text) { return blazarr::local_path(text); }
@@ -105,6 +110,11 @@ Json standard_metadata(const Array& array) {
 }
 
 DimensionNames names_of_axes(const Array& array) { return blazarr::names_of_axes(array); }
+
+DataType interpolated_type(const Array& array) {
+  const Array::State::Interpolated source = state_of(array).to_interpolate();
+  return source.view ? source.view->dtype() : source.array->dtype();
+}
 
 std::uint64_t revision_of(const Array& array) {
   return state_of(array).stored()->freshness().revision();
@@ -148,15 +158,16 @@ std::optional<Overwrite> begin_overwrite(const Location& target, NodeKind kind) 
                    .discard = [replacement] { replacement->discard(); }};
 }
 
-void copy_with_workers(const Location& source, const Location& target, const CopyOptions& options,
+void copy_with_workers(const CopyFrom& source, const Location& target, const CopyOptions& options,
                        int workers, RunCopyTasks spread) {
-  Copier::copy(source, target, options, Helpers{.count = workers, .run = std::move(spread)});
+  Copier::copy(copy_source(source), target, options,
+               Helpers{.count = workers, .run = std::move(spread)});
 }
 
-RunCopyTasks join_copy(const Location& source, const Location& target, CopyOptions options) {
+RunCopyTasks join_copy(const CopyFrom& source, const Location& target, CopyOptions options) {
   options.resume = true;
   return std::bind_front(&Copier::help,
-                         std::make_shared<Copier>(source, target, std::move(options)));
+                         std::make_shared<Copier>(copy_source(source), target, std::move(options)));
 }
 
 }  // namespace blazarr::binding

@@ -12,6 +12,7 @@
 #include "engine/same_decoding.h"
 #include "engine/stored_array.h"
 #include "format/array_document.h"
+#include "format/cf_attributes.h"
 #include "runtime/parallel.h"
 
 namespace blazarr {
@@ -75,6 +76,21 @@ void Freshness::check(const Plan* plan) const {
 
 void Freshness::check_if_free(const Plan& plan) const {
   if (source_.origin && can_peek()) check(&plan);
+}
+
+void Freshness::check_packing(const Converter* view) const {
+  if (view == nullptr || !view->packing() || !source_.origin) return;
+  const std::uint64_t now = revision();
+  if (now == source_.origin->first_revision || now == same_packing_at_) return;
+  const bool is_v2 = array_.metadata().zarr_format == 2;
+  const std::string name = array_.key_of(is_v2 ? kV2AttributesKey : kV3Key);
+  const std::optional<StoredDocument> document = StoredDocument::read(array_.store(), name);
+  const Json json = document ? Json::parse(document->text) : Json();
+  if (cf::packing_in(as_attributes(is_v2 ? &json : json.find("attributes"))) != view->packing()) {
+    throw StoreError(ESTALE, fmt::format("the array's scale or mask has changed; {}", kRemedy),
+                     array_.store().name(), name);
+  }
+  same_packing_at_ = now;
 }
 
 bool Freshness::reread(const Plan* plan) const {

@@ -20,6 +20,7 @@
 
 namespace blazarr {
 
+class Converter;
 class StoredArray;
 
 // Checks one `StoredArray`. Thread-safe. A check that fails throws `StoreError`, with ENOENT if the
@@ -39,6 +40,9 @@ class Freshness {
   void check(const Plan* plan = nullptr) const;
   // As `check`, but only in a store where the check usually needs no request.
   void check_if_free(const Plan& plan) const;
+  // Call this after a read that `view` converted. Throws if it went by CF attributes that have
+  // changed.
+  void check_packing(const Converter* view) const;
 
   std::uint64_t revision() const { return source_.origin ? source_.origin->revision.load() : 0; }
 
@@ -55,6 +59,8 @@ class Freshness {
   const StoredArray& array_;
   Source source_;
   mutable std::atomic<std::optional<bool>> can_peek_ = {};
+  // The latest revision that was found to have the same CF attributes.
+  mutable std::atomic<std::uint64_t> same_packing_at_ = 0;
   mutable std::atomic<std::chrono::steady_clock::time_point> reread_at_ =
       std::chrono::steady_clock::now();
   // Hashes of objects that a check has verified, and that are too recent to be trusted by their

@@ -44,7 +44,7 @@ std::size_t fingerprint_of(const ArrayMetadata& metadata) {
 
 StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
                          ArrayMetadata metadata, std::optional<Cache> cache,
-                         Freshness::Source source)
+                         Freshness::Source source, std::shared_ptr<const Converter> view)
     : store_(std::move(store)),
       path_(path),
       metadata_(std::move(metadata)),
@@ -53,7 +53,8 @@ StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
       fill_(metadata_.dtype, fill_or_zeros(metadata_)),
       cache_(std::move(cache)),
       fingerprint_(cache_ ? fingerprint_of(metadata_) : 0),
-      freshness_(*this, std::move(source)) {
+      freshness_(*this, std::move(source)),
+      view_(std::move(view)) {
   if (sharding_) shard_format_.emplace(*sharding_, max_edges(metadata_.grid));
   const Shape& chunk_shape = chain_.decoded_format().shape;
   const std::size_t item_size = metadata_.dtype.size();

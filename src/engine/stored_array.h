@@ -16,6 +16,7 @@
 #include "codec/elements.h"
 #include "codec/shard_index.h"
 #include "engine/freshness.h"
+#include "engine/view/converter.h"
 #include "format/array_metadata.h"
 #include "plan/layout.h"
 #include "store/contract.h"
@@ -28,7 +29,8 @@ class StoredArray {
   // Checks the codecs. Throws `MetadataError`, `UnsupportedError` or `LimitError`, which name no
   // store or key.
   StoredArray(std::shared_ptr<Store> store, std::string_view path, ArrayMetadata metadata,
-              std::optional<Cache> cache = {}, Freshness::Source source = {});
+              std::optional<Cache> cache = {}, Freshness::Source source = {},
+              std::shared_ptr<const Converter> view = {});
   StoredArray(const StoredArray&) = delete;
   StoredArray& operator=(const StoredArray&) = delete;
   ~StoredArray();
@@ -38,6 +40,14 @@ class StoredArray {
   const std::string& path() const { return path_; }
   const ArrayMetadata& metadata() const { return metadata_; }
   const Layout& layout() const { return layout_; }
+
+  // What reads give: the type, and what converts to it. That is null if nothing needs to.
+  const DataType& dtype() const { return view_ ? view_->dtype() : metadata_.dtype; }
+  const Converter* converter() const {
+    return view_ && !view_->changes_nothing() ? view_.get() : nullptr;
+  }
+  // Null unless this is a view, which may change only the attributes.
+  const std::shared_ptr<const Converter>& view() const { return view_; }
 
   // Null if reads go to the store every time.
   Cache::State* cache() const { return cache_ ? &state_of(*cache_) : nullptr; }
@@ -88,6 +98,7 @@ class StoredArray {
   std::optional<Cache> cache_;
   std::size_t fingerprint_ = 0;
   Freshness freshness_;
+  std::shared_ptr<const Converter> view_;
   mutable std::atomic<const std::string*> identity_ = nullptr;
 };
 

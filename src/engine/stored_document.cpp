@@ -35,6 +35,7 @@ std::uint64_t StoredDocument::text_hash() const {
 std::shared_ptr<DocumentOrigin> StoredDocument::origin() const {
   auto origin = std::make_shared<DocumentOrigin>();
   confirm(*origin);
+  origin->first_revision = origin->revision;
   if (times) {
     // Chunks are often written within the same second as the consolidated metadata.
     const std::chrono::nanoseconds inclusive(times->written < times->opened ? 1 : 0);

@@ -35,6 +35,8 @@ struct DocumentOrigin {
   std::atomic<std::uint64_t> text_hash = 0;
   // This changes whenever the document is found to have been rewritten, even with the same text.
   std::atomic<std::uint64_t> revision = 0;
+  // The revision that the node was read from.
+  std::uint64_t first_revision = 0;
   // An object that was written before this time belongs to this array, and not to one that has
   // replaced it. Zero if the store gives no times.
   std::atomic<std::chrono::system_clock::time_point> trusted_before = {};

@@ -5,6 +5,7 @@
 #include "engine/device.h"
 #include "engine/read/batch_sink.h"
 #include "engine/read/decode.h"
+#include "engine/view/convert_piece.h"
 #include "gpu/coding_choice.h"
 #include "gpu/transfer.h"
 #include "gpu/uploader.h"
@@ -38,6 +39,8 @@ class DeviceSink final : public ChunkSink {
     if (chunk != nullptr) return upload_decoded(placement, chunk);
     for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
       check_may_be_absent(member.scatter.options().missing);
+      if (member.array.converter() != nullptr)
+        return upload_converted(member, placement, piece, nullptr);
       Upload fill = {.fill = fill_};
       fill.deliver(piece, Side::kPacked, member.scatter.out());
       uploader_.add(std::move(fill), 0, [](MutableByteSpan none) { return none; });
@@ -47,21 +50,25 @@ class DeviceSink final : public ChunkSink {
   void take_encoded(const Placement& placement, const CodecChain& chain,
                     CodecInput& encoded) const override {
     const bool is_shared = begin(placement) > 1;
-    if (decode_on_device(placement, chain, encoded)) return;
+    bool converts = false;
+    for_each_piece(placement, [&](const BatchMember& member, const Piece&) {
+      converts |= member.array.converter() != nullptr;
+    });
+    if (!converts && decode_on_device(placement, chain, encoded)) return;
     // Unless the chunk is uncompressed, each part of a split piece would decode it again.
     bool is_split = false;
     for_each_piece(placement, [&](const BatchMember&, const Piece& piece) {
       is_split |= piece.bytes() + table_bytes(piece) > staging_bytes();
     });
     const bool is_large = chain.decoded_format().max_size > staging_bytes();
-    if (chain.is_uncompressed() ? is_shared && !is_large : is_shared || is_split) {
+    if (converts || (chain.is_uncompressed() ? is_shared && !is_large : is_shared || is_split)) {
       ChainScratch scratch;
       return upload_decoded(placement, decode_whole(chain, encoded, scratch).data());
     }
     for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
       const std::optional<Piece> rest = read_directly(piece, member.scatter.out(), chain, encoded);
       if (!rest) return;
-      upload(*rest, member.scatter.out(), [&](const Scatter& scatter, const Placement& packed) {
+      upload(member, *rest, [&](const Scatter& scatter, const Placement& packed) {
         scatter.take_encoded(packed, chain, encoded);
       });
     });
@@ -154,21 +161,53 @@ class DeviceSink final : public ChunkSink {
 
   void upload_decoded(const Placement& placement, const std::byte* chunk) const {
     for_each_piece(placement, [&](const BatchMember& member, const Piece& piece) {
-      upload(piece, member.scatter.out(), [&](const Scatter& scatter, const Placement& packed) {
+      if (member.array.converter() != nullptr)
+        return upload_converted(member, placement, piece, chunk);
+      upload(member, piece, [&](const Scatter& scatter, const Placement& packed) {
         scatter.take_decoded(packed, chunk);
       });
     });
   }
 
-  void upload(const Piece& piece, std::byte* out, Unpack unpack) const {
+  // A view's values are converted on the way, as they are put into the memory that is uploaded.
+  void upload_converted(const BatchMember& member, const Placement& placement, const Piece& piece,
+                        const std::byte* chunk) const {
+    const DataType& dtype = member.array.dtype();
+    const ByteSwap swap(dtype, dtype.with_byte_order(std::endian::native));
+    const ChunkConverter converter(*member.array.converter(), array_.layout(), &placement, chunk,
+                                   array_.fill().element());
+    for_each_part(with_item_size(piece, dtype.size()), staging_bytes(), [&](const Piece& part) {
+      Upload elements;
+      elements.deliver(with_long_runs(part), Side::kPacked, member.scatter.out());
+      std::vector<std::vector<std::int64_t>> lists;
+      const Piece packed = with_packed_user(part, lists);
+      uploader_.add(std::move(elements), part.bytes(), [&](MutableByteSpan buffer) {
+        converter.convert(packed, buffer.data());
+        if (!swap.changes_nothing()) swap.apply(buffer, buffer.data());
+        return buffer;
+      });
+    });
+  }
+
+  // For a copy from packed elements, in which only the user's side can break a run.
+  static Piece with_long_runs(Piece piece) {
+    while (!piece.axes.empty() && !piece.axes.back().is_listed() &&
+           piece.axes.back().user_stride == piece.run) {
+      piece.run *= piece.axes.back().count;
+      piece.axes.pop_back();
+    }
+    return piece;
+  }
+
+  void upload(const BatchMember& member, const Piece& piece, Unpack unpack) const {
     for_each_part(piece, staging_bytes(), [&](const Piece& part) {
       Upload elements;
-      elements.deliver(part, Side::kPacked, out);
+      elements.deliver(part, Side::kPacked, member.scatter.out());
       std::vector<std::vector<std::int64_t>> lists;
       Placement packed;
       packed.piece = with_packed_user(part, lists);
       uploader_.add(std::move(elements), part.bytes(), [&](MutableByteSpan buffer) {
-        unpack(Scatter(array_, buffer.data(), {}), packed);
+        unpack(Scatter(member.array, buffer.data(), {}), packed);
         if (!swap_.changes_nothing()) swap_.apply(buffer, buffer.data());
         return buffer;
       });

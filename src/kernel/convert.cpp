@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <complex>
 #include <limits>
 #include <utility>
@@ -50,7 +51,7 @@ Int truncate(double value) {
 template <class To, class From>
 To cast(From value, const NarrowFloat* narrow) {
   if constexpr (kIsNarrow<From>) {
-    return narrow->to_double(value.bits);
+    return static_cast<To>(narrow->to_double(value.bits));
   } else if constexpr (std::is_same_v<From, Bool>) {
     return value != Bool{};
   } else if constexpr (std::is_same_v<To, Bool>) {
@@ -76,6 +77,67 @@ void cast_all(const std::byte* from, std::byte* to, std::size_t count, const Nar
     store_le(to + i * sizeof(To), cast<To>(load_le<From>(from + i * sizeof(From)), narrow));
   }
 }
+
+// float16 and bfloat16 are what models take, so they have loops that can be vectorized. These give
+// the same bits as `NarrowFloat`, and choose with masks since a branch would prevent that.
+std::uint32_t choose_bits(bool first, std::uint32_t a, std::uint32_t b) {
+  const std::uint32_t mask = first ? UINT32_MAX : 0;
+  return (a & mask) | (b & ~mask);
+}
+
+constexpr std::uint32_t kFloatSign = 0x8000'0000;
+constexpr std::uint32_t kFloatInfinity = 0x7F80'0000;
+
+// Drops the low bits, rounding to the nearest and ties to even.
+std::uint32_t round_off(std::uint32_t bits, unsigned dropped) {
+  return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1U)) >> dropped;
+}
+
+std::uint16_t to_bfloat16(std::uint32_t bits) {
+  const std::uint32_t magnitude = bits & ~kFloatSign;
+  return (bits & kFloatSign) >> 16U |
+         choose_bits(magnitude > kFloatInfinity, 0x7FC0, round_off(magnitude, 16));
+}
+
+std::uint16_t to_float16(std::uint32_t bits) {
+  constexpr std::uint32_t kRebias = (127U - 15U) << 23U;
+  const std::uint32_t magnitude = bits & ~kFloatSign;
+  // Beside 0.5, a float's last place is worth as much as that of a subnormal float16.
+  const std::uint32_t subnormal =
+      std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) -
+      std::bit_cast<std::uint32_t>(0.5F);
+  std::uint32_t half = choose_bits(magnitude < std::bit_cast<std::uint32_t>(0x1p-14F), subnormal,
+                                   round_off(magnitude - kRebias, 13));
+  half = choose_bits(magnitude >= std::bit_cast<std::uint32_t>(0x1p16F), 0x7C00, half);
+  return (bits & kFloatSign) >> 16U | choose_bits(magnitude > kFloatInfinity, 0x7E00, half);
+}
+
+std::uint32_t with_sign(std::uint16_t narrow, bool is_nan, std::uint32_t magnitude) {
+  return (narrow & 0x8000U) << 16U | choose_bits(is_nan, 0x7FC0'0000, magnitude);
+}
+
+std::uint32_t from_bfloat16(std::uint16_t bits) {
+  const std::uint32_t magnitude = (bits & 0x7FFFU) << 16U;
+  return with_sign(bits, magnitude > kFloatInfinity, magnitude);
+}
+
+std::uint32_t from_float16(std::uint16_t bits) {
+  const std::uint32_t half = bits & 0x7FFFU;
+  const float subnormal = static_cast<float>(static_cast<std::int32_t>(half)) * 0x1p-24F;
+  const std::uint32_t finite = choose_bits(half < 0x400, std::bit_cast<std::uint32_t>(subnormal),
+                                           (half << 13U) + ((127U - 15U) << 23U));
+  return with_sign(bits, half > 0x7C00, choose_bits(half == 0x7C00, kFloatInfinity, finite));
+}
+
+template <class From, class To, To (*kConvert)(From)>
+void convert_bits(const std::byte* from, std::byte* to, std::size_t count,
+                  const NarrowFloat* /*narrow*/) {
+  for (std::size_t i = 0; i < count; ++i) {
+    store_le(to + i * sizeof(To), kConvert(load_le<From>(from + i * sizeof(From))));
+  }
+}
+
+bool is_16_bit_float(const DataType& type) { return is_float(type) && type.size() == 2; }
 
 // Returns a zero of a wide type that holds every value of `T`.
 template <class T>
@@ -168,6 +230,22 @@ Conversion::Conversion(const DataType& from, const DataType& to)
   if (differ_only_in_byte_order(from, to)) return;
   if (!are_castable(from, to)) {
     throw UnsupportedError("cannot convert " + from.name() + " to " + to.name());
+  }
+  if (fits_float32(from) && is_16_bit_float(to) && !is_16_bit_float(from)) {
+    if (native(from) != DataType::of<float>()) {
+      widen_.narrow = NarrowFloat::of(from);
+      visit_number(from, [&]<class From>(From /*zero*/) { widen_.loop = cast_all<From, float>; });
+    }
+    store_.loop = to.kind() == Kind::kFloat
+                      ? convert_bits<std::uint32_t, std::uint16_t, to_float16>
+                      : convert_bits<std::uint32_t, std::uint16_t, to_bfloat16>;
+    return;
+  }
+  if (is_16_bit_float(from) && native(to) == DataType::of<float>()) {
+    store_.loop = from.kind() == Kind::kFloat
+                      ? convert_bits<std::uint16_t, std::uint32_t, from_float16>
+                      : convert_bits<std::uint16_t, std::uint32_t, from_bfloat16>;
+    return;
   }
   widen_.narrow = NarrowFloat::of(from);
   store_.narrow = NarrowFloat::of(to);

@@ -21,6 +21,12 @@ inline bool is_time(const DataType& type) {
   return type.kind() == DataType::Kind::kDatetime || type.kind() == DataType::Kind::kTimedelta;
 }
 
+// Whether float32 holds every value of the type.
+inline bool fits_float32(const DataType& type) {
+  if (is_float(type)) return type.size() <= sizeof(float);
+  return type.size() <= 2 && (is_integer(type) || type.kind() == DataType::Kind::kBool);
+}
+
 // Calls `visit` with a zero of the unsigned integer type that has `size` bytes.
 template <class Visit>
 auto visit_unsigned(std::size_t size, Visit visit) {

@@ -134,13 +134,13 @@ Piece in_user_order(Piece piece) {
   return piece;
 }
 
+}  // namespace
+
 void for_each_part(const Piece& piece, FunctionRef<void(const Piece&)> work) {
   const std::int64_t parts = std::min(piece.bytes() / kBytesPerPart, piece.max_parts());
   if (parts < 2) return work(piece);
   parallel_for(parts, {}, [&](std::int64_t i, std::int64_t) { work(piece.part(i, parts)); });
 }
-
-}  // namespace
 
 void copy_to_user(const Piece& piece, const std::byte* chunk, std::byte* user) {
   for_each_part(piece, [&](const Piece& part) {

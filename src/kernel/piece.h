@@ -42,11 +42,20 @@ struct Piece {
   // The size in bytes of the innermost step, which is contiguous on both sides.
   std::int64_t run = 0;
 
+  // How many of the chunk's bytes come before those that the offsets count from.
+  std::int64_t skipped = 0;
+
   // A piece of one element, to which axes can be added.
   static Piece element(std::size_t item_size);
 
   // Orders the loops as the chunk is laid out, and merges them into as few as can be.
   void simplify();
+
+  // Makes the offsets count from `bytes` further into the chunk.
+  void skip(std::uint64_t bytes) {
+    chunk_offset -= static_cast<std::int64_t>(bytes);
+    skipped += static_cast<std::int64_t>(bytes);
+  }
 
   bool is_contiguous() const { return axes.empty(); }
   std::int64_t bytes() const;

@@ -28,23 +28,39 @@ std::int64_t sum_over_stored(const StoredArray& array, FunctionRef<std::int64_t(
   return static_cast<std::int64_t>(std::min<std::uint64_t>(sum, INT64_MAX));
 }
 
+Array view_of(const Array::State& array, ViewCalls::value_type call) {
+  ViewCalls calls = array.view_calls();
+  calls.push_back(std::move(call));
+  return make_handle<Array>(array.for_reading(), array.documents(), std::move(calls));
+}
+
 }  // namespace
 
-Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node)
+Array::State::Loaded::Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node,
+                             ArrayMetadata metadata, std::shared_ptr<const Converter> view)
     : documents(std::move(node)),
-      array(handle.location().store, handle.path(), parse_array_metadata(*documents),
-            handle.cache(),
+      array(handle.location().store, handle.path(), std::move(metadata), handle.cache(),
             {.origin = documents->origin ? documents->origin : std::make_shared<DocumentOrigin>(),
-             .is_listed = handle.is_listed()}) {}
+             .is_listed = handle.is_listed()},
+            std::move(view)) {}
 
-Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents)
-    : NodeHandle(std::move(handle)), latest_(bind(std::move(documents))) {}
+Array::State::State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents,
+                    ViewCalls calls)
+    : NodeHandle(std::move(handle)),
+      view_calls_(std::move(calls)),
+      latest_(bind(std::move(documents))) {}
 
 auto Array::State::bind(std::shared_ptr<const NodeDocuments> documents) const
     -> std::shared_ptr<const Loaded> {
   const std::string key = join_path(path(), document_key(documents->zarr_format, NodeKind::kArray));
-  return located(store(), key,
-                 [&] { return std::make_shared<Loaded>(*this, std::move(documents)); });
+  return located(store(), key, [&] {
+    ArrayMetadata metadata = parse_array_metadata(*documents);
+    auto view = view_calls_.empty()
+                    ? nullptr
+                    : std::make_shared<Converter>(metadata, documents->attributes(), view_calls_);
+    return std::make_shared<Loaded>(*this, std::move(documents), std::move(metadata),
+                                    std::move(view));
+  });
 }
 
 std::shared_ptr<const StoredArray> Array::State::stored() const {
@@ -66,7 +82,7 @@ void Array::State::reload() {
 
 Shape Array::shape() const { return state_->stored()->metadata().shape; }
 
-DataType Array::dtype() const { return state_->stored()->metadata().dtype; }
+DataType Array::dtype() const { return state_->stored()->dtype(); }
 
 Shape Array::chunks() const {
   const auto array = state_->stored();
@@ -102,7 +118,8 @@ std::vector<Shape> Array::write_chunk_sizes() const {
 }
 
 std::optional<std::string> Array::fill_value() const {
-  return state_->stored()->metadata().fill_value;
+  const auto array = state_->stored();
+  return array->view() ? array->view()->fill_value() : array->metadata().fill_value;
 }
 
 std::vector<std::optional<std::string>> Array::dimension_names() const {
@@ -114,6 +131,7 @@ int Array::zarr_format() const { return state_->documents()->zarr_format; }
 Json Array::metadata() const { return state_->documents()->document; }
 
 Json Array::attributes() const {
+  if (const auto array = state_->stored(); array->view()) return array->view()->attributes();
   return located(*store(), path(), [&] { return state_->documents()->attributes(); });
 }
 
@@ -155,8 +173,15 @@ void Array::update_attributes(const std::function<void(Json&)>& edit) const {
 }
 
 Array Array::with_cache(Cache cache) const {
-  return Array(std::make_shared<State>(state_->with_cache(std::move(cache)), state_->documents()));
+  return Array(std::make_shared<State>(state_->with_cache(std::move(cache)), state_->documents(),
+                                       state_->view_calls()));
 }
+
+Array Array::astype(const DataType& dtype, const ConvertOptions& options) const {
+  return view_of(*state_, Cast{dtype, options});
+}
+
+Array Array::decoded(const DecodeOptions& options) const { return view_of(*state_, options); }
 
 const std::optional<Cache>& Array::cache() const { return state_->cache(); }
 

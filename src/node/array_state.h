@@ -14,7 +14,17 @@ namespace blazarr {
 class Array::State : public NodeHandle {
  public:
   // Throws if the array cannot be read.
-  State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents);
+  State(NodeHandle handle, std::shared_ptr<const NodeDocuments> documents, ViewCalls calls = {});
+
+  // Empty unless this is a view.
+  const ViewCalls& view_calls() const { return view_calls_; }
+
+  struct Interpolated {
+    std::shared_ptr<const StoredArray> array;
+    // The view, or else what the CF attributes ask for. Null if there is neither.
+    std::shared_ptr<const Converter> view;
+  };
+  Interpolated to_interpolate() const;
 
   // The array as this handle last saw it. Each read or write calls this once.
   std::shared_ptr<const StoredArray> stored() const;
@@ -27,7 +37,8 @@ class Array::State : public NodeHandle {
 
  private:
   struct Loaded {
-    Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node);
+    Loaded(const NodeHandle& handle, std::shared_ptr<const NodeDocuments> node,
+           ArrayMetadata metadata, std::shared_ptr<const Converter> view);
 
     std::shared_ptr<const NodeDocuments> documents;
     StoredArray array;
@@ -35,6 +46,7 @@ class Array::State : public NodeHandle {
 
   std::shared_ptr<const Loaded> bind(std::shared_ptr<const NodeDocuments> documents) const;
 
+  ViewCalls view_calls_;
   Latest<Loaded> latest_;
 };
 

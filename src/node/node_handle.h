@@ -26,6 +26,7 @@ class NodeHandle {
   NodeHandle with_cache(Cache cache) const {
     return {location_, !read_only_, std::move(cache), is_listed_};
   }
+  NodeHandle for_reading() const { return {location_, false, cache_, is_listed_}; }
   // Makes this handle's cache forget this node and all the nodes below it.
   void forget_cached() const;
 

@@ -23,7 +23,10 @@ ReadOptions checked(const Region::State& region, const View& out, ReadOptions op
     device::check_view({out.data, out.dtype, out.shape, {}, out.device});
     if (options.zero_copy) throw ArgumentError("zero_copy is not possible: the output is on a GPU");
   }
-  if (!region.array->metadata().dtype.has_variable_size()) {
+  if (options.zero_copy && region.array->converter() != nullptr) {
+    throw ArgumentError("zero_copy is not possible: a view converts the values");
+  }
+  if (!region.array->dtype().has_variable_size()) {
     options.strings = nullptr;
   } else if (options.zero_copy) {
     throw ArgumentError("zero_copy is not possible: the elements vary in size");
@@ -75,7 +78,7 @@ PreparedRead::PreparedRead(const Region::State& region, const View& out, const R
       options_(checked(region, out, options)) {
   trace::count(trace::Counter::kReads);
   trace::count(trace::Counter::kBytesReturned, product(out.shape) * out.dtype.size());
-  if (differs_in_byte_order(out.dtype, array_->metadata().dtype) && device_ == kHost) {
+  if (differs_in_byte_order(out.dtype, array_->dtype()) && device_ == kHost) {
     if (options.zero_copy) throw ArgumentError("zero_copy is not possible: the byte orders differ");
     to_swap_ = out;
   }
@@ -103,8 +106,9 @@ void PreparedRead::add_to(std::vector<BatchMember>& batch) const {
 }
 
 void PreparedRead::finish() const {
+  array_->freshness().check_packing(array_->view().get());
   if (!to_swap_) return;
-  const ByteSwap swap(array_->metadata().dtype, to_swap_->dtype);
+  const ByteSwap swap(array_->dtype(), to_swap_->dtype);
   for_each_row(
       to_swap_->shape, strides_of(*to_swap_), static_cast<std::int64_t>(to_swap_->dtype.size()), 0,
       [&](std::int64_t at, std::size_t size) { swap.apply({data_ + at, size}, data_ + at); });

@@ -144,7 +144,7 @@ Region Array::select(const Selection& selection) const {
 
 const Shape& Region::shape() const { return state_->selection.shape; }
 
-const DataType& Region::dtype() const { return state_->array->metadata().dtype; }
+const DataType& Region::dtype() const { return state_->array->dtype(); }
 
 std::int64_t Region::size() const { return product(shape()); }
 

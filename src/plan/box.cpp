@@ -99,7 +99,7 @@ Dims slab_within(DimsView shape, std::uint64_t most) {
   return slab;
 }
 
-Plan plan_box(const Layout& layout, const Box& elements) {
+Plan plan_box(const Layout& layout, const Box& elements, std::optional<std::size_t> item_size) {
   const Dims shape = elements.shape();
   ResolvedSelection selection;
   selection.shape.assign(shape.begin(), shape.end());
@@ -107,7 +107,8 @@ Plan plan_box(const Layout& layout, const Box& elements) {
     selection.ranges.push_back(
         {.axis = axis, .start = elements.begin[axis], .count = shape[axis], .result_axis = axis});
   }
-  return {layout, selection, dense_strides(shape, static_cast<std::int64_t>(layout.item_size))};
+  return {layout, selection,
+          dense_strides(shape, static_cast<std::int64_t>(item_size.value_or(layout.item_size)))};
 }
 
 }  // namespace blazarr

@@ -35,6 +35,7 @@ bool any_within(std::span<const std::int64_t> numbers, DimsView counts, const Bo
 Dims slab_within(DimsView shape, std::uint64_t most);
 
 // Plans a transfer between the box and memory that holds just its elements, in C order.
-Plan plan_box(const Layout& layout, const Box& elements);
+// There, they have `item_size` bytes if that is given.
+Plan plan_box(const Layout& layout, const Box& elements, std::optional<std::size_t> item_size = {});
 
 }  // namespace blazarr

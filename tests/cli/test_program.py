@@ -1,5 +1,6 @@
 """Runs the real `blazarr` program."""
 
+import base64
 import fcntl
 import json
 import os
@@ -408,3 +409,13 @@ def test_remote_stores(server, minio, bucket):
     assert (
         as_json(f"info {array}")["keys_stored"] == as_json(f"verify {array}")["chunks_decoded"] == 6
     )
+
+
+def test_cf_attributes_are_decoded_on_request_and_shown_as_numbers():
+    packing = {"scale_factor": 0.5, "_FillValue": base64.b64encode(struct.pack("<d", -9)).decode()}
+    bz.create_array("packed", data=np.float32([4, -9, 6]), attributes=packing)
+    assert "_FillValue = -9" in output("info packed")
+    assert output("get packed --decoded") != output("get packed")
+    for selection, expected in ("", [2, np.nan, 3]), ("1:", [np.nan, 3]):
+        run(f"get packed {selection} --decoded -o values.npy --overwrite")
+        np.testing.assert_array_equal(np.load("values.npy"), expected)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from on_gpu import ZSTD, assert_holds, counted, sample, stored
 from random_arrays import pick, random_key, random_layout, random_values
+from random_views import random_stored, random_view
 from test_selections import check_against_numpy
 
 import blazarr as bz
@@ -146,3 +147,18 @@ def test_a_chunk_that_the_gpu_refuses_is_counted(double):
     double.inject("status", 3)
     stats = counted(lambda: assert_holds(array.read(device="cuda"), sample()))
     assert stats["gpu_refusals"] == 1
+
+
+def test_views_are_converted_on_the_way():
+    random = np.random.default_rng(0)
+    for _ in range(60):
+        array, values = random_stored(random, {})
+        view, expected = random_view(random, array, values)
+        if expected.dtype.kind == "V":  # CuPy has no bfloat16
+            continue
+        key = tuple(pick(random, [slice(None), slice(1, None, 2)]) for _ in values.shape)
+        assert_array_equal(ThroughGpu(view, random)[key], expected[key])
+        assert_array_equal(ThroughGpu(view, random)[...], expected)
+        results = bz.read_batch([(view, ...), (array, ...)], device="cuda")
+        assert_array_equal(results[0].get(), expected)
+        assert_array_equal(results[1].get(), values)

@@ -262,6 +262,8 @@ def layout_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, A
         "compressors": metadata.compressors,
         "chunk_key_encoding": metadata.chunk_key_encoding,
     }
+    if metadata._is_view:
+        options |= {"filters": "auto", "compressors": "auto"}
     if zarr_format == 2:
         return options | {"order": metadata.order}
     if metadata._is_sharded:
@@ -269,6 +271,6 @@ def layout_like(metadata: ArrayMetadata, zarr_format: int | None) -> dict[str, A
         edges = metadata.chunk_grid if metadata.shards is None else metadata.shards
         options["shards"] = {"shape": edges, "index_location": location}
     return options | {
-        "serializer": metadata.serializer,
+        "serializer": "auto" if metadata._is_view else metadata.serializer,
         "dimension_names": metadata.dimension_names,
     }

@@ -1,5 +1,6 @@
 """Arrays."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -30,6 +31,7 @@ from blazarr._io.read_write import (
 )
 from blazarr._node.base import Node
 from blazarr._node.metadata import ArrayMetadata, Shape, array_metadata, dimension_names_of
+from blazarr._node.views import ViewCall, astype_call, decoded_call, metadata_of_view
 from blazarr._storage.base import Store, StorePath
 from blazarr._storage.location import open_native
 from blazarr.codecs._base import Codec
@@ -56,8 +58,10 @@ class Array(Node[_core.Array]):
         config: ConfigLike | None = None,
         cache: Cache | None = None,
         target: Target | None = None,
+        _view_calls: tuple[ViewCall, ...] = (),
     ) -> None:
         super().__init__(native, store, cache)
+        self._view_calls = _view_calls
         self._config = parse_config(config)
         self._target = target
         self._access = Access(native, store, self._config, target)
@@ -100,7 +104,8 @@ class Array(Node[_core.Array]):
 
     @property
     def metadata(self) -> ArrayMetadata:
-        return array_metadata(self._native)
+        metadata = array_metadata(self._native)
+        return metadata_of_view(metadata, self._view_calls) if self._view_calls else metadata
 
     # How it is stored
 
@@ -178,7 +183,9 @@ class Array(Node[_core.Array]):
     def with_config(self, config: ConfigLike) -> "Array":
         """The same array, with some of `order`, `write_empty_chunks` and `read_missing_chunks`."""
         changed = replace(self._config, **config_changes(config))
-        other = Array(self._native, self._store, changed, self._cache, self._target)
+        other = Array(
+            self._native, self._store, changed, self._cache, self._target, self._view_calls
+        )
         other._attributes = self._attributes
         return other
 
@@ -186,7 +193,46 @@ class Array(Node[_core.Array]):
         """This handle, or a copy of it whose reads put their results where `target` says."""
         if target is self._target:
             return self
-        return Array(self._native, self._store, self._config, self._cache, target)
+        return Array(self._native, self._store, self._config, self._cache, target, self._view_calls)
+
+    # Views
+
+    def astype(
+        self,
+        dtype: Any,
+        *,
+        scale: Any = None,
+        offset: Any = None,
+        mask: Any = None,
+        masked: Any = None,
+    ) -> "Array":
+        """A lazy, read-only view that gives `stored * scale + offset` as `dtype`.
+
+        Args:
+            dtype: The type of the result. Without options, values are cast as NumPy casts them.
+            scale: A number, or an array that broadcasts against this one.
+            offset: The same.
+            mask: One or several stored values that stand for no value. They become NaN.
+            masked: What those values and NaN become instead.
+        """
+        return self._view(astype_call(dtype, scale, offset, mask, masked))
+
+    def decoded(self, *, masked: Any = None) -> "Array":
+        """The view that unpacks and masks by the CF attributes, exactly as xarray does.
+
+        Args:
+            masked: What masked values and NaN become, if not NaN.
+        """
+        return self._view(decoded_call(masked))
+
+    def _view(self, call: ViewCall) -> "Array":
+        method, arguments = call
+        native, calls = getattr(self._native, method)(*arguments), (*self._view_calls, call)
+        return Array(native, self._store, self._config, self._cache, self._target, calls)
+
+    @property
+    def read_only(self) -> bool:
+        return self._store.read_only or bool(self._view_calls)
 
     # Reading and writing
 
@@ -274,6 +320,8 @@ class Array(Node[_core.Array]):
     ) -> Any:
         """The values between elements: float32 for float32 data, else float64.
 
+        If CF attributes pack or mask the array, and it is no view, the values are `decoded()`'s.
+
         Args:
             coordinates: Fractional indices: an array for each axis, broadcast together. They are
                 in the order of the axes, or in a dict by dimension name.
@@ -297,7 +345,7 @@ class Array(Node[_core.Array]):
         )
 
     def _with_native(self, native: _core.Array, cache: Cache) -> "Array":
-        return Array(native, self._store, self._config, cache, self._target)
+        return Array(native, self._store, self._config, cache, self._target, self._view_calls)
 
     @property
     def oindex(self) -> Indexer:
@@ -399,7 +447,14 @@ class Array(Node[_core.Array]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         stored = self.store_path, self._native.zarr_format
-        return array_at, (*stored, self._config, self._cache, self._target)
+        return array_at, (*stored, self._config, self._cache, self._target, self._view_calls)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Array):
+            return super().__eq__(other)
+        return self.store_path == other.store_path and self._view_calls == other._view_calls
+
+    __hash__ = Node.__hash__
 
     def __copy__(self) -> "Array":
         return self.with_config({})
@@ -464,7 +519,9 @@ def array_at(
     config: ConfigLike | None,
     cache: Cache | None = None,
     target: Target | None = None,
+    view_calls: tuple[ViewCall, ...] = (),
 ) -> Array:
     """Opens an array that exists, for writing if its store allows that."""
     native = open_native("array", _core.open_array, place, zarr_format)
-    return Array(native, place.store, config, None, target)._with_cache(cache)
+    array = Array(native, place.store, config, None, target)._with_cache(cache)
+    return functools.reduce(Array._view, view_calls, array)

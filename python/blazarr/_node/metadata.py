@@ -66,6 +66,8 @@ class ArrayMetadata:
     attributes: dict[str, Any]
     node_type: str = "array"
     _document: dict[str, Any] = field(repr=False)
+    # A view has its own type, fill value and attributes. The codecs are for the stored type.
+    _is_view: bool = field(default=False, repr=False)
 
     @property
     def ndim(self) -> int:

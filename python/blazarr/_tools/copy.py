@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from blazarr import _core, _json
 from blazarr._arguments import integer, optional_size, text
 from blazarr._create.chunk_arguments import is_word
+from blazarr._node.array import Array
 from blazarr._node.metadata import ZarrFormat
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import StoreLike, closing_zip, locate
@@ -56,7 +57,9 @@ def _run_tasks(request: bytes, run: str, begin: int, end: int) -> None:
 
 
 class _Cluster:
-    def __init__(self, client: Any, source: StorePath, target: StorePath, layout: Any) -> None:
+    def __init__(
+        self, client: Any, source: StorePath | Array, target: StorePath, layout: Any
+    ) -> None:
         if target.store._is_process_local():
             raise ValueError(f"workers cannot write to {target.store}: leave out `client`")
         self._client = client
@@ -97,7 +100,7 @@ def copy(
     """Copies an array, or a group with all that is below it. It cannot be opened until it is whole.
 
     Args:
-        source: A store, an open array or group, or the path of a `.npy` file.
+        source: A store, an open array, view or group, or the path of a `.npy` file.
         target: A store, or the path of a `.npy` file.
         chunks: A length for each axis, one for all, a dict by dimension name, or "auto". -1 is a
             whole axis. In a group, the arrays that this does not fit keep theirs.
@@ -118,7 +121,11 @@ def copy(
     if not is_word(zarr_format, "keep") and zarr_format not in (2, 3):
         raise ValueError(f"zarr_format must be 2, 3 or 'keep', not {zarr_format!r}")
     for_target = _is_url(target) or not _is_url(source)
-    origin = locate_source(source, None, storage_options if _is_url(source) else None)
+    origin: StorePath | Array
+    if isinstance(source, Array):
+        origin = source
+    else:
+        origin = locate_source(source, None, storage_options if _is_url(source) else None)
     place = locate(target, None, "a", storage_options if for_target else None)
     layout = (
         _edges(chunks, "chunks", "auto"),

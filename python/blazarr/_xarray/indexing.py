@@ -9,11 +9,11 @@ import numpy as np
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from blazarr import errors
+from blazarr import _core, _json, errors
 from blazarr._create.data_type import NDArray
 from blazarr._index_arrays import as_slice, without_repeats
-from blazarr._node.array import Array, array_at
-from blazarr._node.metadata import ArrayMetadata
+from blazarr._node.array import Array
+from blazarr._storage.location import open_native
 
 _DECODING_ATTRIBUTES = (
     "scale_factor",
@@ -70,12 +70,13 @@ def _read_points(array: Array, arrays: list[NDArray]) -> NDArray:
     return values if values.shape == shape else np.broadcast_to(values, shape).copy()
 
 
-def _decoding(metadata: ArrayMetadata) -> str:
+def _decoding(stored: _core.Array) -> str:
     """The parts of the metadata that decide how xarray decodes the stored values."""
-    attributes = {name: metadata.attributes.get(name) for name in _DECODING_ATTRIBUTES}
+    every = _json.loads(stored.attributes())
+    attributes = {name: every.get(name) for name in _DECODING_ATTRIBUTES}
     if " since " not in str(attributes["units"]):
         del attributes["units"]
-    return repr((metadata.dtype, metadata.fill_value, attributes))
+    return repr((stored.dtype.str, stored.fill_value, attributes))
 
 
 class StoredValues(BackendArray):  # type: ignore[misc]
@@ -83,12 +84,12 @@ class StoredValues(BackendArray):  # type: ignore[misc]
 
     __slots__ = ("_array", "_decoding", "_revision", "dtype", "shape")
 
-    def __init__(self, array: Array, metadata: ArrayMetadata) -> None:
-        self._array = array
-        self._decoding = _decoding(metadata)
-        self._revision: int | None = array._native.revision
-        self.shape = array.shape
-        self.dtype = array.dtype
+    def __init__(self, stored: Array, view: Array | None = None) -> None:
+        self._array = view or stored
+        self._decoding = _decoding(stored._native)
+        self._revision: int | None = stored._native.revision
+        self.shape = stored.shape
+        self.dtype = self._array.dtype
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._array, self._decoding, self.dtype, self.shape
@@ -99,7 +100,7 @@ class StoredValues(BackendArray):  # type: ignore[misc]
 
     def __getitem__(self, key: Any) -> Any:
         if self._revision is None:  # an unpickled handle has the metadata that is stored now
-            self._check(self._array, self._array._native.revision)
+            self._check(self._array._native.revision)
         parts = key.tuple
         if self._array.shape != self.shape:
             parts = tuple(map(_within, parts, self.shape))
@@ -108,16 +109,16 @@ class StoredValues(BackendArray):  # type: ignore[misc]
         else:
             values = self._array.oindex[(*parts, ...)]
         if (revision := self._array._native.revision) != self._revision:
-            place, zarr_format = self._array.store_path, self._array._native.zarr_format
-            self._check(array_at(place, zarr_format, None), revision)
+            self._check(revision)
         return values
 
-    def _check(self, current: Array, revision: int) -> None:
+    def _check(self, revision: int) -> None:
         """Raises if the attributes that xarray decodes by have changed since it read them."""
-        if _decoding(current.metadata) != self._decoding:
+        place, zarr_format = self._array.store_path, self._array._native.zarr_format
+        if _decoding(open_native("array", _core.open_array, place, zarr_format)) != self._decoding:
             raise errors._store_error(
                 errno.ESTALE,
-                f"{current.store_path}: its type, scale, mask or time units have changed. Open the "
+                f"{place}: its type, scale, mask or time units have changed. Open the "
                 "dataset again, with consolidated=False if that metadata is out of date",
             )
         self._revision = revision
@@ -145,7 +146,9 @@ class LazyValues(indexing.LazilyIndexedArray):  # type: ignore[misc]
             return super()._vindex_get(indexer)
         wanted, key = iter(arrays), []
         for part, length in zip(self.key.tuple, self.array.shape, strict=True):
-            if isinstance(part, slice):
+            if isinstance(part, slice) and range(length)[part] == range(length):
+                key.append(next(wanted).copy())  # the read checks its bounds
+            elif isinstance(part, slice):
                 key.append(_take(range(length)[part], next(wanted)))
             elif np.ndim(part):
                 key.append(np.asarray(part[next(wanted)]))

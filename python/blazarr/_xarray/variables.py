@@ -142,5 +142,4 @@ def as_variable(array: Array, fill_value_masks: bool | None) -> Any:
             encoding["fill_value"] = metadata.fill_value
         if _FILL_VALUE in attributes:
             attributes[_FILL_VALUE] = _masked_value(array, attributes[_FILL_VALUE])
-    values = StoredValues(array.with_config({"order": "C"}), metadata)
-    return xarray.Variable(dimensions, LazyValues(values), attributes, encoding)
+    return xarray.Variable(dimensions, LazyValues(StoredValues(array)), attributes, encoding)

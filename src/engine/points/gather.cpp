@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "engine/points/chunk_table.h"
+#include "kernel/copy.h"
 #include "plan/point_locator.h"
 #include "runtime/parallel.h"
 
@@ -69,7 +70,8 @@ class Gather {
             FlatSequence::of_offsets(along_set(points, shape), along_set(points, strides))),
         table_(array),
         out_(out),
-        item_size_(array.layout().item_size) {}
+        item_size_(array.layout().item_size),
+        converter_(array.converter()) {}
 
   bool run(Missing missing) {
     parallel_for(ceil_divide(locator_.point_count(), kBlock),
@@ -91,23 +93,28 @@ class Gather {
     for (std::int64_t first = begin; first < end && !table_.has_missed(); first += kBlock) {
       const auto block = std::span(sources).first(std::min(kBlock, end - first));
       if (!find(first, block)) return;
-      switch (item_size_) {
-        case 1:
-          move<1>(first, block);
-          break;
-        case 2:
-          move<2>(first, block);
-          break;
-        case 4:
-          move<4>(first, block);
-          break;
-        case 8:
-          move<8>(first, block);
-          break;
-        default:
-          move<0>(first, block);
+      if (converter_ != nullptr) {
+        convert(first, block);
+      } else {
+        move(first, block, item_size_);
       }
     }
+  }
+
+  void convert(std::int64_t first, std::span<const std::byte*> sources) const {
+    static_assert(kBlock <= ViewStep::kBlock);
+    // These are uninitialized, since they are written before they are read.
+    std::array<std::byte, kBlock * ViewStep::kMaxItemSize> stored;
+    std::array<std::byte, kBlock * ViewStep::kMaxItemSize> converted;
+    const std::size_t size = converter_->dtype().size();
+    with_constant_size(item_size_, [&](auto stored_size) {
+      for (std::size_t i = 0; i < sources.size(); ++i) {
+        std::memcpy(&stored[i * stored_size], sources[i], stored_size);
+        sources[i] = &converted[i * size];
+      }
+    });
+    converter_->apply(std::span(stored).first(sources.size() * item_size_), converted.data());
+    move(first, sources, size);
   }
 
   bool find(std::int64_t first, std::span<const std::byte*> sources) {
@@ -125,13 +132,12 @@ class Gather {
     return true;
   }
 
-  // `Size` is the item size if that is a constant, and else 0.
-  template <std::size_t Size>
-  void move(std::int64_t first, std::span<const std::byte* const> sources) const {
-    const std::size_t size = Size != 0 ? Size : item_size_;
-    std::byte* const out = out_;
-    const FlatSequence::View offsets = user_offsets_.view();
-    for (const std::byte* source : sources) std::memcpy(out + offsets[first++], source, size);
+  void move(std::int64_t first, std::span<const std::byte* const> sources,
+            std::size_t item_size) const {
+    with_constant_size(item_size, [&, out = out_, offsets = user_offsets_.view()](auto size) {
+      std::int64_t point = first;
+      for (const std::byte* source : sources) std::memcpy(out + offsets[point++], source, size);
+    });
   }
 
   PointLocator locator_;
@@ -139,6 +145,7 @@ class Gather {
   ChunkTable table_;
   std::byte* out_;
   std::size_t item_size_;
+  const Converter* converter_;
 };
 
 }  // namespace
@@ -146,12 +153,12 @@ class Gather {
 bool gather_cached(const StoredArray& array, const ResolvedSelection& selection, std::byte* out,
                    DimsView strides, Missing missing) {
   if (selection.point_sets.empty() || array.metadata().dtype.has_variable_size()) return false;
+  if (array.converter() != nullptr && !array.converter()->is_uniform()) return false;
   const std::int64_t count = product(selection.shape);
   if (count == 0 || !ChunkTable::suits(array, count)) return false;
   const std::optional<PointSet> points = as_points(selection);
   // Unlike a plan, this reads indices after it has written results.
-  const ByteRange written =
-      addresses_of(out, selection.shape, strides, 1, array.layout().item_size);
+  const ByteRange written = addresses_of(out, selection.shape, strides, 1, array.dtype().size());
   return points && !overlaps(*points, selection.shape, written) &&
          Gather(array, *points, selection.shape, out, strides).run(missing);
 }

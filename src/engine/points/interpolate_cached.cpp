@@ -85,7 +85,7 @@ class CachedInterpolation {
   double blend(const Pending& pending) const {
     double sum = pending.parts.empty() ? NAN : 0;
     for (const Pending::Part& part : pending.parts) {
-      sum += part.weight * task_.blend(part.first, pending.corners);
+      sum += part.weight * task_.blend(part.first, 0, pending.corners, nullptr);
     }
     return sum;
   }
@@ -99,7 +99,8 @@ class CachedInterpolation {
 }  // namespace
 
 bool interpolate_cached(const InterpolationTask& task) {
-  return ChunkTable::suits(task.array(), task.point_count()) && CachedInterpolation(task).run();
+  return !task.needs_placement() && ChunkTable::suits(task.array(), task.point_count()) &&
+         CachedInterpolation(task).run();
 }
 
 }  // namespace blazarr

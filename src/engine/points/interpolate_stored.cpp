@@ -58,7 +58,7 @@ class PointBatch final : public ChunkSink {
       stencil.set(layout_, coordinates_of(point));
       stencil.list_corners(placement.strides, corners);
       shares_[part] = stencil.weight(part - first_parts_[point]) *
-                      task_.blend(chunk != nullptr ? chunk + offset : nullptr, corners);
+                      task_.blend(chunk, offset, corners, &placement);
     });
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/bytes.h"
@@ -10,8 +11,7 @@
 namespace blazarr {
 namespace {
 
-const DataType& real_type(const StoredArray& array) {
-  const DataType& dtype = array.metadata().dtype;
+const DataType& real_type(const DataType& dtype) {
   if (is_float(dtype) || is_integer(dtype) || dtype.kind() == DataType::Kind::kBool) return dtype;
   throw ArgumentError(fmt::format("only real numbers can be interpolated, not {}", dtype.name()));
 }
@@ -25,7 +25,7 @@ double weighted_sum(const std::byte* first, std::span<const Stencil::Corner> cor
 
 }  // namespace
 
-InterpolationTask::InterpolationTask(const StoredArray& array,
+InterpolationTask::InterpolationTask(const StoredArray& array, const Converter* view,
                                      std::span<const std::span<const double>> coordinates,
                                      Output out, const InterpolateOptions& options)
     : array_(array),
@@ -33,10 +33,11 @@ InterpolationTask::InterpolationTask(const StoredArray& array,
       out_(out),
       options_(options),
       point_count_(std::visit([](auto values) { return std::ssize(values); }, out)),
-      conversion_(real_type(array), DataType::of<double>()),
-      holds_floats_(array.metadata().dtype == DataType::of<float>()),
-      holds_doubles_(array.metadata().dtype == DataType::of<double>()),
-      fill_(to_double(array.fill().element().data())) {
+      converter_(view != nullptr && !view->changes_nothing() ? view : nullptr),
+      dtype_(real_type(view != nullptr ? view->dtype() : array.metadata().dtype)),
+      conversion_(dtype_, DataType::of<double>()),
+      holds_floats_(dtype_ == DataType::of<float>()),
+      holds_doubles_(dtype_ == DataType::of<double>()) {
   const std::size_t rank = array.layout().shape.size();
   if (rank == 0) throw ArgumentError("an array with no axes has nothing to interpolate between");
   if (coordinates.size() != rank) {
@@ -74,9 +75,40 @@ void InterpolationTask::set_result(std::int64_t point, double value) const {
   std::visit([&]<class T>(std::span<T> values) { values[point] = static_cast<T>(value); }, out_);
 }
 
-double InterpolationTask::blend(const std::byte* first,
-                                std::span<const Stencil::Corner> corners) const {
-  if (first == nullptr) return fill_;
+double InterpolationTask::blend(const std::byte* chunk, std::int64_t first,
+                                std::span<const Stencil::Corner> corners,
+                                const Placement* placement) const {
+  const ByteSpan fill = array_.fill().element();
+  if (converter_ != nullptr) {
+    return blend_converted({*converter_, array_.layout(), placement, chunk, fill}, first, corners);
+  }
+  return chunk != nullptr ? blend_values(chunk + first, corners) : to_double(fill.data());
+}
+
+double InterpolationTask::blend_converted(const ChunkConverter& chunk, std::int64_t first,
+                                          std::span<const Stencil::Corner> corners) const {
+  constexpr std::size_t kAtOnce = 32;
+  // These are uninitialized, since they are written before they are read.
+  std::array<std::int64_t, kAtOnce> offsets;
+  std::array<Stencil::Corner, kAtOnce> packed;
+  std::array<std::byte, kAtOnce * sizeof(double)> values;
+  double sum = 0;
+  while (!corners.empty()) {
+    const std::size_t count = std::min(kAtOnce, corners.size());
+    for (std::size_t i = 0; i < count; ++i) {
+      offsets[i] = first + corners[i].offset;
+      packed[i] = {.offset = static_cast<std::int64_t>(i * dtype_.size()),
+                   .weight = corners[i].weight};
+    }
+    chunk.convert_listed(std::span(offsets).first(count), values.data());
+    sum += blend_values(values.data(), std::span(packed).first(count));
+    corners = corners.subspan(count);
+  }
+  return sum;
+}
+
+double InterpolationTask::blend_values(const std::byte* first,
+                                       std::span<const Stencil::Corner> corners) const {
   if (holds_floats_)
     return weighted_sum(first, corners, [](auto* at) { return load_le<float>(at); });
   if (holds_doubles_)
@@ -86,7 +118,7 @@ double InterpolationTask::blend(const std::byte* first,
 
 double InterpolationTask::to_double(const std::byte* element) const {
   double value = 0;
-  conversion_.apply({element, array_.layout().item_size}, reinterpret_cast<std::byte*>(&value));
+  conversion_.apply({element, dtype_.size()}, reinterpret_cast<std::byte*>(&value));
   return value;
 }
 

@@ -112,7 +112,7 @@ void BatchSink::take_encoded(const Placement& placement, const CodecChain& chain
   const ByteSpan decoded =
       decode_range(chain, encoded, {.offset = begin, .size = end - begin}, nullptr, scratch);
   for_each(uses, [&](const BatchMember& member, Placement& own) {
-    own.piece.chunk_offset -= static_cast<std::int64_t>(begin);
+    own.piece.skip(begin);
     member.scatter.take_decoded(own, decoded.data());
   });
 }

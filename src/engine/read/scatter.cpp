@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "engine/read/decode.h"
+#include "engine/view/convert_piece.h"
 #include "kernel/copy.h"
 #include "os/memory.h"
 #include "runtime/budget.h"
@@ -99,13 +100,8 @@ std::uint64_t Scatter::scratch_bytes(const CodecChain& chain, const Plan& plan) 
 void Scatter::take_decoded(const Placement& placement, const std::byte* chunk) const {
   const Piece& piece = placement.piece;
   check_zero_copy(piece);
-  if (chunk != nullptr) {
-    copy(piece, chunk);
-  } else {
-    check_may_be_absent(options_.missing);
-    const trace::Span span(trace::Stage::kCopy);
-    fill_user(piece, array_.fill().element(), out_);
-  }
+  if (chunk == nullptr) check_may_be_absent(options_.missing);
+  copy(placement, piece, chunk);
   if (options_.strings != nullptr) keep_strings(piece, out_, *options_.strings);
 }
 
@@ -114,13 +110,13 @@ void Scatter::take_encoded(const Placement& placement, const CodecChain& chain,
   const Piece& piece = placement.piece;
   check_zero_copy(piece);
   trace::count(trace::Counter::kChunksDecoded);
-  if (chain.is_uncompressed()) return read_uncompressed(chain, encoded, piece);
-  if (piece.is_contiguous() && piece.run >= std::int64_t{4 * kHugePage} && has_idle_threads() &&
-      !chain.needs_calling_thread()) {
+  if (chain.is_uncompressed()) return read_uncompressed(chain, encoded, placement, piece);
+  if (can_decode_in_place(piece) && piece.run >= std::int64_t{4 * kHugePage} &&
+      has_idle_threads() && !chain.needs_calling_thread()) {
     return prefault_during({out_ + piece.user_offset, static_cast<std::size_t>(piece.run)},
-                           [&] { decode(chain, encoded, piece); });
+                           [&] { decode(chain, encoded, placement, piece); });
   }
-  decode(chain, encoded, piece);
+  decode(chain, encoded, placement, piece);
 }
 
 void Scatter::check_zero_copy(const Piece& piece) const {
@@ -129,35 +125,50 @@ void Scatter::check_zero_copy(const Piece& piece) const {
       "what is wanted of this chunk is not one run of bytes in both it and the output");
 }
 
-void Scatter::copy(const Piece& piece, const std::byte* chunk) const {
+bool Scatter::can_decode_in_place(const Piece& piece) const {
+  return piece.is_contiguous() && array_.converter() == nullptr;
+}
+
+void Scatter::copy(const Placement& placement, const Piece& piece, const std::byte* chunk) const {
   const trace::Span span(trace::Stage::kCopy);
-  trace::count(trace::Counter::kBytesCopied, piece.bytes());
-  copy_to_user(piece, chunk, out_);
+  if (chunk != nullptr) trace::count(trace::Counter::kBytesCopied, piece.bytes());
+  const ByteSpan fill = array_.fill().element();
+  if (const Converter* converter = array_.converter()) {
+    ChunkConverter(*converter, array_.layout(), &placement, chunk, fill, piece.skipped)
+        .convert(piece, out_);
+  } else if (chunk != nullptr) {
+    copy_to_user(piece, chunk, out_);
+  } else {
+    fill_user(piece, fill, out_);
+  }
 }
 
 void Scatter::read_uncompressed(const CodecChain& chain, CodecInput& encoded,
-                                const Piece& piece) const {
-  if (encoded.in_memory()) return decode(chain, encoded, piece);
+                                const Placement& placement, const Piece& piece) const {
+  if (encoded.in_memory()) return decode(chain, encoded, placement, piece);
   const IoScheduler io = array_.io();
-  const PartSizes sizes = part_sizes(io);
+  PartSizes sizes = part_sizes(io);
+  if (array_.converter() != nullptr) sizes.direct = sizes.scratch;
   const std::uint64_t extent = piece.chunk_extent().size;
   if (starts_unordered(piece) && extent > sizes.direct) {
     std::vector<std::int64_t> lists;
-    return read_uncompressed(chain, encoded, in_chunk_order(piece, lists));
+    return read_uncompressed(chain, encoded, placement, in_chunk_order(piece, lists));
   }
   const std::int64_t parts = parts_to_fetch(piece, sizes);
   if (parts < 2) {
     const Reservation transfer = Reservation::wait_for_transfer(io.fetches_ahead() ? extent : 0);
-    return decode(chain, encoded, piece);
+    return decode(chain, encoded, placement, piece);
   }
-  io.for_each(parts,
-              [&](std::int64_t i) { read_uncompressed(chain, encoded, piece.part(i, parts)); },
-              {.max_grain = 16});
+  io.for_each(
+      parts,
+      [&](std::int64_t i) { read_uncompressed(chain, encoded, placement, piece.part(i, parts)); },
+      {.max_grain = 16});
 }
 
-void Scatter::decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const {
+void Scatter::decode(const CodecChain& chain, CodecInput& encoded, const Placement& placement,
+                     Piece piece) const {
   const ByteRange wanted = piece.chunk_extent();
-  std::byte* const destination = piece.is_contiguous() ? out_ + piece.user_offset : nullptr;
+  std::byte* const destination = can_decode_in_place(piece) ? out_ + piece.user_offset : nullptr;
   ChainScratch scratch;
   const ByteSpan decoded = decode_range(chain, encoded, wanted, destination, scratch);
   if (decoded.data() != destination) {
@@ -167,8 +178,8 @@ void Scatter::decode(const CodecChain& chain, CodecInput& encoded, Piece piece) 
                            ? "only part of this chunk is wanted, and its codecs decode more"
                            : "this chunk's codecs cannot decode into the output");
     }
-    piece.chunk_offset -= static_cast<std::int64_t>(wanted.offset);
-    copy(piece, decoded.data());
+    piece.skip(wanted.offset);
+    copy(placement, piece, decoded.data());
   }
   if (options_.strings != nullptr) keep_strings(piece, out_, *options_.strings);
 }

@@ -25,9 +25,15 @@ class Scatter final : public ChunkSink {
 
  private:
   void check_zero_copy(const Piece& piece) const;
-  void read_uncompressed(const CodecChain& chain, CodecInput& encoded, const Piece& piece) const;
-  void decode(const CodecChain& chain, CodecInput& encoded, Piece piece) const;
-  void copy(const Piece& piece, const std::byte* chunk) const;
+  // In these, `piece` is the placement's own, or a part of it.
+  void read_uncompressed(const CodecChain& chain, CodecInput& encoded, const Placement& placement,
+                         const Piece& piece) const;
+  void decode(const CodecChain& chain, CodecInput& encoded, const Placement& placement,
+              Piece piece) const;
+  // `chunk` is null if it is absent.
+  void copy(const Placement& placement, const Piece& piece, const std::byte* chunk) const;
+  // Whether the piece's bytes in the chunk are also its bytes in the output.
+  bool can_decode_in_place(const Piece& piece) const;
 
   const StoredArray& array_;
   std::byte* out_;

@@ -36,10 +36,10 @@ std::unique_ptr<Replacement> choose_replacement(const Location& target,
 
 }  // namespace
 
-Copier::Copier(const Location& source, const Location& target, CopyOptions options)
+Copier::Copier(const CopySource& source, const Location& target, CopyOptions options)
     : target_(target),
       options_(std::move(options)),
-      io_concurrency_(std::max(IoScheduler(*source.store).requests_at_once(),
+      io_concurrency_(std::max(IoScheduler(*source.location.store).requests_at_once(),
                                IoScheduler(*target.store).requests_at_once())),
       replacement_(choose_replacement(target, options_)),
       destination_(replacement_ ? replacement_->staging() : target),
@@ -118,7 +118,7 @@ void Copier::sync_if_due(CopyRecord& record) {
   record.synced = record.done;
 }
 
-void Copier::copy(const Location& source, const Location& target, const CopyOptions& options,
+void Copier::copy(const CopySource& source, const Location& target, const CopyOptions& options,
                   const std::optional<Helpers>& helpers) {
   if (options.resume && !npy_path(target)) {
     const std::unique_ptr<Replacement> begun = Replacement::resume(target);
@@ -218,7 +218,11 @@ void Copier::report(std::int64_t done) const {
 }
 
 void copy(const Location& source, const Location& target, const CopyOptions& options) {
-  Copier::copy(source, target, options, {});
+  Copier::copy({source}, target, options, {});
+}
+
+void copy(const Array& source, const Location& target, const CopyOptions& options) {
+  Copier::copy(CopySource::of(source), target, options, {});
 }
 
 }  // namespace blazarr

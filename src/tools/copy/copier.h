@@ -16,9 +16,9 @@ struct Helpers {
 class Copier {
  public:
   // Plans the copy, and writes nothing. A helper sets `resume`, and leaves out `memory`.
-  Copier(const Location& source, const Location& target, CopyOptions options);
+  Copier(const CopySource& source, const Location& target, CopyOptions options);
 
-  static void copy(const Location& source, const Location& target, const CopyOptions& options,
+  static void copy(const CopySource& source, const Location& target, const CopyOptions& options,
                    const std::optional<Helpers>& helpers);
 
   // Runs, in a helper, some or all of the tasks that one call of `Helpers::run` handed out.

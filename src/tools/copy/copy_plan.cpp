@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/bytes.h"
 #include "format/array_document.h"
+#include "node/array_state.h"
 #include "node/metadata_io.h"
 #include "node/node_handle.h"
 #include "runtime/parallel.h"
@@ -112,15 +113,19 @@ void Phase::add(const Step& step) {
   needs_calling_thread |= step.needs_calling_thread();
 }
 
-CopyPlan::CopyPlan(const Location& source, const Location& target, UnfinishedCopy& destination,
+CopySource CopySource::of(const Array& array) {
+  return {state_of(array).location(), state_of(array).view_calls()};
+}
+
+CopyPlan::CopyPlan(const CopySource& source, const Location& target, UnfinishedCopy& destination,
                    const CopyOptions& options, std::uint64_t memory)
-    : source_(as_zarr(source)),
+    : source_(as_zarr(source.location)),
       hierarchy_(scan_hierarchy(source_)),
       record_{.source = address_of(*source_.store, source_.path),
               .contents = {},
               .plan = {},
               .memory = memory} {
-  open_arrays();
+  open_arrays(source.view_calls);
   if (destination.is_npy()) {
     describe_npy(destination, options);
   } else {
@@ -135,7 +140,11 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, UnfinishedCop
   Fingerprint contents;
   contents.add(record_.source);
   for (const ScannedNode& node : hierarchy_.nodes) add_node(node.path, *node.documents, contents);
-  for (const ArrayEntry& array : arrays_) contents.add(array.contents);
+  for (const ArrayEntry& array : arrays_) {
+    contents.add(array.contents);
+    if (const Converter* converter = array.source.array->converter())
+      contents.add(converter->description());
+  }
   record_.contents = contents.text();
 
   Fingerprint plan;
@@ -144,10 +153,10 @@ CopyPlan::CopyPlan(const Location& source, const Location& target, UnfinishedCop
   record_.plan = plan.text();
 }
 
-void CopyPlan::open_arrays() {
+void CopyPlan::open_arrays(const ViewCalls& view_calls) {
   for (std::size_t i = 0; i < hierarchy_.nodes.size(); ++i) {
     const ScannedNode& node = hierarchy_.nodes[i];
-    if (const auto array = open_scanned(source_, node)) {
+    if (const auto array = open_scanned(source_, node, view_calls)) {
       arrays_.push_back({i, {array, nullptr}, dimensions_of(*node.documents, array->metadata())});
     }
   }
@@ -178,8 +187,8 @@ void CopyPlan::describe_npy(UnfinishedCopy& destination, const CopyOptions& opti
     throw ArgumentError("a .npy file has no chunks, shards, codecs or Zarr format to choose");
   }
   ArrayEntry& array = arrays_.front();
-  const ArrayMetadata& metadata = array.source.array->metadata();
-  const std::shared_ptr<NpyStore> file = destination.bind_npy(metadata.dtype, metadata.shape);
+  const StoredArray& from = *array.source.array;
+  const std::shared_ptr<NpyStore> file = destination.bind_npy(from.dtype(), from.layout().shape);
   nodes_.push_back({"", {.zarr_format = 2, .document = file->document()}});
   array.target = std::make_shared<StoredArray>(file, "", parse_array_metadata(file->document(), 2));
 }

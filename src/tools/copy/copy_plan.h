@@ -28,10 +28,18 @@ struct Phase {
   void add(const Step& step);
 };
 
+struct CopySource {
+  Location location;
+  // Empty unless the source is a view of the array there.
+  ViewCalls view_calls = {};
+
+  static CopySource of(const Array& array);
+};
+
 class CopyPlan {
  public:
   // The copy is built at `destination`. That differs from `target` if it replaces a node there.
-  CopyPlan(const Location& source, const Location& target, UnfinishedCopy& destination,
+  CopyPlan(const CopySource& source, const Location& target, UnfinishedCopy& destination,
            const CopyOptions& options, std::uint64_t memory);
   CopyPlan(const CopyPlan&) = delete;
   CopyPlan& operator=(const CopyPlan&) = delete;
@@ -56,7 +64,7 @@ class CopyPlan {
     std::string contents = {};
   };
 
-  void open_arrays();
+  void open_arrays(const ViewCalls& view_calls);
   void describe_npy(UnfinishedCopy& destination, const CopyOptions& options);
   void describe_nodes(const Location& home, std::optional<int> zarr_format,
                       const CopyOptions& options);

@@ -15,15 +15,23 @@ using ArrayPointer = std::shared_ptr<const StoredArray>;
 // A second pass costs about as much as decoding the source twice more.
 constexpr double kMaxRepeats = 3;
 
-const std::string& fill_of(const StoredArray& array) {
-  return array.chain().decoded_format().fill_value;
+// What every element of an absent chunk reads as, if they all read the same.
+std::optional<std::string> fill_of(const StoredArray& array) {
+  const std::string& stored = array.chain().decoded_format().fill_value;
+  const Converter* converter = array.converter();
+  if (converter == nullptr) return stored;
+  if (!converter->is_uniform()) return std::nullopt;
+  std::string converted(array.dtype().size(), '\0');
+  converter->apply(bytes_of(stored), reinterpret_cast<std::byte*>(converted.data()));
+  return converted;
 }
 
 // Whether an absent chunk reads the same in both. They may differ in byte order.
 bool fills_agree(const StoredArray& a, const StoredArray& b) {
-  std::string fill = fill_of(a);
-  if (const ByteSwap swap(a.metadata().dtype, b.metadata().dtype); !swap.changes_nothing()) {
-    swap.apply(bytes_of(fill), std::as_writable_bytes(std::span(fill)).data());
+  std::optional<std::string> fill = fill_of(a);
+  if (!fill) return false;
+  if (const ByteSwap swap(a.dtype(), b.dtype()); !swap.changes_nothing()) {
+    swap.apply(bytes_of(*fill), std::as_writable_bytes(std::span(*fill)).data());
   }
   return fill == fill_of(b);
 }
@@ -112,7 +120,7 @@ class RechunkPlanner {
     const IntermediateLayout intermediate =
         choose_intermediate_layout(shape_, written.edges, read.edges, element_bytes(*from_),
                                    std::clamp(request_.memory / 64, 64 * kKiB, 2 * kMiB));
-    const DataType dtype = from_->metadata().dtype;
+    const DataType dtype = from_->dtype();
     add(Step::Payload::kValues,
         scratch_array(*from_, intermediate.shards, intermediate.chunks,
                       scratch_codecs(dtype, intermediate.chunks)),
@@ -141,7 +149,7 @@ class RechunkPlanner {
                                .codecs = std::move(codecs),
                                .index_codecs = {{.name = "bytes"}, {.name = "crc32c"}}};
     ArrayMetadata metadata = {.shape = shape_,
-                              .dtype = like.metadata().dtype,
+                              .dtype = like.dtype(),
                               .grid = regular_grid(shards),
                               .keys = {.separator = '.'},
                               .fill_value = fill_of(like),

@@ -296,11 +296,11 @@ void Step::move_object(DimsView position) const {
 }
 
 void Step::move_values(const Box& elements) const {
-  const DataType& dtype = from_->metadata().dtype;
+  const DataType& dtype = from_->dtype();
   Scratch scratch;
   const MutableByteSpan values = scratch.reserve(product(elements.shape()) * dtype.size());
   StringPool strings;
-  read(*from_, plan_box(from_->layout(), elements),
+  read(*from_, plan_box(from_->layout(), elements, dtype.size()),
        Scatter(*from_, values.data(), {.strings = dtype.has_variable_size() ? &strings : nullptr}),
        CacheUse::kNone);
   if (const ByteSwap swap(dtype, to_->metadata().dtype); !swap.changes_nothing()) {
@@ -322,7 +322,7 @@ void Step::move_values(const Box& elements) const {
 
 std::uint64_t element_bytes(const StoredArray& array) {
   constexpr std::uint64_t kUsualString = 128;
-  const DataType& dtype = array.metadata().dtype;
+  const DataType& dtype = array.dtype();
   return dtype.has_variable_size() ? kUsualString : std::max<std::uint64_t>(dtype.size(), 1);
 }
 

@@ -107,7 +107,7 @@ void choose_grid(const SourceArray& from, const CopyOptions& options, int zarr_f
     return;
   }
   if (rechunk && options.chunks->lengths.empty()) {
-    chunks = guess_chunks(shape, layout.item_size, sharded ? kMiB : 64 * kMiB);
+    chunks = guess_chunks(shape, from.array.dtype().size(), sharded ? kMiB : 64 * kMiB);
   } else if (rechunk) {
     chunks = apply(*options.chunks, axes, shape, Shape(axes.size(), 1), chunks);
   }

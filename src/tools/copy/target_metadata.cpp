@@ -63,6 +63,31 @@ class TargetMetadataBuilder {
     return {.documents = node(new_array_document(target_, format_))};
   }
 
+  TargetMetadata from_view(const Converter& view) {
+    choose_grid(source_, options_, format_, target_);
+    target_.dtype = view.dtype().with_byte_order(std::endian::native);
+    target_.attributes = view.attributes();
+    ArrayMetadata seen = metadata_;
+    seen.dtype = view.dtype();
+    seen.fill_value = view.fill_value();
+    if (seen.fill_value)
+      target_.fill_value = element_to_json(*seen.fill_value, seen.dtype, format_);
+    // xarray masks by the fill value of format 2, and one that was scaled is a value like any
+    // other.
+    if (view.changes_meaning() && target_.fill_value != Json("NaN")) {
+      seen.fill_value.reset();
+      if (format_ == 2) target_.fill_value = Json();
+    }
+    if (format_ == metadata_.zarr_format) {
+      target_.dimension_names = metadata_.dimension_names;
+    } else if (source_.dimensions) {
+      translate_for_xarray(seen, *source_.dimensions, target_);
+    }
+    apply_codec_options();
+    return {.documents = new_node(format_, NodeKind::kArray, new_array_document(target_, format_),
+                                  target_.attributes)};
+  }
+
   TargetMetadata from_zarr() {
     choose_grid(source_, options_, format_, target_);
     if (changes_nothing()) {
@@ -175,6 +200,7 @@ class TargetMetadataBuilder {
 TargetMetadata make_target_metadata(const SourceArray& source, const CopyOptions& options,
                                     int zarr_format, bool foreign) {
   TargetMetadataBuilder builder(source, options, zarr_format);
+  if (const Converter* view = source.array.converter()) return builder.from_view(*view);
   return foreign ? builder.from_foreign() : builder.from_zarr();
 }
 

@@ -4,16 +4,13 @@
 #include <array>
 
 #include "base/ascii.h"
-#include "base/base64.h"
-#include "base/bytes.h"
+#include "format/cf_attributes.h"
 #include "format/fill_value.h"
 
 namespace blazarr {
 namespace {
 
 using enum DataType::Kind;
-
-constexpr std::string_view kMask = "_FillValue";
 
 // NCZarr's names are paths, and have moved between its versions.
 const Json* nczarr_dimensions(const NodeDocuments& documents) {
@@ -30,19 +27,6 @@ const Json* nczarr_dimensions(const NodeDocuments& documents) {
 
 bool is_hidden_in_v2(const Json::Member& attribute) {
   return lower_case(attribute.first).starts_with("_nc") || attribute.first == kXarrayDimensions;
-}
-
-Json packed_double(const Json& number) {
-  const std::string* name = number.if_string();
-  const double value =
-      (name != nullptr ? Json(Json::Number{*name}) : number).to_double().value_or(0);
-  return to_base64(text_of(std::as_bytes(std::span(&value, 1))));
-}
-
-Json unpacked_double(const Json& mask) {
-  const auto bytes = mask.if_string() != nullptr ? from_base64(*mask.if_string()) : std::nullopt;
-  if (!bytes || bytes->size() != sizeof(double)) return mask;
-  return load_le<double>(bytes_of(*bytes).data());
 }
 
 // Applies `change` to a float, or to both parts of a complex number.
@@ -62,10 +46,10 @@ bool can_be_masked_in_v3(const DataType& dtype) {
 }
 
 std::optional<std::string> mask_attribute(const Json& attributes, const DataType& dtype) {
-  const Json* mask = attributes.find(kMask);
+  const Json* mask = attributes.find(cf::kFillValue);
   if (mask == nullptr || mask->is_null()) return {};
   try {
-    return element_from_json(for_floats(*mask, dtype, unpacked_double), dtype);
+    return element_from_json(for_floats(*mask, dtype, cf::unpack_double), dtype);
   } catch (const MetadataError&) {
     return {};  // No element equals it, so it masks nothing, and stays an attribute.
   }
@@ -86,15 +70,15 @@ void to_v3(const ArrayMetadata& source, const DimensionNames& dimensions, ArrayO
       source.fill_value ? source.fill_value : mask_attribute(target.attributes, dtype);
   if (!mask || !can_be_masked_in_v3(dtype)) return;
   const int spelling = dtype.kind() == kFixedBytes ? 3 : 2;
-  target.attributes.set(kMask,
-                        for_floats(element_to_json(*mask, dtype, spelling), dtype, packed_double));
+  target.attributes.set(
+      cf::kFillValue, for_floats(element_to_json(*mask, dtype, spelling), dtype, cf::pack_double));
 }
 
 void to_v2(const ArrayMetadata& source, const DimensionNames& dimensions, ArrayOptions& target) {
   target.attributes.set(kXarrayDimensions, dimension_names_to_json(dimensions));
   if (const auto mask = mask_attribute(target.attributes, source.dtype)) {
     target.fill_value = element_to_json(*mask, source.dtype);
-    target.attributes.erase(kMask);
+    target.attributes.erase(cf::kFillValue);
   } else if (!is_masked_anyway(source.fill_value.value_or(""), source.dtype)) {
     target.fill_value = Json();
   }

@@ -74,21 +74,26 @@ Hierarchy scan_hierarchy(const Location& root) {
   return hierarchy;
 }
 
-std::shared_ptr<const StoredArray> open_scanned(const Location& root, const ScannedNode& node) {
+std::shared_ptr<const StoredArray> open_scanned(const Location& root, const ScannedNode& node,
+                                                const ViewCalls& view_calls) {
   checkpoint();
   const NodeDocuments& documents = *node.documents;
   const std::string key = join_path(node.path, document_key(documents.zarr_format, documents.kind));
   if (documents.error) std::rethrow_exception(documents.error);
   return located(*root.store, key, [&]() -> std::shared_ptr<const StoredArray> {
-    documents.attributes();
+    const Json attributes = documents.attributes();
     if (documents.kind == NodeKind::kGroup) {
       check_group_document(documents.document, documents.zarr_format);
       return nullptr;
     }
+    ArrayMetadata metadata = parse_array_metadata(documents);
+    auto view = view_calls.empty() ? nullptr
+                                   : std::make_shared<Converter>(metadata, attributes, view_calls);
     return std::make_shared<StoredArray>(
-        root.store, node.path, parse_array_metadata(documents), std::nullopt,
+        root.store, node.path, std::move(metadata), std::nullopt,
         Freshness::Source{.origin = documents.origin,
-                          .is_listed = [listed = node.is_only_consolidated] { return listed; }});
+                          .is_listed = [listed = node.is_only_consolidated] { return listed; }},
+        std::move(view));
   });
 }
 

@@ -30,7 +30,8 @@ Hierarchy scan_hierarchy(const Location& root);
 
 // Throws if the node cannot be read. Returns null for a group. For an array it binds the codecs,
 // which may need the calling thread.
-std::shared_ptr<const StoredArray> open_scanned(const Location& root, const ScannedNode& node);
+std::shared_ptr<const StoredArray> open_scanned(const Location& root, const ScannedNode& node,
+                                                const ViewCalls& view_calls = {});
 
 // Runs `list`. Returns the error if the store cannot list at all, and null on success. Other errors
 // are thrown.

@@ -1,0 +1,56 @@
+"""The calls that make views, in the form that the engine takes and that pickles."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from blazarr import _json
+from blazarr._create.data_type import NDArray, parse_dtype
+from blazarr._node.metadata import ArrayMetadata
+
+# The name of a method of `_core.Array`, and its arguments.
+ViewCall: TypeAlias = tuple[str, tuple[Any, ...]]
+
+_NO_OPTIONS = (None, None, "[]", "null")
+
+
+def _real(name: str, given: Any) -> NDArray:
+    values = np.asarray(given)
+    if not np.can_cast(values.dtype, np.longdouble):
+        raise TypeError(f"{name} must be real numbers, not {given!r}")
+    return values if values.dtype.kind in "iu" else values.astype(float)
+
+
+def _coefficient(name: str, given: Any) -> tuple[bytes, tuple[int, ...]] | None:
+    if given is None:
+        return None
+    values = _real(name, given).astype(float)
+    return values.tobytes(), values.shape
+
+
+def _masked(given: Any) -> str:
+    if np.ndim(given):
+        raise TypeError(f"masked must be one number, not {given!r}")
+    return _json.dumps(None if given is None else _real("masked", given))
+
+
+def astype_call(dtype: Any, scale: Any, offset: Any, mask: Any, masked: Any) -> ViewCall:
+    # Each is converted alone, since a list of an integer and a float would round the integer.
+    listed = mask if isinstance(mask, list | tuple | set | frozenset) else [mask]
+    markers = [x for part in listed if part is not None for x in _real("mask", part).flat]
+    terms = _coefficient("scale", scale), _coefficient("offset", offset)
+    return "astype", (parse_dtype(dtype), *terms, _json.dumps(markers), _masked(masked))
+
+
+def decoded_call(masked: Any, fill_value_masks: bool | None = None) -> ViewCall:
+    return "decoded", (_masked(masked), fill_value_masks)
+
+
+def metadata_of_view(metadata: ArrayMetadata, calls: tuple[ViewCall, ...]) -> ArrayMetadata:
+    """xarray masks by the fill value of format 2, so one that was scaled or masked is left out."""
+    fill = metadata.fill_value
+    only_casts = all(arguments[1:] == _NO_OPTIONS for _, arguments in calls)
+    if metadata.zarr_format == 2 and not only_casts and str(fill) != "nan":
+        fill = None
+    return replace(metadata, fill_value=fill, _is_view=True)
