@@ -6,6 +6,7 @@ import ctypes
 import functools
 import itertools
 import math
+import os
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,10 @@ def library() -> ctypes.CDLL:
     source, built = Path(__file__).with_name("floor.cpp"), SCRATCH / "floor.so"
     if not built.exists() or built.stat().st_mtime < source.stat().st_mtime:
         flags = ["-std=c++20", "-O2", "-shared", "-fPIC", "-pthread"]
-        subprocess.run(["g++", *flags, source, "-o", built, "-lzstd", "-lblosc"], check=True)
+        if root := os.getenv("ZSTD_ROOT"):  # the one that blazarr has
+            flags += [f"-I{root}/include", "-Wl,--exclude-libs,ALL"]
+        zstd = f"{root}/lib/libzstd.a" if root else "-lzstd"
+        subprocess.run(["g++", *flags, source, "-o", built, zstd, "-lblosc"], check=True)
     return ctypes.CDLL(str(built))
 
 

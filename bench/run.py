@@ -25,6 +25,7 @@ import report
 import results
 import streaming
 import threads
+import training
 import under_parcels
 import under_xarray
 import variety
@@ -44,6 +45,7 @@ BENCHMARKS: list[Benchmark] = [
     *interpolation.WORKLOADS,
     *under_xarray.WORKLOADS,
     *under_parcels.WORKLOADS,
+    *training.WORKLOADS,
     *memory.WORKLOADS,
     *threads.WORKLOADS,
     *growth.WORKLOADS,

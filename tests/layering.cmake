@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.25)
 # A folder of src/ may use itself and the folders before it.
 set(stack base os runtime kernel format codec plan store engine node)
 # These may use all of those, and not each other.
-set(features stream padded tools gpu)
+set(features stream padded loader tools gpu)
 # src/binding may use every folder. Its header may include only these beside the public API, and
 # they in turn only the public API.
 set(binding_header binding/internal.h)

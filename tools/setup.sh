@@ -194,7 +194,7 @@ need_python_groups() {
 need_torch() {
   local version wanted
   version=$(.venv/bin/python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-  wanted=("python=$version" pytorch-cpu "numpy>=2" ml_dtypes pytest)
+  wanted=("python=$version" pytorch-cpu "numpy>=2" ml_dtypes scipy pytest)
   [[ ${wanted[*]} != "$(cat build/torch/installed 2>/dev/null)" ]] || return 0
   has micromamba || die "install micromamba, which gets PyTorch from conda-forge"
   say "Installing into build/torch: ${wanted[*]}"

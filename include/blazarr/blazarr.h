@@ -14,6 +14,7 @@
 #include "blazarr/errors.h"
 #include "blazarr/group.h"
 #include "blazarr/json.h"
+#include "blazarr/loader.h"
 #include "blazarr/padded.h"
 #include "blazarr/profile.h"
 #include "blazarr/progress.h"

@@ -21,6 +21,7 @@ from blazarr._create.shortcuts import (
 from blazarr._io.batch import read_batch
 from blazarr._io.cache import Cache
 from blazarr._io.future import Future
+from blazarr._loader import Loader
 from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._node.hierarchy import (
@@ -53,6 +54,7 @@ __all__ = [
     "Cache",
     "Future",
     "Group",
+    "Loader",
     "PaddedReader",
     "Profile",
     "StreamWriter",

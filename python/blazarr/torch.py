@@ -1,16 +1,21 @@
-"""Padded items for PyTorch's `DataLoader`."""
+"""A `Loader` or a `PaddedReader` as a dataset of PyTorch."""
 
-from collections.abc import Sequence
+import functools
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 from blazarr._create.data_type import NDArray
+from blazarr._loader import Batch, Loader, _nothing
 from blazarr._padded.reader import PaddedReader
 
 __all__ = ["Dataset"]
 __dir__ = __all__.copy  # so that imports are not offered
+
+_MOST_WORKERS = 1024
 
 
 def _tensor(array: NDArray) -> Any:
@@ -22,10 +27,28 @@ def _tensor(array: NDArray) -> Any:
     return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
 
 
-class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
-    """Gives `reader.read(i)` as tensors, also in forked and spawned workers."""
+def _tensors(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _tensors(field) for key, field in data.items()}
+    if not hasattr(data, "indptr"):
+        return _tensor(data)
+    parts = map(_tensor, (data.indptr, data.indices, data.data))
+    return torch.sparse_csr_tensor(*parts, size=data.shape, check_invariants=False)
 
-    def __init__(self, reader: PaddedReader) -> None:
+
+class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
+    """Gives tensors, also in forked and spawned workers.
+
+    Of a `PaddedReader`, it gives `reader.read(i)`. Of a `Loader`, it is an `IterableDataset` of
+    batches, which takes its rank from `torch.distributed` if the loader was given none.
+    """
+
+    def __new__(cls, reader: PaddedReader | Loader | None = None, *_: Any, **__: Any) -> "Dataset":
+        return object.__new__(_Batches if cls is Dataset and isinstance(reader, Loader) else cls)
+
+    def __init__(self, reader: PaddedReader | Loader) -> None:
+        if not isinstance(reader, PaddedReader):
+            raise TypeError(f"expected a PaddedReader or a Loader, not {type(reader).__name__}")
         self._reader = reader
 
     def __len__(self) -> int:
@@ -44,3 +67,47 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
     ) -> tuple[Any, Any, Any]:
         tensors = [_tensor(field[row]) for field in data], [_tensor(p[row]) for p in padding]
         return self._reader._nest((*tensors, torch.tensor(bool(valid))))
+
+
+class _Batches(Dataset, torch.utils.data.IterableDataset):  # type: ignore[misc]
+    """Each worker of a `DataLoader` gives a part of the batches.
+
+    A worker's copy of the loader is lost after each epoch. So the epoch and the batch at which each
+    worker's next loop starts are kept in shared memory.
+    """
+
+    def __init__(self, reader: Loader) -> None:
+        self._loader = reader
+        self._starts = torch.zeros((_MOST_WORKERS, 2), dtype=torch.int64).share_memory_()
+        # This does not refer to the dataset, so that there is no cycle.
+        reader._on_move = functools.partial(_share_position, weakref.proxy(reader), self._starts)
+        reader._follow_torch()
+        reader._on_move()
+
+    def __len__(self) -> int:
+        self._loader._follow_torch()
+        return len(self._loader)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._loader._follow_torch()  # a spawned worker has no process group
+        return dict(vars(self))
+
+    def __iter__(self) -> Iterator[Batch]:
+        loader, worker = self._loader, torch.utils.data.get_worker_info()
+        loader._on_move = _nothing if worker else loader._on_move
+        loader._follow_torch()
+        if worker is None:
+            batches = iter(loader)
+        else:
+            epoch, batch = self._starts[worker.id].tolist()
+            loader.load_state_dict(loader.state_dict() | {"epoch": epoch, "batch": batch})
+            batches = loader._batches(loader._native.next_epoch(worker.id, worker.num_workers))
+            self._starts[worker.id] = following = torch.tensor([epoch + 1, 0])
+            if worker.id == 0:  # a later loop may have more workers
+                self._starts[worker.num_workers :] = following
+        return (Batch(*map(_tensors, batch)) for batch in batches)
+
+
+def _share_position(loader: Loader, starts: Any) -> None:
+    state = loader.state_dict()
+    starts[:] = torch.tensor([state["epoch"], state["batch"]])

@@ -26,6 +26,7 @@ NB_MODULE(_core, module) {
   bind_stream(module);
   bind_batch(module);
   bind_padded(module);
+  bind_loader(module);
   bind_cuda(module);
   bind_pipeline(module);
 }

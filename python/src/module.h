@@ -35,6 +35,7 @@ void bind_tools(nb::module_& module);
 void bind_stream(nb::module_& module);
 void bind_batch(nb::module_& module);
 void bind_padded(nb::module_& module);
+void bind_loader(nb::module_& module);
 void bind_cuda(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 

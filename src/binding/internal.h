@@ -170,6 +170,11 @@ ProbedItems probe_items(Items items, const PaddedOptions& options);
 // Waits for the reading ahead of all readers, and lets no more begin.
 void finish_prefetching();
 
+// ---- Loaders (loader.cpp)
+
+// Stops the work of all loaders, and waits for that.
+void finish_loading();
+
 // ---- GPUs (gpu.cpp)
 
 // Stops reads and writes from waiting for the default stream. The caller uses `await_view` instead.

@@ -12,7 +12,7 @@
 namespace blazarr {
 namespace {
 
-constexpr std::size_t kMaxKeptBlocks = 16;
+constexpr std::size_t kMaxKeptBlocks = 64;
 
 // A freed output. If it is larger than the budget allows, only its first `resident` bytes keep
 // their memory.

@@ -162,3 +162,12 @@ def test_views_are_converted_on_the_way():
         results = bz.read_batch([(view, ...), (array, ...)], device="cuda")
         assert_array_equal(results[0].get(), expected)
         assert_array_equal(results[1].get(), values)
+
+
+def test_a_loader_puts_its_batches_on_the_gpu():
+    values = sample()
+    view = stored(values=values).astype("f4", scale=2)
+    batches = list(bz.Loader({"x": view}, 6, buffer=4000, device="cuda"))
+    assert len(batches) == 7
+    for batch in batches:
+        assert_holds(batch.data["x"], np.float32(2 * values[batch.index]))

@@ -327,9 +327,12 @@ def test_a_batch_made_by_hand(tmp_path):
     column = [batch_item(array, f"c/{i}/1", whole, np.s_[5 * i : 5 * i + 5, 0:4]) for i in (0, 1)]
     with fallbacks(0):
         assert [r["status"] for r in asyncio.run(read(column, out))] == ["present", "missing"]
-    with fallbacks(1):
+    with fallbacks(0):
         asyncio.run(read([column[0], batch_item(array, "c/1/2", *column[1][2:4])], out))
     assert_array_equal(out.as_numpy_array(), np.vstack([VALUES[:5, 4:8], VALUES[5:, 8:]]))
+    with fallbacks(1):
+        results = asyncio.run(read([batch_item(array, "c/0/2", *column[0][2:4]), column[1]], out))
+    assert [result["status"] for result in results] == ["present", "missing"]
 
 
 def test_a_store_that_has_moved(tmp_path):
@@ -443,3 +446,38 @@ zarr.ones(3)
     ended = run_python(script)
     assert ended.stdout == "1.0\n"
     assert "pipeline does not fit this zarr-python" in ended.stderr
+
+
+class JoinedRows:
+    """Several runs of rows as one selection, which is how annbatch reads."""
+
+    drop_axes = ()
+
+    def __init__(self, array, runs):
+        grid = getattr(array, "_chunk_grid", None) or array.metadata.chunk_grid
+        self.parts = [
+            zarr.core.indexing.BasicIndexer((run, ...), array.shape, grid) for run in runs
+        ]
+        self.shape = (sum(part.shape[0] for part in self.parts), *array.shape[1:])
+
+    def __iter__(self):
+        first = 0
+        for part in self.parts:
+            for chunk in part:
+                rows, *rest = chunk.out_selection
+                yield chunk._replace(
+                    out_selection=(slice(first + rows.start, first + rows.stop), *rest)
+                )
+            first += part.shape[0]
+
+
+@pytest.mark.parametrize("shards", [None, (4, 12)])
+@pytest.mark.parametrize("runs", [[(7, 9), (0, 3), (1, 2)], [(0, 1), (5, 7)]])
+def test_joined_runs_of_rows_need_no_fallback(store, shards, runs):
+    array = zarr.create_array(store, data=VALUES, chunks=(2, 6), shards=shards)
+    indexer = JoinedRows(array, [slice(*run) for run in runs])
+    with fallbacks(0):
+        read = zarr.core.sync.sync(
+            array._async_array._get_selection(indexer, prototype=cpu.buffer_prototype)
+        )
+    assert_array_equal(read, np.vstack([VALUES[start:stop] for start, stop in runs]))

@@ -1,9 +1,16 @@
 """All that needs PyTorch. `./dev torch` runs this where there is no zarr-python."""
 
+import json
+import signal
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
+from csr_matrices import random_matrix, store_matrix
 from doc_examples import ROOT, blocks_of, run_page, why_not_run
+from processes import eventually
 from ragged_items import corrupt, observation, padded, remove, store_observations
 from stream_arrays import chains
 
@@ -22,15 +29,15 @@ def test_a_data_loader(tmp_path, start):
     reader.read(0)  # so that the workers start while it reads ahead
     workers = {"num_workers": 2, "multiprocessing_context": start, "timeout": 100} if start else {}
     batches = list(torch.utils.data.DataLoader(bz.torch.Dataset(reader), batch_size=4, **workers))
-    signal = torch.cat([data["signal"] for data, _, _ in batches])
+    signals = torch.cat([data["signal"] for data, _, _ in batches])
     padding = torch.cat([padding["time"] for _, padding, _ in batches])
     valid = torch.cat([valid for _, _, valid in batches])
     assert valid.tolist() == [k not in (3, 6) for k in range(10)]
-    assert not signal[~valid].any()
+    assert not signals[~valid].any()
     for k in np.flatnonzero(valid):
         values = observation(int(k))["signal"]
-        np.testing.assert_array_equal(signal[k], padded(values, signal.shape[1:], mode="edge"))
-        assert padding[k].tolist() == [signal.shape[2] - values.shape[1]]
+        np.testing.assert_array_equal(signals[k], padded(values, signals.shape[1:], mode="edge"))
+        assert padding[k].tolist() == [signals.shape[2] - values.shape[1]]
 
 
 def test_one_item_of_bfloat16():
@@ -61,8 +68,101 @@ def test_streaming_tensors():
     assert loss[0] == 2.5
 
 
-def test_the_guide(tmp_path):
-    page = ROOT / "docs/batches.md"
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:Sparse CSR")
+@pytest.mark.parametrize(
+    "workers",
+    [
+        {},
+        {"multiprocessing_context": "fork"},
+        {"persistent_workers": True},
+        {"multiprocessing_context": "spawn", "persistent_workers": True},
+    ],
+)
+def test_a_loader_gives_each_sample_once_with_or_without_workers(tmp_path, workers):
+    matrix = random_matrix(np.random.default_rng(0), 200)
+    source = {
+        "x": store_matrix(tmp_path / "x", matrix),
+        "y": bz.create_array(tmp_path / "y", data=np.arange(200), chunks=(7,)),
+    }
+    loader, plain = (bz.Loader(source, 16, buffer=6000) for _ in range(2))
+    dataset = bz.torch.Dataset(loader)
+    assert isinstance(dataset, torch.utils.data.IterableDataset)
+    options = workers and workers | {"num_workers": 2, "timeout": 100}
+    batches = torch.utils.data.DataLoader(dataset, batch_size=None, **options)
+
+    def check_epoch():
+        seen = list(batches)
+        assert sorted(batch.index.tolist() for batch in seen) == sorted(
+            b.index.tolist() for b in plain
+        )
+        for batch in seen:
+            assert torch.equal(batch.data["y"], batch.index)
+            np.testing.assert_array_equal(batch.data["x"].to_dense(), matrix[batch.index].toarray())
+
+    assert len(batches) == 13
+    check_epoch()
+    check_epoch()
+    for either in loader, plain:
+        either.load_state_dict(either.state_dict() | {"epoch": 7, "batch": 4})
+    check_epoch()
+    check_epoch()
+
+
+RANK = """
+import json, os, signal, sys, pathlib, torch, torch.distributed as dist, blazarr as bz
+folder, run, rank = pathlib.Path(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+dist.init_process_group("gloo", f"file://{folder}/{run}.group", rank=rank, world_size=2)
+loader = bz.Loader(folder / "a", 8, buffer=400)
+if run == "resumed":
+    loader.load_state_dict(json.loads((folder / "state.json").read_text()))
+dataset = bz.torch.Dataset(loader)
+for epoch in range(loader.state_dict()["epoch"], 3):
+    for number, batch in enumerate(dataset):
+        dist.all_reduce(batch.data.sum())  # which hangs unless the ranks have as many batches
+        print(batch.data.tolist(), flush=True)
+        if (run, epoch, number) == ("killed", 1, 4):
+            if rank == 0:
+                (folder / "state.json").write_text(json.dumps(loader.state_dict()))
+            dist.barrier()
+            signal.pause()
+dist.destroy_process_group()
+"""
+
+
+def test_two_ranks_are_killed_and_resume_to_the_same_batches(tmp_path):
+    array = bz.create_array(tmp_path / "a", data=np.arange(161), chunks=(5,))
+
+    def start(run):
+        commands = ([sys.executable, "-c", RANK, tmp_path, run, rank] for rank in "01")
+        return [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands]
+
+    killed = start("killed")
+    try:
+        seen = [[json.loads(rank.stdout.readline()) for _ in range(11 + 5)] for rank in killed]
+        eventually(lambda: (state := tmp_path / "state.json").exists() and state.read_text())
+    finally:
+        for rank in killed:
+            rank.kill()
+            rank.communicate()
+    assert [rank.returncode for rank in killed] == [-signal.SIGKILL] * 2
+    for number, rank in enumerate(start("resumed")):
+        seen[number] += map(json.loads, rank.communicate(timeout=100)[0].splitlines())
+        loader = bz.Loader(array, 8, buffer=400, rank=number, world_size=2)
+        assert seen[number] == [batch.data.tolist() for _ in range(3) for batch in loader]
+    assert sorted(n for batches in seen for batch in batches[11:22] for n in batch) == list(
+        range(161)
+    )
+
+
+def test_the_training_example():
+    command = [sys.executable, ROOT / "examples/train.py", "torch", "--images=1000"]
+    assert float(subprocess.check_output(command).split()[-2].rstrip(b"%")) > 90
+
+
+@pytest.mark.parametrize("name", ["batches", "training"])
+def test_the_guide(tmp_path, name):
+    page = ROOT / f"docs/{name}.md"
     (example,) = (block for block in blocks_of(page) if "import torch" in block.code)
     assert not why_not_run(example)
     run_page(page, tmp_path, only="python")

@@ -24,8 +24,8 @@ PROTOCOLS = {
 
 
 def modules():
-    # PyTorch is large, and only lends a base class.
-    data = types.SimpleNamespace(Dataset=object)
+    # PyTorch is large, and only lends base classes.
+    data = types.SimpleNamespace(Dataset=object, IterableDataset=object)
     sys.modules["torch"] = types.SimpleNamespace(utils=types.SimpleNamespace(data=data))
     names = [found.name for found in pkgutil.walk_packages(bz.__path__, "blazarr.")]
     names = set(names) - {"blazarr.libblazarr_cuda"}  # which `./dev cuda` links there

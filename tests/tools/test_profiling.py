@@ -1,6 +1,7 @@
 """`blazarr.profiling`, and the examples of sampling at points."""
 
 import contextlib
+import importlib.util
 import json
 import subprocess
 import sys
@@ -257,3 +258,15 @@ def test_the_particles(tmp_path):
     printed = run_example("particles.py", plot, "--particles=50", "--levels=5", "--height=32")
     assert printed.split("chunks_decoded")[1].split()[0] == "10"
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_training_in_jax():
+    printed = run_example("train.py", "jax", "--images=1000")
+    assert float(printed.split()[-2].rstrip("%")) > 90
+
+
+def test_the_advection_with_parcels():
+    if not importlib.util.find_spec("parcels"):
+        pytest.skip("Parcels is large, and only `./dev bench` installs it")
+    printed = run_example("parcels_advection.py", "--particles=50", "--levels=3", "--width=64")
+    assert printed.split("cache_misses")[1].split()[0] == "16"  # twelve of the fields, and the axes

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import errno
+import functools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ from zarr.abc.store import Store
 
 from blazarr import _core, _json, errors
 from blazarr._create.data_type import NDArray
+from blazarr._io.read_write import NUMPY
+from blazarr._node.metadata import Shape
 from blazarr._pipeline.selection import (
     DeclinedError,
     Edges,
@@ -20,6 +23,7 @@ from blazarr._pipeline.selection import (
     OutgrownError,
     Positions,
     Selection,
+    boxes,
     whole_selection,
 )
 from blazarr._storage.zarr_store import BridgedStore, adopt
@@ -162,9 +166,12 @@ class ZarrArray:
     def _select(
         self, items: Sequence[Item], positions: Positions, drop_axes: Sequence[int]
     ) -> tuple[_core.Array, Selection]:
-        def as_known() -> tuple[_core.Array, Selection]:
+        return self._plan(functools.partial(whole_selection, items, positions, drop_axes))
+
+    def _plan(self, make: Callable[[Grid, Shape], T]) -> tuple[_core.Array, T]:
+        def as_known() -> tuple[_core.Array, T]:
             native, grid = self._known
-            return native, whole_selection(items, positions, drop_axes, grid, native.shape)
+            return native, make(grid, native.shape)
 
         try:
             return as_known()
@@ -190,7 +197,24 @@ class ZarrArray:
                 out[...] = target
             return absent
 
-        absent = self._run(attempt)
+        def attempt_boxes() -> None:
+            native, keys = self._plan(functools.partial(boxes, items, positions))
+            outs = [out[item[3]] for item in items]
+            shapes = [native.selection_shape(key, NUMPY) for key in keys]
+            if out.dtype != native.dtype or shapes != [own.shape for own in outs]:
+                raise DeclinedError
+            try:
+                _core.read_apart([(native, key, True) for key in keys], outs)
+            except errors.ChunkNotFoundError as error:  # zarr-python wants to know of each
+                raise DeclinedError from error
+
+        try:
+            absent = self._run(attempt)
+        except DeclinedError:
+            if drop_axes:
+                raise
+            self._run(attempt_boxes)
+            return []
         if not absent or not positions:
             return [0] * len(absent)
         return [i for i, position in enumerate(zip(*positions, strict=True)) if position in absent]

@@ -140,6 +140,8 @@ def _product(
         if span := _joined_slices(starts, parts, places):
             key.append(slice(span.start, span.stop, span.step))
             shape.append(len(span))
+        elif all(type(part) is slice for part in parts + places):
+            raise DeclinedError  # as lists, these would be far slower than as `boxes`
         else:
             indices = _joined_lists(starts, parts, _order_of(places))
             key.append(as_slice(indices) or indices)
@@ -164,3 +166,29 @@ def whole_selection(
     except (IndexError, TypeError, ValueError) as error:  # such as a slice with no end
         raise DeclinedError from error
     return selection
+
+
+def boxes(
+    items: Sequence[Item], positions: Positions, grid: Grid, shape: Shape
+) -> list[tuple[slice, ...]]:
+    """Each item as a key of its own, since annbatch joins several selections in a batch."""
+    try:
+        if not shape or not all(
+            type(part) is slice for item in items for part in (*item[2], *item[3])
+        ):
+            raise DeclinedError
+        starts = zip(
+            *(grid.starts(axis, chunks) for axis, chunks in enumerate(positions)), strict=True
+        )
+        keys = [
+            tuple(
+                slice(start + (part.start or 0), start + part.stop, part.step or 1)
+                for start, part in zip(corner, item[2], strict=True)
+            )
+            for corner, item in zip(starts, items, strict=True)
+        ]
+        for key in keys:
+            _check_within(key, shape)
+    except (IndexError, TypeError, ValueError) as error:
+        raise DeclinedError from error
+    return keys
