@@ -26,8 +26,9 @@ namespace {
 void check_empty_up_to(const Field& field, std::int64_t end) {
   constexpr std::int64_t kStep = 1 << 20;
   for (; end > 0; end -= kStep) {
-    const std::vector starts =
-        field.array.read<std::int64_t>({Slice{std::max<std::int64_t>(end - kStep, 0), end}});
+    const Region region = field.array.select({Slice{std::max<std::int64_t>(end - kStep, 0), end}});
+    std::vector<std::int64_t> starts(region.size());
+    region.read({.data = starts.data(), .dtype = region.dtype(), .shape = region.shape()});
     if (std::ranges::count(starts, 0) == std::ssize(starts)) continue;
     throw_damaged(field.array, end, fmt::format("indptr goes back to 0 before row {}", end));
   }
