@@ -140,7 +140,7 @@ class BLAZARR_API Array {
 
   /// A read-only view, which converts each value on its way from the decoded chunk to the output.
   /// Without options it casts as NumPy does. It has this array's shape, chunks and cache, and its
-  /// own type and fill value. If it scales or masks, it lacks the CF attributes that do so. Throws
+  /// own type and fill value. If it scales, it lacks the CF attributes that pack and mask. Throws
   /// `UnsupportedError` or `ArgumentError` for what cannot be converted.
   Array astype(const DataType& dtype, const ConvertOptions& options = {}) const;
   /// The view that unpacks and masks by the CF attributes, bit for bit as xarray does. Throws

@@ -87,7 +87,7 @@ class BLAZARR_API Loader {
  public:
   class State;
 
-  /// Reads no values. Throws `ArgumentError`, which says what does not fit.
+  /// Reads only the `indptr` of CSR matrices. Throws `ArgumentError`, which says what does not fit.
   Loader(const std::vector<LoaderItem>& items, const LoaderOptions& options);
   Loader(Node source, const LoaderOptions& options)
       : Loader(std::vector<LoaderItem>{{{.name = "", .source = std::move(source)}}}, options) {}

@@ -1,12 +1,13 @@
 """Batches for a training loop."""
 
+import atexit
 import importlib
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
 
-from blazarr import _core, _json
-from blazarr._arguments import integer, optional_size
+from blazarr import _core, _json, config
+from blazarr._arguments import integer
 from blazarr._create.data_type import NDArray
 from blazarr._gpu.arrays import HOST, target_on
 from blazarr._node.array import Array
@@ -35,11 +36,38 @@ class _NotGiven(int):
 _FIRST_RANK, _ONE_RANK = _NotGiven(0), _NotGiven(1)
 
 
+class Workers(Protocol):
+    """Copies of a loader in other processes, which share its position."""
+
+    def move_to(self, epoch: int, batch: int) -> None: ...
+    def epochs_done(self) -> int: ...
+
+
+def _finish() -> None:
+    _core.finish_loading()
+    if event_loop := sys.modules.get("blazarr._storage.event_loop"):
+        event_loop.let_cancelled_requests_end()
+
+
 def _opened(source: Any) -> Array | Group:
     if isinstance(source, Array | Group):
         return source
+    if hasattr(source, "shape") and not hasattr(source, "store_path"):
+        kind = type(source).__name__
+        raise TypeError(f"a source must be a stored array or group, not {kind}")
     # An array or a group of zarr-python stands for its place.
-    return open_node(getattr(source, "store_path", source), mode="r")
+    node = open_node(getattr(source, "store_path", source), mode="r")
+    return (
+        node.with_config(source.config)
+        if isinstance(node, Array) and hasattr(source, "config")
+        else node
+    )
+
+
+def _raises_missing(node: Array | Group) -> bool:
+    if isinstance(node, Array):
+        return node._raises_missing(None)
+    return not config.get("array.read_missing_chunks")
 
 
 def _open_items(source: Any) -> tuple[list[Any] | None, list[list[Array | Group]]]:
@@ -120,7 +148,7 @@ class Loader:
             "stride": _lengths("stride", stride),
             "samples": None if samples is None else integer("samples", samples, 64),
             "shuffle": bool(shuffle),
-            "buffer": optional_size(buffer) or 0,
+            "buffer": _core.parse_size(str(buffer)),
             "seed": integer("seed", seed, 65) % 2**64,
             "rank": integer("rank", rank, 64),
             "world_size": integer("world_size", world_size, 64),
@@ -129,18 +157,21 @@ class Loader:
             "device": HOST if self._target is None else self._target.number,
         }
         self._keys, self._items = _open_items(source)
-        self._on_move: Callable[[], None] = _nothing
+        self._workers: Workers | None = None
         self._native = self._make_native()
 
     def _make_native(self) -> _core.Loader:
         names = [""] if self._keys is None else list(map(str, self._keys))
         items = [
             [
-                (name, node._native, isinstance(node, Array) and node._raises_missing(None))
+                (name, node._native, _raises_missing(node))
                 for name, node in zip(names, item, strict=True)
             ]
             for item in self._items
         ]
+        # Registered last, this runs first: before the stores' libraries shut down.
+        atexit.unregister(_finish)
+        atexit.register(_finish)
         return _core.make_loader(items, self._options)
 
     def _follow_torch(self) -> None:
@@ -148,12 +179,20 @@ class Loader:
         group: Any = sys.modules.get("torch.distributed")
         if not (self._follows_torch and group and group.is_available() and group.is_initialized()):
             return
-        epoch = self.state_dict()["epoch"]
+        state = self.state_dict()
         self._follows_torch = False
         self._options |= {"rank": group.get_rank(), "world_size": group.get_world_size()}
-        if self._options["world_size"] != 1:
-            self._native = self._make_native()
-            self.set_epoch(epoch)
+        if self._options["world_size"] == 1:
+            return
+        self._native = self._make_native()
+        if state["batch"]:
+            self.load_state_dict(state)  # which refuses it, since it is of one rank
+        self.set_epoch(state["epoch"])
+
+    def _tell_workers(self) -> None:
+        if self._workers:
+            state = _json.loads(self._native.state())
+            self._workers.move_to(state["epoch"], state["batch"])
 
     def __len__(self) -> int:
         """The number of this rank's batches in an epoch."""
@@ -176,11 +215,13 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop give that epoch. A position within it that was loaded is kept."""
         self._native.set_epoch(integer("epoch", epoch, 64))
-        self._on_move()
+        self._tell_workers()
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch that was given out, as JSON. It is every rank's."""
         state: dict[str, Any] = _json.loads(self._native.state())
+        if self._workers and (done := self._workers.epochs_done()) > state["epoch"]:
+            state |= {"epoch": done, "batch": 0}
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -190,10 +231,10 @@ class Loader:
         if state.get("world_size", 1) != 1:
             self._follow_torch()
         self._native.load_state(_json.dumps(state))
-        self._on_move()
+        self._tell_workers()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_native": self.state_dict(), "_on_move": _nothing}
+        return vars(self) | {"_native": self.state_dict(), "_workers": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -203,7 +244,3 @@ class Loader:
     def __repr__(self) -> str:
         state = self.state_dict()
         return f"<Loader epoch {state['epoch']}, batch {state['batch']} of {len(self)}>"
-
-
-def _nothing() -> None:
-    pass

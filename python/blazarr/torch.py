@@ -1,7 +1,5 @@
 """A `Loader` or a `PaddedReader` as a dataset of PyTorch."""
 
-import functools
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +7,7 @@ import numpy as np
 import torch
 
 from blazarr._create.data_type import NDArray
-from blazarr._loader import Batch, Loader, _nothing
+from blazarr._loader import Batch, Loader
 from blazarr._padded.reader import PaddedReader
 
 __all__ = ["Dataset"]
@@ -69,20 +67,43 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return self._reader._nest((*tensors, torch.tensor(bool(valid))))
 
 
-class _Batches(Dataset, torch.utils.data.IterableDataset):  # type: ignore[misc]
-    """Each worker of a `DataLoader` gives a part of the batches.
+class _Workers:
+    """Where each worker's next loop starts, and which epoch is next once the last is done.
 
-    A worker's copy of the loader is lost after each epoch. So the epoch and the batch at which each
-    worker's next loop starts are kept in shared memory.
+    A worker's copy of the loader is lost after each epoch, so these are in shared memory.
     """
 
-    def __init__(self, reader: Loader) -> None:
-        self._loader = reader
+    def __init__(self) -> None:
         self._starts = torch.zeros((_MOST_WORKERS, 2), dtype=torch.int64).share_memory_()
-        # This does not refer to the dataset, so that there is no cycle.
-        reader._on_move = functools.partial(_share_position, weakref.proxy(reader), self._starts)
+        self._done = torch.zeros((), dtype=torch.int64).share_memory_()
+
+    def move_to(self, epoch: int, batch: int) -> None:
+        self._starts[:] = torch.tensor([epoch, batch])
+        self._done.fill_(epoch)
+
+    def epochs_done(self) -> int:
+        return int(self._done)
+
+    def start(self, loader: Loader, worker: int, workers: int) -> Iterator[Batch]:
+        """Runs in a worker, and gives its part of the epoch."""
+        epoch, batch = self._starts[worker].tolist()
+        self._starts[worker] = following = torch.tensor([epoch + 1, 0])
+        if worker == 0:  # a later loop may have more workers
+            self._starts[workers:] = following
+        loader.load_state_dict(loader.state_dict() | {"epoch": epoch, "batch": batch})
+        return self._until_done(loader._batches(loader._native.next_epoch(worker, workers)), epoch)
+
+    def _until_done(self, batches: Iterator[Batch], epoch: int) -> Iterator[Batch]:
+        yield from batches
+        self._done.fill_(epoch + 1)
+
+
+class _Batches(Dataset, torch.utils.data.IterableDataset):  # type: ignore[misc]
+    def __init__(self, reader: Loader) -> None:
+        self._loader, self._workers = reader, _Workers()
         reader._follow_torch()
-        reader._on_move()
+        reader._workers = self._workers
+        reader._tell_workers()
 
     def __len__(self) -> int:
         self._loader._follow_torch()
@@ -94,20 +115,10 @@ class _Batches(Dataset, torch.utils.data.IterableDataset):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Batch]:
         loader, worker = self._loader, torch.utils.data.get_worker_info()
-        loader._on_move = _nothing if worker else loader._on_move
+        if worker:
+            loader._workers = None  # this copy must not move the others
         loader._follow_torch()
-        if worker is None:
-            batches = iter(loader)
-        else:
-            epoch, batch = self._starts[worker.id].tolist()
-            loader.load_state_dict(loader.state_dict() | {"epoch": epoch, "batch": batch})
-            batches = loader._batches(loader._native.next_epoch(worker.id, worker.num_workers))
-            self._starts[worker.id] = following = torch.tensor([epoch + 1, 0])
-            if worker.id == 0:  # a later loop may have more workers
-                self._starts[worker.num_workers :] = following
+        batches = (
+            self._workers.start(loader, worker.id, worker.num_workers) if worker else iter(loader)
+        )
         return (Batch(*map(_tensors, batch)) for batch in batches)
-
-
-def _share_position(loader: Loader, starts: Any) -> None:
-    state = loader.state_dict()
-    starts[:] = torch.tensor([state["epoch"], state["batch"]])

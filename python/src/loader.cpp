@@ -67,7 +67,7 @@ void bind_loader(nb::module_& module) {
         loader.load_state(Json::parse(state));
       });
   module.def("make_loader", &make_loader);
-  at_exit([] { without_gil(binding::finish_loading); });
+  module.def("finish_loading", &binding::finish_loading, kWithoutGil);
 }
 
 }  // namespace blazarr::python

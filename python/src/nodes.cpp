@@ -109,6 +109,7 @@ nb::class_<Array> bind_array(nb::module_& module) {
       .def("nchunks_initialized", &Array::nchunks_initialized, kWithoutGil)
       .def("count_stored", &binding::count_stored, kWithoutGil)
       .def("nbytes_stored", &Array::nbytes_stored, kWithoutGil)
+      .def_prop_ro("fill_can_mask", &binding::fill_can_mask)
       .def("astype", &astype)
       .def("decoded", &decoded, kWithoutGil)
       .def("resize", &Array::resize, kWithoutGil);

@@ -54,6 +54,8 @@ Array open_with_document(const Location& location, bool writable, int zarr_forma
 Json standard_metadata(const Array& array);
 // The name of each axis. An array that has none, as in format 2, has those of xarray's attribute.
 std::vector<std::optional<std::string>> names_of_axes(const Array& array);
+// Whether the fill value of a view may still stand for no value.
+bool fill_can_mask(const Array& view);
 // The type of the values that `Array::interpolate` blends.
 DataType interpolated_type(const Array& array);
 // A hash of the stored document and its time of writing, as this handle last saw them.

@@ -111,6 +111,11 @@ Json standard_metadata(const Array& array) {
 
 DimensionNames names_of_axes(const Array& array) { return blazarr::names_of_axes(array); }
 
+bool fill_can_mask(const Array& view) {
+  const auto stored = state_of(view).stored();
+  return !stored->view() || stored->view()->fill_can_mask();
+}
+
 DataType interpolated_type(const Array& array) {
   const Array::State::Interpolated source = state_of(array).to_interpolate();
   return source.view ? source.view->dtype() : source.array->dtype();

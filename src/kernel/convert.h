@@ -17,6 +17,8 @@ inline bool is_float(const DataType& type) {
   return type.kind() == DataType::Kind::kFloat || type.kind() == DataType::Kind::kNarrowFloat;
 }
 
+inline bool is_real(const DataType& type) { return is_integer(type) || is_float(type); }
+
 inline bool is_time(const DataType& type) {
   return type.kind() == DataType::Kind::kDatetime || type.kind() == DataType::Kind::kTimedelta;
 }

@@ -6,6 +6,7 @@
 #include "engine/device.h"
 #include "kernel/convert.h"
 #include "kernel/copy.h"
+#include "loader/csr_checks.h"
 #include "runtime/parallel.h"
 
 namespace blazarr::loader {
@@ -115,11 +116,12 @@ class BatchBuilder {
       const HeldField& held = sample.held->field(sample.part, field);
       if (type.columns) {
         const std::int64_t row = sample.corner[0] - sample.tile.first[0];
-        const std::int64_t before = row_start(held, row) - row_start(held, 0);
+        const CsrRows rows = {sample.tile.first[0], sample.tile.corners[0], held.data};
+        const std::int64_t before = rows.start(row) - rows.start(0);
         matrices_[field].rows[number] = {
             .values = held.values + before * type.value_type.size(),
             .indices = held.indices + before * type.held_index_type.size(),
-            .count = row_start(held, row + 1) - row_start(held, row),
+            .count = rows.start(row + 1) - rows.start(row),
             .start = 0};
         continue;
       }

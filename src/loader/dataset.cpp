@@ -119,10 +119,14 @@ OpenField open_sparse(const Group& group, const LoaderField& given, const Loader
     throw MetadataError("a CSR matrix needs integers in indices and indptr, and numbers in data");
   }
   const auto wide = DataType::of<std::int64_t>();
+  // A sparse matrix does not store zeros, so a chunk that would be all zeros has been lost.
+  const bool is_zero =
+      values.fill_value().value_or("").find_first_not_of('\0') == std::string::npos;
   const bool is_narrow = indices.dtype().size() <= sizeof(std::int32_t) && shape[1] <= INT32_MAX;
   return {.field = {.array = indptr.astype(wide),
                     .missing = given.missing,
-                    .sparse = Field::Sparse{values, indices, values.shape()[0]}},
+                    .sparse = Field::Sparse{values, indices, shape[0], values.shape()[0],
+                                            is_zero ? Missing::kRaise : given.missing}},
           .type = {.name = given.name,
                    .dtype = wide,
                    .trailing = {},

@@ -27,7 +27,9 @@ struct Field {
   struct Sparse {
     Array values;
     Array indices;
+    std::int64_t rows;
     std::int64_t count;
+    Missing missing_values;
   };
 
   Array array;

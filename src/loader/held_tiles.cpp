@@ -1,78 +1,14 @@
 #include "loader/held_tiles.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "kernel/convert.h"
-#include "node/array_state.h"
+#include "loader/csr_checks.h"
+#include "node/prepared_read.h"
 #include "runtime/parallel.h"
 
 namespace blazarr::loader {
-namespace {
-
-// Names the chunk that holds an element of a CSR matrix's array.
-[[noreturn]] void throw_damaged(const Array& array, std::int64_t element,
-                                const std::string& cause) {
-  const auto stored = state_of(array).stored();
-  const std::int64_t object = stored->layout().objects[0].chunk_of(element);
-  throw CorruptChunkError("the CSR matrix is damaged: " + cause, stored->store().name(),
-                          stored->key({&object, 1}));
-}
-
-// A chunk of `indptr` that is lost reads as zeros, which would pass for empty rows.
-void check_empty_up_to(const Field& field, std::int64_t end) {
-  constexpr std::int64_t kStep = 1 << 20;
-  for (; end > 0; end -= kStep) {
-    const Region region = field.array.select({Slice{std::max<std::int64_t>(end - kStep, 0), end}});
-    std::vector<std::int64_t> starts(region.size());
-    region.read({.data = starts.data(), .dtype = region.dtype(), .shape = region.shape()});
-    if (std::ranges::count(starts, 0) == std::ssize(starts)) continue;
-    throw_damaged(field.array, end, fmt::format("indptr goes back to 0 before row {}", end));
-  }
-}
-
-void check_row_starts(const Field& field, const HeldField& held, std::int64_t first,
-                      std::int64_t rows, std::int64_t all_rows) {
-  const std::int64_t count = field.sparse.value().count;
-  for (std::int64_t row = 0, before = 0; row <= rows; ++row) {
-    const std::int64_t start = row_start(held, row);
-    const std::int64_t least = first + row == all_rows ? count : before;
-    const std::int64_t most = first + row == 0 ? 0 : count;
-    if (start < least || start > most) {
-      throw_damaged(field.array, first + row,
-                    fmt::format("indptr[{}] is {}, and must be from {} to {}", first + row, start,
-                                least, most));
-    }
-    before = start;
-  }
-  if (row_start(held, 0) == 0) check_empty_up_to(field, first);
-}
-
-// Returns the position of the first such index, if there is one. Negative ones count as large.
-template <class Unsigned>
-std::optional<std::int64_t> find_index_above(const std::byte* indices, std::int64_t count,
-                                             Unsigned last) {
-  constexpr std::int64_t kBlock = 64;
-  const auto is_bad = [&](std::int64_t i) {
-    return load_le<Unsigned>(indices + i * sizeof(Unsigned)) > last;
-  };
-  std::int64_t first = 0;
-  // A block of a fixed size, with no early exit, is vectorized.
-  for (; first + kBlock <= count; first += kBlock) {
-    Unsigned found = 0;
-    for (std::int64_t i = 0; i < kBlock; ++i) found |= is_bad(first + i) ? 1 : 0;
-    if (found != 0) break;
-  }
-  for (; first < count; ++first) {
-    if (is_bad(first)) return first;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 HeldTiles::HeldTiles(const Tiling& tiling)
     : tiling_(tiling),
@@ -172,7 +108,7 @@ std::byte* HeldTiles::queue(const Array& array, Selection selection, View out, M
 }
 
 void HeldTiles::finish_reads() {
-  if (!reads_.empty()) read_batch(std::exchange(reads_, {}));
+  if (!reads_.empty()) read_batch(std::exchange(reads_, {}), Gaps::kSkip);
 }
 
 void HeldTiles::read_entries(const Cohort& cohort) {
@@ -180,8 +116,7 @@ void HeldTiles::read_entries(const Cohort& cohort) {
     const Field& field;
     const FieldType& type;
     HeldField& held;
-    std::int64_t first;
-    std::int64_t count;
+    CsrRows rows;
   };
   std::vector<Run> runs;
   std::uint64_t bytes = 0;
@@ -191,42 +126,28 @@ void HeldTiles::read_entries(const Cohort& cohort) {
       const Tile tile = tiling_.tile(cohort.parts[i].tile);
       const Item& item = dataset_.items[tile.item];
       HeldField& held = field_to_set(i, number);
-      check_row_starts(item.fields[number], held, tile.first[0], tile.corners[0], item.lengths[0]);
-      const std::int64_t first = row_start(held, 0);
-      runs.push_back(
-          {item.fields[number], type, held, first, row_start(held, tile.corners[0]) - first});
-      bytes += runs.back().count * (type.value_type.size() + type.held_index_type.size());
+      const CsrRows rows = {.first = tile.first[0], .count = tile.corners[0], .indptr = held.data};
+      check_indptr(item.fields[number], rows);
+      runs.push_back({item.fields[number], type, held, rows});
+      bytes += rows.entries() * (type.value_type.size() + type.held_index_type.size());
     }
   }
   entries_ = Buffer<std::byte>(bytes);
   std::byte* next = entries_.data();
   for (const Run& run : runs) {
     const Field::Sparse& sparse = run.field.sparse.value();
-    const Selection wanted = {Slice{run.first, run.first + run.count}};
+    const std::int64_t count = run.rows.entries();
+    const Selection wanted = {Slice{run.rows.start(0), run.rows.start(0) + count}};
     run.held.values = next;
     next =
-        queue(sparse.values, wanted, {next, run.type.value_type, {run.count}}, run.field.missing);
+        queue(sparse.values, wanted, {next, run.type.value_type, {count}}, sparse.missing_values);
     run.held.indices = next;
-    next = queue(sparse.indices, wanted, {next, run.type.held_index_type, {run.count}},
-                 run.field.missing);
+    next =
+        queue(sparse.indices, wanted, {next, run.type.held_index_type, {count}}, run.field.missing);
   }
   finish_reads();
   parallel_for(std::ssize(runs), {}, [&](std::int64_t i, std::int64_t) {
-    const Run& run = runs[i];
-    const std::int64_t columns = run.type.columns.value();
-    const DataType& type = run.type.held_index_type;
-    const std::optional bad = visit_unsigned(type.size(), [&]<class Unsigned>(Unsigned /*zero*/) {
-      const Unsigned most =
-          std::numeric_limits<Unsigned>::max() >> (type.kind() == DataType::Kind::kInt ? 1 : 0);
-      if (columns == 0) return run.count > 0 ? std::optional<std::int64_t>(0) : std::nullopt;
-      return find_index_above(run.held.indices, run.count,
-                              static_cast<Unsigned>(std::min<std::uint64_t>(most, columns - 1)));
-    });
-    if (bad) {
-      throw_damaged(
-          run.field.sparse.value().indices, run.first + *bad,
-          fmt::format("indices[{}] is not one of the {} columns", run.first + *bad, columns));
-    }
+    check_indices(runs[i].field, runs[i].type, runs[i].rows, runs[i].held.indices);
   });
 }
 

@@ -1,7 +1,6 @@
 // The values of some tiles, in memory.
 #pragma once
 
-#include "base/bytes.h"
 #include "blazarr/batch.h"
 #include "loader/order.h"
 #include "runtime/buffer.h"
@@ -52,10 +51,5 @@ class HeldTiles {
   std::vector<HeldField> fields_;
   std::vector<BatchRead> reads_;
 };
-
-// One entry of a CSR matrix's `indptr`.
-inline std::int64_t row_start(const HeldField& matrix, std::int64_t row) {
-  return load_le<std::int64_t>(matrix.data + row * sizeof(std::int64_t));
-}
 
 }  // namespace blazarr::loader

@@ -101,6 +101,13 @@ class LoaderEpoch::State {
                    position_.epoch, position_.batch, end_);
   }
 
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  // A loop that is left after its last batch has nothing more to resume.
+  ~State() {
+    if (position_.batch == end_) loader_->advance(ticket_, {.epoch = position_.epoch + 1});
+  }
+
   std::optional<LoaderBatch> next() {
     if (!queue_ || position_.batch == end_) {
       loader_->advance(ticket_, {.epoch = position_.epoch + 1});

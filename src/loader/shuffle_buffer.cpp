@@ -1,5 +1,7 @@
 #include "loader/shuffle_buffer.h"
 
+#include <utility>
+
 #include "node/array_state.h"
 #include "runtime/background.h"
 #include "runtime/parallel.h"
@@ -11,8 +13,9 @@ ShuffleBuffer::ShuffleBuffer(const Tiling& tiling, std::int64_t epoch, std::int6
     : tiling_(tiling), order_(tiling, epoch), residents_(tiling), end_(skipped) {
   for (const Item& item : tiling.dataset().items) {
     for (const Field& field : item.fields) {
-      io_concurrency_ =
-          std::max(io_concurrency_, state_of(field.array).stored()->io().requests_at_once());
+      const auto array = state_of(field.sparse ? field.sparse->values : field.array).stored();
+      io_concurrency_ = std::max(io_concurrency_, array->io().requests_at_once());
+      lacks_indexes_ = lacks_indexes_ || (array->is_sharded() && array->io().fetches_ahead());
     }
   }
 }
@@ -52,6 +55,8 @@ void ShuffleBuffer::load_round() {
     if (i >= needed) ahead += order_.cohort(i)->bytes;
     if (ahead > setting::memory() / 2) break;
     if (i >= loads_.size()) start(order_.cohort(i));
+    // Reads that began together would each fetch the same shards' indexes.
+    if (std::exchange(lacks_indexes_, false)) loads_[i].reading.value().get();
   }
   for (std::size_t i = 0; i < needed; ++i) loads_[i].reading.value().get();
 }

@@ -47,6 +47,7 @@ class ShuffleBuffer {
   HeldTiles residents_;
   // How many requests the stores take at once, if they are worth making ahead.
   int io_concurrency_ = 0;
+  bool lacks_indexes_ = false;
   // From the oldest in the buffer on.
   std::deque<Load> loads_;
   // The samples that were taken last, as positions in the round.

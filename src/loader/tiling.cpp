@@ -27,6 +27,10 @@ constexpr std::array<Tradeoff, 3> kForWindows = {{{150, 1}, {125, 2}, {106, 4}}}
 constexpr std::array<Tradeoff, 3> kForStoredOrder = {{{125, 1}, {103, 2}, {101, 16}}};
 // Each tile takes memory to describe, and time to skip.
 constexpr std::uint64_t kMostTilesInBuffer = 1 << 16;
+// Small chunks of a shard are fetched several at once, as long as the buffer still holds many
+// tiles.
+constexpr std::uint64_t kShardRequest = 256 * kKiB;
+constexpr std::uint64_t kLeastShardTiles = 128;
 
 // How an array is cut along the sampled axes.
 struct Column {
@@ -34,6 +38,7 @@ struct Column {
   std::uint64_t position_bytes;
   // False for the values of a CSR matrix, whose chunks end anywhere in a row.
   bool is_aligned = true;
+  bool is_sharded = false;
 };
 
 Shape chunk_of(const Array& array, std::size_t rank) {
@@ -44,7 +49,8 @@ Shape chunk_of(const Array& array, std::size_t rank) {
 
 Column dense_column(const Dataset& dataset, const Item& item, std::size_t field) {
   return {.chunk = chunk_of(item.fields[field].array, dataset.rank()),
-          .position_bytes = dataset.types[field].position_bytes};
+          .position_bytes = dataset.types[field].position_bytes,
+          .is_sharded = state_of(item.fields[field].array).stored()->is_sharded()};
 }
 
 std::vector<Column> columns_of(const Dataset& dataset, const Item& item,
@@ -171,6 +177,8 @@ class TileChooser {
     for (std::size_t axis = 0; axis < edges.size(); ++axis)
       tiles *= ceil_divide(span_[axis], edges[axis]);
     const bool are_too_many = tiles > samples_ || held(edges) < room_ / kMostTilesInBuffer;
+    if (!are_too_many && lead_of(columns_).is_sharded)
+      return std::min(kShardRequest, room_ / kLeastShardTiles);
     return are_too_many ? std::max(room_ / tradeoffs.back().tiles, held(edges)) : 0;
   }
 
@@ -248,7 +256,8 @@ Tiling::Tiling(const Dataset& dataset)
         data_bytes, saturating_multiply(product(item.lengths), position_bytes_of(columns)));
     fingerprint_ = add_to_hash(fingerprint_, item.lengths);
     for (const Column& column : columns)
-      fingerprint_ = mix(add_to_hash(fingerprint_, column.chunk), column.position_bytes);
+      fingerprint_ = mix(add_to_hash(fingerprint_, column.chunk),
+                         2 * column.position_bytes + (column.is_sharded ? 1 : 0));
   }
   fits_whole_ = dataset.options.shuffle && data_bytes <= room_;
   if (!fits_whole_) choose_residents();
@@ -256,24 +265,45 @@ Tiling::Tiling(const Dataset& dataset)
   std::uint64_t all_tiles_bytes = 0;
   for (const Item& item : dataset.items) {
     checkpoint();
-    const std::vector columns = columns_of(dataset, item, is_resident_);
-    position_bytes_.push_back(position_bytes_of(columns));
-    Shape& edges = edges_.emplace_back(item.lengths);
-    std::int64_t tiles = product(item.corners) > 0 ? 1 : 0;
-    if (tiles > 0 && !fits_whole_) {
-      const TileChooser chooser(dataset, item, columns, room_);
-      edges = chooser.choose();
-      for (std::size_t axis = 0; axis < edges.size(); ++axis) {
-        tiles *= (item.corners[axis] - 1) * dataset.stride[axis] / edges[axis] + 1;
-      }
-      all_tiles_bytes =
-          saturating_add(all_tiles_bytes, saturating_multiply(tiles, chooser.held(edges)));
-    }
-    ends_.push_back((ends_.empty() ? 0 : ends_.back()) + tiles);
+    all_tiles_bytes = saturating_add(all_tiles_bytes, add_tiles(item));
   }
   if (all_tiles_bytes == 0) return;
   const Wide held = Wide{room_} * count() / all_tiles_bytes;
   tiles_in_room_ = static_cast<std::int64_t>(std::clamp<Wide>(held, 1, count()));
+}
+
+std::uint64_t Tiling::add_tiles(const Item& item) {
+  const std::vector columns = columns_of(dataset_, item, is_resident_);
+  position_bytes_.push_back(position_bytes_of(columns));
+  Shape& edges = edges_.emplace_back(item.lengths);
+  std::vector<Cut>& cuts = cuts_.emplace_back();
+  std::int64_t& end = ends_.emplace_back(ends_.empty() ? 0 : ends_.back());
+  if (product(item.corners) == 0) return 0;
+  if (fits_whole_) {
+    ++end;
+    return 0;
+  }
+  const TileChooser chooser(dataset_, item, columns, room_);
+  edges = chooser.choose();
+  const std::uint64_t held = chooser.held(edges);
+  if (!std::ranges::all_of(columns, &Column::is_aligned)) {
+    std::uint64_t row_bytes = 0;
+    for (const Column& column : columns) row_bytes += column.is_aligned ? column.position_bytes : 0;
+    const Column& lead = lead_of(columns);
+    const std::uint64_t most = std::min(room_, saturating_multiply(held, 2));
+    cuts = cut_rows(dataset_, item,
+                    lead.is_aligned ? CutSizes{row_bytes, lead.chunk[0], held - held / 4, most}
+                                    : CutSizes{row_bytes, 1, held, held});
+    for (const Cut& cut : cuts) fingerprint_ = mix(fingerprint_, cut.rows);
+    end += std::ssize(cuts) - 1;
+    return cuts.back().bytes;
+  }
+  std::int64_t tiles = 1;
+  for (std::size_t axis = 0; axis < edges.size(); ++axis) {
+    tiles *= (item.corners[axis] - 1) * dataset_.stride[axis] / edges[axis] + 1;
+  }
+  end += tiles;
+  return saturating_multiply(tiles, held);
 }
 
 // Labels are often in a few long chunks, which each tile would decode again.
@@ -306,6 +336,11 @@ Tile Tiling::tile(std::int64_t number) const {
   const std::int64_t item = std::ranges::upper_bound(ends_, number) - ends_.begin();
   if (item > 0) number -= ends_[item - 1];
   Tile tile = whole_item(item);
+  if (const std::vector<Cut>& cuts = cuts_[item]; !cuts.empty()) {
+    tile.first[0] = cuts[number].rows;
+    tile.corners[0] = cuts[number + 1].rows - tile.first[0];
+    return tile;
+  }
   for (std::size_t axis = dataset_.rank(); axis-- > 0;) {
     const std::int64_t edge = edges_[item][axis];
     const std::int64_t stride = dataset_.stride[axis];
@@ -340,6 +375,10 @@ bool Tiling::is_scattered(const Tile& tile, std::int64_t samples) const {
 }
 
 std::uint64_t Tiling::bytes(const Tile& tile, std::int64_t samples) const {
+  if (const std::vector<Cut>& cuts = cuts_[tile.item]; !cuts.empty()) {
+    const auto start = std::ranges::lower_bound(cuts, tile.first[0], {}, &Cut::rows);
+    return std::next(start)->bytes - start->bytes;
+  }
   const std::int64_t positions =
       is_scattered(tile, samples) ? samples * product(dataset_.window) : product(extent(tile));
   return saturating_multiply(positions, position_bytes_[tile.item]);

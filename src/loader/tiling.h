@@ -6,7 +6,7 @@
 // one chunk, and grow while that waste is large and the buffer has room.
 #pragma once
 
-#include "loader/dataset.h"
+#include "loader/csr_cuts.h"
 
 namespace blazarr::loader {
 
@@ -42,7 +42,7 @@ class Tiling {
   Dims extent(const Tile& tile) const;
   // Whether that many of its samples take less memory one by one than as that box.
   bool is_scattered(const Tile& tile, std::int64_t samples) const;
-  // The memory for them. For a CSR matrix, this goes by its mean row.
+  // The memory for them.
   std::uint64_t bytes(const Tile& tile, std::int64_t samples) const;
 
   // A hash of all that the order of samples depends on in the arrays.
@@ -50,6 +50,8 @@ class Tiling {
 
  private:
   void choose_residents();
+  // Returns about how many bytes its tiles take together.
+  std::uint64_t add_tiles(const Item& item);
 
   const Dataset& dataset_;
   bool fits_whole_ = false;
@@ -62,6 +64,8 @@ class Tiling {
   std::vector<Shape> edges_;
   std::vector<std::uint64_t> position_bytes_;
   std::vector<std::int64_t> ends_;
+  // For each item with a CSR matrix, these take the place of the lengths and the bytes.
+  std::vector<std::vector<Cut>> cuts_;
 };
 
 }  // namespace blazarr::loader

@@ -11,7 +11,7 @@ namespace {
 // In format 2, xarray keeps `_FillValue` as the fill value. But zero is what every other writer
 // leaves there, so alone it marks nothing.
 bool is_packed_or_masked(const ArrayMetadata& metadata, const Json& attributes) {
-  if (!is_integer(metadata.dtype) && !is_float(metadata.dtype)) return false;
+  if (!is_real(metadata.dtype)) return false;
   if (cf::packing_in(attributes) != Json::object()) return true;
   return metadata.zarr_format == 2 && attributes.find(kXarrayDimensions) != nullptr &&
          metadata.fill_value && metadata.fill_value != default_element(metadata.dtype);
@@ -43,8 +43,13 @@ auto Array::State::to_interpolate() const -> Interpolated {
   array.at_key(array.path(), [&] {
     const Json attributes = loaded->documents->attributes();
     if (!is_packed_or_masked(array.metadata(), attributes)) return;
-    source.view =
-        std::make_shared<Converter>(array.metadata(), attributes, ViewCalls{DecodeOptions()});
+    DecodeOptions options;
+    // The default fill value must not hide the attribute, as it would from xarray.
+    if (attributes.find(cf::kFillValue) != nullptr &&
+        array.metadata().fill_value == default_element(array.dtype())) {
+      options.fill_value_masks = false;
+    }
+    source.view = std::make_shared<Converter>(array.metadata(), attributes, ViewCalls{options});
   });
   return source;
 }

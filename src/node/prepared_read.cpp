@@ -101,8 +101,8 @@ void PreparedRead::run() const {
   finish();
 }
 
-void PreparedRead::add_to(std::vector<BatchMember>& batch) const {
-  if (plan_) batch.push_back({*array_, *plan_, Scatter(*array_, data_, options_), device_});
+void PreparedRead::add_to(std::vector<BatchMember>& batch, Gaps gaps) const {
+  if (plan_) batch.push_back({*array_, *plan_, Scatter(*array_, data_, options_, gaps), device_});
 }
 
 void PreparedRead::finish() const {

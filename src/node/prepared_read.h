@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/function_ref.h"
-#include "blazarr/array.h"
+#include "blazarr/batch.h"
 #include "engine/read/batch.h"
 #include "plan/broadcast.h"
 
@@ -46,7 +46,7 @@ class PreparedRead {
   void run() const;
 
   // A batch calls these in place of `run`: `add_to` before it reads, and `finish` afterwards.
-  void add_to(std::vector<BatchMember>& batch) const;
+  void add_to(std::vector<BatchMember>& batch, Gaps gaps = Gaps::kMayFetch) const;
   void finish() const;
 
  private:
@@ -57,5 +57,7 @@ class PreparedRead {
   std::optional<Plan> plan_;
   std::optional<View> to_swap_;
 };
+
+void read_batch(std::span<const BatchRead> reads, Gaps gaps);
 
 }  // namespace blazarr

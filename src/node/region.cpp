@@ -168,7 +168,9 @@ Future Region::write_async(const ConstView& values, const WriteOptions& options)
 
 Future Region::prefetch() const { return start<PreparedPrefetch>(*state_); }
 
-void read_batch(std::span<const BatchRead> reads) {
+void read_batch(std::span<const BatchRead> reads) { read_batch(reads, Gaps::kMayFetch); }
+
+void read_batch(std::span<const BatchRead> reads, Gaps gaps) {
   const trace::Span span(trace::Stage::kRead);
   std::deque<PreparedRead> prepared;
   std::vector<BatchMember> members;
@@ -178,7 +180,7 @@ void read_batch(std::span<const BatchRead> reads) {
     const Region::State region(read.array, read.selection);
     const ReadOptions options = {.missing = read.missing, .strings = read.strings};
     at_array(*region.array,
-             [&] { prepared.emplace_back(region, read.out, options, true).add_to(members); });
+             [&] { prepared.emplace_back(region, read.out, options, true).add_to(members, gaps); });
   }
   read_members(members);
   for (const PreparedRead& read : prepared) read.finish();

@@ -246,6 +246,47 @@ def test_the_copy_of_a_view_means_the_same_to_xarray(tmp_path, source_format, ta
         assert_same_bits(copied, np.nan_to_num(UNPACKED) if "filled" in name else UNPACKED)
 
 
+@pytest.mark.parametrize("source_format", [2, 3])
+@pytest.mark.parametrize("target_format", [2, 3])
+@pytest.mark.parametrize(
+    ("values", "attributes", "encoding", "cast", "expected"),
+    [
+        (np.int64([0, 1, 2]), {}, {}, "i2", [0, 1, 2]),
+        (np.float64([0, 1, 2]), {}, {}, "u1", [0, 1, 2]),
+        (np.float64([0, 1, 2]), {}, {}, "?", [False, True, True]),
+        (np.float64([0, np.nan]), {}, {"_FillValue": -999.0}, "i4", [0, np.nan]),
+        (np.float32([0, np.nan]), {}, {"_FillValue": 1e20}, "f2", [0, np.nan]),
+        (np.float32([0, 1e20]), {"missing_value": 1e20}, {"_FillValue": None}, "f8", [0, np.nan]),
+        (np.int8([0, -56]), {"_Unsigned": "true"}, {}, "i2", [0, -56]),
+        (np.int8([0, -56]), {"_Unsigned": "true"}, {}, None, [0, 200]),
+    ],
+)
+def test_markers_keep_their_meaning_through_a_cast(
+    tmp_path, source_format, target_format, values, attributes, encoding, cast, expected
+):
+    original = xr.Dataset({"t": ("x", values, attributes)})
+    original.to_zarr(tmp_path / "a", encoding={"t": encoding}, zarr_format=source_format)
+    array = bz.open_array(tmp_path / "a/t")
+    view = array.astype(cast) if cast else array.decoded()
+    assert_array_equal(view.decoded()[...], expected)
+    bz.create_group(tmp_path / "b", zarr_format=target_format)
+    bz.copy(view, tmp_path / "b/copied")
+    bz.from_array(tmp_path / "b", name="made", data=view)
+    for copied in xr.open_zarr(tmp_path / "b", consolidated=False).values():
+        assert_array_equal(copied, expected)
+
+
+def test_masking_alone_leaves_the_scale_to_be_applied():
+    assert_same_bits(packed().astype("f4", masked=0).decoded()[...], UNPACKED)
+
+
+def test_interpolation_goes_by_attributes_that_xarray_would_misuse():
+    in_format_2 = packed(zarr_format=2, dimension_names=None)
+    assert_array_equal(in_format_2.interpolate((0, [0, 2.5])), [10, np.nan])
+    whole = bz.create_array({}, data=np.float32([0.25, 0.75]), attributes={"scale_factor": 3})
+    assert whole.interpolate([0.5]) == 1.5
+
+
 def test_copies_of_random_views(tmp_path):
     random = np.random.default_rng(0)
     for i in range(40):

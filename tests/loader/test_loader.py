@@ -4,6 +4,7 @@ import concurrent.futures
 import itertools
 import json
 import pickle
+import re
 import time
 from collections import Counter
 from functools import partial
@@ -188,7 +189,8 @@ def test_epochs_and_seeds_differ_and_a_loop_that_is_left_counts():
     loader.set_epoch(1)
     next(iter(loader))
     assert order(pickle.loads(pickle.dumps(loader))) == epochs[1][1:]
-    assert order(loader) == epochs[2]
+    assert order(itertools.islice(loader, len(loader))) == epochs[2]
+    assert (loader.state_dict()["epoch"], loader.state_dict()["batch"]) == (3, 0)
 
 
 def test_a_saved_state_keeps_its_meaning():
@@ -268,6 +270,16 @@ def test_an_epoch_on_a_server_fetches_each_chunk_once(tmp_path):
     )
 
 
+def test_small_chunks_of_shards_are_fetched_once_too(tmp_path):
+    array = numbered((4000, 128), (1, 128), tmp_path, shards=(1000, 128), compressors=None)
+    with FileServer(tmp_path) as server, bz.profile() as profile:
+        assert len(flat(bz.Loader(server.url, 256, buffer=array.nbytes // 10))) == 4000
+        ranges = [request.headers["Range"] or "" for request in server.log if "/c/" in request.path]
+    spans = [re.fullmatch(r"bytes=(\d+)-(\d+)", text) for text in ranges]
+    assert sum(int(span[2]) - int(span[1]) + 1 for span in spans if span) < 1.1 * array.nbytes
+    assert profile.stats["chunks_decoded"] == 4000
+
+
 def test_a_billion_samples_need_no_list():
     array = bz.create_array({}, shape=10**9, chunks=10**4, dtype="u1")
     loader = bz.Loader(array, 1000, buffer="1MB", rank=2, world_size=3)
@@ -293,6 +305,30 @@ def test_memory_is_the_buffer_the_batches_and_the_budget(tmp_path):
     assert float(run_python(PEAK, tmp_path).stdout) < 32 + 5 + 16
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_long_rows_that_lie_together_are_not_read_all_at_once(shuffle):
+    dense = np.zeros((20_000, 1000), "f4")
+    dense[:200], dense[:, 7] = 1, 1
+    group = store_matrix({}, scipy.sparse.csr_array(dense), 1000)
+    with bz.profile() as profile:
+        assert len(flat(bz.Loader(group, 4 if shuffle else 16, buffer=100_000))) == 20_000
+    assert profile.stats["peak_bytes"] < 700_000  # the long rows take 1.6 MB
+
+
+@pytest.mark.parametrize("name", ["data", "indices"])
+def test_a_lost_chunk_of_a_csr_matrix_is_never_a_sample(tmp_path, name):
+    store_matrix(tmp_path, random_matrix(np.random.default_rng(0), 100))
+    (tmp_path / name / "c/3").unlink()
+    with pytest.raises(ChunkNotFoundError, match=f"{name}/c/3"):
+        list(bz.Loader(tmp_path, 10))
+
+
+def test_indices_that_are_all_zero_need_no_chunk():
+    one_hot = scipy.sparse.csr_array(np.eye(3, dtype="f4").repeat(100, 0))
+    (batch,) = bz.Loader(store_matrix({}, one_hot), 300)
+    assert_array_equal(batch.data.toarray(), one_hot[batch.index].toarray())
+
+
 def test_batches_are_the_callers():
     array = numbered((64, 2**16), (4, 2**16))
     batches = list(bz.Loader(array, 4, buffer="4MiB"))
@@ -313,7 +349,7 @@ def test_leaving_a_loop_stops_the_reads(tmp_path):
             return len(server.log) == before
 
         eventually(is_quiet)
-        assert len(server.log) < 400
+        assert sum("/c/" in request.path for request in server.log) < 400
 
 
 STALLED = """
@@ -336,7 +372,7 @@ except KeyboardInterrupt:
 
 def test_ctrl_c_stops_a_wait_and_a_running_loop_does_not_hold_up_the_exit():
     result = run_python(STALLED)
-    assert (result.stdout, result.returncode) == ("stopped\n", 0), result.stderr
+    assert (result.stdout, result.stderr, result.returncode) == ("stopped\n", "", 0)
 
 
 def test_a_forked_child_begins_its_own_loop():
@@ -424,6 +460,7 @@ def matrix(**attributes):
         (lambda: [grid(), grid(dtype="f4")], {}, ValueError, "item 1 has .* float32"),
         (lambda: [grid(), matrix()], {}, ValueError, "item 1 has CSR"),
         (lambda: [{"a": grid()}, {"b": grid()}], {}, ValueError, "item 1 has the keys"),
+        (lambda: {"a": np.ones(3)}, {}, TypeError, "not ndarray"),
         (lambda: grid(()), {}, ValueError, "too few axes"),
         (lambda: bz.create_array({}, shape=3, dtype=str), {}, UnsupportedError, "cannot hold"),
         (grid, {"window": (21,)}, ValueError, "does not fit"),

@@ -330,7 +330,7 @@ def test_a_batch_made_by_hand(tmp_path):
     with fallbacks(0):
         asyncio.run(read([column[0], batch_item(array, "c/1/2", *column[1][2:4])], out))
     assert_array_equal(out.as_numpy_array(), np.vstack([VALUES[:5, 4:8], VALUES[5:, 8:]]))
-    with fallbacks(1):
+    with fallbacks(0):
         results = asyncio.run(read([batch_item(array, "c/0/2", *column[0][2:4]), column[1]], out))
     assert [result["status"] for result in results] == ["present", "missing"]
 

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -17,6 +18,11 @@ from stream_arrays import chains
 import blazarr as bz
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed; `./dev torch` runs this")
+
+
+@pytest.fixture(autouse=True)
+def _importable_in_children(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(bz.__file__).parents[1]))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -68,7 +74,7 @@ def test_streaming_tensors():
     assert loss[0] == 2.5
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:Sparse CSR")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:Sparse")
 @pytest.mark.parametrize(
     "workers",
     [
@@ -97,11 +103,14 @@ def test_a_loader_gives_each_sample_once_with_or_without_workers(tmp_path, worke
         )
         for batch in seen:
             assert torch.equal(batch.data["y"], batch.index)
-            np.testing.assert_array_equal(batch.data["x"].to_dense(), matrix[batch.index].toarray())
+            np.testing.assert_array_equal(
+                batch.data["x"].to_dense().numpy(), matrix[batch.index.numpy()].toarray()
+            )
 
     assert len(batches) == 13
     check_epoch()
     check_epoch()
+    assert loader.state_dict() == plain.state_dict()
     for either in loader, plain:
         either.load_state_dict(either.state_dict() | {"epoch": 7, "batch": 4})
     check_epoch()

@@ -234,11 +234,20 @@ def attributes_like(metadata: ArrayMetadata, zarr_format: int) -> dict[str, Any]
     if zarr_format == metadata.zarr_format:
         return {"attributes": metadata.attributes}
     options = _core.ArrayOptions(metadata.shape, metadata.dtype)
-    options.zarr_format = zarr_format
     options.set_attributes(_json.dumps(metadata.attributes))
     if metadata.fill_value is not None:
         options.set_fill_value(_json.dumps(fill_value_to_json(metadata.fill_value, metadata.dtype)))
-    options.translate_from(_json.dumps(metadata._document), metadata.zarr_format)
+    document = metadata._document
+    if metadata._is_view:  # whose document has the stored type
+        options.zarr_format = metadata.zarr_format
+        if metadata.fill_value is None and metadata.zarr_format == 2:
+            options.set_fill_value("null")
+        seen = _json.loads(_core.create_array(_core.memory_store().at(""), options).metadata())
+        document = document | {
+            key: seen[key] for key in seen.keys() & {"dtype", "data_type", "fill_value"}
+        }
+    options.zarr_format = zarr_format
+    options.translate_from(_json.dumps(document), metadata.zarr_format)
     translated = array_metadata(_core.create_array(_core.memory_store().at(""), options))
     return {
         "attributes": translated.attributes,

@@ -104,8 +104,7 @@ class Array(Node[_core.Array]):
 
     @property
     def metadata(self) -> ArrayMetadata:
-        metadata = array_metadata(self._native)
-        return metadata_of_view(metadata, self._view_calls) if self._view_calls else metadata
+        return (metadata_of_view if self._view_calls else array_metadata)(self._native)
 
     # How it is stored
 

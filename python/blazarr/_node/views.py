@@ -5,14 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from blazarr import _json
+from blazarr import _core, _json
 from blazarr._create.data_type import NDArray, parse_dtype
-from blazarr._node.metadata import ArrayMetadata
+from blazarr._node.metadata import ArrayMetadata, array_metadata
 
 # The name of a method of `_core.Array`, and its arguments.
 ViewCall: TypeAlias = tuple[str, tuple[Any, ...]]
-
-_NO_OPTIONS = (None, None, "[]", "null")
 
 
 def _real(name: str, given: Any) -> NDArray:
@@ -47,10 +45,10 @@ def decoded_call(masked: Any, fill_value_masks: bool | None = None) -> ViewCall:
     return "decoded", (_masked(masked), fill_value_masks)
 
 
-def metadata_of_view(metadata: ArrayMetadata, calls: tuple[ViewCall, ...]) -> ArrayMetadata:
-    """xarray masks by the fill value of format 2, so one that was scaled or masked is left out."""
-    fill = metadata.fill_value
-    only_casts = all(arguments[1:] == _NO_OPTIONS for _, arguments in calls)
-    if metadata.zarr_format == 2 and not only_casts and str(fill) != "nan":
-        fill = None
-    return replace(metadata, fill_value=fill, _is_view=True)
+def metadata_of_view(view: _core.Array) -> ArrayMetadata:
+    """xarray masks by the fill value of format 2, so one that is no marker is left out."""
+    metadata = array_metadata(view)
+    is_left_out = (
+        metadata.zarr_format == 2 and not view.fill_can_mask and str(metadata.fill_value) != "nan"
+    )
+    return replace(metadata, fill_value=None if is_left_out else metadata.fill_value, _is_view=True)

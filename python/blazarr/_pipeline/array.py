@@ -197,7 +197,7 @@ class ZarrArray:
                 out[...] = target
             return absent
 
-        def attempt_boxes() -> None:
+        def attempt_boxes() -> list[int]:
             native, keys = self._plan(functools.partial(boxes, items, positions))
             outs = [out[item[3]] for item in items]
             shapes = [native.selection_shape(key, NUMPY) for key in keys]
@@ -205,16 +205,18 @@ class ZarrArray:
                 raise DeclinedError
             try:
                 _core.read_apart([(native, key, True) for key in keys], outs)
-            except errors.ChunkNotFoundError as error:  # zarr-python wants to know of each
-                raise DeclinedError from error
+            except errors.ChunkNotFoundError:  # zarr-python wants to know of each
+                reads = zip(keys, outs, strict=True)
+                found = (_core.read_noting_absent(native, key, NUMPY, own) for key, own in reads)
+                return [i for i, absent in enumerate(found) if absent]
+            return []
 
         try:
             absent = self._run(attempt)
         except DeclinedError:
             if drop_axes:
                 raise
-            self._run(attempt_boxes)
-            return []
+            return self._run(attempt_boxes)
         if not absent or not positions:
             return [0] * len(absent)
         return [i for i, position in enumerate(zip(*positions, strict=True)) if position in absent]

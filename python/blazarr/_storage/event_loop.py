@@ -6,6 +6,7 @@ It cannot be a loop of our own: a store's sessions belong to the loop that first
 import asyncio
 import contextlib
 import errno
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
@@ -63,6 +64,15 @@ def run_here(work: Work) -> Request:
     except StopIteration as stop:
         return ended(stop.value)
     return ended((None, RuntimeError("a store in memory has waited for something")))
+
+
+def let_cancelled_requests_end() -> None:
+    """Waits briefly, so that zarr-python does not close its loop on them when Python exits."""
+    sync = sys.modules.get("zarr.core.sync")
+    if sync and sync.loop[0] is not None:
+        pause = asyncio.run_coroutine_threadsafe(asyncio.sleep(_POLL_SECONDS), sync.loop[0])
+        with contextlib.suppress(TimeoutError):
+            pause.result(1)
 
 
 class Runner:

@@ -19,6 +19,7 @@ class BatchSink final : public ChunkSink {
   void take_decoded(const Placement& placement, const std::byte* chunk) const override;
   void take_encoded(const Placement& placement, const CodecChain& chain,
                     CodecInput& encoded) const override;
+  Gaps gaps() const override { return uses_.front().member->scatter.gaps(); }
   std::uint64_t scratch_bytes(const CodecChain& chain, const Plan& plan) const override;
 
  private:

@@ -8,6 +8,10 @@
 
 namespace blazarr {
 
+// A caller that comes back for the chunks between those of one read skips them, or it would fetch
+// them again and again.
+enum class Gaps : std::uint8_t { kMayFetch, kSkip };
+
 // What a read does with each chunk. Called from several threads, and again after a conflict.
 class ChunkSink {
  public:
@@ -21,6 +25,9 @@ class ChunkSink {
 
   // Whether the sink reads each chunk straight into place, so that ranges must not be merged.
   virtual bool fetches_in_place() const { return false; }
+
+  // Whether bytes between wanted chunks may be fetched too, to save a request.
+  virtual Gaps gaps() const { return Gaps::kMayFetch; }
 
   // Scratch memory that each thread needs.
   virtual std::uint64_t scratch_bytes(const CodecChain& chain, const Plan& /*plan*/) const {

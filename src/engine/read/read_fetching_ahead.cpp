@@ -255,7 +255,7 @@ class FetchAheadReader : Reader {
     const std::uint64_t range_bytes = io.range_bytes();
     const MergeLimits usual = {.bytes = std::min(range_bytes > 0 ? range_bytes : io.request_bytes(),
                                                  setting::memory() / 4),
-                               .gap = io.gap_bytes()};
+                               .gap = sink_.gaps() == Gaps::kSkip ? 0 : io.gap_bytes()};
     const std::vector<MergedRange> ranges =
         merge_ranges(wanted, hides_changes(shard, wanted) ? kOneRequest : usual);
     // A cached index cannot be trusted about absent chunks until a request has confirmed it.

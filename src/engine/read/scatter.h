@@ -11,8 +11,9 @@ namespace blazarr {
 class Scatter final : public ChunkSink {
  public:
   // `options.strings` is given exactly if the elements vary in size.
-  Scatter(const StoredArray& array, std::byte* out, const ReadOptions& options)
-      : array_(array), out_(out), options_(options) {}
+  Scatter(const StoredArray& array, std::byte* out, const ReadOptions& options,
+          Gaps gaps = Gaps::kMayFetch)
+      : array_(array), out_(out), options_(options), gaps_(gaps) {}
 
   std::byte* out() const { return out_; }
   const ReadOptions& options() const { return options_; }
@@ -21,6 +22,7 @@ class Scatter final : public ChunkSink {
   void take_encoded(const Placement& placement, const CodecChain& chain,
                     CodecInput& encoded) const override;
   bool fetches_in_place() const override;
+  Gaps gaps() const override { return gaps_; }
   std::uint64_t scratch_bytes(const CodecChain& chain, const Plan& plan) const override;
 
  private:
@@ -38,6 +40,7 @@ class Scatter final : public ChunkSink {
   const StoredArray& array_;
   std::byte* out_;
   ReadOptions options_;
+  Gaps gaps_;
 };
 
 }  // namespace blazarr

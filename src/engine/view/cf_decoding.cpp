@@ -6,7 +6,6 @@
 #include <cmath>
 #include <utility>
 
-#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "engine/view/step.h"
 #include "format/cf_attributes.h"
@@ -39,10 +38,7 @@ Json as_number(const Json& value) {
 }
 
 double as_double(std::string_view element, const DataType& dtype) {
-  double value = 0;
-  Conversion(dtype, DataType::of<double>())
-      .apply(bytes_of(element), reinterpret_cast<std::byte*>(&value));
-  return value;
+  return element_as_number(element, dtype).to_double().value();
 }
 
 class CfDecoding {
@@ -50,7 +46,7 @@ class CfDecoding {
   CfDecoding(const DataType& dtype, const Json& packing, const std::optional<std::string>& fill)
       : packing_(packing), stored_(dtype.with_byte_order(std::endian::native)), dtype_(stored_) {
     if (fill) {
-      fill_ = is_float(dtype) ? Json(as_double(*fill, dtype)) : element_to_json(*fill, dtype);
+      fill_ = element_as_number(*fill, dtype);
     } else if (const Json* attribute = packing.find(cf::kFillValue)) {
       fill_ = as_number(is_float(dtype) ? cf::unpack_double(*attribute) : *attribute);
     }
@@ -58,7 +54,7 @@ class CfDecoding {
 
   std::vector<Cast> casts(const Json& masked) {
     if (is_time(stored_)) return {};
-    if (!is_integer(stored_) && !is_float(stored_)) return casts_of_other_type();
+    if (!is_real(stored_)) return casts_of_other_type(masked);
     apply_unsigned();
     if (fill_) add_markers(cf::kFillValue, *fill_);
     if (const Json* missing = packing_.find(cf::kMissingValue))
@@ -74,17 +70,17 @@ class CfDecoding {
     }
     if (is_float(result)) options.masked = masked;
     if (result.size() < sizeof(float) && is_float(result)) round_each_term(options);
-    if (is_integer(result) && options.scale) check_exact(*options.scale);
     casts_.push_back({result, std::move(options)});
     return std::move(casts_);
   }
 
  private:
-  std::vector<Cast> casts_of_other_type() const {
+  std::vector<Cast> casts_of_other_type(const Json& masked) const {
     for (const std::string_view name : {cf::kScale, cf::kOffset, cf::kMissingValue}) {
       if (packing_.find(name) != nullptr) refuse_for_type(name);
     }
     if (fill_ && !fill_->is_null() && !is_complex_nan(*fill_)) refuse_for_type(cf::kFillValue);
+    if (stored_.kind() == Kind::kComplex && !masked.is_null()) refuse_for_type("masked");
     return {{stored_}};
   }
 
@@ -154,8 +150,13 @@ class CfDecoding {
     if (!markers_.empty()) return twice;
     // Floats whose only marker is NaN keep their type.
     if (is_float(dtype_) && (fill_ || packing_.find(cf::kMissingValue) != nullptr)) return dtype_;
-    const bool is_whole =
-        packing_.find(cf::kOffset) == nullptr && is_written_as_integer(*packing_.find(cf::kScale));
+    // A scale that is written as an integer gives integers. For floats and large values, that would
+    // make xarray cut off or overflow.
+    const Json* scale = packing_.find(cf::kScale);
+    const bool is_whole = packing_.find(cf::kOffset) == nullptr && is_written_as_integer(*scale) &&
+                          is_integer(dtype_) &&
+                          std::ldexp(std::abs(scale->to_double().value()),
+                                     8 * static_cast<int>(dtype_.size())) <= 0x1p53;
     return is_whole ? DataType::of<std::int64_t>() : twice;
   }
 
@@ -168,13 +169,6 @@ class CfDecoding {
       value = element ? as_double(*element, dtype_) : value * INFINITY;
     }
     if (options.scale) casts_.push_back({dtype_, {.scale = std::exchange(options.scale, {})}});
-  }
-
-  // A whole `scale_factor` gives integers, and we multiply in float64.
-  void check_exact(const Coefficient& scale) const {
-    const double largest =
-        std::ldexp(std::abs(scale.values[0]), 8 * static_cast<int>(dtype_.size()));
-    if (is_float(dtype_) || largest > 0x1p53) refuse_for_type("a whole scale_factor");
   }
 
   const Json& packing_;

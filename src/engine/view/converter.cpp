@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/text.h"
@@ -18,6 +19,25 @@ bool has_options(const ConvertOptions& options) {
 
 constexpr auto kNoEntries = [](DimsView /*strides*/, std::span<std::int64_t> /*entries*/) {};
 
+std::string converted_by(const ViewStep& step, std::string_view element) {
+  std::string converted(step.dtype().size(), '\0');
+  step.apply(bytes_of(element), reinterpret_cast<std::byte*>(converted.data()), kNoEntries);
+  return converted;
+}
+
+// What a marker becomes in a step without arithmetic. Returns nothing if the step masks it, or if
+// it becomes another number, as NaN does among integers.
+std::optional<std::string> marker_after(const ViewStep& step, std::string_view marker,
+                                        const DataType& from) {
+  const DataType& to = step.dtype();
+  if (!is_real(from) || !is_real(to)) return std::nullopt;
+  const Json number = element_as_number(marker, from);
+  std::string converted = converted_by(step, marker);
+  const bool is_kept = is_float(to) ? converted == cast_element(marker, from, to)
+                                    : element_as_number(converted, to) == number;
+  return is_kept ? std::optional(std::move(converted)) : std::nullopt;
+}
+
 std::string describe(const std::optional<Coefficient>& term) {
   return term ? fmt::format("{}{}", format_shape(term->shape), fmt::join(term->values, ",")) : "";
 }
@@ -25,20 +45,20 @@ std::string describe(const std::optional<Coefficient>& term) {
 }  // namespace
 
 Converter::Converter(const ArrayMetadata& metadata, const Json& attributes, const ViewCalls& calls)
-    : dtype_(metadata.dtype),
+    : zarr_format_(metadata.zarr_format),
+      dtype_(metadata.dtype),
       stored_size_(metadata.dtype.size()),
       attributes_(attributes),
-      fill_value_(metadata.fill_value) {
+      fill_value_(metadata.fill_value),
+      fill_can_mask_(metadata.fill_value.has_value()) {
   for (const auto& call : calls) {
     if (const Cast* cast = std::get_if<Cast>(&call)) {
       add(*cast, metadata.shape);
       continue;
     }
     const auto& options = std::get<DecodeOptions>(call);
-    // Once values have been scaled or masked, the fill value is no marker any more.
-    const bool fill_masks =
-        !changes_meaning_ && options.fill_value_masks.value_or(metadata.zarr_format == 2);
-    if (!changes_meaning_) packing_ = cf::packing_in(attributes);
+    const bool fill_masks = fill_can_mask_ && options.fill_value_masks.value_or(zarr_format_ == 2);
+    packing_ = cf::packing_in(attributes);
     for (const Cast& cast : cf_casts(dtype_, cf::packing_in(attributes_),
                                      fill_masks ? fill_value_ : std::nullopt, options.masked)) {
       add(cast, metadata.shape);
@@ -52,21 +72,48 @@ void Converter::add(const Cast& cast, DimsView shape) {
   add_step({dtype_.with_byte_order(std::endian::native)}, shape);
   add_step({cast.dtype.with_byte_order(std::endian::native), cast.options}, shape);
   add_step({cast.dtype}, shape);
-  changes_meaning_ = true;
-  drop_packing();
 }
 
 void Converter::add_step(const Cast& cast, DimsView shape) {
   if (cast.dtype == dtype_ && !has_options(cast.options)) return;
   const ViewStep& step = steps_.emplace_back(dtype_, cast.dtype, cast.options, shape);
   casts_.push_back(cast);
-  dtype_ = cast.dtype;
+  const DataType from = std::exchange(dtype_, cast.dtype);
+  if (cast.options.scale || cast.options.offset) {
+    fill_can_mask_ = false;
+    drop_packing();
+  }
   is_uniform_ = is_uniform_ && step.is_uniform();
   if (!is_uniform_) fill_value_.reset();
+  carry_markers(from, step);
   if (!fill_value_) return;
-  std::string converted(dtype_.size(), '\0');
-  step.apply(bytes_of(*fill_value_), reinterpret_cast<std::byte*>(converted.data()), kNoEntries);
-  fill_value_ = std::move(converted);
+  fill_can_mask_ = fill_can_mask_ && marker_after(step, *fill_value_, from).has_value();
+  fill_value_ = converted_by(step, *fill_value_);
+}
+
+// Markers go through the step as the values do, so that they still match.
+void Converter::carry_markers(const DataType& from, const ViewStep& step) {
+  if (from.kind() != dtype_.kind() || from.size() != dtype_.size())
+    attributes_.erase(cf::kUnsigned);
+  for (const std::string_view name : {cf::kFillValue, cf::kMissingValue}) {
+    const Json* given = attributes_.find(name);
+    if (given == nullptr) continue;
+    Json::Array kept;
+    for (const Json& marker :
+         given->if_array() != nullptr ? *given->if_array() : Json::Array{*given}) {
+      if (!is_real(from) || !is_real(dtype_)) break;
+      const std::optional before = number_as_element(cf::unpack_double(marker), from);
+      const std::optional after = before ? marker_after(step, *before, from) : std::nullopt;
+      if (after) kept.push_back(element_as_number(*after, dtype_));
+    }
+    if (kept.empty()) {
+      attributes_.erase(name);
+    } else if (name == cf::kFillValue && zarr_format_ == 3 && is_float(dtype_)) {
+      attributes_.set(name, cf::pack_double(kept[0]));
+    } else {
+      attributes_.set(name, kept.size() == 1 ? kept[0] : Json::array(kept));
+    }
+  }
 }
 
 // Whoever gets the view's values must not unpack them a second time.

@@ -22,8 +22,8 @@ class Converter {
   std::size_t stored_size() const { return stored_size_; }
   // Whether the values come out as they are stored. Then `apply` must not be called.
   bool changes_nothing() const { return steps_.empty(); }
-  // Whether it scales or masks, as opposed to only casting.
-  bool changes_meaning() const { return changes_meaning_; }
+  // Whether the fill value may still stand for no value, as it does for xarray in format 2.
+  bool fill_can_mask() const { return fill_can_mask_; }
   // Whether a result depends on the value alone, and not on its place.
   bool is_uniform() const { return is_uniform_; }
 
@@ -42,8 +42,10 @@ class Converter {
  private:
   void add(const Cast& cast, DimsView shape);
   void add_step(const Cast& cast, DimsView shape);
+  void carry_markers(const DataType& from, const ViewStep& step);
   void drop_packing();
 
+  int zarr_format_;
   DataType dtype_;
   std::size_t stored_size_;
   Json attributes_;
@@ -52,7 +54,7 @@ class Converter {
   // `steps_[i]` carries out `casts_[i]`.
   std::vector<Cast> casts_;
   std::vector<ViewStep> steps_;
-  bool changes_meaning_ = false;
+  bool fill_can_mask_;
   bool is_uniform_ = true;
 };
 

@@ -17,8 +17,6 @@
 namespace blazarr {
 namespace {
 
-bool is_real(const DataType& type) { return is_integer(type) || is_float(type); }
-
 void require_real(const DataType& type, std::string_view what) {
   if (is_real(type)) return;
   throw UnsupportedError(fmt::format("{} needs integers or floats, not {}", what, type.name()));
@@ -76,18 +74,26 @@ std::string required_element(const Json& number, const DataType& type, std::stri
 
 }  // namespace
 
+std::string cast_element(std::string_view element, const DataType& from, const DataType& to) {
+  std::string result(to.size(), '\0');
+  Conversion(from, to).apply(bytes_of(element), reinterpret_cast<std::byte*>(result.data()));
+  return result;
+}
+
+Json element_as_number(std::string_view element, const DataType& dtype) {
+  if (!is_float(dtype)) return element_to_json(element, dtype);
+  return load_le<double>(bytes_of(cast_element(element, dtype, DataType::of<double>())).data());
+}
+
 std::optional<std::string> number_as_element(const Json& number, const DataType& dtype) {
   const std::optional<double> value = number.to_double();
   if (!value) return std::nullopt;
   if (is_float(dtype)) {
     const FloatLimits limits = FloatLimits::of(dtype);
     if (std::isinf(*value) && !limits.has_infinity) return std::nullopt;
-    std::string element(dtype.size(), '\0');
-    const MutableByteSpan bytes = std::as_writable_bytes(std::span(element));
-    Conversion(DataType::of<double>(), dtype)
-        .apply(std::as_bytes(std::span(&*value, 1)), bytes.data());
-    double rounded = 0;
-    Conversion(dtype, DataType::of<double>()).apply(bytes, reinterpret_cast<std::byte*>(&rounded));
+    const std::string element =
+        cast_element(text_of(std::as_bytes(std::span(&*value, 1))), DataType::of<double>(), dtype);
+    const double rounded = element_as_number(element, dtype).to_double().value();
     return std::isfinite(rounded) == std::isfinite(*value) ? std::optional(element) : std::nullopt;
   }
   try {

@@ -57,6 +57,11 @@ class ViewStep {
   std::string replacement_;
 };
 
+std::string cast_element(std::string_view element, const DataType& from, const DataType& to);
+
+// A float is given exactly, as a double.
+Json element_as_number(std::string_view element, const DataType& dtype);
+
 // The element that `number` is, in a type of integers or floats. A float is rounded. Returns
 // nothing if the type has no such value.
 std::optional<std::string> number_as_element(const Json& number, const DataType& dtype);

@@ -72,9 +72,8 @@ class TargetMetadataBuilder {
     seen.fill_value = view.fill_value();
     if (seen.fill_value)
       target_.fill_value = element_to_json(*seen.fill_value, seen.dtype, format_);
-    // xarray masks by the fill value of format 2, and one that was scaled is a value like any
-    // other.
-    if (view.changes_meaning() && target_.fill_value != Json("NaN")) {
+    // xarray masks by the fill value of format 2, so there it must not be a value like any other.
+    if (!view.fill_can_mask() && target_.fill_value != Json("NaN")) {
       seen.fill_value.reset();
       if (format_ == 2) target_.fill_value = Json();
     }
