@@ -1,4 +1,4 @@
-"""Draws docs/speed.svg: a dot for every workload that has a peer, at blazarr's lead."""
+"""Draws docs/speed.svg: a dot for each read and write of measured data, at blazarr's lead."""
 
 from __future__ import annotations
 
@@ -9,20 +9,17 @@ from report import Outcome, standing
 from results import ROOT, Row
 
 FILE = ROOT / "docs/speed.svg"
+ENCODINGS = {
+    "default": "each library's default",
+    "zstd": "zstd",
+    "blosc": "blosc with LZ4",
+    "bitshuffle": "blosc with bit shuffle",
+    "gzip": "gzip",
+}
 KINDS = {
-    "measured": "Measured data",
-    "link": "Slow links and slow disks",
-    "read": "Read whole arrays",
-    "part": "Read crops, rows and series",
-    "gather": "Gather scattered points",
-    "batch": "Read batches of crops",
-    "padded": "Read and pad ragged items",
-    "write": "Write whole arrays",
-    "stream": "Stream rows",
-    "frames": "Stream camera frames",
-    "variety": "Other codecs, types, selections",
-    "disk": "Read with a cold page cache",
-    "remote": "Read over HTTP, 30 ms away",
+    f"measured/{action}-{encoding}": f"{action.title()} {words}"
+    for action in ("read", "write")
+    for encoding, words in ENCODINGS.items()
 }
 # Okabe and Ito's colours, which are told apart with any colour vision.
 COLOURS = {
@@ -30,10 +27,10 @@ COLOURS = {
     "zarrista": "#e69f00",
     "zarrs": "#009e73",
     "zarr-python": "#cc79a7",
-    "acquire-zarr": "#333333",
 }
 LIBRARIES = {"tensorstore": "TensorStore", "zarr": "zarr-python", "zarr-fused": "zarr-python"}
-WIDTH, MARGIN, LEFT, RIGHT, TOP, PITCH = 800, 20, 250, 680, 122, 32
+WIDTH, MARGIN, LEFT, RIGHT, TOP, PITCH = 800, 20, 220, 570, 122, 32
+LEADS_END = 675
 RADIUS = 4.5
 INK, FAINT, LINE, LOSS = "#1f2328", "#59636e", "#d8dee4", "#b42318"
 
@@ -69,28 +66,27 @@ def spread(places: list[float]) -> list[float]:
 
 class Chart:
     def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
-        leads = outcome.leads.values()
-        self.low = math.log2(min(0.5, min(leads) / 1.1))
-        self.high = math.log2(max(4, max(leads) * 1.1))
         self.kinds: dict[str, list[Row]] = {label: [] for label in KINDS.values()}
-        for _, row in outcome.rows:
-            if row.lead:
-                self.kinds[KINDS[row.table]].append(row)
+        for name, row in outcome.rows:
+            if row.lead and (label := KINDS.get(name.rpartition("-")[0])):
+                self.kinds[label].append(row)
+        self.leads = [row.lead for rows in self.kinds.values() for row in rows]
+        self.low = math.log2(min([0.7, *(lead / 1.1 for lead in self.leads)]))
+        self.high = math.log2(max([4, *(lead * 1.1 for lead in self.leads)]))
         self.bottom = TOP + PITCH * len(self.kinds)
 
     def x(self, lead: float) -> float:
         return LEFT + (RIGHT - LEFT) * (math.log2(lead) - self.low) / (self.high - self.low)
 
     def heading(self) -> list[str]:
-        counts = Counter(map(standing, self.outcome.leads.values()))
+        counts = Counter(map(standing, self.leads))
         tally = ", ".join(f"{word} in {counts[word]}" for word in ("faster", "tied", "slower"))
-        if self.outcome.unmeasured:
-            tally += ". Some were not measured"
-        title = "blazarr's speed over the fastest other library, for each workload"
+        title = "blazarr's speed over the fastest other library, on measured data"
         parts = [
             text(MARGIN, 32, title, font_size=18, font_weight=600),
-            text(MARGIN, 55, f"One dot is one workload. blazarr is {tally}.", fill=FAINT),
+            text(
+                MARGIN, 55, f"One dot is one array, on two cores. blazarr is {tally}.", fill=FAINT
+            ),
             text(MARGIN, 80, "The fastest other was", fill=FAINT),
         ]
         x = 190
@@ -105,7 +101,9 @@ class Chart:
             f'<path d="M{LEFT} {TOP}H{level:.1f}v{height}H{LEFT}z" fill="#fdeeec"/>',
             text(level - 7, TOP - 7, "slower", "end", fill=LOSS),
             text(level + 7, TOP - 7, "faster", fill=FAINT),
-            text(WIDTH - MARGIN, TOP - 7, "times as fast", "end", fill=FAINT),
+            text(LEADS_END, TOP - 7, "times as fast", "end", fill=FAINT),
+            text(WIDTH - MARGIN, TOP - 24, "stored size, over", "end", fill=FAINT),
+            text(WIDTH - MARGIN, TOP - 7, "zarr-python's", "end", fill=FAINT),
         ]
         for power in range(math.ceil(self.low), math.floor(self.high) + 1):
             x, colour = self.x(2**power), LINE if power else INK
@@ -125,7 +123,11 @@ class Chart:
         for row, x, offset in zip(rows, places, spread(places), strict=True):
             parts.append(dot(x, y + offset, COLOURS[library(row)]))
         ends = dict.fromkeys([times(rows[0].lead), times(rows[-1].lead)])
-        return [*parts, text(WIDTH - MARGIN, y + 5, " to ".join(ends), "end")]
+        parts.append(text(LEADS_END, y + 5, " to ".join(ends), "end"))
+        if sizes := sorted(row.cells["stored size"] for row in rows if "stored size" in row.cells):
+            ends = dict.fromkeys([sizes[0], sizes[-1]])
+            parts.append(text(WIDTH - MARGIN, y + 5, " to ".join(ends), "end"))
+        return parts
 
     def svg(self) -> str:
         height = self.bottom + 32
@@ -133,7 +135,7 @@ class Chart:
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"'
             f' viewBox="0 0 {WIDTH} {height}" role="img" font-size="14" fill="{INK}"'
             ' font-family="Helvetica, Arial, Liberation Sans, sans-serif">',
-            "<title>blazarr's speed over the fastest other Zarr library, by workload</title>",
+            "<title>blazarr's speed over the fastest other Zarr library, on measured data</title>",
             # Its own background, since a page's may be light or dark.
             f'<rect x=".5" y=".5" width="{WIDTH - 1}" height="{height - 1}" rx="8" fill="#fff"'
             f' stroke="{LINE}"/>',
@@ -146,6 +148,6 @@ class Chart:
 
 
 def publish(outcome: Outcome) -> None:
-    if outcome.leads:
-        FILE.write_text(Chart(outcome).svg())
+    if (chart := Chart(outcome)).leads:
+        FILE.write_text(chart.svg())
         print(f"Wrote {FILE.relative_to(ROOT)}")

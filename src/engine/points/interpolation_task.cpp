@@ -11,7 +11,7 @@
 namespace blazarr {
 namespace {
 
-const DataType& real_type(const DataType& dtype) {
+DataType real_type(const DataType& dtype) {
   if (is_float(dtype) || is_integer(dtype) || dtype.kind() == DataType::Kind::kBool) return dtype;
   throw ArgumentError(fmt::format("only real numbers can be interpolated, not {}", dtype.name()));
 }

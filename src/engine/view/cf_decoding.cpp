@@ -142,7 +142,7 @@ class CfDecoding {
 
   DataType result_type(bool is_packed) const {
     const auto single = DataType::of<float>();
-    const auto twice = DataType::of<double>();
+    auto twice = DataType::of<double>();
     if (!is_packed) {
       if (markers_.empty() || is_float(dtype_)) return dtype_;
       return fits_float32(dtype_) ? single : twice;
