@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from blazarr._index_arrays import as_slice, without_repeats
 from blazarr._node.array import Array
 from blazarr._storage.location import open_native
 
+_KEPT_HEAP_BYTES = 16 << 20
 _DECODING_ATTRIBUTES = (
     "scale_factor",
     "add_offset",
@@ -135,6 +137,16 @@ def _within(part: Any, length: int) -> Any:
     return slice(span.start, span.stop if span.stop >= 0 else None, span.step) if span else slice(0)
 
 
+@functools.cache
+def _keep_heap_for_indices() -> None:
+    """Frees one large block, after which glibc keeps freed memory of that size for reuse.
+
+    Loading a variable has that effect, and a lazy one never does. The index arrays of each point
+    selection would then be paged in anew, which doubles the time of a run of Parcels.
+    """
+    np.empty(_KEPT_HEAP_BYTES, "u1")
+
+
 class LazyValues(indexing.LazilyIndexedArray):  # type: ignore[misc]
     """xarray's lazy array, except that a point selection's index arrays are not broadcast."""
 
@@ -144,6 +156,7 @@ class LazyValues(indexing.LazilyIndexedArray):  # type: ignore[misc]
         arrays = _as_arrays(indexer.tuple, self.shape)
         if not arrays:
             return super()._vindex_get(indexer)
+        _keep_heap_for_indices()
         wanted, key = iter(arrays), []
         for part, length in zip(self.key.tuple, self.array.shape, strict=True):
             if isinstance(part, slice) and range(length)[part] == range(length):
