@@ -46,7 +46,7 @@ pack_gpu_bundle() {
   cp $nvidia/cu13/lib/lib{Interceptor,TreeLauncher,sanitizer-public}* $nvidia/cu13/bin/* $root/sanitizer/
 
   cp -r tests/gpu/{*.py,stand_ins} $root/tests/gpu/
-  cp --parents tests/{support/random_arrays,plan/test_selections}.py $root/
+  cp --parents tests/{support/random_{arrays,views},plan/test_selections}.py $root/
   cp bench/gpu.py $root/bench/
   cp tools/gpu_check.sh $root/check.sh
   cp tools/gpu_probe.py $root/probe.py

@@ -1,10 +1,14 @@
 """Seeded random arrays, views of them, and what NumPy says that those hold."""
 
-import ml_dtypes
 import numpy as np
 from random_arrays import pick, random_layout
 
 import blazarr as bz
+
+try:
+    from ml_dtypes import bfloat16
+except ImportError:  # The GPU bundle does not carry it.
+    bfloat16 = "f2"
 
 REAL = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 
@@ -65,7 +69,7 @@ def converted(values, dtype, scale=None, offset=None, mask=(), masked=None):
 
 def random_view(random, array, values):
     """A view of `array`, which holds `values`, and the view's values."""
-    dtype = np.dtype(pick(random, [*REAL, "f4", "f4", "f8", ">f4", ml_dtypes.bfloat16]))
+    dtype = np.dtype(pick(random, [*REAL, "f4", "f4", "f8", ">f4", bfloat16]))
     options = {name: random_coefficient(random, values.shape) for name in ("scale", "offset")}
     is_integer = dtype.kind in "iu"
     if is_integer or random.random() < 0.3:
