@@ -76,6 +76,16 @@ def test_a_scan_does_not_flush_what_is_hot(path):
     assert decoded_by(lambda: array[:5]) == 0
 
 
+def test_a_chunk_that_only_a_scan_used_is_not_protected_when_it_returns(path):
+    array = bz.open_array(path, mode="r", cache=10 * CHUNK_BYTES)
+    array[:5], array[:5]
+    array[6:]
+    # Each of the first rows evicts the next.
+    for row in range(5, 100):
+        array[row]
+    assert decoded_by(lambda: array[:5]) == 0
+
+
 def test_the_least_recently_used_chunk_is_evicted(path):
     array = bz.open_array(path, mode="r", cache=4 * CHUNK_BYTES)
     for row in range(4):

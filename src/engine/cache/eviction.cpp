@@ -103,6 +103,8 @@ bool EvictingAllocator::evict_one(std::optional<std::uint64_t> scan, Time now, C
 }
 
 void EvictingAllocator::remember_evicted(const CachedChunk& chunk) {
+  // A scan's use counts for nothing, or a pass behind a scan would displace the protected chunks.
+  if (chunk.used_from < 0 && !chunk.deserves_protection) return;
   evicted_.emplace_back(chunk.key.hash(), chunk.block.size());
   evicted_hashes_.insert(evicted_.back().first);
   evicted_bytes_ += chunk.block.size();
