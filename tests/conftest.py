@@ -28,14 +28,6 @@ os.environ.update(
 
 
 @pytest.fixture
-def set_memory():
-    """Changes the memory budget until the end of the test."""
-    before = bz._core.settings()["memory"]
-    yield lambda size: bz.configure(memory=size)
-    bz.configure(memory=before)
-
-
-@pytest.fixture
 def budget():
     """Sets the memory budget for the rest of the test."""
     before = bz._core.settings()["memory"]

@@ -85,10 +85,10 @@ def test_a_large_uncompressed_chunk_is_read_in_part(tmp_path):
     assert stats["bytes_read"] < 10_000
 
 
-def test_memory_stays_within_the_budget(tmp_path, set_memory):
+def test_memory_stays_within_the_budget(tmp_path, budget):
     values = np.arange(1 << 21, dtype="int32")
     arrays = [stored(tmp_path / str(k), values, chunks=(1 << 18,)) for k in range(3)]
-    set_memory("3MiB")
+    budget("3MiB")
     results, stats = stats_of([(a, np.s_[k::100_000]) for a in arrays for k in range(4)])
     np.testing.assert_array_equal(results[-1], values[3::100_000])
     assert stats["peak_bytes"] <= 3 << 20

@@ -45,13 +45,13 @@ def test_agrees_with_scipy_whatever_is_cached(seed):
     ],
 )
 @pytest.mark.parametrize("memory", ["20KiB", "256MiB"])
-def test_high_ranks_irregular_grids_and_small_budgets(layout, memory, set_memory):
+def test_high_ranks_irregular_grids_and_small_budgets(layout, memory, budget):
     random = np.random.default_rng(0)
     model = random.random(layout["shape"])
     array = bz.create_array({}, dtype="f8", **layout)
     array[...] = model
     coordinates = random_coordinates(random, model.shape, 3000)
-    set_memory(memory)
+    budget(memory)
     actual = array.interpolate(coordinates)
     assert_allclose(actual, map_coordinates(model, coordinates, order=1), rtol=1e-12)
 

@@ -158,7 +158,7 @@ def test_an_epoch_gives_each_sample_once_over_all_ranks(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_resuming_at_any_batch_gives_the_rest_whatever_the_threads(seed, request, set_memory):
+def test_resuming_at_any_batch_gives_the_rest_whatever_the_threads(seed, request, budget):
     request.addfinalizer(partial(bz.configure, threads=bz._core.settings()["threads"]))
     random = np.random.default_rng(100 + seed)
     for _ in range(10):
@@ -173,7 +173,7 @@ def test_resuming_at_any_batch_gives_the_rest_whatever_the_threads(seed, request
         following = order(loader)
         for done, state in enumerate(states):
             bz.configure(threads=1 + done % 4)
-            set_memory(pick(random, ["1kB", "256MiB"]))
+            budget(pick(random, ["1kB", "256MiB"]))
             resumed = case.loader(rank)
             resumed.load_state_dict(state)
             resumed.set_epoch(0)

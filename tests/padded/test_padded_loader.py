@@ -144,9 +144,9 @@ def test_prefetch_follows_a_steady_step_and_loads_each_item_once():
     assert sorted(loaded) == [3, 5, 8, 11, 14, 17]
 
 
-def test_prefetch_stays_within_half_the_budget(set_memory):
+def test_prefetch_stays_within_half_the_budget(budget):
     gc.collect()
-    set_memory("7MiB")
+    budget("7MiB")
     reader, loaded = recording_reader(1 << 17, prefetch=10)
     reader.read(0)
     eventually(lambda: len(loaded) >= 4)
