@@ -217,32 +217,38 @@ Response Client::exchange(const Call& call, const Request& request, int& sends) 
     options.read_timeout = std::min(options.read_timeout, kCleanupTimeout);
     options.is_cancellable = false;
   }
-  Response response = call.receiver != nullptr ? download(request, *call.receiver, sends)
-                                               : transfer(request, nullptr, options, sends);
+  const bool is_timed = call.receiver != nullptr || (call.method == "PUT" && call.body.size > 0);
+  Response response = is_timed ? transfer_twice_if_slow(call, request, sends)
+                               : transfer(request, nullptr, options, sends);
   parse_error_body(call, response);
   return response;
 }
 
-// A download that straggles is dropped, and sent again once, on another connection.
-Response Client::download(const Request& request, Receiver& receiver, int& sends) {
+// A download or upload that straggles is dropped, and sent again once, on another connection.
+Response Client::transfer_twice_if_slow(const Call& call, const Request& request, int& sends) {
+  const std::uint64_t upload_size = call.body.size;
   TransferOptions options = transfer_;
-  if (retries_ > 0) {
-    options.is_straggling = [this](Seconds elapsed, std::uint64_t bytes) {
-      if (elapsed < LinkState::kLeastStraggling) return false;
-      bool resends = false;
-      with_link(server_, [&](LinkState& link) { resends = link.take_resend(elapsed, bytes); });
-      return resends;
-    };
-  }
+  options.is_straggling = [&](Seconds elapsed, std::uint64_t bytes) {
+    if (retries_ == 0 || elapsed < LinkState::kLeastStraggling) return false;
+    // A value that has gone out whole may yet be stored, and would then undo a later write.
+    if (upload_size > 0 && bytes == upload_size && !call.may_land_late) return false;
+    bool resends = false;
+    with_link(server_, [&](LinkState& link) {
+      resends = upload_size > 0 ? link.take_upload_resend(elapsed, upload_size)
+                                : link.take_resend(elapsed, bytes);
+    });
+    return resends;
+  };
   Response response;
   try {
-    response = transfer(request, &receiver, options, sends);
+    response = transfer(request, call.receiver, options, sends);
   } catch (const Straggling&) {
     trace::count(trace::Counter::kRetries);
-    response = transfer(request, &receiver, transfer_, sends);
+    response = transfer(request, call.receiver, transfer_, sends);
   }
   with_link(server_, [&](LinkState& link) {
-    if (response.ok()) link.note_download(response.timing);
+    if (response.ok() && upload_size > 0) link.note_upload(response.timing.latency, upload_size);
+    if (response.ok() && upload_size == 0) link.note_download(response.timing);
     range_bytes_ = link.range_bytes();
   });
   return response;

@@ -27,6 +27,9 @@ struct Call {
   Receiver* receiver = nullptr;
   // If given, a success counts only if its body is XML with this root.
   std::string_view result = {};
+  // Whether it is harmless if a try that was given up takes effect later, as for a part of an
+  // upload.
+  bool may_land_late = false;
   // Whether the request tidies up after a failure or a cancellation. It then has short timeouts and
   // few retries, and cannot be cancelled.
   bool is_cleanup = false;
@@ -90,7 +93,7 @@ class Client {
   Response try_once(const Call& call, int& sends);
   Response follow_redirects(const Call& call, int& sends);
   Response exchange(const Call& call, const Request& request, int& sends);
-  Response download(const Request& request, Receiver& receiver, int& sends);
+  Response transfer_twice_if_slow(const Call& call, const Request& request, int& sends);
   bool outlasts_throttling(LinkState::Clock::time_point since) const;
 
   std::string name_;

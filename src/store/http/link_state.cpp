@@ -11,6 +11,8 @@ constexpr double kLeastWindow = 2;
 constexpr double kMostWindow = 1024;
 // A smaller body comes in a few packets, and says nothing of the rate.
 constexpr std::uint64_t kLeastTimedBody = 512 * kKiB;
+// With fewer transfers than this, it is not known what is usual.
+constexpr std::int64_t kLeastTransfers = 8;
 // After this long without a refusal, the server has stopped throttling.
 constexpr std::chrono::seconds kThrottlingEnds{30};
 
@@ -31,7 +33,7 @@ void LinkState::note_download(const Download& download) {
   constexpr double kDrift = 1.001;
   average_in(latency_, download.latency.count());
   best_latency_ = downloads_++ == 0 ? latency_ : std::min(best_latency_ * kDrift, latency_);
-  resends_ = std::min(resends_ + 0.05, 16.0);
+  earn_resend();
   if (download.bytes < kLeastTimedBody || download.body_time.count() <= 0) return;
   // Averaging the time for a byte keeps a body that was already buffered from counting for much.
   double byte_time = rate_ == 0 ? 0 : 1 / rate_;
@@ -39,6 +41,15 @@ void LinkState::note_download(const Download& download) {
   rate_ = 1 / byte_time;
   best_rate_ = std::max(best_rate_ / kDrift, rate_);
 }
+
+void LinkState::note_upload(Seconds time, std::uint64_t bytes) {
+  average_in(upload_time_, time.count());
+  average_in(upload_size_, static_cast<double>(bytes));
+  ++uploads_;
+  earn_resend();
+}
+
+void LinkState::earn_resend() { resends_ = std::min(resends_ + 0.05, 16.0); }
 
 void LinkState::note_success(Clock::time_point now, bool is_full) {
   if (last_throttled_ > last_success_) ++recoveries_;
@@ -65,12 +76,20 @@ bool LinkState::makes_progress(Clock::time_point since, Clock::time_point now,
 }
 
 bool LinkState::take_resend(Seconds elapsed, std::uint64_t bytes) {
-  constexpr std::int64_t kLeastDownloads = 8;
-  if (downloads_ < kLeastDownloads || resends_ < 1) return false;
   // Without a rate, a body that has begun cannot be judged, unless it is small.
-  if (rate_ == 0 && bytes >= kLeastTimedBody) return false;
-  const double usual = latency_ + (rate_ == 0 ? 0 : static_cast<double>(bytes) / rate_);
-  if (elapsed < kLeastStraggling + Seconds(6 * usual)) return false;
+  if (downloads_ < kLeastTransfers || (rate_ == 0 && bytes >= kLeastTimedBody)) return false;
+  return take_resend_if_late(elapsed,
+                             latency_ + (rate_ == 0 ? 0 : static_cast<double>(bytes) / rate_));
+}
+
+bool LinkState::take_upload_resend(Seconds elapsed, std::uint64_t size) {
+  if (uploads_ < kLeastTransfers) return false;
+  return take_resend_if_late(
+      elapsed, upload_time_ * std::max(1.0, static_cast<double>(size) / upload_size_));
+}
+
+bool LinkState::take_resend_if_late(Seconds elapsed, double usual_seconds) {
+  if (resends_ < 1 || elapsed < kLeastStraggling + Seconds(6 * usual_seconds)) return false;
   --resends_;
   return true;
 }

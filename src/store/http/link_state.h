@@ -27,6 +27,7 @@ class LinkState {
   std::uint64_t range_bytes() const;
 
   void note_download(const Download& download);
+  void note_upload(Seconds time, std::uint64_t bytes);
   // `is_full` says that the window was holding requests back.
   void note_success(Clock::time_point now, bool is_full);
   // The server refused a request that began at `began`, as being too many.
@@ -39,10 +40,15 @@ class LinkState {
   // Whether a download that has had `bytes` after `elapsed` is far behind the others, and should be
   // sent again. It says so of at most about one in twenty, in case the whole link has slowed.
   bool take_resend(Seconds elapsed, std::uint64_t bytes);
+  // Likewise for an upload of `size` bytes in all.
+  bool take_upload_resend(Seconds elapsed, std::uint64_t size);
   static constexpr Seconds kLeastStraggling{0.5};
 
  private:
   static constexpr double kFirstWindow = 64;
+
+  void earn_resend();
+  bool take_resend_if_late(Seconds elapsed, double usual_seconds);
 
   double window_ = kFirstWindow;
   // Below this the window doubles with each round trip, and above it grows by one.
@@ -53,6 +59,10 @@ class LinkState {
   double rate_ = 0;
   double best_rate_ = 0;
   std::int64_t downloads_ = 0;
+  // Moving averages of whole uploads, in seconds and in bytes.
+  double upload_time_ = 0;
+  double upload_size_ = 0;
+  std::int64_t uploads_ = 0;
   double resends_ = 2;
   Clock::time_point last_cut_;
   Clock::time_point last_success_;

@@ -127,7 +127,8 @@ class Transfer {
         return CURLE_OPERATION_TIMEDOUT;
       }
       if (last_progress_ && options_.is_straggling &&
-          options_.is_straggling(Clock::now() - sent_at_, received_)) {
+          options_.is_straggling(Clock::now() - sent_at_,
+                                 request_.body.size > 0 ? uploaded_ : received_)) {
         throw Straggling();
       }
       OpensslExitGuard::check();

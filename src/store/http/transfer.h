@@ -16,7 +16,8 @@ struct TransferOptions {
   // Whether the transfer runs checkpoints.
   bool is_cancellable = true;
   // If given, it is asked now and then, with the time since the request went out and the bytes
-  // that have come. If it says yes, the transfer throws `Straggling`.
+  // of the body that have come, or for an upload gone. If it says yes, the transfer throws
+  // `Straggling`.
   std::function<bool(LinkState::Seconds, std::uint64_t)> is_straggling = {};
 };
 

@@ -46,7 +46,8 @@ void MultipartUpload::send(std::int64_t number, std::unique_ptr<UploadBuffer> by
     const Call call = {.method = "PUT",
                        .key = key_,
                        .query = {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
-                       .body = body};
+                       .body = body,
+                       .may_land_late = true};
     etag = bucket_.send_or_fail("write", call).header("etag");
   };
   in_flight_.push_back({std::move(bytes), run_on_new_thread(put)});

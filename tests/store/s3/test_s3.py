@@ -3,6 +3,7 @@
 import pickle
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -262,6 +263,22 @@ def test_a_part_that_cannot_fit_waits_in_a_temporary_file(connect, monkeypatch, 
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     array[...] = values
     assert np.array_equal(array[...], values)
+
+
+def test_a_straggling_part_is_sent_again_long_before_it_times_out(relay, connect):
+    array, values = large(connect(part_size="5MiB", read_timeout=1000), 54)
+    relay.misbehave(servers.stall, "partNumber=3&", times=1)
+    array[...] = values
+    assert len(requests(relay, "partNumber=3&")) == 2
+    assert np.array_equal(array[...], values)
+
+
+def test_a_value_that_has_gone_out_is_waited_for_since_it_may_yet_land(relay, connect):
+    array = bz.create_array(connect(), data=VALUES, chunks=(1, 100))
+    relay.misbehave(lambda request, answer: (time.sleep(2), answer())[1], "PUT .*/c/3/0", times=1)
+    relay.log.clear()
+    array[3] = 1
+    assert [r.status for r in requests(relay, "PUT .*/c/3/0")] == [200]
 
 
 def test_an_upload_in_parts_is_conditional(minio, bucket, relay, connect, direct):
