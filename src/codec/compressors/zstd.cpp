@@ -21,8 +21,11 @@ namespace blazarr {
 namespace {
 
 constexpr std::size_t kMaxBlockSize = ZSTD_BLOCKSIZE_MAX;
-// Larger chunks are encoded in steps of this size, with a checkpoint after each.
-constexpr std::size_t kEncodeStep = 8 * kMiB;
+// A chunk is encoded in steps, with a checkpoint after each. Within a step, libzstd cuts blocks
+// where the data changes. Data that hardly shrinks it cuts into tiny blocks, which doubles the time
+// and saves nothing, so such data gets short steps.
+constexpr std::size_t kShortStep = 256 * kKiB;
+constexpr std::size_t kLongStep = 8 * kMiB;
 // High levels take hundreds of MiB, which no thread should keep.
 constexpr std::size_t kMaxKeptEncoder = 32 * kMiB;
 
@@ -80,10 +83,12 @@ bool is_streamed(const CodecInput& encoded) {
 void encode_in_pieces(ZSTD_CCtx* encoder, ByteSpan decoded, ZSTD_outBuffer& out) {
   promise_stable_buffer(encoder);
   checked<Error>(ZSTD_CCtx_setPledgedSrcSize(encoder, decoded.size()));
-  ZSTD_inBuffer in = {.src = decoded.data(), .size = kEncodeStep, .pos = 0};
-  for (; in.size < decoded.size(); in.size += kEncodeStep) {
+  ZSTD_inBuffer in = {.src = decoded.data(), .size = kShortStep, .pos = 0};
+  while (in.size < decoded.size()) {
     checked<Error>(ZSTD_compressStream2(encoder, &out, &in, ZSTD_e_continue));
     checkpoint();
+    const bool hardly_shrinks = out.pos > in.size / 5 * 4;
+    in.size += hardly_shrinks ? kShortStep : kLongStep;
   }
   in.size = decoded.size();
   if (checked<Error>(ZSTD_compressStream2(encoder, &out, &in, ZSTD_e_end)) != 0) {
@@ -118,7 +123,7 @@ class Zstd final : public Compressor, public DeviceCompressor {
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_compressionLevel, level_);
     ZSTD_CCtx_setParameter(encoder, ZSTD_c_checksumFlag, checksum_ ? 1 : 0);
     ZSTD_outBuffer frame = {.dst = room.data(), .size = room.size(), .pos = 0};
-    if (decoded.size() > kEncodeStep) {
+    if (decoded.size() > kShortStep) {
       encode_in_pieces(encoder, decoded, frame);
     } else {
       frame.pos = checked<Error>(
