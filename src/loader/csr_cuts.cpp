@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "loader/csr_checks.h"
 
 namespace blazarr::loader {
 namespace {
 
-void add_entry_bytes(const Field& field, const FieldType& type, std::int64_t first,
-                     std::span<std::uint64_t> bytes) {
+// Adds the bytes of each row's entries. Returns where each row starts, and where the last ends.
+std::vector<std::int64_t> add_entry_bytes(const Field& field, const FieldType& type,
+                                          std::int64_t first, std::span<std::uint64_t> bytes) {
   const std::int64_t count = std::ssize(bytes);
   std::vector<std::int64_t> starts(count + 1);
   field.array.select({Slice{first, first + count + 1}})
@@ -17,6 +19,7 @@ void add_entry_bytes(const Field& field, const FieldType& type, std::int64_t fir
   const std::size_t entry_size = type.value_type.size() + type.held_index_type.size();
   for (std::int64_t row = 0; row < count; ++row)
     bytes[row] += (starts[row + 1] - starts[row]) * entry_size;
+  return starts;
 }
 
 }  // namespace
@@ -28,13 +31,21 @@ std::vector<Cut> cut_rows(const Dataset& dataset, const Item& item, const CutSiz
   while (end.rows < item.lengths[0]) {
     std::vector<std::uint64_t> rows(std::min(kRowsAtOnce, item.lengths[0] - end.rows),
                                     sizes.row_bytes);
-    for (std::size_t i = 0; i < item.fields.size(); ++i) {
-      if (item.fields[i].sparse) add_entry_bytes(item.fields[i], dataset.types[i], end.rows, rows);
+    std::vector<std::int64_t> starts;
+    std::int64_t chunk = 1;
+    for (std::size_t i = item.fields.size(); i-- > 0;) {
+      const std::optional<Field::Sparse>& sparse = item.fields[i].sparse;
+      if (!sparse) continue;
+      starts = add_entry_bytes(item.fields[i], dataset.types[i], end.rows, rows);
+      chunk = chunk_of(sparse->values, 1)[0];
     }
-    for (const std::uint64_t row : rows) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const std::uint64_t row = rows[i];
       const std::uint64_t held = end.bytes - cuts.back().bytes;
-      const bool is_full =
-          (held >= sizes.enough && end.rows % sizes.unit == 0) || held + row > sizes.most;
+      const bool is_edge = sizes.unit
+                               ? end.rows % *sizes.unit == 0
+                               : ceil_divide(starts[i], chunk) < ceil_divide(starts[i + 1], chunk);
+      const bool is_full = (held >= sizes.enough && is_edge) || held + row > sizes.most;
       if (is_full && end.rows > cuts.back().rows) cuts.push_back(end);
       end = {end.rows + 1, end.bytes + row};
     }

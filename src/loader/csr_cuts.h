@@ -15,9 +15,10 @@ struct Cut {
 struct CutSizes {
   // What each row takes besides its entries.
   std::uint64_t row_bytes;
-  // A tile ends at the first multiple of `unit` rows at which it has `enough` bytes, or else before
-  // it has more than `most`.
-  std::int64_t unit;
+  // A tile that has `enough` bytes ends at a multiple of `unit` rows, or without a unit, before a
+  // row that reaches into another chunk of the first matrix's values. It never has more than
+  // `most`.
+  std::optional<std::int64_t> unit;
   std::uint64_t enough;
   std::uint64_t most;
 };

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "engine/device.h"
 #include "kernel/convert.h"
+#include "node/array_state.h"
 #include "store/contract.h"
 
 namespace blazarr::loader {
@@ -225,6 +226,12 @@ Dataset::Dataset(const std::vector<LoaderItem>& sources, LoaderOptions given)
   sample_count = options.samples.value_or(corner_count);
   if (std::max(sample_count, options.world_size) > INT64_MAX / 4)
     throw LimitError("there are too many samples to count");
+}
+
+Shape chunk_of(const Array& array, std::size_t rank) {
+  Shape chunk = max_edges(state_of(array).stored()->layout().chunks);
+  chunk.resize(rank);
+  return chunk;
 }
 
 }  // namespace blazarr::loader

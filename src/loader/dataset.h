@@ -61,4 +61,7 @@ struct Dataset {
   std::int64_t sample_count = 0;
 };
 
+// The lengths of the array's largest chunk, on its first `rank` axes.
+Shape chunk_of(const Array& array, std::size_t rank);
+
 }  // namespace blazarr::loader

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "loader/csr_checks.h"
+#include "base/bytes.h"
 #include "node/prepared_read.h"
 #include "runtime/parallel.h"
 
@@ -37,10 +37,11 @@ HeldTiles::HeldTiles(const Tiling& tiling)
 }
 
 HeldTiles::HeldTiles(const Tiling& tiling, const Cohort& cohort, const CornerFinder& corners,
-                     const HeldTiles& residents)
+                     const HeldTiles& residents, std::vector<Handover> handovers)
     : tiling_(tiling),
       dataset_(tiling.dataset()),
-      fields_(cohort.parts.size() * dataset_.types.size()) {
+      fields_(cohort.parts.size() * dataset_.types.size()),
+      handovers_(std::move(handovers)) {
   std::uint64_t bytes = 0;
   for (const TilePart& part : cohort.parts) {
     const Tile tile = tiling.tile(part.tile);
@@ -111,44 +112,96 @@ void HeldTiles::finish_reads() {
   if (!reads_.empty()) read_batch(std::exchange(reads_, {}), Gaps::kSkip);
 }
 
-void HeldTiles::read_entries(const Cohort& cohort) {
-  struct Run {
-    const Field& field;
-    const FieldType& type;
-    HeldField& held;
-    CsrRows rows;
+auto HeldTiles::plan_entries(const Tile& tile, std::size_t part, std::size_t number) const
+    -> CsrTile {
+  const Field& source = dataset_.items[tile.item].fields[number];
+  const Field::Sparse& sparse = source.sparse.value();
+  const CsrRows rows = {tile.first[0], tile.corners[0], field(part, number).data};
+  check_indptr(source, rows);
+  const auto plan = [&](const Array& array, Missing missing, const DataType& type) {
+    const std::int64_t chunk = chunk_of(array, 1)[0];
+    const auto with_overhang = [&](std::int64_t end) {
+      const std::int64_t rest = (chunk - end % chunk) % chunk;
+      return rest <= chunk / 8 ? std::min(end + rest, sparse.count) : end;
+    };
+    const std::int64_t start = rows.start(0);
+    const std::int64_t end = start + rows.entries();
+    const std::int64_t own = handovers_[part].taken ? with_overhang(start) : start;
+    return Entries{&array, missing, type, start, own, end, with_overhang(end)};
   };
-  std::vector<Run> runs;
+  const FieldType& type = dataset_.types[number];
+  return {part,
+          number,
+          &source,
+          rows,
+          {plan(sparse.values, sparse.missing_values, type.value_type),
+           plan(sparse.indices, source.missing, type.held_index_type)}};
+}
+
+void HeldTiles::queue_entries(const Entries& entries, std::int64_t from, std::int64_t to) {
+  queue(*entries.array, {Slice{from, to}}, {entries.at(from), entries.type, {to - from}},
+        entries.missing);
+}
+
+void HeldTiles::read_entries(const Cohort& cohort) {
+  const auto bytes_of = [](const Entries& list) {
+    return (list.last - list.start) * list.type.size();
+  };
   std::uint64_t bytes = 0;
-  for (std::size_t number = 0; number < dataset_.types.size(); ++number) {
-    const FieldType& type = dataset_.types[number];
-    for (std::size_t i = 0; type.columns && i < cohort.parts.size(); ++i) {
-      const Tile tile = tiling_.tile(cohort.parts[i].tile);
-      const Item& item = dataset_.items[tile.item];
-      HeldField& held = field_to_set(i, number);
-      const CsrRows rows = {.first = tile.first[0], .count = tile.corners[0], .indptr = held.data};
-      check_indptr(item.fields[number], rows);
-      runs.push_back({item.fields[number], type, held, rows});
-      bytes += rows.entries() * (type.value_type.size() + type.held_index_type.size());
+  for (std::size_t i = 0; i < cohort.parts.size(); ++i) {
+    for (std::size_t number = 0; number < dataset_.types.size(); ++number) {
+      if (!dataset_.types[number].columns) continue;
+      csr_tiles_.push_back(plan_entries(tiling_.tile(cohort.parts[i].tile), i, number));
+      for (const Entries& list : csr_tiles_.back().entries) bytes += bytes_of(list);
     }
   }
   entries_ = Buffer<std::byte>(bytes);
   std::byte* next = entries_.data();
-  for (const Run& run : runs) {
-    const Field::Sparse& sparse = run.field.sparse.value();
-    const std::int64_t count = run.rows.entries();
-    const Selection wanted = {Slice{run.rows.start(0), run.rows.start(0) + count}};
-    run.held.values = next;
-    next =
-        queue(sparse.values, wanted, {next, run.type.value_type, {count}}, sparse.missing_values);
-    run.held.indices = next;
-    next =
-        queue(sparse.indices, wanted, {next, run.type.held_index_type, {count}}, run.field.missing);
+  for (CsrTile& tile : csr_tiles_) {
+    for (Entries& list : tile.entries) {
+      list.data = std::exchange(next, next + bytes_of(list));
+      queue_entries(list, list.own, list.last);
+    }
+    field_to_set(tile.part, tile.number).values = tile.entries[0].data;
+    field_to_set(tile.part, tile.number).indices = tile.entries[1].data;
   }
   finish_reads();
-  parallel_for(std::ssize(runs), {}, [&](std::int64_t i, std::int64_t) {
-    check_indices(runs[i].field, runs[i].type, runs[i].rows, runs[i].held.indices);
-  });
+  parallel_for(std::ssize(csr_tiles_), {},
+               [&](std::int64_t i, std::int64_t) { check_rows(csr_tiles_[i], true); });
+}
+
+// Checks the rows that this tile has read all by itself, or else those before them.
+void HeldTiles::check_rows(const CsrTile& tile, bool are_own) const {
+  const Entries& indices = tile.entries[1];
+  CsrRows rows = tile.rows;
+  std::int64_t shared = 0;
+  while (shared < rows.count && rows.start(shared) < indices.own) ++shared;
+  rows = are_own ? CsrRows{rows.first + shared, rows.count - shared,
+                           rows.indptr + shared * sizeof(std::int64_t)}
+                 : CsrRows{rows.first, shared, rows.indptr};
+  check_indices(*tile.field, dataset_.types[tile.number], rows, indices.at(rows.start(0)));
+}
+
+void HeldTiles::hand_over() {
+  for (const CsrTile& tile : std::exchange(csr_tiles_, {})) {
+    const Handover& handover = handovers_[tile.part];
+    for (std::size_t i = 0; i < tile.entries.size(); ++i) {
+      const Entries& list = tile.entries[i];
+      if (list.own > list.start) {
+        // The two tiles disagree only if `indptr` was changed between their reads.
+        const Overhang& taken = (*handover.taken)[tile.number][i];
+        if (taken.start == list.start) {
+          copy_bytes(taken.bytes, list.data);
+        } else {
+          queue_entries(list, list.start, list.own);
+          finish_reads();
+        }
+      }
+      (*handover.given)[tile.number][i] = {list.end, {list.at(list.end), list.at(list.last)}};
+    }
+    check_rows(tile, false);
+  }
+  handovers_.clear();
 }
 
 }  // namespace blazarr::loader

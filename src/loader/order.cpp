@@ -103,8 +103,8 @@ EpochOrder::EpochOrder(const Tiling& tiling, std::int64_t epoch)
   if (tiling.fits_whole()) ranges_ = {{0, dataset_.sample_count}};
 }
 
-// The tiles are cut into as many runs, the strata, as the buffer holds tiles. Each pass takes a
-// random tile from every stratum. So even data that is sorted by label has all its labels in the
+// The tiles are cut into as many stretches, the strata, as the buffer holds tiles. Each pass takes
+// a random tile from every stratum. So even data that is sorted by label has all its labels in the
 // buffer.
 std::int64_t EpochOrder::tile_at(std::int64_t position) const {
   if (!dataset_.options.shuffle || tiling_.fits_whole()) return position;
@@ -120,8 +120,12 @@ std::int64_t EpochOrder::tile_at(std::int64_t position) const {
     stratum = static_cast<std::int64_t>((static_cast<Wide>(stratum + 1) * strata - 1) / in_pass);
   const std::int64_t first = share_of(tiles, stratum, strata);
   const std::int64_t length = share_of(tiles, stratum + 1, strata) - first;
-  const std::int64_t tile =
-      first + permuted(pass, length, key_for(key, Choice::kInStratum, stratum));
+  const std::int64_t run = tiling_.has_matrix() ? kTilesInRun : 1;
+  std::int64_t tile = first + pass;
+  if (pass / run < length / run) {
+    tile = first + pass % run +
+           run * permuted(pass / run, length / run, key_for(key, Choice::kInStratum, stratum));
+  }
   return (tile + below(tiles, key_for(key, Choice::kRotation))) % tiles;
 }
 

@@ -1,11 +1,9 @@
 // The order of one rank's samples in one epoch. It is computed as it is needed, with no I/O.
 //
 // 1. The tiles are put in a random order, in which any buffer's worth is spread evenly over the
-// data.
-//    That gives one sequence of all samples, of which each rank takes a range.
+//    data. That gives one sequence of all samples, of which each rank takes a range.
 // 2. The rank's tiles are grouped into cohorts, each a small part of the buffer. A cohort is read
-// at
-//    once, and its samples are in a random order.
+//    at once, and its samples are in a random order.
 // 3. In each round, the buffer holds as many cohorts as fit. Each gives a share of its samples, and
 //    those are shuffled together. The oldest cohort gives all that it has left, and makes room.
 //

@@ -58,14 +58,36 @@ void ShuffleBuffer::load_round() {
     // Reads that began together would each fetch the same shards' indexes.
     if (std::exchange(lacks_indexes_, false)) loads_[i].reading.value().get();
   }
-  for (std::size_t i = 0; i < needed; ++i) loads_[i].reading.value().get();
+  for (std::size_t i = 0; i < needed; ++i) {
+    loads_[i].reading.value().get();
+    loads_[i].held.value().hand_over();
+  }
+}
+
+std::vector<Handover> ShuffleBuffer::handovers_for(const Cohort& cohort) {
+  std::vector<Handover> handovers;
+  if (!tiling_.has_matrix()) return handovers;
+  for (const TilePart& part : cohort.parts) {
+    const auto before = overhangs_.extract(part.tile - 1);
+    const bool follows = before && tiling_.tile(part.tile).first[0] > 0;
+    overhangs_[part.tile] = std::make_shared<Overhangs>(tiling_.dataset().types.size());
+    handovers.push_back({follows ? before.mapped() : nullptr, overhangs_[part.tile]});
+    // The next tile of a run comes one pass later.
+    recent_tiles_.push_back(part.tile);
+    if (std::ssize(recent_tiles_) <= 2 * tiling_.tiles_in_room()) continue;
+    overhangs_.erase(recent_tiles_.front());
+    recent_tiles_.pop_front();
+  }
+  return handovers;
 }
 
 void ShuffleBuffer::start(std::shared_ptr<const Cohort> cohort) {
   Load& load = loads_.emplace_back();
   load.cohort = std::move(cohort);
   load.reading = run_in_background(
-      [this, &load] { load.held.emplace(tiling_, *load.cohort, order_.corners(), residents_); },
+      [this, &load, handovers = handovers_for(*load.cohort)] {
+        load.held.emplace(tiling_, *load.cohort, order_.corners(), residents_, handovers);
+      },
       {.io_concurrency = io_concurrency_});
 }
 

@@ -1,6 +1,8 @@
 // Holds the cohorts that the current round draws on, and reads those that come next.
 #pragma once
 
+#include <map>
+
 #include "loader/held_tiles.h"
 
 namespace blazarr::loader {
@@ -41,6 +43,7 @@ class ShuffleBuffer {
 
   void load_round();
   void start(std::shared_ptr<const Cohort> cohort);
+  std::vector<Handover> handovers_for(const Cohort& cohort);
 
   const Tiling& tiling_;
   EpochOrder order_;
@@ -50,6 +53,9 @@ class ShuffleBuffer {
   bool lacks_indexes_ = false;
   // From the oldest in the buffer on.
   std::deque<Load> loads_;
+  // The overhangs that no tile has taken, by tile, and the tiles that were begun last.
+  std::map<std::int64_t, std::shared_ptr<Overhangs>> overhangs_;
+  std::deque<std::int64_t> recent_tiles_;
   // The samples that were taken last, as positions in the round.
   std::int64_t begin_ = 0;
   std::int64_t end_;

@@ -23,6 +23,7 @@ struct Tradeoff {
   std::uint64_t tiles;
 };
 constexpr std::array<Tradeoff, 3> kForRows = {{{200, 1}, {150, 4}, {106, 32}}};
+constexpr std::array<Tradeoff, 3> kForMatrices = {{{200, 1}, {150, 4}, {108, 16}}};
 constexpr std::array<Tradeoff, 3> kForWindows = {{{150, 1}, {125, 2}, {106, 4}}};
 constexpr std::array<Tradeoff, 3> kForStoredOrder = {{{125, 1}, {103, 2}, {101, 16}}};
 // Each tile takes memory to describe, and time to skip.
@@ -40,12 +41,6 @@ struct Column {
   bool is_aligned = true;
   bool is_sharded = false;
 };
-
-Shape chunk_of(const Array& array, std::size_t rank) {
-  Shape chunk = max_edges(state_of(array).stored()->layout().chunks);
-  chunk.resize(rank);
-  return chunk;
-}
 
 Column dense_column(const Dataset& dataset, const Item& item, std::size_t field) {
   return {.chunk = chunk_of(item.fields[field].array, dataset.rank()),
@@ -89,11 +84,12 @@ const Column& lead_of(std::span<const Column> columns) {
 class TileChooser {
  public:
   TileChooser(const Dataset& dataset, const Item& item, std::span<const Column> columns,
-              std::uint64_t room)
+              std::uint64_t room, std::int64_t run)
       : dataset_(dataset),
         item_(item),
         columns_(columns),
         room_(room),
+        run_(run),
         samples_(std::max<std::int64_t>(
             share_of(dataset.sample_count, product(item.corners), dataset.corner_count), 1)) {
     for (std::size_t axis = 0; axis < dataset.rank(); ++axis) {
@@ -167,9 +163,10 @@ class TileChooser {
   // The most bytes that the tile may grow to.
   std::uint64_t limit_for(const Shape& edges) const {
     const LoaderOptions& options = dataset_.options;
-    const auto& tradeoffs = !options.shuffle         ? kForStoredOrder
-                            : options.window.empty() ? kForRows
-                                                     : kForWindows;
+    const auto& tradeoffs = !options.shuffle                                     ? kForStoredOrder
+                            : !options.window.empty()                            ? kForWindows
+                            : std::ranges::all_of(columns_, &Column::is_aligned) ? kForRows
+                                                                                 : kForMatrices;
     for (const auto& [percent, tiles] : tradeoffs) {
       if (Wide{decoded(edges)} * 100 > Wide{decoded(span_)} * percent) return room_ / tiles;
     }
@@ -189,7 +186,8 @@ class TileChooser {
       std::uint64_t bytes = column.position_bytes;
       for (std::size_t axis = 0; axis < edges.size(); ++axis) {
         const std::int64_t cuts = ceil_divide(span_[axis], edges[axis]) - 1;
-        const std::uint64_t again = saturating_multiply(cuts, repeated(column, axis, edges[axis]));
+        const std::uint64_t again = saturating_multiply(column.is_aligned ? cuts : cuts / run_,
+                                                        repeated(column, axis, edges[axis]));
         bytes = saturating_multiply(bytes, saturating_add(item_.lengths[axis], again));
       }
       total = saturating_add(total, bytes);
@@ -227,6 +225,8 @@ class TileChooser {
   const Item& item_;
   std::span<const Column> columns_;
   std::uint64_t room_;
+  // How many neighbouring tiles hand their overhangs on.
+  std::int64_t run_;
   std::int64_t samples_;
   // Along each axis: the length in which corners lie, and the length that a tile's is a multiple
   // of.
@@ -248,6 +248,7 @@ Tiling::Tiling(const Dataset& dataset)
   for (const FieldType& type : dataset.types) {
     fingerprint_ =
         add_to_hash(fingerprint_, type.name + type.dtype.name() + type.value_type.name());
+    has_matrix_ = has_matrix_ || type.columns;
     fingerprint_ = mix(add_to_hash(fingerprint_, type.trailing), type.columns.value_or(-1));
   }
   for (const Item& item : dataset.items) {
@@ -262,17 +263,19 @@ Tiling::Tiling(const Dataset& dataset)
   fits_whole_ = dataset.options.shuffle && data_bytes <= room_;
   if (!fits_whole_) choose_residents();
 
+  const auto passes = static_cast<std::int64_t>(
+      std::clamp<std::uint64_t>(data_bytes / std::max<std::uint64_t>(room_, 1), 1, kTilesInRun));
   std::uint64_t all_tiles_bytes = 0;
   for (const Item& item : dataset.items) {
     checkpoint();
-    all_tiles_bytes = saturating_add(all_tiles_bytes, add_tiles(item));
+    all_tiles_bytes = saturating_add(all_tiles_bytes, add_tiles(item, passes));
   }
   if (all_tiles_bytes == 0) return;
   const Wide held = Wide{room_} * count() / all_tiles_bytes;
   tiles_in_room_ = static_cast<std::int64_t>(std::clamp<Wide>(held, 1, count()));
 }
 
-std::uint64_t Tiling::add_tiles(const Item& item) {
+std::uint64_t Tiling::add_tiles(const Item& item, std::int64_t passes) {
   const std::vector columns = columns_of(dataset_, item, is_resident_);
   position_bytes_.push_back(position_bytes_of(columns));
   Shape& edges = edges_.emplace_back(item.lengths);
@@ -283,7 +286,7 @@ std::uint64_t Tiling::add_tiles(const Item& item) {
     ++end;
     return 0;
   }
-  const TileChooser chooser(dataset_, item, columns, room_);
+  const TileChooser chooser(dataset_, item, columns, room_, passes);
   edges = chooser.choose();
   const std::uint64_t held = chooser.held(edges);
   if (!std::ranges::all_of(columns, &Column::is_aligned)) {
@@ -291,9 +294,11 @@ std::uint64_t Tiling::add_tiles(const Item& item) {
     for (const Column& column : columns) row_bytes += column.is_aligned ? column.position_bytes : 0;
     const Column& lead = lead_of(columns);
     const std::uint64_t most = std::min(room_, saturating_multiply(held, 2));
+    const std::uint64_t spare = lead.chunk[0] * position_bytes_.back() / 2;
     cuts = cut_rows(dataset_, item,
                     lead.is_aligned ? CutSizes{row_bytes, lead.chunk[0], held - held / 4, most}
-                                    : CutSizes{row_bytes, 1, held, held});
+                                    : CutSizes{row_bytes, std::nullopt,
+                                               held - std::min(held / 2, spare), most});
     for (const Cut& cut : cuts) fingerprint_ = mix(fingerprint_, cut.rows);
     end += std::ssize(cuts) - 1;
     return cuts.back().bytes;

@@ -13,6 +13,10 @@ namespace blazarr::loader {
 // Each read has a plan, which takes memory. More samples than this are read as the box around them.
 inline constexpr std::int64_t kMostReadsAtOnce = 4096;
 
+// The tiles of a CSR matrix come in runs of this many neighbours, one in each pass over the data.
+// Each hands the rest of its last chunk on to the next.
+inline constexpr std::int64_t kTilesInRun = 16;
+
 struct Tile {
   std::int64_t item = 0;
   // Along each axis: the number of its first corner, and how many corners it has.
@@ -32,6 +36,7 @@ class Tiling {
 
   // Whether all the data fits the buffer. Each item is then one tile.
   bool fits_whole() const { return fits_whole_; }
+  bool has_matrix() const { return has_matrix_; }
   // Whether a small field is held whole throughout an epoch, and not read tile by tile.
   bool is_resident(std::size_t field) const { return is_resident_[field]; }
   // What those fields leave of the buffer, and about how many tiles that holds.
@@ -51,10 +56,11 @@ class Tiling {
  private:
   void choose_residents();
   // Returns about how many bytes its tiles take together.
-  std::uint64_t add_tiles(const Item& item);
+  std::uint64_t add_tiles(const Item& item, std::int64_t passes);
 
   const Dataset& dataset_;
   bool fits_whole_ = false;
+  bool has_matrix_ = false;
   std::vector<bool> is_resident_;
   std::uint64_t room_;
   std::int64_t tiles_in_room_ = 1;

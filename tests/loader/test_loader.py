@@ -280,6 +280,22 @@ def test_small_chunks_of_shards_are_fetched_once_too(tmp_path):
     assert profile.stats["chunks_decoded"] == 4000
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("chunks_in_buffer", [20, 64])
+def test_the_chunks_of_a_csr_matrix_are_fetched_about_once(tmp_path, shuffle, chunks_in_buffer):
+    matrix = random_matrix(np.random.default_rng(0), 10_000)
+    group = store_matrix(tmp_path, matrix, 300)
+    group.create_array("indices", data=matrix.indices, chunks=(300,), overwrite=True)
+    group.create_array("indptr", data=matrix.indptr, chunks=(1000,), overwrite=True)
+    with FileServer(tmp_path) as server:
+        buffer = chunks_in_buffer * 300 * 9
+        batches = list(bz.Loader(server.url, 100, buffer=buffer, shuffle=shuffle))
+        fetched = [r for r in server.log if re.match("/(data|indices)/c/", r.path)]
+    assert all((batch.data != matrix[batch.index]).nnz == 0 for batch in batches)
+    assert sorted(flat(batches)) == [(0, row) for row in range(10_000)]
+    assert len(fetched) <= 1.1 * 2 * group["data"].nchunks
+
+
 def test_a_billion_samples_need_no_list():
     array = bz.create_array({}, shape=10**9, chunks=10**4, dtype="u1")
     loader = bz.Loader(array, 1000, buffer="1MB", rank=2, world_size=3)
