@@ -16,8 +16,9 @@ std::string version_text() {
 }
 
 constexpr const char* kOverview =
-    R"(A store is a folder, a .zip file, or an http(s)://, s3:// or gs:// URL.
-Add a path to reach inside it: ocean.zarr/temp, ocean.zip/temp.
+    R"(A store is a folder, a .zip file, an Icechunk repository or kerchunk's JSON,
+at a path or at an http(s)://, s3://, gs:// or az:// URL. Add a path to reach
+inside it: ocean.zarr/temp, ocean.zip/temp, 'repo|icechunk://tag.v1/temp'.
 
 Exit status: 0 success, 1 a fault found or a failure, 2 wrong usage.
 For a command's options and examples: blazarr COMMAND --help)";
@@ -152,6 +153,9 @@ class Parser {
     app.add_flag("--json", common.json, "Print JSON");
     add_list(app, "-O,--option", common.storage_options,
              "A remote store's option, such as anon=true");
+    app.add_option("--allow", common.allow, "Where else references may lead")
+        ->type_name("PREFIX")
+        ->allow_extra_args(false);
     add(app, "--threads", common.threads, "N", "Default: all cores");
     add(app, "--memory", common.memory, "SIZE", "For data in flight. Default: 256MiB");
     add(app, "--trace", common.trace, "FILE", "Save a trace that opens in Perfetto");

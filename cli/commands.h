@@ -21,6 +21,7 @@ struct CommonArguments {
   std::string store;
   // Each is NAME=VALUE.
   std::vector<std::string> storage_options;
+  std::vector<std::string> allow;
   bool json = false;
   std::optional<int> threads;
   OptionalText memory;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "array_description.h"
+#include "blazarr/archive.h"
 #include "blazarr/text.h"
 #include "chunk_map.h"
 #include "location.h"
@@ -219,6 +220,29 @@ class Tree {
   std::map<std::string, std::vector<const Member*>> children_;
 };
 
+// A server that cannot list does not tell the branches and tags of version 1.
+std::optional<IcechunkRefs> refs_of(const Store& store) {
+  try {
+    return icechunk_refs(store);
+  } catch (const UnsupportedError&) {
+    return IcechunkRefs{.snapshot = icechunk_snapshot(store).value_or("")};
+  }
+}
+
+Json describe_refs(const IcechunkRefs& refs) {
+  return Json::object({{"snapshot", refs.snapshot},
+                       {"branches", Json::object({refs.branches.begin(), refs.branches.end()})},
+                       {"tags", Json::object({refs.tags.begin(), refs.tags.end()})}});
+}
+
+void print_refs(const IcechunkRefs& refs) {
+  print_wrapped("", "  ", "Icechunk snapshot " + refs.snapshot);
+  for (const auto& [name, snapshot] : refs.branches)
+    print_wrapped("  ", "    ", fmt::format("branch {}  {}", name, snapshot));
+  for (const auto& [name, snapshot] : refs.tags)
+    print_wrapped("  ", "    ", fmt::format("tag {}  {}", name, snapshot));
+}
+
 void print_group_json(const Group& group, const std::vector<Member>& members) {
   Json::Object described;
   for (const Member& member : members) {
@@ -229,6 +253,7 @@ void print_group_json(const Group& group, const std::vector<Member>& members) {
                                     {"error", reason_for(member.error)}}));
   }
   Json json = describe(group);
+  if (const auto refs = refs_of(*group.store())) json.set("icechunk", describe_refs(*refs));
   json.set("members", Json::object(std::move(described)));
   print_json(json);
 }
@@ -253,6 +278,7 @@ int run(const CommonArguments& common, const InfoArguments& arguments) {
   print_wrapped("", "  ",
                 fmt::format("{}  group, Zarr format {}", shown_name(common, *location.store),
                             group.zarr_format()));
+  if (const auto refs = refs_of(*location.store)) print_refs(*refs);
   Tree(members).print_group(group, "", "");
   return kSuccess;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "blazarr/address.h"
+#include "blazarr/archive.h"
 #include "blazarr/remote.h"
 
 namespace blazarr::cli {
@@ -26,20 +27,31 @@ Location open_location(const std::string& address, const std::vector<std::string
                        bool read_only) {
   if (address.empty()) throw ArgumentError("a store's path cannot be empty");
   const RemoteOptions options = parse_options(storage_options);
-  const Address parsed = Address::parse(address);
-  if (!parsed.is_local()) return open_store(address, read_only, options);
+  const Address parsed = with_implied_step(Address::parse(address), options);
+  if (parsed.zarr_format == 2 && !read_only)
+    throw ArgumentError("use --zarr-format 2 in place of `zarr2:`");
+  if (!parsed.steps.empty()) return {open_archive(parsed, options), parsed.steps.back().inside};
+  if (!parsed.is_local()) {
+    const std::shared_ptr<Store> store = open_store(parsed.place, read_only, options);
+    return {is_icechunk_repository(*store) ? icechunk_store(parsed.place, {}, options) : store,
+            parsed.inside};
+  }
   std::error_code error;
   if (read_only && fs::symlink_status(parsed.place, error).type() == fs::file_type::not_found) {
     const bool is_zip = parsed.kind == Address::Kind::kZip;
     throw NodeNotFoundError(
         fmt::format("'{}': there is no such file or folder", is_zip ? parsed.place : address));
   }
-  if (parsed.kind == Address::Kind::kZip && read_only) return {parsed.place, parsed.inside};
-  return {open_store(parsed.place, read_only), parsed.inside};
+  if (parsed.kind == Address::Kind::kFolder)
+    return {local_store(parsed.place, read_only), parsed.inside};
+  if (read_only) return {parsed.place + "|zip:", parsed.inside};
+  return {zip_store(parsed.place, ZipMode::kAppend), parsed.inside};
 }
 
 Location open_source(const CommonArguments& common) {
-  return open_location(common.store, common.storage_options, true);
+  std::vector<std::string> options = common.storage_options;
+  for (const std::string& prefix : common.allow) options.push_back("allow=" + prefix);
+  return open_location(common.store, options, true);
 }
 
 std::string shown_name(const CommonArguments& common, const Store& store) {

@@ -8,6 +8,7 @@ import subprocess
 
 import http_arrays
 import pytest
+from clouds import CLOUDS, Azure, Google
 from servers import HOW_TO_GET_MINIO, FileServer, Minio, Relay, find_minio
 
 import blazarr as bz
@@ -17,12 +18,16 @@ from blazarr.storage import RemoteStore
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may use the settings of whoever runs it, or reach past this machine.
-for name in [name for name in os.environ if name.startswith("AWS_")]:
+CLOUD_VARIABLES = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "IDENTITY_", "STORAGE_EMULATOR_")
+for name in [name for name in os.environ if name.startswith(CLOUD_VARIABLES)]:
     del os.environ[name]
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    NO_GCE_CHECK="true",
+    CLOUDSDK_CONFIG=os.devnull,
+    AZURE_TOKEN_CREDENTIALS="EnvironmentCredential",
     no_proxy="127.0.0.1,localhost",
 )
 
@@ -101,3 +106,20 @@ def connect(minio, relay, bucket):
 def direct(minio, bucket):
     """A store for the same place as `connect`'s, without the relay."""
     return RemoteStore(f"s3://{bucket}/root", minio.options)
+
+
+@pytest.fixture
+def google():
+    with Google() as started:
+        yield started
+
+
+@pytest.fixture
+def azure():
+    with Azure() as started:
+        yield started
+
+
+@pytest.fixture(params=CLOUDS)
+def cloud(request):
+    return request.getfixturevalue(request.param)

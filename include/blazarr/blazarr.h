@@ -3,6 +3,7 @@
 
 // IWYU pragma: begin_exports
 #include "blazarr/address.h"
+#include "blazarr/archive.h"
 #include "blazarr/array.h"
 #include "blazarr/batch.h"
 #include "blazarr/cache.h"

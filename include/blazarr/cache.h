@@ -3,6 +3,7 @@
 //     blazarr::Array array = blazarr::open_array("ocean.zarr").with_cache(blazarr::Cache(1 << 30));
 #pragma once
 
+#include <filesystem>
 #include <memory>
 
 #include "blazarr/common.h"
@@ -19,11 +20,15 @@ class BLAZARR_API Cache {
 
   /// Memory is taken as chunks arrive.
   explicit Cache(std::uint64_t max_bytes);
+  /// Also keeps the bytes of remote stores in `folder`, for later runs and other processes of this
+  /// user. An object is checked against the server's version once for each store, and again after
+  /// `refresh()`. Throws `StoreError` if the folder cannot be used.
+  Cache(std::uint64_t max_bytes, const std::filesystem::path& folder, std::uint64_t folder_bytes);
 
   std::uint64_t max_bytes() const;
   /// The memory that its chunks take now.
   std::uint64_t bytes() const;
-  /// Forgets every chunk.
+  /// Forgets every chunk in memory.
   void clear() const;
 
  private:

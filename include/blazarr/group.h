@@ -11,6 +11,7 @@ namespace blazarr {
 
 /// A store and a path inside it. A path or URL converts to one, as by `Address::parse`. A zip
 /// file is then open for reading, and one that holds just one folder stands for that folder too.
+/// `open` and its like also take the bare URL of an Icechunk repository.
 struct BLAZARR_API Location {
   // NOLINTBEGIN(google-explicit-constructor): so that `open_array("a.zarr")` works
   Location(std::shared_ptr<Store> in, std::string_view at = {});
@@ -22,6 +23,8 @@ struct BLAZARR_API Location {
   std::shared_ptr<Store> store;
   /// Without leading, trailing or doubled slashes. A part that is `.` or `..` is refused.
   std::string path;
+  /// The URL that it was made from, if that may yet turn out to be a repository's.
+  std::string url;
 };
 
 /// A new array. A codec is a name, such as `"zstd"`, or its JSON in the form of either format.

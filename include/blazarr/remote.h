@@ -1,4 +1,4 @@
-// Stores on a network: HTTP, S3 and public Google Cloud Storage.
+// Stores on a network: HTTP, S3, Google Cloud Storage and Azure Blob Storage.
 #pragma once
 
 #include <chrono>
@@ -20,7 +20,14 @@ struct S3Credentials {
   std::optional<std::chrono::system_clock::time_point> expiry = {};
 };
 
+/// An OAuth token for Google or Azure.
+struct AccessToken {
+  std::string token = {};
+  std::optional<std::chrono::system_clock::time_point> expiry = {};
+};
+
 /// What is left empty comes from the AWS environment variables, and then from the profile files.
+/// `anon`, `endpoint_url` and `part_size` apply to the other clouds too.
 struct S3Options {
   /// Sends no credentials, whatever the environment has.
   bool anon = false;
@@ -44,6 +51,34 @@ struct S3Options {
   std::map<std::string, std::string> object_headers = {};
 };
 
+struct GoogleOptions {
+  /// The path or the JSON of a credentials file. By default, the application default credentials.
+  std::string credentials = {};
+  /// The project that pays for requests, with `requester_pays`.
+  std::string project = {};
+};
+
+/// What is left empty comes from the `AZURE_` environment variables.
+struct AzureOptions {
+  std::string account_name = {};
+  std::string account_key = {};
+  std::string sas_token = {};
+  std::string connection_string = {};
+  /// A service principal.
+  std::string tenant_id = {};
+  std::string client_id = {};
+  std::string client_secret = {};
+};
+
+struct RemoteOptions;
+
+/// A folder or URL, below which references may lead.
+struct AllowedPrefix {
+  std::string prefix;
+  /// The options for requests there, and only there. Null stands for the defaults.
+  std::shared_ptr<const RemoteOptions> options = {};
+};
+
 struct BLAZARR_API RemoteOptions {
   /// Sent with each request, but not after a redirect to another host.
   std::map<std::string, std::string> headers = {};
@@ -59,6 +94,14 @@ struct BLAZARR_API RemoteOptions {
   /// A file or folder of certificates to trust in place of the system's.
   std::string verify = {};
   S3Options s3 = {};
+  GoogleOptions google = {};
+  AzureOptions azure = {};
+  /// For Google and Azure, what `S3Options::credentials` is for S3.
+  std::function<AccessToken()> access_token = {};
+  /// If given, it is called with the URL of each redirect, and may throw to refuse it.
+  std::function<void(std::string_view url)> check_redirect = {};
+  /// For a repository or references: where else they may lead. `set("allow", prefix)` adds one.
+  std::vector<AllowedPrefix> allow = {};
 
   /// Sets an option from text, such as `set("anon", "true")` or `set("headers.Accept", "*/*")`. The
   /// names are those of Python's `storage_options`, with a dot for each level of nesting.
@@ -70,8 +113,8 @@ struct BLAZARR_API RemoteOptions {
 BLAZARR_API bool is_url(std::string_view address);
 
 /// The store at a folder, a zip file or a URL, as `Address::parse` takes them.
-/// `http(s)://` and `gs://` are always read-only, and a zip file's writes count once it is closed.
-/// `options` apply only to remote stores, which make no request until they are used.
+/// A local zip file's writes count once it is closed. `http(s)://` and all other archives are
+/// read-only. `options` apply only to remote stores, which make no request until they are used.
 BLAZARR_API std::shared_ptr<Store> open_store(std::string_view address, bool read_only = false,
                                               const RemoteOptions& options = {});
 

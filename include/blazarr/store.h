@@ -35,6 +35,8 @@ struct FirstRead {
   Part part = Part::kStart;
   /// It may be more than the value has.
   std::uint64_t size = 0;
+  /// Where a `kStart` begins.
+  std::uint64_t offset = 0;
 };
 
 /// One version of the value of a key. All that is read through it comes from that version.
@@ -71,6 +73,9 @@ class BLAZARR_API Snapshot {
   /// A number that only snapshots of the key with the same bytes share, or 0 if the store cannot
   /// tell. Caches use it to keep the versions of a shard apart.
   virtual std::uint64_t version() const { return 0; }
+
+  /// A text that names these bytes in every process, as a strong ETag does. Empty if there is none.
+  virtual std::string etag() const { return {}; }
 
   /// A read uses these times to notice a replaced array. Nothing if the store does not tell them.
   virtual std::optional<Times> times() const { return std::nullopt; }
@@ -140,6 +145,12 @@ struct RequestCost {
   std::uint64_t range_bytes = 0;
 };
 
+struct RangeInFile {
+  /// A hash of the file's address.
+  std::uint64_t file = 0;
+  ByteRange range = {};
+};
+
 class BLAZARR_API Store {
  public:
   /// A store whose root is one folder up, and the name that a store's root has in it.
@@ -192,6 +203,14 @@ class BLAZARR_API Store {
   virtual std::optional<std::uint64_t> peek_version(std::string_view /*key*/) {
     return std::nullopt;
   }
+
+  /// Whether the key's latest version has that `Snapshot::etag`.
+  virtual bool has_etag(std::string_view key, std::string_view etag);
+
+  /// Whether values may be ranges of larger files. `open_each` then fetches keys that lie one after
+  /// another in a file with one request, and `place_of` tells where they lie.
+  virtual bool holds_ranges() const { return false; }
+  virtual std::optional<RangeInFile> place_of(std::string_view /*key*/) { return std::nullopt; }
 
   /// Starts to change a key. Throws `ReadOnlyError` on a store that is read-only.
   virtual std::unique_ptr<Transaction> begin(std::string_view key) = 0;

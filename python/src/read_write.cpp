@@ -146,6 +146,7 @@ void bind_read_write(nb::module_& module, nb::class_<Array>& array) {
   using nb::arg;
   nb::class_<Cache>(module, "Cache")
       .def(nb::init<std::uint64_t>())
+      .def(nb::init<std::uint64_t, std::filesystem::path, std::uint64_t>())
       .def_prop_ro("max_bytes", &Cache::max_bytes)
       .def_prop_ro("bytes", &Cache::bytes)
       .def("clear", &Cache::clear, kWithoutGil);

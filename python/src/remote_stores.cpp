@@ -1,4 +1,4 @@
-// Stores on a network. The other half is blazarr/_storage/remote.py.
+// Stores on a network, and archives. The other half is blazarr/_storage/remote.py and archives.py.
 #include <cerrno>
 
 #include "module.h"
@@ -24,7 +24,7 @@ S3Credentials fetch_credentials(nb::handle source) {
   try {
     const auto [key, secret, token, expiry] =
         nb::cast<std::tuple<std::string, std::string, std::string, std::optional<std::time_t>>>(
-            nb::module_::import_("blazarr._storage.remote").attr("ask_for_credentials")(source));
+            nb::module_::import_("blazarr._storage.options").attr("ask_for_credentials")(source));
     S3Credentials credentials = {.key = key, .secret = secret, .token = token};
     if (expiry) credentials.expiry = std::chrono::system_clock::from_time_t(*expiry);
     return credentials;
@@ -34,15 +34,43 @@ S3Credentials fetch_credentials(nb::handle source) {
   }
 }
 
-StoreHandle remote_store(const Name& url, const std::vector<std::pair<Name, Name>>& settings,
-                         const nb::object& credentials) {
+// The options as text, and the function that gives credentials, or None.
+using Options = std::pair<std::vector<std::pair<Name, Name>>, nb::object>;
+
+Options as_options(nb::handle pair) { return {nb::cast<Options::first_type>(pair[0]), pair[1]}; }
+
+RemoteOptions to_options(std::string_view url, const Options& given) {
   RemoteOptions options;
-  for (const auto& [name, value] : settings) options.set(name.text, value.text);
-  if (!credentials.is_none()) {
-    const std::shared_ptr<PyObject> source(credentials.inc_ref().ptr(), &release_later);
+  for (const auto& [name, value] : given.first) options.set(name.text, value.text);
+  if (given.second.is_none()) return options;
+  const std::shared_ptr<PyObject> source(given.second.inc_ref().ptr(), &release_later);
+  const Address::Kind kind = Address::parse(url).kind;
+  if (kind != Address::Kind::kGoogle && kind != Address::Kind::kAzure) {
     options.s3.credentials = [source] { return fetch_credentials(source.get()); };
+    return options;
   }
-  return {without_gil([&] { return open_store(url.text, false, options); })};
+  options.access_token = [source] {
+    const S3Credentials found = fetch_credentials(source.get());
+    return AccessToken{found.token, found.expiry};
+  };
+  return options;
+}
+
+// An archive's options, with each allowed prefix and its own, if it has any.
+RemoteOptions to_options(std::string_view url, const Options& given, const nb::list& allow) {
+  RemoteOptions options = to_options(url, given);
+  for (const nb::handle entry : allow) {
+    AllowedPrefix& added = options.allow.emplace_back(AllowedPrefix{nb::cast<Name>(entry[0]).text});
+    if (!entry[1].is_none())
+      added.options =
+          std::make_shared<RemoteOptions>(to_options(added.prefix, as_options(entry[1])));
+  }
+  return options;
+}
+
+StoreHandle remote_store(const Name& url, nb::handle given) {
+  const RemoteOptions options = to_options(url.text, as_options(given));
+  return {without_gil([&] { return binding::remote_store(url.text, options); })};
 }
 
 // A key's version, and when it was written and opened in seconds since 1970.
@@ -68,7 +96,25 @@ void move_key(const StoreHandle& handle, const Name& from, const Name& to) {
 }  // namespace
 
 void bind_remote_stores(nb::module_& module) {
-  module.def("remote_store", &remote_store, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("remote_store", &remote_store);
+  module.def("with_implied_step", [](const Address& address, nb::handle given) {
+    const RemoteOptions options = to_options(address.place, as_options(given));
+    return without_gil([&] { return with_implied_step(address, options); });
+  });
+  module.def("open_archive", [](const Address& address, nb::handle given, const nb::list& allow) {
+    const RemoteOptions options = to_options(address.place, as_options(given), allow);
+    return StoreHandle{without_gil([&] { return open_archive(address, options); })};
+  });
+  module.def(
+      "references_from_json", [](std::string_view json, nb::handle given, const nb::list& allow) {
+        const RemoteOptions options = to_options("", as_options(given), allow);
+        return StoreHandle{without_gil([&] { return reference_store_from_json(json, options); })};
+      });
+  module.def("is_icechunk_repository", [](const StoreHandle& handle) {
+    return without_gil([&] { return is_icechunk_repository(*handle.store); });
+  });
+  module.def("icechunk_snapshot",
+             [](const StoreHandle& handle) { return icechunk_snapshot(*handle.store); });
   module.def("describe_store", [](const StoreHandle& handle) {
     const Store& store = *handle.store;
     return nb::make_tuple(Name{store.name()}, Name{store.identity("")}, store.read_only());

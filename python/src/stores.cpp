@@ -6,6 +6,8 @@
 namespace blazarr::python {
 namespace {
 
+using StepFields = std::tuple<Address::Step::Kind, Name, Name>;
+
 // A zip store that remembers whether anything was written, and so whether it differs from its file.
 class WatchedStore final : public Store {
  public:
@@ -93,11 +95,34 @@ void bind_stores(nb::module_& module) {
       .value("MEMORY", Address::Kind::kMemory)
       .value("HTTP", Address::Kind::kHttp)
       .value("S3", Address::Kind::kS3)
-      .value("GOOGLE", Address::Kind::kGoogle);
+      .value("GOOGLE", Address::Kind::kGoogle)
+      .value("AZURE", Address::Kind::kAzure);
+  nb::enum_<Address::Step::Kind>(module, "StepKind")
+      .value("ZIP", Address::Step::Kind::kZip)
+      .value("ICECHUNK", Address::Step::Kind::kIcechunk)
+      .value("REFERENCES", Address::Step::Kind::kReferences);
 
+  nb::class_<Address>(module, "Address")
+      .def("__init__",
+           [](Address* self, Address::Kind kind, const Name& place, const Name& inside,
+              const std::vector<StepFields>& steps) {
+             new (self) Address{kind, place.text, inside.text};
+             for (const auto& [step, version, path] : steps)
+               self->steps.push_back({step, version.text, path.text});
+           })
+      .def_ro("kind", &Address::kind)
+      .def_ro("zarr_format", &Address::zarr_format)
+      .def_prop_ro("place", [](const Address& self) { return Name{self.place}; })
+      .def_prop_ro("inside", [](const Address& self) { return Name{self.inside}; })
+      .def_prop_ro("steps", [](const Address& self) {
+        std::vector<StepFields> steps;
+        steps.reserve(self.steps.size());
+        for (const Address::Step& step : self.steps)
+          steps.emplace_back(step.kind, Name{step.version}, Name{step.inside});
+        return steps;
+      });
   module.def("parse_address", [](const std::filesystem::path& text) {
-    const Address address = without_gil([&] { return Address::parse(text.native()); });
-    return nb::make_tuple(address.kind, Name{address.place}, Name{address.inside});
+    return without_gil([&] { return Address::parse(text.native()); });
   });
   module.def("local_path", [](const std::filesystem::path& text) {
     const std::string path = binding::local_path(text.native());

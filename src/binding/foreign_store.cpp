@@ -233,6 +233,7 @@ class AdaptedStore final : public Store {
   std::shared_ptr<const Snapshot> open_for(std::string_view key, FirstRead first) override {
     check_key(key, foreign_->name());
     if (first.part == FirstRead::Part::kWhole) return fetch_whole(foreign_, key);
+    if (first.offset > 0) first = {};
     const auto size = static_cast<std::int64_t>(std::min<std::uint64_t>(first.size, INT64_MAX));
     const Range range = first.part == FirstRead::Part::kEnd ? Range{-size, 0} : Range{0, size};
     std::optional opened = foreign_->open(key, range.start, range.end);

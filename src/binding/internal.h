@@ -39,6 +39,8 @@ void set_codec_resolver(std::optional<CodecDefinition> (*resolver)(std::string_v
 
 // The absolute path that a path or `file:` URL stands for. Other URLs throw `UnsupportedError`.
 std::string local_path(std::string_view text);
+// The folder at a URL, whatever its name.
+std::shared_ptr<Store> remote_store(std::string_view url, const RemoteOptions& options);
 // The true path of a node in a zip file, which stands for its top folder if it has nothing else.
 std::string inside_top_folder(const Location& location);
 // The format of the nearest group above `location`. Throws unless a node may be written there.

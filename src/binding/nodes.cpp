@@ -81,6 +81,10 @@ CopySource copy_source(const CopyFrom& source) {
 
 std::string local_path(std::string_view text) { return blazarr::local_path(text); }
 
+std::shared_ptr<Store> remote_store(std::string_view url, const RemoteOptions& options) {
+  return open_place(Address::parse(url), false, options);
+}
+
 std::string inside_top_folder(const Location& location) {
   return blazarr::inside_top_folder(location).path;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "engine/cache/chunk_cache.h"
 #include "engine/read/shard_index_cache.h"
 #include "kernel/piece.h"
 
@@ -78,6 +79,16 @@ const std::string& StoredArray::identity() const {
   if (known != nullptr) return *known;
   auto found = std::make_unique<const std::string>(store_->identity(path_));
   return identity_.compare_exchange_strong(known, found.get()) ? *found.release() : *known;
+}
+
+bool StoredArray::has_disk_cache() const {
+  return cache_ && cache()->disk() && io().fetches_ahead();
+}
+
+std::shared_ptr<const Snapshot> StoredArray::open_object(const std::string& key,
+                                                         FirstRead first) const {
+  return has_disk_cache() ? cache()->disk()->open(store_, key, first)
+                          : store_->open_for(key, first);
 }
 
 const CodecChain& StoredArray::chain(DimsView chunk_shape, std::optional<CodecChain>& own) const {

@@ -51,6 +51,9 @@ class StoredArray {
 
   // Null if reads go to the store every time.
   Cache::State* cache() const { return cache_ ? &state_of(*cache_) : nullptr; }
+  bool has_disk_cache() const;
+  // Opens an object for reading, through the disk cache if there is one.
+  std::shared_ptr<const Snapshot> open_object(const std::string& key, FirstRead first) const;
   // The store's identity of the array's folder, found when it is first needed.
   const std::string& identity() const;
   // A hash that differs between arrays whose chunks decode differently. It is 0 without a cache.

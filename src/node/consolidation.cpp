@@ -7,6 +7,7 @@
 #include "node/metadata_io.h"
 #include "runtime/parallel.h"
 #include "store/key.h"
+#include "store/reference/reference_table.h"
 
 namespace blazarr {
 namespace {
@@ -139,7 +140,8 @@ std::shared_ptr<const ConsolidatedCatalog> load_consolidated(Store& store, std::
 
 LoadedGroup load_group(const Location& location, NodeDocuments documents,
                        std::optional<bool> use_consolidated) {
-  const auto& [store, path] = location;
+  const std::shared_ptr<Store>& store = location.store;
+  const std::string& path = location.path;
   auto consolidated =
       use_consolidated == false ? nullptr : load_consolidated(*store, path, documents);
   if (use_consolidated == true && !consolidated) {
@@ -156,6 +158,9 @@ std::optional<LoadedGroup> load_group_from_zmetadata(Store& store, std::string_v
   const Json* entries = consolidated ? consolidated->json.find("metadata") : nullptr;
   const Json* document = entries != nullptr ? entries->find(kV2GroupKey) : nullptr;
   if (!consolidated || document == nullptr) return std::nullopt;
+  // Taken for Zarr, they would have every chunk absent.
+  if (consolidated->json.find("record_size") != nullptr)
+    throw UnsupportedError(std::string(kParquetReferences), store.name(), path);
   NodeDocuments group = {.zarr_format = 2, .kind = NodeKind::kGroup, .document = *document};
   if (const Json* attributes = entries->find(kV2AttributesKey)) group.v2_attributes = *attributes;
   return LoadedGroup{

@@ -1,3 +1,4 @@
+#include "blazarr/archive.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"
 #include "node/erase_node.h"
@@ -57,6 +58,7 @@ std::optional<Group> open_from_zmetadata(const Location& location, const OpenOpt
   return make_handle<Group>(std::move(handle), *std::move(found), options.use_consolidated);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a repository holds no other
 Node open_node(const Location& location, const OpenOptions& options, std::optional<NodeKind> kind) {
   check_format_option(options.zarr_format);
   Store& store = *location.store;
@@ -67,6 +69,9 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
       if (std::optional<Group> group = open_from_zmetadata(location, options)) return *group;
     }
     found = find_node(store, location.path, 2);
+  }
+  if (!found && !location.url.empty() && is_icechunk_repository(store)) {
+    return open_node({icechunk_store(location.url), location.path}, options, kind);
   }
   if (!found) refuse_other_format(store, location.path);
   require_node(found ? &*found : nullptr, store, location.path, kind);

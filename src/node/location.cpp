@@ -1,5 +1,6 @@
 #include "node/location.h"
 
+#include "blazarr/archive.h"
 #include "node/metadata_io.h"
 #include "store/address.h"
 #include "store/key.h"
@@ -20,9 +21,16 @@ std::string normalize_path(std::string_view path, const Store& store) {
 }
 
 Location location_of(const fs::path& file, std::string_view at) {
-  const Address address = Address::parse(file.native());
-  const bool is_zip = address.kind == Address::Kind::kZip;
-  Location location(open_store(address, /*read_only=*/is_zip), join_path(address.inside, at));
+  Address address = with_implied_step(Address::parse(file.native()));
+  if (address.zarr_format == 2)
+    throw UnsupportedError("`zarr2:` is taken only in Python: give the format as an option");
+  const bool is_zip = address.steps.empty()
+                          ? address.kind == Address::Kind::kZip
+                          : address.steps.back().kind == Address::Step::Kind::kZip;
+  Location location(
+      address.steps.empty() ? open_place(address, /*read_only=*/is_zip) : open_archive(address),
+      join_path(path_in(address), at));
+  if (address.steps.empty() && !address.is_local()) location.url = address.place;
   return is_zip ? inside_top_folder(std::move(location)) : location;
 }
 

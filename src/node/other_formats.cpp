@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "node/erase_node.h"
 #include "node/metadata_io.h"
 #include "os/paths.h"
@@ -11,6 +12,7 @@
 #include "store/key.h"
 #include "store/local/file_kind.h"
 #include "store/local/local_store.h"
+#include "store/reference/reference_table.h"
 
 namespace blazarr {
 namespace {
@@ -28,7 +30,7 @@ std::string_view describe(FileKind kind) {
     case FileKind::kTiff:
       return "a TIFF file, not Zarr";
     case FileKind::kKerchunk:
-      return "kerchunk's JSON of references: pass a store object of zarr-python that follows them";
+      return "kerchunk's JSON of references, and not a folder";
     default:
       return "a file, and not a folder or a zip file";
   }
@@ -36,6 +38,10 @@ std::string_view describe(FileKind kind) {
 
 std::optional<std::string> describe_local(Store& store, std::string_view path) {
   if (std::optional<std::string> file = describe_file(store, path)) return file;
+  const std::optional<std::string> index =
+      read_file(join_path(join_path(store.name(), path), ".zmetadata"), 16 * kMiB);
+  if (index && index->find("\"record_size\"") != std::string::npos)
+    return std::string(kParquetReferences);
   // Listing a large folder would take long, so only one that may be Icechunk's is listed.
   const std::string snapshots = join_path(join_path(store.name(), path), "snapshots");
   if (path_type(snapshots) != PathType::directory) return std::nullopt;
@@ -46,12 +52,10 @@ std::optional<std::string> describe_remote(const Store& store, std::string_view 
   if (!IoScheduler(store).fetches_ahead()) return std::nullopt;
   const std::string name = join_path(store.name(), path);
   const std::string_view suffix = std::string_view(name).substr(name.rfind('.') + 1);
-  if (suffix == "zip" || suffix == "ozx") return "a zip file on a server cannot be opened";
-  if (suffix == "icechunk") return "by its name, this is an Icechunk repository";
+  if (suffix == "parq" || suffix == "parquet") return std::string(kParquetReferences);
   const bool is_hdf5 = suffix == "nc" || suffix == "nc4" || suffix == "h5" || suffix == "hdf5";
-  if (!is_hdf5 && suffix != "json") return std::nullopt;
-  return fmt::format("by its name, this is {}",
-                     describe(is_hdf5 ? FileKind::kHdf5 : FileKind::kKerchunk));
+  if (!is_hdf5) return std::nullopt;
+  return fmt::format("by its name, this is {}", describe(FileKind::kHdf5));
 }
 
 }  // namespace
@@ -77,8 +81,8 @@ std::optional<std::string> describe_folder(const FolderListing& listing) {
   if (has(listing.folders, "snapshots") &&
       (has(listing.folders, "refs") || has(listing.keys, "repo")) &&
       std::ranges::none_of(listing.keys, is_reserved_name)) {
-    return "this is an Icechunk repository: open it with the icechunk package, and pass a "
-           "session's store";
+    return "this is an Icechunk repository, and not a folder of Zarr. To write to it, pass the "
+           "store of a session of the icechunk package";
   }
   return std::nullopt;
 }

@@ -1,6 +1,8 @@
 #include "os/paths.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <fstream>
 
@@ -66,6 +68,10 @@ void make_private_folder(const std::string& path) {
                    path);
 }
 
+int make_private_folder_if_absent(const std::string& path) {
+  return ::mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
 void remove_if_empty(const fs::path& folder) {
   std::error_code not_empty;
   fs::remove(folder, not_empty);
@@ -82,6 +88,16 @@ std::optional<std::string> read_file(const fs::path& file, std::size_t most) {
   std::string text;
   for (char c = 0; text.size() < most && in.get(c);) text += c;
   return text;
+}
+
+bool replace_private_file(const std::string& file, std::string_view text) {
+  const std::string draft = file + '.' + random_token();
+  const int out = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  if (out < 0) return false;
+  const bool is_written = ::write(out, text.data(), text.size()) == std::ssize(text);
+  if (::close(out) == 0 && is_written && ::rename(draft.c_str(), file.c_str()) == 0) return true;
+  ::unlink(draft.c_str());
+  return false;
 }
 
 int write_file(const fs::path& file, const std::function<void(std::ostream&)>& write) {

@@ -30,6 +30,8 @@ std::optional<std::filesystem::path> link_target(const std::filesystem::path& pa
 std::string temporary_folder();
 // Makes a folder that only this user can enter. Throws `StoreError`, also if it exists.
 void make_private_folder(const std::string& path);
+// The same, but returns minus the errno of a failure, and 0 if the folder exists.
+int make_private_folder_if_absent(const std::string& path);
 void remove_if_empty(const std::filesystem::path& folder);
 void remove_tree(const std::filesystem::path& folder);
 
@@ -37,5 +39,8 @@ void remove_tree(const std::filesystem::path& folder);
 std::optional<std::string> read_file(const std::filesystem::path& file, std::size_t most);
 // Returns the errno of a failure, or 0.
 int write_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write);
+
+// Replaces a file all at once, by one that only this user can read. Returns whether it could.
+bool replace_private_file(const std::string& file, std::string_view text);
 
 }  // namespace blazarr

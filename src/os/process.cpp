@@ -14,6 +14,8 @@ namespace blazarr {
 
 int process_id() { return getpid(); }
 
+unsigned user_id() { return geteuid(); }
+
 bool process_has_ended(int id) { return id > 0 && kill(id, 0) < 0 && errno == ESRCH; }
 
 std::string host_name() {

@@ -3,14 +3,15 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "base/ascii.h"
 #include "blazarr/errors.h"
 #include "os/paths.h"
 #include "os/process.h"
-#include "store/http/remote_store.h"
+#include "store/http/url.h"
 #include "store/key.h"
 #include "store/local/file_kind.h"
-#include "store/s3/s3_store.h"
 
 namespace blazarr {
 namespace {
@@ -18,37 +19,64 @@ namespace {
 namespace fs = std::filesystem;
 using enum Address::Kind;
 
-// Returns the scheme in lower case, or "" unless the text starts with a word and a colon.
-std::string scheme_of(std::string_view text) {
-  const std::string_view start = text.substr(0, text.find(':'));
-  return start.size() < text.size() && is_word(start, "+-.") ? lower_case(start) : "";
-}
+using StepKind = Address::Step::Kind;
 
-std::optional<Address::Kind> kind_of_scheme(std::string_view scheme) {
-  if (scheme == "http" || scheme == "https") return kHttp;
-  if (scheme == "s3" || scheme == "s3a") return kS3;
-  if (scheme == "gs" || scheme == "gcs") return kGoogle;
-  if (scheme == "memory") return kMemory;
-  return std::nullopt;
-}
-
-// Recognizes fsspec's `zip::s3://` and `zip://a::b.zip`, and the `a.zip|zip:` of URL pipelines.
+// Recognizes fsspec's `zip::s3://` and `zip://a::b.zip`.
 bool is_chained(std::string_view text) {
   if (is_url(text)) text = text.substr(0, text.find('?'));
   for (std::size_t at = 0; (at = text.find("::", at)) != std::string_view::npos; at += 2) {
     if (is_word(text.substr(0, at), "+-") || is_url(text.substr(at + 2))) return true;
   }
-  for (std::size_t at = 0; (at = text.find('|', at)) != std::string_view::npos;) {
-    const std::string step = lower_case(text.substr(++at));
-    if (!scheme_of(step).empty() || step == "zip" || step == "icechunk") return true;
-  }
-  return false;
+  return scheme_of(text) == "zip" && text.find("::") != std::string_view::npos;
 }
 
-[[noreturn]] void refuse_chain() {
-  throw UnsupportedError(
-      "chained URLs are not supported: pass a store object of zarr-python for one. A path may lead "
-      "into a local zip file, as in 'a.zip/inner'");
+[[noreturn]] void refuse_chain(std::string_view text) {
+  const std::string first = scheme_of(text);
+  std::string_view remedy = "pass a store object of zarr-python";
+  if (first == "zip") remedy = "for 'zip://inner::URL', write 'URL|zip:inner'";
+  if (first == "reference") remedy = "give the address of the references themselves";
+  if (first.ends_with("cache"))
+    remedy = "give the URL itself, with cache=blazarr.Cache(size, folder=..., folder_size=...)";
+  throw UnsupportedError(fmt::format("fsspec's chained URLs are not supported: {}", remedy));
+}
+
+// Where the steps of a URL pipeline begin. A `|` may also be part of a name.
+std::size_t find_pipeline(std::string_view text) {
+  for (std::size_t at = 0; (at = text.find('|', at)) != std::string_view::npos; ++at) {
+    std::string_view rest = text.substr(at + 1);
+    const std::string step = lower_case(take_until(rest, '|'));
+    const bool is_known =
+        std::ranges::count(std::array{"zip", "icechunk", "zarr", "zarr2", "zarr3"},
+                           step.substr(0, step.find(':'))) > 0;
+    if (is_known || (!scheme_of(step).empty() && at < text.find('?'))) return at;
+  }
+  return std::string_view::npos;
+}
+
+std::string without_outer_slashes(std::string_view path) {
+  std::string joined;
+  while (!path.empty()) joined = join_path(joined, take_until(path, '/'));
+  return joined;
+}
+
+void add_step(Address& address, std::string_view body) {
+  const std::string name = lower_case(take_until(body, ':'));
+  if (name == "zarr" || name == "zarr2" || name == "zarr3") {
+    if (name != "zarr") address.zarr_format = name.back() - '0';
+    path_in(address) = join_path(path_in(address), without_outer_slashes(body));
+  } else if (name == "zip" && address.kind == kFolder && address.steps.empty()) {
+    address.kind = kZip;
+    address.inside = without_outer_slashes(body);
+  } else if (name == "zip") {
+    address.steps.push_back({.inside = without_outer_slashes(body)});
+  } else if (name == "icechunk") {
+    std::string version;
+    if (body.starts_with("//"))
+      version = remote::percent_decode(take_until(body = body.substr(2), '/'));
+    address.steps.push_back({StepKind::kIcechunk, version, without_outer_slashes(body)});
+  } else {
+    throw UnsupportedError("a step of a URL pipeline is zip:, icechunk:, zarr:, zarr2: or zarr3:");
+  }
 }
 
 // Expands `~` and `~user` as a shell does: an unknown user's name stays as it is.
@@ -100,7 +128,9 @@ std::string path_of_file_url(std::string_view rest) {
 
 void refuse_url(std::string_view text) {
   const std::string scheme = scheme_of(text);
-  if (is_chained(text)) refuse_chain();
+  if (is_chained(text)) refuse_chain(text);
+  if (find_pipeline(text) != std::string_view::npos)
+    throw UnsupportedError("a local path is needed here, and not a URL pipeline");
   if (is_url(text)) {
     throw UnsupportedError(
         kind_of_scheme(scheme)
@@ -134,7 +164,31 @@ bool is_zipped_zarr(const std::string& file) {
   return found;
 }
 
+bool is_repository_folder(const std::string& folder) {
+  return path_type(folder + "/snapshots") == PathType::directory &&
+         (path_type(folder + "/repo") == PathType::regular ||
+          path_exists(folder + "/refs/branch.main"));
+}
+
+// A repository's nodes are not folders, and neither are those of references.
+std::optional<Address> archive_on(const std::string& path) {
+  std::string_view part = path;
+  PathType type = path_type(part);
+  while (type == PathType::not_found && !part.empty()) type = path_type(part = parent_of(part));
+  const std::string place(part);
+  const std::string_view name = part.substr(part.rfind('/') + 1);
+  const bool is_repository = type == PathType::directory && is_repository_folder(place);
+  if (!is_repository && (type != PathType::regular || name == "zarr.json" ||
+                         name.starts_with(".z") || kind_of_file(place) != FileKind::kKerchunk)) {
+    return std::nullopt;
+  }
+  return Address{.place = place,
+                 .steps = {{.kind = is_repository ? StepKind::kIcechunk : StepKind::kReferences,
+                            .inside = path.substr(std::min(part.size() + 1, path.size()))}}};
+}
+
 Address local_address(const std::string& path) {
+  if (std::optional<Address> archive = archive_on(path)) return *std::move(archive);
   std::optional<std::size_t> zip_end;
   for (std::string_view part = path; !part.empty(); part = parent_of(part)) {
     const PathType type = path_type(part);
@@ -156,7 +210,36 @@ std::string_view trim_url(std::string_view text) {
   return is_url(trimmed(text)) ? trimmed(text) : text;
 }
 
+// `has_steps` says that a pipeline follows, which then tells what kind of file a path names.
+Address parse_root(std::string_view text, bool has_steps) {
+  const std::string scheme = scheme_of(text);
+  const std::optional<Address::Kind> kind = kind_of_scheme(scheme);
+  if (!kind || !text.substr(scheme.size()).starts_with("://")) {
+    return has_steps ? Address{.place = local_path(text)} : local_address(local_path(text));
+  }
+  if (is_chained(text)) refuse_chain(text);
+  if (kind != kMemory) return {.kind = *kind, .place = std::string(text)};
+  if (has_steps) throw UnsupportedError("a memory:// store holds no archive");
+  text.remove_prefix(scheme.size() + 3);
+  const std::string_view name = take_until(text, '/');
+  return {.kind = kMemory, .place = std::string(name), .inside = std::string(text)};
+}
+
 }  // namespace
+
+std::string scheme_of(std::string_view text) {
+  const std::string_view start = text.substr(0, text.find(':'));
+  return start.size() < text.size() && is_word(start, "+-.") ? lower_case(start) : "";
+}
+
+std::optional<Address::Kind> kind_of_scheme(std::string_view scheme) {
+  if (scheme == "http" || scheme == "https") return kHttp;
+  if (scheme == "s3" || scheme == "s3a") return kS3;
+  if (scheme == "gs" || scheme == "gcs") return kGoogle;
+  if (scheme == "az" || scheme == "azure" || scheme == "abfs" || scheme == "abfss") return kAzure;
+  if (scheme == "memory") return kMemory;
+  return std::nullopt;
+}
 
 bool is_url(std::string_view address) {
   const std::size_t end = address.find("://");
@@ -168,7 +251,7 @@ std::string local_path(std::string_view text) {
   const bool is_file_url = scheme_of(text) == "file";
   const std::string path = is_file_url ? path_of_file_url(text.substr(5)) : expand_home(text);
   if (is_file_url) {
-    if (is_chained(text.substr(5)) && !name_exists(path)) refuse_chain();
+    if (is_chained(text.substr(5)) && !name_exists(path)) refuse_chain(text);
   } else if (text.find_first_of(":|") != std::string_view::npos &&
              (is_url(text) || !name_exists(path))) {
     refuse_url(text);
@@ -177,47 +260,18 @@ std::string local_path(std::string_view text) {
 }
 
 Address Address::parse(std::string_view text) {
+  constexpr std::size_t kMostSteps = 32;
   text = trim_url(text);
-  const std::string scheme = scheme_of(text);
-  const std::optional<Kind> kind = kind_of_scheme(scheme);
-  if (!kind || !text.substr(scheme.size()).starts_with("://")) {
-    return local_address(local_path(text));
+  const std::size_t bar = find_pipeline(text);
+  if (bar == std::string_view::npos || (!is_url(text) && name_exists(expand_home(text))))
+    return parse_root(text, false);
+  std::string_view steps = text.substr(bar + 1);
+  Address address = parse_root(text.substr(0, bar), !lower_case(steps).starts_with("zarr"));
+  while (!steps.empty()) {
+    if (address.steps.size() == kMostSteps) throw LimitError("a URL pipeline has over 32 steps");
+    add_step(address, take_until(steps, '|'));
   }
-  if (is_chained(text)) refuse_chain();
-  if (kind != kMemory) return {.kind = *kind, .place = std::string(text)};
-  text.remove_prefix(scheme.size() + 3);
-  const std::string_view name = take_until(text, '/');
-  return {.kind = kMemory, .place = std::string(name), .inside = std::string(text)};
-}
-
-std::shared_ptr<Store> open_store(const Address& address, bool read_only,
-                                  const RemoteOptions& options) {
-  const auto in_bucket = [&] { return address.place.substr(address.place.find("://") + 3); };
-  switch (address.kind) {
-    case kFolder:
-      return local_store(address.place, read_only);
-    case kZip:
-      return zip_store(address.place, read_only ? ZipMode::kRead : ZipMode::kAppend);
-    case kHttp:
-      return remote::http_store(address.place, options);
-    case kS3:
-      return remote::s3_store(in_bucket(), read_only, options);
-    case kGoogle:
-      return remote::google_store(in_bucket(), options);
-    case kMemory:
-      break;
-  }
-  throw UnsupportedError("memory:// stores are only in Python: use memory_store()");
-}
-
-std::shared_ptr<Store> open_store(std::string_view address, bool read_only,
-                                  const RemoteOptions& options) {
-  const Address parsed = Address::parse(address);
-  if (parsed.kind == kZip && !parsed.inside.empty()) {
-    throw ArgumentError("a store is a whole zip file: give the path inside it to `Location`",
-                        parsed.place, parsed.inside);
-  }
-  return open_store(parsed, read_only, options);
+  return address;
 }
 
 }  // namespace blazarr

@@ -35,6 +35,11 @@ void Store::open_each(std::span<const std::string> keys,
   for (std::size_t i = 0; i < keys.size(); ++i) use(i, open(keys[i]).get());
 }
 
+bool Store::has_etag(std::string_view key, std::string_view etag) {
+  const std::shared_ptr<const Snapshot> latest = open(key);
+  return latest && latest->etag() == etag;
+}
+
 void Store::list(std::string_view folder, const std::function<void(std::string_view)>& visit) {
   const std::string base = folder_prefix(folder);
   // The walk is depth first, so that a cycle of links soon meets the system's limit.

@@ -3,7 +3,7 @@
 #include "blazarr/remote.h"
 
 #include "store/http/digest.h"
-#include "store/s3/bucket.h"
+#include "store/s3/s3_bucket.h"
 #include "store/s3/signature.h"
 #include "support/stores.h"
 
@@ -23,7 +23,7 @@ std::string example_authorization(std::string method, std::string_view key,
                      .url = {.scheme = "https",
                              .host = "examplebucket.s3.amazonaws.com",
                              .path = '/' + percent_encode(key, "/"),
-                             .query = canonical_query(query)},
+                             .query = encode_query(query)},
                      .headers = std::move(headers)};
   sign(request, hex(sha256(body)),
        {.key = "AKIAIOSFODNN7EXAMPLE", .secret = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"},
@@ -53,11 +53,11 @@ TEST(Signature, MatchesTheExamplesWithAQuery) {
 }
 
 std::string bucket_url(std::string_view place, S3Options s3 = {}) {
-  return Bucket("s3", place, {.s3 = std::move(s3)}).url().text();
+  return S3Bucket(Bucket::Place::parse("s3", place), {.s3 = std::move(s3)}).url().text();
 }
 
 // These addresses are only built. Nothing is sent.
-TEST(Bucket, HasTheAddressOfItsProvider) {
+TEST(S3Bucket, HasTheAddressOfItsProvider) {
   EXPECT_EQ(bucket_url("data/a.zarr"), "https://data.s3.us-east-1.amazonaws.com");
   EXPECT_EQ(bucket_url("data", {.region_name = "cn-north-1"}),
             "https://data.s3.cn-north-1.amazonaws.com.cn");
@@ -67,13 +67,13 @@ TEST(Bucket, HasTheAddressOfItsProvider) {
             "http://host.invalid/s3/data");
   EXPECT_EQ(bucket_url("data", {.endpoint_url = "https://host.invalid:9", .virtual_host = true}),
             "https://data.host.invalid:9");
-  EXPECT_EQ(Bucket("gs", "data/a", with_google_settings({})).url().text(),
+  EXPECT_EQ(S3Bucket("gs", "data/a", with_google_settings({})).url().text(),
             "https://storage.googleapis.com/data");
 }
 
-TEST(Bucket, IsOnAwsOnlyAtItsOwnHosts) {
+TEST(S3Bucket, IsOnAwsOnlyAtItsOwnHosts) {
   const auto is_on_aws = [](const char* endpoint) {
-    return Bucket("s3", "data", {.s3 = {.endpoint_url = endpoint}}).is_on_aws();
+    return S3Bucket({"s3", "data", ""}, {.s3 = {.endpoint_url = endpoint}}).is_on_aws();
   };
   EXPECT_TRUE(is_on_aws(""));
   EXPECT_TRUE(is_on_aws("https://s3.eu-west-1.amazonaws.com"));
@@ -81,7 +81,7 @@ TEST(Bucket, IsOnAwsOnlyAtItsOwnHosts) {
   EXPECT_FALSE(is_on_aws("https://s3.amazonaws.com.invalid"));
 }
 
-TEST(Bucket, RefusesWhatWouldChangeItsHost) {
+TEST(S3Bucket, RefusesWhatWouldChangeItsHost) {
   EXPECT_THROW(bucket_url("data", {.region_name = "x.invalid/"}), ArgumentError);
   for (const char* place : {"", "..", "a@b", "a:1", "a?b", "data/../other"}) {
     EXPECT_THROW(bucket_url(place), ArgumentError) << place;
@@ -130,7 +130,7 @@ TEST_F(OpenStore, TakesPathsAndUrls) {
   const auto web = open_store("https://me:secret@host.invalid/a.zarr/?token=secret");
   EXPECT_EQ(web->name(), "https://host.invalid/a.zarr");
   EXPECT_TRUE(web->read_only());
-  EXPECT_TRUE(open_store("gs://data/a")->read_only());
+  EXPECT_FALSE(open_store("gs://data/a")->read_only());
   EXPECT_THROW(open_store("ftp://host.invalid/a"), UnsupportedError);
 }
 

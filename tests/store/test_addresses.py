@@ -1,6 +1,5 @@
 """Paths and URLs as people type them, in Python and in the program."""
 
-import json
 import os
 import subprocess
 
@@ -10,7 +9,6 @@ import pytest
 import zarr
 from checkout import PROGRAM
 from numpy.testing import assert_array_equal as same
-from peers import need_icechunk
 from store_contents import files_in
 
 import blazarr as bz
@@ -72,22 +70,11 @@ def test_what_is_not_understood_is_never_taken_for_a_folder(address):
     assert os.listdir() == ["source"]
 
 
-def write_repository(path):
-    icechunk = need_icechunk()
-    icechunk.Repository.create(icechunk.local_filesystem_storage(str(path)))
-
-
-def write_references(path):
-    path.write_text(json.dumps({"version": 1, "refs": {".zgroup": '{"zarr_format": 2}'}}))
-
-
 @pytest.mark.parametrize(
     ("make", "what"),
     [
         (lambda path: netCDF4.Dataset(path, "w").close(), "HDF5"),
         (lambda path: netCDF4.Dataset(path, "w", format="NETCDF3_CLASSIC").close(), "NetCDF"),
-        (write_references, "kerchunk"),
-        (write_repository, "Icechunk"),
     ],
 )
 @pytest.mark.parametrize("mode", ["r", "a", "w"])

@@ -125,7 +125,41 @@ class S3(Bridge):
         return self.store
 
 
+class Google(Place):
+    fixture = "google"
+
+    def __init__(self, request, folder):
+        self.cloud = request.getfixturevalue(self.fixture)
+        self.store = self.cloud.connect()
+
+    def reading(self):
+        return self.store
+
+    def theirs(self):
+        values = {name[5:]: cpu.Buffer.from_bytes(b.data) for name, b in self.cloud.blobs.items()}
+        return zarr.storage.MemoryStore(values)
+
+    def replace(self, key, value):
+        self.cloud.put(f"root/{key}", value)
+
+
+class Azure(Google):
+    fixture = "azure"
+
+
+class RemoteZip(Zip):
+    can_write = False
+
+    def __init__(self, request, folder):
+        super().__init__(request, folder)
+        self.url = f"{request.getfixturevalue('server').url}/store.zip|zip:"
+
+    def reading(self):
+        return self.url
+
+
 PLACES = {"local": Place, "memory": Memory, "zip": Zip, "http": Http, "s3": S3, "bridge": Bridge}
+PLACES |= {"google": Google, "azure": Azure, "remote-zip": RemoteZip}
 
 
 @pytest.fixture(params=PLACES)

@@ -201,6 +201,8 @@ class FileServer(Server):
         expected = request.headers["If-Match"]
         if expected and self.honours_if_match and (self.etags != "strong" or expected != tag):
             return Reply(412)
+        if self.etags == "strong" and request.headers["If-None-Match"] == tag:
+            return Reply(304, headers)
         wanted = re.fullmatch(r"bytes=(\d*)-(\d*)", request.headers["Range"] or "")
         if not (wanted and self.honours_ranges):
             return Reply(200, headers, file.read())

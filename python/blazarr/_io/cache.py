@@ -1,4 +1,4 @@
-"""The cache of decoded chunks."""
+"""The cache of decoded chunks, and of remote bytes on disk."""
 
 import operator
 import os
@@ -8,22 +8,45 @@ from typing import Any, ClassVar, TypeAlias
 from blazarr import _core
 
 
+def _byte_count(size: int | str) -> int:
+    if isinstance(size, bool | float):
+        raise TypeError('a cache needs a size: an integer, or words such as "2GiB"')
+    count = _core.parse_size(size) if isinstance(size, str) else operator.index(size)
+    if not 0 <= count < 2**63:
+        raise ValueError(f"a cache cannot have {count} bytes")
+    return count
+
+
 class Cache:
     """Decoded chunks of any number of arrays, within `size`: bytes, or words such as "2GiB".
 
     Reads through it see this process's writes at once, and other processes' after `refresh()`.
     Handles that share a cache share one in the process where they are unpickled, too.
+
+    With a `folder`, it also keeps up to `folder_size` of remote stores' bytes there, for later runs
+    and for this user's other processes.
     """
 
     _by_token: ClassVar["weakref.WeakValueDictionary[bytes, Cache]"] = weakref.WeakValueDictionary()
 
-    def __init__(self, size: int | str) -> None:
-        if isinstance(size, bool | float):
-            raise TypeError('a cache needs a size: an integer, or words such as "2GiB"')
-        count = _core.parse_size(size) if isinstance(size, str) else operator.index(size)
-        if not 0 <= count < 2**63:
-            raise ValueError(f"a cache cannot have {count} bytes")
-        self._native = _core.Cache(count)
+    def __init__(
+        self,
+        size: int | str,
+        *,
+        folder: str | os.PathLike[str] | None = None,
+        folder_size: int | str | None = None,
+    ) -> None:
+        self._disk: dict[str, Any] = {}
+        if folder is not None and folder_size is not None:
+            self._disk = {
+                "folder": _core.local_path(folder),
+                "folder_size": _byte_count(folder_size),
+            }
+        elif folder is not None or folder_size is not None:
+            raise TypeError(
+                'a cache on disk needs both `folder` and `folder_size`, such as "200GiB"'
+            )
+        self._native = _core.Cache(_byte_count(size), *self._disk.values())
         self._token = os.urandom(16)
         self._by_token[self._token] = self
 
@@ -37,11 +60,11 @@ class Cache:
         return self._native.bytes
 
     def clear(self) -> None:
-        """Forgets every chunk."""
+        """Forgets every chunk in memory."""
         self._native.clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self._token, self.max_bytes)
+        return _unpickled, (self._token, self.max_bytes, self._disk)
 
     def __repr__(self) -> str:
         return f"<Cache {self.nbytes} of {self.max_bytes} bytes>"
@@ -54,7 +77,7 @@ def as_cache(cache: CacheLike) -> Cache | None:
     return cache if cache is None or isinstance(cache, Cache) else Cache(cache)
 
 
-def _unpickled(token: bytes, size: int) -> Cache:
-    fresh = Cache(size)
+def _unpickled(token: bytes, size: int, disk: dict[str, Any]) -> Cache:
+    fresh = Cache(size, **disk)
     fresh._token = token
     return Cache._by_token.setdefault(token, fresh)

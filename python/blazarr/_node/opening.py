@@ -16,14 +16,13 @@ from blazarr._io.read_write import ConfigLike, config_changes
 from blazarr._node.array import Array, array_at
 from blazarr._node.group import Group, group_at
 from blazarr._node.metadata import ZarrFormat
+from blazarr._storage.archives import repository_in
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import (
     AccessMode,
     StoreLike,
-    default_mode,
-    is_read_only_url,
     locate,
-    locate_node,
+    locate_to_open,
     open_native,
     require_empty,
 )
@@ -32,24 +31,31 @@ _Node = TypeVar("_Node")
 
 
 def _open_or_create(
-    place: StorePath, mode: AccessMode, existing: Callable[[], _Node], new: Callable[[], _Node]
+    place: StorePath,
+    mode: AccessMode,
+    existing: Callable[[StorePath], _Node],
+    new: Callable[[], _Node],
 ) -> _Node:
-    if mode in ("r", "r+"):
-        return existing()
     if mode == "w-":
         require_empty(place)
-    if mode != "a":
+    if mode in ("w", "w-"):
         return new()
     try:
-        return existing()
+        return existing(place)
     except errors.NodeNotFoundError as error:
         if isinstance(error, errors.NodeTypeValidationError):
             raise
+        # Looking for a repository takes requests, so it comes last.
+        repository = repository_in(place.store)
+        if repository is None and mode != "a":
+            raise
+    if repository is not None:
+        return existing(StorePath(repository, place.path))
     try:
         return new()
     except (errors.ContainsArrayError, errors.ContainsGroupError) as conflict:
         try:  # another writer may have just created it
-            return existing()
+            return existing(place)
         except errors.NodeNotFoundError:
             raise conflict from None
 
@@ -72,13 +78,12 @@ def open_array(
     as "cuda", reads give arrays there.
     """
     cache, target = as_cache(cache), target_on(device)
-    mode = mode or default_mode(store, "r+")
-    place = locate_node(store, path, mode, storage_options)
+    place, mode = locate_to_open(store, path, mode, storage_options, "r+")
     if options.get("write_empty_chunks") is not None:
         config = config_changes(config) | {"write_empty_chunks": options["write_empty_chunks"]}
 
-    def existing() -> Array:
-        array = array_at(place, zarr_format, config)
+    def existing(found: StorePath) -> Array:
+        array = array_at(found, zarr_format, config)
         warn_of_unknown(options)
         return array
 
@@ -136,12 +141,10 @@ def open_group(
         if use_consolidated != ".zmetadata":
             raise errors.UnsupportedError("consolidated metadata can only be in '.zmetadata'")
         use_consolidated = True
-    if mode == "a" and is_read_only_url(store):
-        mode = "r"
-    place = locate_node(store, path, mode, storage_options)
+    place, mode = locate_to_open(store, path, mode, storage_options, "a")
 
-    def existing() -> Group:
-        return group_at(place, zarr_format, use_consolidated)
+    def existing(found: StorePath) -> Group:
+        return group_at(found, zarr_format, use_consolidated)
 
     def new() -> Group:
         return create_group(
@@ -176,16 +179,19 @@ def open(
     **options: Any,
 ) -> Array | Group:
     """Opens an array or a group, by default in mode "a". A `shape` makes a new one an array."""
-    mode = mode or default_mode(store, "a")
-    place = locate_node(store, path, mode, storage_options)
+    place, mode = locate_to_open(store, path, mode, storage_options, "a")
     if "shape" in options:
         return open_array(place, mode=mode, zarr_format=zarr_format, config=config, **options)
     if mode in ("r", "r+") and config is None and options.keys() <= {"cache"}:
         # One read of the metadata serves either kind of node.
-        native, cache = open_native("group", _core.open, place, zarr_format), options.get("cache")
-        if isinstance(native, _core.Array):
-            return Array(native, place.store)._with_cache(cache)
-        return Group(native, place.store)._with_cache(cache)
+        def existing(found: StorePath) -> Array | Group:
+            native = open_native("group", _core.open, found, zarr_format)
+            if isinstance(native, _core.Array):
+                return Array(native, found.store)
+            return Group(native, found.store)
+
+        node = _open_or_create(place, mode, existing, lambda: existing(place))
+        return node._with_cache(options.get("cache"))
     if mode not in ("w", "w-"):
         try:
             reading: AccessMode = "r" if mode == "r" else "r+"

@@ -1,7 +1,7 @@
 """The base of all stores, folders, memory, and paths inside a store."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -129,8 +129,11 @@ class StorePath:
 
     store: Store
     path: str
+    # What a URL pipeline's `zarr2:` or `zarr3:` asks for.
+    _zarr_format: int | None = field(default=None, compare=False, repr=False)
 
-    def __init__(self, store: Store, path: str = "") -> None:
+    def __init__(self, store: Store, path: str = "", _zarr_format: int | None = None) -> None:
+        object.__setattr__(self, "_zarr_format", _zarr_format)
         object.__setattr__(self, "store", store)
         object.__setattr__(self, "path", "/".join(filter(None, path.split("/"))))
 

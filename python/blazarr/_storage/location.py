@@ -8,8 +8,10 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from blazarr import _core, errors
 from blazarr._arguments import optional_integer
+from blazarr._storage.archives import Archive, NestedZipStore, archive_at, from_fsspec_options
 from blazarr._storage.base import LocalStore, MemoryStore, Store, StorePath
-from blazarr._storage.remote import READ_ONLY_KINDS, REMOTE_KINDS, RemoteStore, kind_of_url
+from blazarr._storage.options import engine_options
+from blazarr._storage.remote import REMOTE_KINDS, RemoteStore
 from blazarr._storage.zarr_store import ForeignStore, adopt
 from blazarr._storage.zip import ZipStore
 
@@ -24,43 +26,90 @@ _MODES = get_args(AccessMode)
 _named_memory: dict[str, MemoryStore] = {}
 
 
-def _parse(address: str | os.PathLike[str], mode: AccessMode) -> tuple[Store, str]:
-    kind, place, inside = _core.parse_address(address)
-    if kind == _core.AddressKind.FOLDER:
-        return LocalStore(place, read_only=mode == "r"), ""
-    if kind == _core.AddressKind.ZIP:
+class FsspecStore:
+    """For scripts that were written for zarr-python. fsspec is not involved."""
+
+    @staticmethod
+    def from_url(
+        url: str, storage_options: dict[str, Any] | None = None, read_only: bool = False
+    ) -> Store:
+        if _names_references(url):
+            return from_fsspec_options(storage_options)
+        return RemoteStore(url, storage_options, read_only)
+
+
+def _names_references(store: object) -> bool:
+    return isinstance(store, str) and store.strip().lower() == "reference://"
+
+
+def takes_storage_options(store: object) -> bool:
+    if _names_references(store) or not isinstance(store, str | os.PathLike):
+        return _names_references(store)
+    address = _core.parse_address(store)
+    return bool(address.steps) or address.kind in REMOTE_KINDS
+
+
+def _parse(
+    text: str | os.PathLike[str], mode: AccessMode, storage_options: dict[str, Any] | None
+) -> StorePath:
+    if _names_references(text):
+        return StorePath(from_fsspec_options(storage_options))
+    address = _core.parse_address(text)
+    kind, place, inside = address.kind, address.place, address.inside
+    if kind in REMOTE_KINDS:
+        address = _core.with_implied_step(address, engine_options(storage_options))
+    store: Store
+    if address.steps:
+        store, inside = archive_at(address, storage_options), address.steps[-1][2]
+    elif kind in REMOTE_KINDS:
+        store = RemoteStore(place, storage_options)
+    elif storage_options:
+        raise TypeError(f"storage_options do not apply to {os.fspath(text)!r}")
+    elif kind == _core.AddressKind.FOLDER:
+        store = LocalStore(place, read_only=mode == "r")
+    elif kind == _core.AddressKind.ZIP:
         # Even "w" keeps the members: what may be overwritten is decided as in any other store.
-        return ZipStore(place, mode="r" if mode == "r" else "a"), inside
-    if kind == _core.AddressKind.MEMORY:
-        return _named_memory.setdefault(place, MemoryStore()._named(place)), inside
-    return RemoteStore(place), ""
+        store = ZipStore(place, mode="r" if mode == "r" else "a")
+    else:
+        store = _named_memory.setdefault(place, MemoryStore()._named(place))
+    return StorePath(store, inside, address.zarr_format)
 
 
-def _resolve(store: StoreLike | None, mode: AccessMode) -> tuple[Store, str]:
-    if isinstance(store, str | os.PathLike):
-        return _parse(store, mode)
+def _resolve(store: StoreLike | None) -> StorePath:
     if isinstance(store, StorePath):
-        return store.store, store.path
+        return store
     if isinstance(store, Store):
-        return store, ""
+        return StorePath(store)
     if store is None or isinstance(store, dict):
-        return MemoryStore(store), ""
+        return StorePath(MemoryStore(store))
     if place := adopt(store):
-        return place.store, place.path
+        return place
     kind = f"{type(store).__module__}.{type(store).__name__}"
     raise TypeError(f"a store is a path, a URL, or a store of blazarr or zarr-python, not {kind}")
 
 
-def is_read_only_url(store: StoreLike | None) -> bool:
-    """Whether `store` is a kind of URL that takes no writes, for which mode "a" means "r"."""
-    return kind_of_url(store) in READ_ONLY_KINDS
+def _find(store: StoreLike | None, mode: AccessMode, options: dict[str, Any] | None) -> StorePath:
+    if mode not in _MODES:
+        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
+    if isinstance(store, str | os.PathLike):
+        return _parse(store, mode, options)
+    place = _resolve(store)
+    if options:
+        raise TypeError(f"storage_options do not apply to {place.store}")
+    return place
 
 
-def default_mode(store: StoreLike | None, writable: AccessMode) -> AccessMode:
-    """The mode for a call that names none."""
-    if is_read_only_url(store):
-        return "r"
-    return "r" if getattr(store, "read_only", False) is True else writable
+def _in_mode(place: StorePath, path: str | None, mode: AccessMode) -> StorePath:
+    store = place.store
+    if store.read_only != (mode == "r"):
+        if store.read_only:
+            raise errors.ReadOnlyError(
+                f"{store} is read-only, so it cannot be used in mode {mode!r}"
+            )
+        store = store.with_read_only(True)
+    return StorePath(
+        store, f"{place.path}/{os.fspath(path)}" if path else place.path, place._zarr_format
+    )
 
 
 def locate(
@@ -70,20 +119,7 @@ def locate(
     storage_options: dict[str, Any] | None = None,
 ) -> StorePath:
     """Finds the place. Its store is read-only if and only if `mode` is "r"."""
-    if mode not in _MODES:
-        raise ValueError(f"mode must be one of {_MODES}, not {mode!r}")
-    if isinstance(store, str) and kind_of_url(store) in REMOTE_KINDS:
-        store, storage_options = RemoteStore(store, storage_options), None
-    found, prefix = _resolve(store, mode)
-    if storage_options:
-        raise TypeError(f"storage_options do not apply to {found}")
-    if found.read_only != (mode == "r"):
-        if found.read_only:
-            raise errors.ReadOnlyError(
-                f"{found} is read-only, so it cannot be used in mode {mode!r}"
-            )
-        found = found.with_read_only(True)
-    return StorePath(found, f"{prefix}/{os.fspath(path)}" if path else prefix)
+    return _in_mode(_find(store, mode, storage_options), path, mode)
 
 
 def locate_node(
@@ -93,10 +129,32 @@ def locate_node(
     storage_options: dict[str, Any] | None = None,
 ) -> StorePath:
     """`locate` for a node that may exist. A path may leave out a zip file's only top folder."""
-    place = locate(store, path, mode, storage_options)
-    if not isinstance(place.store, ZipStore) or mode in ("w", "w-"):
+    return _with_top_folder(locate(store, path, mode, storage_options), mode)
+
+
+def _with_top_folder(place: StorePath, mode: AccessMode) -> StorePath:
+    if not isinstance(place.store, ZipStore | NestedZipStore) or mode in ("w", "w-"):
         return place
-    return StorePath(place.store, place._native.inside_top_folder())
+    return StorePath(place.store, place._native.inside_top_folder(), place._zarr_format)
+
+
+def locate_to_open(
+    store: StoreLike | None,
+    path: str | None,
+    mode: AccessMode | None,
+    storage_options: dict[str, Any] | None,
+    default: AccessMode,
+) -> tuple[StorePath, AccessMode]:
+    """`locate_node`, and the mode. In a read-only store, no mode means "r".
+
+    So does "a" in an archive, and at a URL that takes no writes.
+    """
+    place = _find(store, mode or default, storage_options)
+    never_writes = isinstance(place.store, Archive) or isinstance(store, str | os.PathLike)
+    if place.read_only and (mode is None or (mode == "a" and never_writes)):
+        mode = "r"
+    mode = mode or default
+    return _with_top_folder(_in_mode(place, path, mode), mode), mode
 
 
 def require_empty(place: StorePath) -> None:
@@ -144,4 +202,5 @@ def open_native(
 ) -> _Node:
     """Calls one of the engine's `open` functions, for writing if the store allows that."""
     chosen, writable = optional_integer("zarr_format", zarr_format), not place.read_only
+    chosen = place._zarr_format if chosen is None else chosen
     return open_as(kind, call, place._native, writable, chosen, use_consolidated)

@@ -1,66 +1,19 @@
 """Stores on a network. The engine does all the work, and checks the options."""
 
-import datetime
-import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 from blazarr import _core
 from blazarr._storage.base import Store
+from blazarr._storage.options import allowed_prefixes, engine_options
 from blazarr.errors import ReadOnlyError, UnsupportedError
 
-READ_ONLY_KINDS = (_core.AddressKind.HTTP, _core.AddressKind.GOOGLE)
-REMOTE_KINDS = (*READ_ONLY_KINDS, _core.AddressKind.S3)
-
-# The latest expiry, in seconds since 1970. A later one would overflow the engine's clock.
-_LATEST = 9_000_000_000
-
-
-def kind_of_url(store: object) -> _core.AddressKind | None:
-    """The kind of address, or None if `store` is not a string with "://" in it."""
-    return _core.parse_address(store)[0] if isinstance(store, str) and "://" in store else None
-
-
-def _as_text(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in options.items():
-        name = f"{prefix}{key}"
-        if isinstance(value, Mapping):
-            yield from _as_text(value, f"{name}.")
-        elif isinstance(value, bytes | os.PathLike):
-            yield name, os.fsdecode(value)
-        elif isinstance(value, str | int | float):
-            yield name, str(value)
-        elif value is not None:
-            raise TypeError(f"the storage option {name!r} cannot be a {type(value).__name__}")
-
-
-def _field(found: Any, *names: str) -> Any:
-    get = found.get if isinstance(found, Mapping) else lambda name: getattr(found, name, None)
-    return next(filter(None, map(get, names)), None)
-
-
-def ask_for_credentials(source: Callable[[], Any]) -> tuple[str, str, str, int | None]:
-    """Called by the engine. A failure is reported by class only: its text may hold a secret."""
-    try:
-        found = source()
-        key = _field(found, "key", "access_key", "AccessKeyId")
-        secret = _field(found, "secret", "secret_key", "SecretAccessKey")
-        token = _field(found, "token", "SessionToken")
-        expiry = _field(found, "expiry", "Expiration")
-        if isinstance(expiry, str):
-            expiry = datetime.datetime.fromisoformat(expiry)
-        if isinstance(expiry, datetime.datetime):
-            expiry = expiry.timestamp()
-        seconds = None if expiry is None else min(max(int(expiry), 0), _LATEST)
-    except Exception as error:
-        failure = type(error).__name__
-    else:
-        return str(key or ""), str(secret or ""), str(token or ""), seconds
-    raise PermissionError(f"the storage option `credentials` failed with {failure}")
+_Kind = _core.AddressKind
+REMOTE_KINDS = (_Kind.HTTP, _Kind.S3, _Kind.GOOGLE, _Kind.AZURE)
 
 
 class RemoteStore(Store):
-    """The folder at an `http(s)://`, `s3://` or `gs://` URL. Only `s3://` can be written to.
+    """The folder at an `http(s)://`, `s3://`, `gs://` or `az://` URL. HTTP is read-only.
 
     It makes no request until it is used. A pickle holds the URL and the options, secrets included.
     """
@@ -68,17 +21,18 @@ class RemoteStore(Store):
     def __init__(
         self, url: str, storage_options: Mapping[str, Any] | None = None, read_only: bool = False
     ) -> None:
-        if kind_of_url(url) not in REMOTE_KINDS:
-            raise UnsupportedError("a remote store needs an http://, https://, s3:// or gs:// URL")
-        options = dict(storage_options or {})
-        credentials = options.pop("credentials", None)
-        if not (credentials is None or callable(credentials)):
-            raise TypeError("the storage option 'credentials' must be a function")
-        self._arguments = url, list(_as_text(options)), credentials
+        address = _core.parse_address(url) if isinstance(url, str) and "://" in url else None
+        if not address or address.kind not in REMOTE_KINDS or address.steps or address.inside:
+            raise UnsupportedError(
+                "a remote store needs a plain http(s)://, s3://, gs:// or az:// URL"
+            )
+        # `allow` is for the repository that the folder may turn out to be.
+        allowed = allowed_prefixes((storage_options or {}).get("allow", ()))
+        self._arguments = address.place, engine_options(storage_options), allowed
         self._connect(read_only)
 
     def _connect(self, read_only: bool) -> None:
-        native = _core.remote_store(*self._arguments)
+        native = _core.remote_store(*self._arguments[:2])
         name, self._identity, self._never_writes = _core.describe_store(native)
         super().__init__(native, name, read_only=read_only or self._never_writes)
 
@@ -100,9 +54,3 @@ class RemoteStore(Store):
     def __setstate__(self, state: tuple[Any, bool]) -> None:
         self._arguments = state[0]
         self._connect(state[1])
-
-
-class FsspecStore:
-    """For scripts that were written for zarr-python. fsspec is not involved."""
-
-    from_url = RemoteStore

@@ -12,8 +12,7 @@ from blazarr._create.chunk_arguments import is_word
 from blazarr._node.array import Array
 from blazarr._node.metadata import ZarrFormat
 from blazarr._storage.base import StorePath
-from blazarr._storage.location import StoreLike, closing_zip, locate
-from blazarr._storage.remote import REMOTE_KINDS, kind_of_url
+from blazarr._storage.location import StoreLike, closing_zip, locate, takes_storage_options
 from blazarr._tools.verify import Progress, Stored, check_progress, locate_source
 from blazarr.codecs._base import codecs_to_json
 
@@ -39,10 +38,6 @@ def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
 
 def _codecs(codecs: Any) -> str | None:
     return None if is_word(codecs, "keep") else _json.dumps(codecs_to_json(codecs))
-
-
-def _is_url(store: object) -> bool:
-    return kind_of_url(store) in REMOTE_KINDS
 
 
 @functools.lru_cache(maxsize=1)
@@ -120,12 +115,14 @@ def copy(
         raise TypeError("a copy needs a target")
     if not is_word(zarr_format, "keep") and zarr_format not in (2, 3):
         raise ValueError(f"zarr_format must be 2, 3 or 'keep', not {zarr_format!r}")
-    for_target = _is_url(target) or not _is_url(source)
+    for_target = takes_storage_options(target) or not takes_storage_options(source)
     origin: StorePath | Array
     if isinstance(source, Array):
         origin = source
     else:
-        origin = locate_source(source, None, storage_options if _is_url(source) else None)
+        origin = locate_source(
+            source, None, storage_options if takes_storage_options(source) else None
+        )
     place = locate(target, None, "a", storage_options if for_target else None)
     layout = (
         _edges(chunks, "chunks", "auto"),

@@ -8,6 +8,7 @@ from blazarr import _core
 from blazarr._display import printable
 from blazarr._node.array import Array
 from blazarr._node.group import Group
+from blazarr._storage.archives import repository_in
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import StoreLike, locate_node
 
@@ -73,7 +74,9 @@ def locate_source(
     source: Stored, path: str | None, storage_options: dict[str, Any] | None
 ) -> StorePath:
     store = source.store_path if isinstance(source, Array | Group) else source
-    return locate_node(store, path, "r", storage_options)
+    place = locate_node(store, path, "r", storage_options)
+    repository = repository_in(place.store) if isinstance(source, str) else None
+    return StorePath(repository, place.path) if repository else place
 
 
 def check_progress(progress: Progress | None) -> None:

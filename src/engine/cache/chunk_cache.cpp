@@ -12,7 +12,8 @@
 namespace blazarr {
 
 // A chunk must fit in one partition, so they are large.
-Cache::State::State(std::uint64_t capacity) : capacity_(capacity) {
+Cache::State::State(std::uint64_t capacity, std::shared_ptr<DiskCache> disk)
+    : capacity_(capacity), disk_(std::move(disk)) {
   const auto count =
       std::max<std::uint64_t>(std::min<std::uint64_t>(setting::threads() / 4, capacity / kGiB), 1);
   while (partitions_.size() < count) partitions_.emplace_back(capacity / count);
@@ -53,6 +54,7 @@ void Cache::State::forget_from(std::span<IndexPart> parts, const CacheKey& first
 
 void Cache::State::forget_object(const std::string& object,
                                  std::optional<std::span<const std::int64_t>> slots) {
+  if (disk_) disk_->forget_checks(object);
   if (has_active_reads_) {
     const LeafLock lock(this);
     for (ActiveRead& read : active_reads_) {
@@ -71,6 +73,7 @@ void Cache::State::forget_object(const std::string& object,
 }
 
 void Cache::State::forget_folder(const std::string& folder) {
+  if (disk_) disk_->forget_checks(folder);
   {
     const LeafLock lock(this);
     for (ActiveRead& read : active_reads_) {

@@ -19,6 +19,7 @@
 #include <optional>
 
 #include "blazarr/cache.h"
+#include "engine/cache/disk_cache.h"
 #include "engine/cache/eviction.h"
 
 namespace blazarr {
@@ -38,7 +39,10 @@ class Cache::State {
   class Pin;
   class Session;
 
-  explicit State(std::uint64_t capacity);
+  explicit State(std::uint64_t capacity, std::shared_ptr<DiskCache> disk = nullptr);
+
+  // Null if there is none.
+  DiskCache* disk() const { return disk_.get(); }
 
   std::uint64_t capacity() const { return capacity_; }
   std::uint64_t bytes() const;
@@ -77,6 +81,7 @@ class Cache::State {
              std::optional<std::uint64_t> scan, EvictingAllocator::Chunks& evicted);
 
   std::uint64_t capacity_;
+  std::shared_ptr<DiskCache> disk_;
   std::atomic<std::uint64_t> scans_ = 0;
   std::array<IndexPart, 256> index_;
 

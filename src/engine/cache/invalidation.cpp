@@ -2,6 +2,7 @@
 
 #include "os/fork.h"
 #include "os/per_thread.h"
+#include "store/address.h"
 
 namespace blazarr {
 namespace {
@@ -58,8 +59,9 @@ std::string identity_of(const StoredArray& array, std::string_view key) {
 
 // A thread's copy of the list may keep a cache alive after its last handle is gone, so that handle
 // frees the chunks.
-std::shared_ptr<Cache::State> make_live_cache(std::uint64_t capacity) {
-  auto cache = std::make_shared<Cache::State>(capacity);
+std::shared_ptr<Cache::State> make_live_cache(std::uint64_t capacity,
+                                              std::shared_ptr<DiskCache> disk = nullptr) {
+  auto cache = std::make_shared<Cache::State>(capacity, std::move(disk));
   live_caches().add(cache);
   return {cache.get(), [cache](Cache::State*) {
             live_caches().remove(cache);
@@ -70,6 +72,11 @@ std::shared_ptr<Cache::State> make_live_cache(std::uint64_t capacity) {
 }  // namespace
 
 Cache::Cache(std::uint64_t max_bytes) : state_(make_live_cache(max_bytes)) {}
+
+Cache::Cache(std::uint64_t max_bytes, const std::filesystem::path& folder,
+             std::uint64_t folder_bytes)
+    : state_(make_live_cache(
+          max_bytes, std::make_shared<DiskCache>(local_path(folder.native()), folder_bytes))) {}
 
 std::uint64_t Cache::max_bytes() const { return state_->capacity(); }
 

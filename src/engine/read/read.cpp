@@ -88,7 +88,9 @@ void read(const StoredArray& array, const Plan& plan, const ChunkSink& sink, Cac
   const ChunkSource source(array, plan, sink, use);
   try {
     (array.io().fetches_ahead() ? read_fetching_ahead : read_on_demand)(array, plan, sink, source);
-  } catch (const CorruptChunkError&) {
+  } catch (const CorruptChunkError& error) {
+    // The damage may have happened on the way, and must not be kept.
+    if (array.has_disk_cache()) array.cache()->disk()->discard(array.store(), error.key());
     array.freshness().check(&plan);  // the chunk may be another array's
     throw;
   }

@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "engine/first_read.h"
 #include "engine/read/decode.h"
+#include "engine/read/neighbours.h"
 #include "engine/read/reader.h"
 #include "runtime/budget.h"
 #include "runtime/buffer.h"
@@ -45,6 +46,7 @@ class FetchAheadReader : Reader {
     const bool cached = source_.has_cache();
     const std::vector<Miss> misses = cached ? serve_cached_objects() : std::vector<Miss>();
     const std::int64_t count = cached ? std::ssize(misses) : plan_.object_count();
+    if (count > 1 && has_neighbours()) return read_with_neighbours(count, misses);
     const std::int64_t rereads = count > 0 && source_.check().always_rereads() ? 1 : 0;
     ParallelOptions options = io_loop();
     options.bytes_per_thread = 2 * array_.index_bytes();
@@ -105,6 +107,45 @@ class FetchAheadReader : Reader {
     return misses;
   }
 
+  bool has_neighbours() const {
+    return array_.store().holds_ranges() && !array_.is_sharded() && !array_.has_disk_cache() &&
+           !comes_in_ranges(array_.chain().usual_stored_size());
+  }
+
+  // `misses` is empty if there is no cache.
+  void read_with_neighbours(std::int64_t count, const std::vector<Miss>& misses) const {
+    // Finding a chunk may take a request for a manifest, so several stretches are searched at once.
+    constexpr std::int64_t kStretch = 4096;
+    // HDF5 keeps the nodes of its index between the chunks.
+    const MergeLimits limits = {.bytes = std::min(array_.io().range_bytes(), setting::memory() / 4),
+                                .gap = sink_.gaps() == Gaps::kSkip ? 4 * kKiB : 64 * kKiB};
+    parallel_for(ceil_divide(count, kStretch), io_loop(), [&](std::int64_t stretch, std::int64_t) {
+      std::vector<std::int64_t> objects;
+      for (std::int64_t i = stretch * kStretch; i < std::min(count, (stretch + 1) * kStretch);
+           ++i) {
+        objects.push_back(misses.empty() ? i : misses[i].object);
+      }
+      const std::vector<Neighbours> groups = group_neighbours(array_, plan_, objects, limits);
+      parallel_for(std::ssize(groups), io_loop(),
+                   [&](std::int64_t i, std::int64_t) { read_neighbours(groups[i]); });
+    });
+  }
+
+  void read_neighbours(const Neighbours& group) const {
+    if (group.objects.size() == 1) return read_object({.object = group.objects[0]});
+    const trace::Span span(trace::Stage::kFetch);
+    const Reservation transfer = reserve_transfer(group.bytes + array_.chain().usual_stored_size());
+    array_.store().open_each(group.keys, [&](std::size_t i, const Snapshot* snapshot) {
+      array_.at_key(group.keys[i], [&] {
+        const Plan::Object object = plan_.object(group.objects[i]);
+        if (snapshot == nullptr) return serve_absent_object({object, 0, group.keys[i]});
+        source_.check().note_object(*snapshot, group.keys[i]);
+        SnapshotInput input(*snapshot);
+        read_chunk({object, 0, group.keys[i]}, input);
+      });
+    });
+  }
+
   void read_object(Miss miss) const {
     const trace::Span span(trace::Stage::kFetch);
     const Plan::Object object = plan_.object(miss.object);
@@ -136,7 +177,7 @@ class FetchAheadReader : Reader {
     retry_on_change([&] {
       const Reservation start =
           is_large ? Reservation::wait_for_opening(kMiB) : reserve_transfer(most);
-      const std::shared_ptr snapshot = array_.store().open_for(address.key, first);
+      const std::shared_ptr snapshot = array_.open_object(address.key, first);
       if (snapshot == nullptr) return serve_absent_object(address);
       source_.check().note_object(*snapshot, address.key);
       SnapshotInput input(*snapshot);
@@ -174,7 +215,7 @@ class FetchAheadReader : Reader {
 
     const Reservation transfer = reserve_transfer(most);
     const std::shared_ptr snapshot =
-        array_.store().open_for(key, {.part = FirstRead::Part::kWhole, .size = most});
+        array_.open_object(key, {.part = FirstRead::Part::kWhole, .size = most});
     if (snapshot == nullptr) {
       trace::count(trace::Counter::kRequests);
       const Shard absent = begin_shard(object, key, nullptr);

@@ -149,8 +149,7 @@ std::shared_ptr<const OpenShard> open_shard(const StoredArray& array, DimsView o
   forget_shard(array, key);
   std::optional<ShardFormat> own;
   const ShardFormat& format = array.shard_format(object, own);
-  std::shared_ptr<const Snapshot> snapshot =
-      array.store().open_for(key, first_read_of_shard(format));
+  std::shared_ptr<const Snapshot> snapshot = array.open_object(key, first_read_of_shard(format));
   if (snapshot == nullptr) {
     trace::count(trace::Counter::kRequests);
     return nullptr;

@@ -69,8 +69,9 @@ void refuse_foreign_folder(const Store& store, std::string_view path,
 
 void create_parents(const Ancestry& ancestry, int zarr_format) {
   const NodeDocuments group = new_group(zarr_format, {});
-  for (const auto& [shared_store, path] : ancestry.missing) {
-    Store& store = *shared_store;
+  for (const Location& parent : ancestry.missing) {
+    const std::string& path = parent.path;
+    Store& store = *parent.store;
     const FolderContents contents(store, path);
     refuse_foreign_folder(store, path, contents);
     if (contents.is_half_erased()) clear_node(store, path);

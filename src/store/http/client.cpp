@@ -19,8 +19,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kMaxConcurrency = 1024;
 constexpr int kMaxRedirects = 10;
-// A request may have to be corrected for its region, its credentials and a checksum.
-constexpr int kMaxAdaptations = 3;
+// A request may have to be corrected for its region, a login, that login's expiry and a checksum.
+constexpr int kMaxAdaptations = 4;
 constexpr Seconds kFirstDelay{0.1};
 constexpr Seconds kLongestDelay{20};
 constexpr Seconds kLongestRetryAfter{60};
@@ -43,7 +43,8 @@ bool is_redirect(const Response& response) {
 }
 
 bool is_throttled(const Response& response) {
-  return response.status == 429 || response.error_code == "SlowDown";
+  return response.status == 429 || response.error_code == "SlowDown" ||
+         response.error_code == "ServerBusy";
 }
 
 // Not every server that is too busy says `SlowDown`. A 503 without it may have had its effect.
@@ -81,7 +82,7 @@ void parse_error_body(const Call& call, Response& response) {
     response.error_message = xml.text("Message");
     if (response.ok()) response.status = status_of_late_failure(response.error_code);
   } else if (response.ok() && !call.result.empty() && xml.root() != call.result) {
-    throw TransientFailure(EIO, fmt::format("the response is not the {} of S3", call.result));
+    throw TransientFailure(EIO, fmt::format("the response is not a {}", call.result));
   }
 }
 
@@ -110,6 +111,7 @@ Client::Client(std::string name, const RemoteOptions& options)
     : name_(std::move(name)),
       server_(options.s3.endpoint_url + server_of(name_)),
       headers_(user_headers(options.headers)),
+      check_redirect_(options.check_redirect),
       transfer_{.certificates = find_certificates(options.verify),
                 .connect_timeout = checked_timeout(options.connect_timeout, "connect_timeout"),
                 .read_timeout = checked_timeout(options.read_timeout, "read_timeout")},
@@ -124,9 +126,11 @@ Client::Client(std::string name, const RemoteOptions& options)
 }
 
 Client::Client(std::string name, const Client& other)
-    : name_(std::move(name)),
+    : has_suffix_ranges(other.has_suffix_ranges),
+      name_(std::move(name)),
       server_(other.server_),
       headers_(other.headers_),
+      check_redirect_(other.check_redirect_),
       transfer_(other.transfer_),
       concurrency_(other.concurrency_),
       retries_(other.retries_),
@@ -203,6 +207,7 @@ Response Client::follow_redirects(const Call& call, int& sends) {
     if (next->scheme == "http" && request.url.scheme == "https") {
       throw StoreError(EIO, "a redirect leads from https:// to http://");
     }
+    if (check_redirect_) check_redirect_(next->text());
     if (next->origin() != request.url.origin()) request.headers = call.headers;
     request.url = *std::move(next);
     response = exchange(call, request, sends);

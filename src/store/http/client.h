@@ -69,6 +69,9 @@ class Client {
   RetryLimit read_conflicts, write_conflicts;
   std::atomic<bool> has_versioned_ranges = true;
 
+  // Azure has no ranges that count from the end.
+  bool has_suffix_ranges = true;
+
   // How the server takes the ETag in a read's If-Match. It is unknown until such a read succeeds.
   enum class EtagForm : std::uint8_t { kUnknown, kAsGiven, kUnquoted };
   std::atomic<EtagForm> etag_form = EtagForm::kUnknown;
@@ -101,6 +104,7 @@ class Client {
   std::string server_;
   std::atomic<std::uint64_t> range_bytes_ = LinkState().range_bytes();
   Headers headers_;
+  std::function<void(std::string_view)> check_redirect_;
   TransferOptions transfer_;
   // Clients that share this pointer share one limit on requests in flight.
   std::shared_ptr<const int> concurrency_;

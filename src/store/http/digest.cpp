@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
+#include <openssl/pem.h>
 #include <array>
 #include <cerrno>
 #include <memory>
@@ -57,6 +58,29 @@ std::string hmac_sha256(std::string_view key, std::string_view text) {
              reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.bytes.data(),
              &digest.size) != nullptr);
   return digest.text();
+}
+
+std::string sha1(std::string_view text) { return hash(EVP_sha1(), Body::of(text)); }
+
+std::string rsa_sha256(std::string_view pem, std::string_view text) {
+  const OpensslExitGuard guard;
+  const std::unique_ptr<BIO, decltype(&BIO_free)> source(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), &BIO_free);
+  // Given no password, libcrypto would ask for one on the terminal.
+  std::string password;
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(
+      PEM_read_bio_PrivateKey(source.get(), nullptr, nullptr, password.data()), &EVP_PKEY_free);
+  if (!key) throw StoreError(EACCES, "the credentials' private key cannot be read");
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(),
+                                                                        &EVP_MD_CTX_free);
+  std::vector<unsigned char> signature(EVP_PKEY_size(key.get()));
+  std::size_t size = signature.size();
+  check(context &&
+        EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) == 1 &&
+        EVP_DigestSign(context.get(), signature.data(), &size,
+                       reinterpret_cast<const unsigned char*>(text.data()), text.size()) == 1);
+  signature.resize(size);
+  return {signature.begin(), signature.end()};
 }
 
 std::string hex(std::string_view bytes) {

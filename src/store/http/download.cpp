@@ -132,7 +132,7 @@ bool ObjectVersion::differs_from(const ObjectVersion& other) const {
 std::string range_header(FirstRead first) {
   if (first.part == FirstRead::Part::kWhole) return {};
   if (first.part == FirstRead::Part::kEnd) return fmt::format("bytes=-{}", size_to_ask(first));
-  return range_header(ByteRange{.offset = 0, .size = size_to_ask(first)});
+  return range_header(ByteRange{.offset = first.offset, .size = size_to_ask(first)});
 }
 
 std::string range_header(ByteRange range) {
@@ -147,8 +147,9 @@ bool FirstDownload::begin(const Response& head) {
     const std::optional<ContentRange> sent = content_range(head);
     if (is_gzip_ || !sent || !sent->total) return false;
     size = sent->total;
-    const std::uint64_t count = std::min(size_to_ask(first_), *size);
-    const ByteRange asked = {.offset = first_.part == FirstRead::Part::kEnd ? *size - count : 0,
+    const std::uint64_t start = std::min(first_.offset, *size);
+    const std::uint64_t count = std::min(size_to_ask(first_), *size - start);
+    const ByteRange asked = {.offset = first_.part == FirstRead::Part::kEnd ? *size - count : start,
                              .size = count};
     return first_.size > 0 && sent->range == asked && hold(asked);
   }

@@ -11,6 +11,7 @@ class WebClient final : public Client {
  public:
   WebClient(Url folder, const RemoteOptions& options)
       : Client(folder.origin() + folder.path, options), folder_(std::move(folder)) {
+    has_suffix_ranges = !folder_.host.ends_with(".blob.core.windows.net");
     // What a server sends may depend on the login, the query and the headers.
     std::string credentials = folder_.login + '\n' + folder_.query;
     for (const auto& [name, value] : options.headers) credentials += '\n' + name + ':' + value;
@@ -54,8 +55,9 @@ class HttpStore final : public RemoteStore {
 }  // namespace
 
 std::shared_ptr<Store> http_store(std::string_view url, const RemoteOptions& options) {
-  if (names_credentials(options.s3) || !options.s3.endpoint_url.empty()) {
-    throw ArgumentError("S3's credentials and endpoint apply only to an s3:// URL");
+  if (names_credentials(options.s3) || names_credentials(options.azure) || options.access_token ||
+      !options.s3.endpoint_url.empty()) {
+    throw ArgumentError("credentials and an endpoint apply only to an s3://, gs:// or az:// URL");
   }
   return std::make_shared<HttpStore>(
       std::make_shared<WebClient>(parse_folder_url(url, "the store's URL"), options));

@@ -48,7 +48,7 @@ struct Response {
   Headers headers = {};
   // The body, unless a `Receiver` took it. The body of a failure may be cut short.
   std::string text = {};
-  // These two come from the body of a failure, if that is one of S3's XML errors.
+  // These two come from the body of a failure, if that is one of the clouds' XML errors.
   std::string error_code = {};
   std::string error_message = {};
   // Whether an earlier try of the request may have had its effect.
@@ -57,7 +57,11 @@ struct Response {
 
   bool ok() const { return status / 100 == 2; }
   // Whether this is a 404 for the key, and not for its bucket.
-  bool key_not_found() const { return status == 404 && error_code != "NoSuchBucket"; }
+  // Azure's "ResourceNotFound" hides a private container from those who have not logged in.
+  bool key_not_found() const {
+    return status == 404 && error_code != "NoSuchBucket" && error_code != "ContainerNotFound" &&
+           error_code != "ResourceNotFound";
+  }
   // Returns "" for an absent header.
   std::string_view header(std::string_view name) const;
   std::optional<std::uint64_t> content_length() const;

@@ -25,6 +25,7 @@ std::chrono::seconds age_of(const Response& response, RetryLimit::Time asked_at)
 std::shared_ptr<const RemoteObject> RemoteObject::open(const std::shared_ptr<Client>& client,
                                                        std::string_view key, FirstRead first) {
   const RetryLimit::Time asked_at = std::chrono::steady_clock::now();
+  if (first.part == FirstRead::Part::kEnd && !client->has_suffix_ranges) first = {};
   FirstDownload download(first);
   Call call = {.key = key, .receiver = &download};
   const std::string range = range_header(first);
@@ -47,6 +48,15 @@ std::shared_ptr<const RemoteObject> RemoteObject::open(const std::shared_ptr<Cli
   return std::make_shared<RemoteObject>(client, key, response, std::move(download), asked_at);
 }
 
+bool RemoteObject::has_etag(Client& client, std::string_view key, std::string_view etag) {
+  FirstDownload download({});
+  const Response response = client.send(
+      {.key = key,
+       .headers = {{"if-none-match", std::string(etag)}, {"range", range_header(FirstRead())}},
+       .receiver = &download});
+  return response.status == 304 || (response.ok() && response.header("etag") == etag);
+}
+
 RemoteObject::RemoteObject(std::shared_ptr<Client> client, std::string_view key,
                            const Response& response, FirstDownload download,
                            RetryLimit::Time asked_at)
@@ -54,7 +64,10 @@ RemoteObject::RemoteObject(std::shared_ptr<Client> client, std::string_view key,
       key_(key),
       version_(ObjectVersion::of(response, download.size.value())),
       has_versioned_ranges_(response.status == 206 && version_.has_strong_etag()),
-      write_history_(response.header(kWriteHistoryHeader)),
+      write_history_(
+          first_given({response.header(kS3HistoryHeader), response.header(kGoogleHistoryHeader),
+                       response.header(kAzureHistoryHeader)})),
+      generation_(response.header("x-goog-generation")),
       date_(response.header("date")),
       age_(age_of(response, asked_at)),
       held_(download.held),

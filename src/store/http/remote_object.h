@@ -10,8 +10,10 @@
 
 namespace blazarr::remote {
 
-// The header that holds an object's write history: see store/s3/conditional_write.h.
-inline constexpr std::string_view kWriteHistoryHeader = "x-amz-meta-blazarr-writes";
+// The headers that hold an object's write history in each cloud: see store/bucket/write_history.h.
+inline constexpr std::string_view kS3HistoryHeader = "x-amz-meta-blazarr-writes";
+inline constexpr std::string_view kGoogleHistoryHeader = "x-goog-meta-blazarr-writes";
+inline constexpr std::string_view kAzureHistoryHeader = "x-ms-meta-blazarr_writes";
 
 class RemoteObject final : public Snapshot {
  public:
@@ -19,11 +21,16 @@ class RemoteObject final : public Snapshot {
   static std::shared_ptr<const RemoteObject> open(const std::shared_ptr<Client>& client,
                                                   std::string_view key, FirstRead first);
 
+  // Asks with If-None-Match, so that no bytes of that version come.
+  static bool has_etag(Client& client, std::string_view key, std::string_view etag);
+
   RemoteObject(std::shared_ptr<Client> client, std::string_view key, const Response& response,
                FirstDownload download, RetryLimit::Time asked_at);
 
   const ObjectVersion& validators() const { return version_; }
   const std::string& write_history() const { return write_history_; }
+  // Google's number for the version.
+  const std::string& generation() const { return generation_; }
 
   std::uint64_t size() const override { return version_.size; }
   bool read(std::span<const ReadRequest> requests) const override;
@@ -31,6 +38,7 @@ class RemoteObject final : public Snapshot {
   bool is_current() const override;
   bool reads_only_while_current() const override;
   std::uint64_t version() const override;
+  std::string etag() const override { return version_.has_strong_etag() ? version_.etag : ""; }
   std::optional<Times> times() const override;
 
  private:
@@ -46,6 +54,7 @@ class RemoteObject final : public Snapshot {
   // Whether the server has sent a range of this version, and named the version.
   bool has_versioned_ranges_;
   std::string write_history_;
+  std::string generation_;
   // The response's Date, and how much earlier than that the server may have read the key.
   std::string date_;
   std::chrono::seconds age_;

@@ -1,4 +1,4 @@
-// The base of the HTTP and S3 stores, which read alike.
+// The base of the HTTP store and the buckets, which read alike.
 #pragma once
 
 #include "base/ascii.h"
@@ -31,14 +31,25 @@ class RemoteStore : public Store {
     return RemoteObject::open(client_, key, first);
   }
 
+  bool has_etag(std::string_view key, std::string_view etag) final {
+    check_key(key, client_->name());
+    return RemoteObject::has_etag(*client_, key, etag);
+  }
+
  private:
   std::shared_ptr<Client> client_;
 };
 
-// Whether the options say whose credentials to use. Only an `s3://` store takes any.
+// Whether the options say whose credentials to use.
 inline bool names_credentials(const S3Options& options) {
   return options.credentials ||
          !first_given({options.key, options.secret, options.token, options.profile}).empty();
+}
+
+inline bool names_credentials(const AzureOptions& options) {
+  return !first_given({options.account_key, options.sas_token, options.connection_string,
+                       options.client_secret})
+              .empty();
 }
 
 std::shared_ptr<Store> http_store(std::string_view url, const RemoteOptions& options);

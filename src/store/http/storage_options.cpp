@@ -1,4 +1,4 @@
-// Storage options from text, under our names and those of s3fs and botocore.
+// Storage options from text, under our names and those of s3fs, gcsfs, adlfs and botocore.
 #include <fmt/format.h>
 
 #include <array>
@@ -115,6 +115,16 @@ bool set_s3_option(S3Options& s3, const GivenOption& given) {
          given.read_as("part_size", s3.part_size);
 }
 
+bool set_azure_option(AzureOptions& azure, const GivenOption& given) {
+  return given.read_as("account_name", azure.account_name) ||
+         given.read_as("account_key", azure.account_key) ||
+         given.read_as("sas_token", azure.sas_token) ||
+         given.read_as("connection_string", azure.connection_string) ||
+         given.read_as("tenant_id", azure.tenant_id) ||
+         given.read_as("client_id", azure.client_id) ||
+         given.read_as("client_secret", azure.client_secret);
+}
+
 }  // namespace
 
 void RemoteOptions::set(std::string_view name, std::string_view value) {
@@ -126,6 +136,8 @@ void RemoteOptions::set(std::string_view name, std::string_view value) {
   }
   if (const auto header = look_up(kObjectHeaders, name)) {
     s3.object_headers[std::string(*header)] = value;
+  } else if (name == "allow") {
+    allow.push_back({std::string(value)});
   } else if (given.read_as("timeout", read_timeout)) {
     connect_timeout = read_timeout;
   } else if (given.read_as("verify", verify)) {
@@ -137,7 +149,8 @@ void RemoteOptions::set(std::string_view name, std::string_view value) {
              !given.read_as("connect_timeout", connect_timeout) &&
              !given.read_as("read_timeout", read_timeout) && !given.read_as("retries", retries) &&
              !given.read_as("forbidden_is_missing", forbidden_is_missing) &&
-             !set_s3_option(s3, given) &&
+             !set_s3_option(s3, given) && !set_azure_option(azure, given) &&
+             !given.read_as("project", google.project) &&
              std::ranges::find(kWithoutEffect, name) == kWithoutEffect.end()) {
     throw ArgumentError(fmt::format("there is no storage option `{}`", name));
   }

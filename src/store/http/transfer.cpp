@@ -71,6 +71,7 @@ class Transfer {
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_BUFFERSIZE, kBufferSize);
     set(CURLOPT_USERAGENT, "blazarr");
+    if (!options_.may_use_proxy) set(CURLOPT_PROXY, "");
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_CONNECTTIMEOUT_MS,
         std::chrono::ceil<std::chrono::milliseconds>(options_.connect_timeout).count());

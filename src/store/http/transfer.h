@@ -15,6 +15,8 @@ struct TransferOptions {
   std::chrono::duration<double> read_timeout;
   // Whether the transfer runs checkpoints.
   bool is_cancellable = true;
+  // False for a service of the machine itself, which no proxy can reach.
+  bool may_use_proxy = true;
   // If given, it is asked now and then, with the time since the request went out and the bytes
   // of the body that have come, or for an upload gone. If it says yes, the transfer throws
   // `Straggling`.

@@ -1,6 +1,7 @@
 // HTTP addresses. Any part of one may be a secret, so no error here repeats it.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,6 +32,9 @@ Url parse_folder_url(std::string_view text, std::string_view what);
 
 // Encodes all but letters, digits, `-._~` and the characters of `kept`.
 std::string percent_encode(std::string_view text, std::string_view kept = {});
+
+// A query string or a form, ordered by name as signatures need it.
+std::string encode_query(const std::map<std::string, std::string>& query);
 
 std::string percent_decode(std::string_view text);
 

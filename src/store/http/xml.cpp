@@ -32,6 +32,13 @@ std::vector<std::string> Xml::texts(const char* child, const char* field) const 
   return found;
 }
 
+std::vector<std::string> Xml::select(const char* path) const {
+  std::vector<std::string> found;
+  for (const pugi::xpath_node& match : document_->select_nodes(path))
+    found.emplace_back(match.node().child_value());
+  return found;
+}
+
 bool fits_in_xml(std::string_view text) {
   return is_valid_utf8(text) && std::ranges::none_of(text, is_control) && trimmed(text) == text;
 }

@@ -1,4 +1,5 @@
-// The little XML that S3 speaks. Its errors also reach an HTTP store whose URL leads into a bucket.
+// The little XML that the clouds speak. Their errors also reach an HTTP store whose URL leads into
+// a bucket.
 #pragma once
 
 #include <memory>
@@ -25,6 +26,9 @@ class Xml {
 
   // The text of `field` in each `child` of the root.
   std::vector<std::string> texts(const char* child, const char* field) const;
+
+  // The text of each element that an XPath selects.
+  std::vector<std::string> select(const char* path) const;
 
  private:
   std::unique_ptr<pugi::xml_document> document_;

@@ -19,7 +19,9 @@ FileKind kind_of_file(const std::string& path) {
   for (const std::string_view magic : {"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv}) {
     if (start.starts_with(magic)) return FileKind::kTiff;
   }
-  if (has("\"refs\"") || has("\".zgroup\"") || has("/.zarray\"")) return FileKind::kKerchunk;
+  if (has("\"refs\"") || has("\"templates\"") || has("\"zarr.json\"") || has("\".zgroup\"") ||
+      has(".zarray\""))
+    return FileKind::kKerchunk;
   return FileKind::kOther;
 }
 

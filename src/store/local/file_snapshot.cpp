@@ -1,5 +1,7 @@
 #include "store/local/file_snapshot.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -138,6 +140,13 @@ std::shared_ptr<KeptFile> KeptFile::open_by(const FileContext& context, Open ope
   kept->version_ = settled_version(opened.status(), opened.mount());
   if (kept->version_ == 0) kept->version_ = unique_number();
   return kept;
+}
+
+// In the form of Rust's object_store, which Icechunk's references to local files record.
+std::string KeptFile::etag() const {
+  const FileStatus& status = file().status();
+  return fmt::format("{:x}-{:x}-{:x}", status.st_ino,
+                     status.st_mtim.tv_sec * 1'000'000 + status.st_mtim.tv_nsec / 1000, size_);
 }
 
 // The open descriptor keeps its inode number from being reused. The size and times notice other

@@ -73,6 +73,9 @@ class KeptFile final : public Snapshot, public ReadsFile {
   // Closes the file, after which `read` returns false. Not thread-safe.
   void close() { file_.reset(); }
 
+  std::chrono::system_clock::time_point modified() const {
+    return to_time_point(file().status().st_mtim);
+  }
   mode_t permissions() const { return file().status().st_mode & 0777U; }
   std::uint64_t size() const override { return size_; }
   bool read(std::span<const ReadRequest> requests) const override {
@@ -81,6 +84,7 @@ class KeptFile final : public Snapshot, public ReadsFile {
   bool is_current() const override;
   bool may_be_kept() const override { return file_ && file_->mount().is_coherent(); }
   std::uint64_t version() const override { return version_; }
+  std::string etag() const override;
   std::optional<Times> times() const override { return file().times(); }
   int descriptor() const override { return file().descriptor(); }
   void prefetch(ByteRange range) const override { file().prefetch(range); }

@@ -1,13 +1,12 @@
-// Completes S3's options from the AWS environment variables and profile files, and nothing else:
-// no program is run, and no server is asked.
+// Completes S3's options from the AWS environment variables and profile files, and chooses the
+// source of credentials as AWS's own tools do. No program is run yet, and no server is asked.
 #pragma once
 
-#include "blazarr/remote.h"
+#include "store/login/login.h"
 
 namespace blazarr::remote {
 
-// In the result, `s3.credentials` provides the credentials whatever their source, and is empty if
-// there are none. Throws `ArgumentError`.
-RemoteOptions with_aws_settings(RemoteOptions options);
+// Throws `ArgumentError`.
+CredentialSource apply_aws_settings(RemoteOptions& options);
 
 }  // namespace blazarr::remote

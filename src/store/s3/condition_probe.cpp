@@ -12,8 +12,8 @@
 #include "blazarr/errors.h"
 #include "os/fork.h"
 #include "os/process.h"
+#include "store/bucket/multipart_upload.h"
 #include "store/key.h"
-#include "store/s3/multipart_upload.h"
 
 namespace blazarr::remote {
 namespace {
@@ -26,7 +26,7 @@ enum class Answer : std::uint8_t { kAccepted, kConditionFailed, kNotUnderstood }
 // The object of a probe. It keeps track of what it has left in the bucket.
 class ProbeObject {
  public:
-  ProbeObject(Bucket& bucket, std::string_view folder)
+  ProbeObject(S3Bucket& bucket, std::string_view folder)
       : bucket_(bucket), key_(folder_prefix(folder).append(kProbeName)) {
     const std::size_t shared_name = key_.size();
     key_ += '-' + random_token();
@@ -115,7 +115,7 @@ class ProbeObject {
   }
 
   Response put(const Headers& condition) {
-    Headers headers = bucket_.object_headers();
+    Headers headers = bucket_.object_headers({});
     headers.insert(condition.begin(), condition.end());
     Response response = write([&] {
       return bucket_.send({.method = "PUT", .key = key_, .headers = std::move(headers)});
@@ -126,7 +126,7 @@ class ProbeObject {
 
   Response complete_upload(const Headers& condition) {
     if (!upload_) {
-      upload_.emplace(bucket_, key_, bucket_.object_headers());
+      upload_.emplace(bucket_, key_, bucket_.object_headers({}));
       auto part = std::make_unique<UploadBuffer>(kKiB, kKiB);
       part->append(bytes_of("-"));
       upload_->send(1, std::move(part));
@@ -157,7 +157,7 @@ class ProbeObject {
     versions_.emplace_back(version);
   }
 
-  Bucket& bucket_;
+  S3Bucket& bucket_;
   std::string key_;
   bool is_own_ = false;
   bool may_exist_ = false;
@@ -173,7 +173,7 @@ class ProbeObject {
 
 class ConditionProbe {
  public:
-  ConditionProbe(Bucket& bucket, WriteRequest request, std::string_view folder)
+  ConditionProbe(S3Bucket& bucket, WriteRequest request, std::string_view folder)
       : request_(request), object_(bucket, folder) {}
 
   ConditionSupport run() {
@@ -233,7 +233,7 @@ class ConditionProbe {
 
 }  // namespace
 
-ConditionSupport probe_conditions(Bucket& bucket, WriteRequest request, std::string_view key) {
+ConditionSupport probe_conditions(S3Bucket& bucket, WriteRequest request, std::string_view key) {
   for (std::string_view folder;; folder = parent_of(key)) {
     try {
       return ConditionProbe(bucket, request, folder).run();

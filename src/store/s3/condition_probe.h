@@ -1,5 +1,5 @@
-// Finds out whether a server enforces the conditions of writes (see conditional_write.h), by trying
-// them on an empty object.
+// Finds out whether a server enforces the conditions of writes (see conditional_write.cpp), by
+// trying them on an empty object.
 //
 // A condition counts as enforced only if a write is refused when the condition is false. For
 // If-Match, the write must also be accepted when the condition is true: a server that wants its
@@ -15,12 +15,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "store/s3/bucket.h"
+#include "store/s3/s3_bucket.h"
 
 namespace blazarr::remote {
-
-// The requests that can have a condition. A server may treat each differently.
-enum class WriteRequest : std::uint8_t { kPut, kCompleteUpload, kDelete };
 
 enum class Support : std::uint8_t {
   kEnforced,
@@ -42,7 +39,7 @@ struct ConditionSupport {
 };
 
 // Throws `StoreError`, which names `key`, if the server's answers tell nothing.
-ConditionSupport probe_conditions(Bucket& bucket, WriteRequest request, std::string_view key);
+ConditionSupport probe_conditions(S3Bucket& bucket, WriteRequest request, std::string_view key);
 
 // Whether `key` is the object of a probe, which listings leave out.
 bool is_probe_key(std::string_view key);

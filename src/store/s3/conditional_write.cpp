@@ -1,4 +1,27 @@
-#include "store/s3/conditional_write.h"
+// The conditional-write protocol, by which the writers of a key in a bucket keep from undoing each
+// other.
+//
+// 1. A transaction that has read the key sends its PUT, its DELETE or the completion of its
+//    multipart upload with `If-Match: <the ETag that it read>`, or with `If-None-Match: *` if the
+//    key was absent. A 412 or 409 is a conflict, as is a 404 for an upload over an object that has
+//    gone. The caller starts again, until `RetryLimit` sees the same version refused too often.
+//    Azure takes the same headers, and Google the generation in place of the ETag.
+//
+// 2. The three clouds enforce these conditions. Other servers may ignore or refuse them, or want
+// the ETag
+//    unquoted. So they are probed (condition_probe.h) before the first write that depends on a
+//    condition: once for each bucket and kind of request, by one thread while the others wait. A
+//    forked child inherits the results. A write whose condition would not be enforced fails, or
+//    with `unsafe_writes` goes without the condition.
+//
+// 3. If the response to a write is lost, the write is sent again, and may be refused because of its
+//    own first try. To take that for a conflict would apply an edit twice. So each write has a
+//    random name, and an object's metadata lists the names of its last writes (write_history.h).
+//    The writer of a refused repeat looks for its name there, and fails if the list cannot tell.
+//
+// 4. Many servers ignore If-Match on a DELETE, and some, such as MinIO, accept If-Match for a key
+//    that is gone, which would undo a deletion. Where either could lose a write,
+//    `Transaction::erases_safely` is false, and the engine stores the fill value instead.
 
 #include <fmt/format.h>
 
@@ -10,6 +33,7 @@
 #include "os/fork.h"
 #include "runtime/interrupts.h"
 #include "runtime/parallel.h"
+#include "store/s3/condition_probe.h"
 
 namespace blazarr::remote {
 namespace {
@@ -33,7 +57,7 @@ constinit std::map<std::pair<std::string, WriteRequest>, ProbeState>* probe_stat
 
 // Calls `use` with the state, under its lock.
 template <class Use>
-auto with_probe_state(const Bucket& bucket, WriteRequest request, const Use& use) {
+auto with_probe_state(const S3Bucket& bucket, WriteRequest request, const Use& use) {
   std::pair key(bucket.bucket_identity(), request);
   const LeafLock lock(static_cast<const void*>(&probe_states));
   if (probe_states == nullptr) probe_states = new std::remove_pointer_t<decltype(probe_states)>();
@@ -41,7 +65,7 @@ auto with_probe_state(const Bucket& bucket, WriteRequest request, const Use& use
 }
 
 // Waits for the result of another thread's probe. Returns nothing if this thread must probe.
-std::optional<ConditionSupport> await_probe(const Bucket& bucket, WriteRequest request) {
+std::optional<ConditionSupport> await_probe(const S3Bucket& bucket, WriteRequest request) {
   for (;; checkpoint()) {
     std::optional<ConditionSupport> support;
     const bool is_over = with_probe_state(bucket, request, [&](ProbeState& state) {
@@ -59,7 +83,7 @@ std::optional<ConditionSupport> await_probe(const Bucket& bucket, WriteRequest r
   }
 }
 
-ConditionSupport probe_and_record(Bucket& bucket, WriteRequest request, std::string_view key) {
+ConditionSupport probe_and_record(S3Bucket& bucket, WriteRequest request, std::string_view key) {
   try {
     const ConditionSupport support = probe_conditions(bucket, request, key);
     with_probe_state(bucket, request, [&](ProbeState& state) { state.support = support; });
@@ -70,7 +94,7 @@ ConditionSupport probe_and_record(Bucket& bucket, WriteRequest request, std::str
   }
 }
 
-ConditionSupport find_support(Bucket& bucket, WriteRequest request, std::string_view key) {
+ConditionSupport find_support(S3Bucket& bucket, WriteRequest request, std::string_view key) {
   if (bucket.is_on_aws()) return {};
   if (const auto known = await_probe(bucket, request)) return *known;
   try {
@@ -86,7 +110,7 @@ ConditionSupport find_support(Bucket& bucket, WriteRequest request, std::string_
 }
 
 // Whether the condition is enforced. If it is not, throws unless the store has `unsafe_writes`.
-bool check_enforced(const Bucket& bucket, WriteRequest request, std::string_view key,
+bool check_enforced(const S3Bucket& bucket, WriteRequest request, std::string_view key,
                     std::string_view header, Support support) {
   if (is_enforced(support)) return true;
   if (bucket.allows_unsafe_writes()) return false;
@@ -103,33 +127,34 @@ bool check_enforced(const Bucket& bucket, WriteRequest request, std::string_view
 
 }  // namespace
 
-Headers condition_headers(Bucket& bucket, WriteRequest request, std::string_view key,
-                          const RemoteObject* base) {
+// With `unsafe_writes`, a condition that the server would not enforce is left out.
+Headers S3Bucket::condition(WriteRequest request, std::string_view key, const RemoteObject* base) {
   if (base != nullptr && !base->validators().has_strong_etag()) {
-    if (bucket.allows_unsafe_writes()) return {};
-    throw StoreError(EIO, fmt::format("the server gives no ETag. {}", kUnsafeWritesHint),
-                     bucket.name(), key);
+    if (allows_unsafe_writes()) return {};
+    throw StoreError(EIO, fmt::format("the server gives no ETag. {}", kUnsafeWritesHint), name(),
+                     key);
   }
-  const ConditionSupport support = find_support(bucket, request, key);
+  const ConditionSupport support = find_support(*this, request, key);
   if (base == nullptr) {
-    if (!check_enforced(bucket, request, key, "If-None-Match", support.if_none_match)) return {};
+    if (!check_enforced(*this, request, key, "If-None-Match", support.if_none_match)) return {};
     return {{"if-none-match", "*"}};
   }
-  if (!check_enforced(bucket, request, key, "If-Match", support.if_match)) return {};
+  if (!check_enforced(*this, request, key, "If-Match", support.if_match)) return {};
   const std::string_view etag = base->validators().etag;
   return {
       {"if-match", std::string(support.if_match == Support::kEnforced ? etag : unquoted(etag))}};
 }
 
-void check_conditions(Bucket& bucket, std::string_view key) {
-  const ConditionSupport support = find_support(bucket, WriteRequest::kPut, key);
-  check_enforced(bucket, WriteRequest::kPut, key, "If-None-Match", support.if_none_match);
-  check_enforced(bucket, WriteRequest::kPut, key, "If-Match", support.if_match);
+void S3Bucket::check_conditions(std::string_view key) {
+  const ConditionSupport support = find_support(*this, WriteRequest::kPut, key);
+  check_enforced(*this, WriteRequest::kPut, key, "If-None-Match", support.if_none_match);
+  check_enforced(*this, WriteRequest::kPut, key, "If-Match", support.if_match);
 }
 
-bool may_undo_deletion(const Bucket& bucket) {
-  if (bucket.is_on_aws() || bucket.allows_unsafe_writes()) return false;
-  return with_probe_state(bucket, WriteRequest::kPut, [](const ProbeState& state) {
+// This makes no request, and so returns true if the server has not been probed.
+bool S3Bucket::may_undo_deletion() const {
+  if (is_on_aws() || allows_unsafe_writes()) return false;
+  return with_probe_state(*this, WriteRequest::kPut, [](const ProbeState& state) {
     // Where If-Match is not enforced, no write relies on it.
     return !state.support ||
            (is_enforced(state.support->if_match) && !state.support->notices_deletion);

@@ -3,23 +3,13 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <ctime>
 
 #include "base/ascii.h"
 #include "store/http/digest.h"
+#include "store/login/token_service.h"
 
 namespace blazarr::remote {
 namespace {
-
-// This avoids gmtime_r, whose lock a forked child may find taken.
-std::string timestamp(std::chrono::system_clock::time_point time) {
-  const auto day = std::chrono::floor<std::chrono::days>(time);
-  const std::chrono::year_month_day date(day);
-  const std::chrono::hh_mm_ss clock(std::chrono::floor<std::chrono::seconds>(time - day));
-  return fmt::format("{:04}{:02}{:02}T{:02}{:02}{:02}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     clock.hours().count(), clock.minutes().count(), clock.seconds().count());
-}
 
 std::string with_single_spaces(std::string_view value) {
   std::string text;
@@ -32,17 +22,11 @@ std::string with_single_spaces(std::string_view value) {
 
 }  // namespace
 
-std::string canonical_query(const std::map<std::string, std::string>& query) {
-  std::string text;
-  for (const auto& [name, value] : query) {
-    text += (text.empty() ? "" : "&") + percent_encode(name) + '=' + percent_encode(value);
-  }
-  return text;
-}
-
 void sign(Request& request, std::string_view payload_hash, const S3Credentials& credentials,
-          std::string_view region, std::chrono::system_clock::time_point time) {
-  const std::string stamp = timestamp(time);
+          std::string_view region, std::chrono::system_clock::time_point time,
+          std::string_view service) {
+  std::string stamp = format_time(time);
+  std::erase_if(stamp, [](char c) { return c == '-' || c == ':'; });
   const std::string_view date = std::string_view(stamp).substr(0, 8);
   Headers& headers = request.headers;
   headers.erase("authorization");
@@ -60,9 +44,9 @@ void sign(Request& request, std::string_view payload_hash, const S3Credentials& 
   const std::string canonical =
       fmt::format("{}\n{}\n{}\n{}\n{}\n{}", request.method, request.url.path, request.url.query,
                   lines, names, payload_hash);
-  const std::string scope = fmt::format("{}/{}/s3/aws4_request", date, region);
+  const std::string scope = fmt::format("{}/{}/{}/aws4_request", date, region, service);
   std::string key = "AWS4" + credentials.secret;
-  for (const auto part : std::array<std::string_view, 4>{date, region, "s3", "aws4_request"}) {
+  for (const auto part : std::array<std::string_view, 4>{date, region, service, "aws4_request"}) {
     key = hmac_sha256(key, part);
   }
   const std::string signature = hex(hmac_sha256(

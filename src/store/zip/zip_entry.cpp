@@ -72,6 +72,7 @@ class Member final : public Snapshot {
   // A deflated member is never current, so that no later call keeps the inflated bytes, and no
   // forked child meets the mutex.
   bool is_current() const override { return is_stored() && !entry_->superseded; }
+  bool may_be_kept() const override { return is_stored(); }
   std::uint64_t version() const override {
     return is_stored() ? entry_->number() : Snapshot::version();
   }

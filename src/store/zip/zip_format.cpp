@@ -85,7 +85,7 @@ class RangeReader {
   Fields take(std::size_t size) {
     if (size > window_.size() - used_) {
       checkpoint();
-      const U64 more = std::min(unread_.size, kMiB);  // more than any record
+      const U64 more = std::min(unread_.size, 16 * kMiB);  // more than any record
       window_ = window_.substr(used_) + read_text(file_, unread_.offset, more);
       unread_ = {unread_.offset + more, unread_.size - more};
       used_ = 0;

@@ -51,7 +51,7 @@ def test_profile_files_give_the_settings(minio, bucket, relay, direct, monkeypat
     )
     (tmp_path / ".aws/config").write_text(
         "[profile work]\nsts =\n  region = nested\nregion = eu-north-1\n"
-        "[profile role]\nrole_arn = arn\nsource_profile = work\n"
+        "[profile role]\nrole_arn = arn:aws:iam::0:role/any\nsource_profile = work\n"
     )
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("AWS_CONFIG_FILE")
@@ -67,8 +67,9 @@ def test_profile_files_give_the_settings(minio, bucket, relay, direct, monkeypat
         read()
     with pytest.raises(ValueError, match="profile 'other' is in neither"):
         read(profile="other")
-    with pytest.raises(ValueError, match="role_arn.*boto3"):
-        read(profile="role")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_STS", minio.url)
+    np.testing.assert_array_equal(read(profile="role"), VALUES)
+    assert relay.log[-1].headers["x-amz-security-token"]
     monkeypatch.setenv("AWS_PROFILE", "work")
     np.testing.assert_array_equal(read(), VALUES)
 
@@ -214,6 +215,6 @@ def test_a_public_bucket_is_read_unsigned(
     group = bz.open_group(f"{scheme}://{bucket}/root", storage_options=options)
     assert list(group) == ["a"]
     np.testing.assert_array_equal(group["a"][...], VALUES)
-    with pytest.raises(PermissionError if scheme == "s3" else bz.errors.ReadOnlyError):
-        group["a"][0] = 1
+    with pytest.raises(PermissionError):
+        group["a"][...] = 1
     assert not any("Authorization" in request.headers for request in relay.log)

@@ -68,11 +68,8 @@ def test_parents_lead_to_the_root_of_the_bucket(minio, bucket):
     assert len(calls) == 1
 
 
-@pytest.mark.parametrize("scheme", ["http", "gs"])
-def test_a_store_that_cannot_write_has_no_parent(server, scheme):
-    url = f"{server.url}/a" if scheme == "http" else "gs://bucket/a"
-    options = {"endpoint_url": server.url} if scheme == "gs" else {}
-    assert _core.parent_store(bz.storage.RemoteStore(url, options)._native) is None
+def test_a_store_that_cannot_write_has_no_parent(server):
+    assert _core.parent_store(bz.storage.RemoteStore(f"{server.url}/a")._native) is None
 
 
 def test_a_parent_shares_the_limit_on_requests(relay, connect):
