@@ -47,14 +47,14 @@ if(BLAZARR_libzstd_dev_LIBRARY MATCHES "\\.a$") # its unstable API cannot then c
 endif()
 # These are plain loops over elements, which g++ vectorizes at -O2 only when asked.
 set_source_files_properties(
-  src/kernel/convert.cpp src/kernel/elementwise.cpp
+  src/kernel/convert.cpp src/kernel/downsample.cpp src/kernel/elementwise.cpp
   src/codec/filters/bitround.cpp src/codec/filters/float_math.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-ftree-vectorize>)
 blazarr_compile_by_folder(blazarr_core)
 # Highway includes such a file once for each instruction set.
 set_source_files_properties(
-  src/kernel/copy_rows.cpp src/kernel/elementwise.cpp src/kernel/locate.cpp
-  src/kernel/lz4.cpp src/kernel/shuffle.cpp
+  src/kernel/copy_rows.cpp src/kernel/downsample.cpp src/kernel/elementwise.cpp
+  src/kernel/locate.cpp src/kernel/lz4.cpp src/kernel/shuffle.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(BLAZARR_INSTALL)

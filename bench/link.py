@@ -13,12 +13,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.request import Request, urlopen
 
 import numpy as np
 import tensorstore as ts
@@ -171,6 +172,30 @@ def many_shards() -> Figures:
         return {"requests": take_request_count(server) / count}
 
 
+def read_in_turn(places: list[str], cache_folder: str) -> list[float]:
+    """The best time of a whole read from each place, with nothing kept in memory between them."""
+
+    def read(place: str) -> None:
+        cache = blazarr.Cache(0, folder=cache_folder) if "://" in place else None
+        blazarr.open_array(place, mode="r", cache=cache)[...]
+
+    return [min(timed(partial(read, place)) for _ in range(3)) for place in places]
+
+
+def disk_cache() -> Figures:
+    """A second process reads what the first has left in the cache's folder."""
+    dataset = rows(1)
+    with slow_link(dataset) as url, tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        cache = blazarr.Cache(0, folder=folder)
+        first = timed(blazarr.open_array(url, cache=cache).read, dataset.values())
+        cached, local = in_new_process(read_in_turn, [url, str(dataset.stored())], folder)
+        chunks = [f"{url}/c/{row}/0" for row in range(dataset.shape[0])]
+        head = lambda chunk: urlopen(Request(chunk, method="HEAD")).close()  # noqa: E731
+        with ThreadPoolExecutor(64) as pool:
+            checks = min(timed(lambda: list(pool.map(head, chunks))) for _ in range(3))
+        return {"first": first, "cached": cached, "over": cached / (local + checks)}
+
+
 def share_of_budget(what: str) -> Figure:
     return Figure(f"memory beyond the output, over the budget: {what}", "{:.2f}", most=1)
 
@@ -191,6 +216,17 @@ WORKLOADS = [
             "small": share_of_budget("chunks of 1 MiB"),
             "large": share_of_budget("chunks of 64 MiB"),
             "shards": share_of_budget("shards of 64 MiB"),
+        },
+    ),
+    Check(
+        "link/disk-cache",
+        disk_cache,
+        {
+            "first": Figure(
+                "seconds to read 256 MiB over the link, into a cache on disk", "{:.2f}"
+            ),
+            "cached": Figure("... and to read them again in a new process", "{:.2f}"),
+            "over": Figure("... over a local read plus a `HEAD` for each chunk", "{:.2f}", most=1),
         },
     ),
     Check(

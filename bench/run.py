@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import archives
 import batches
 import chart
 import disk
@@ -14,6 +15,7 @@ import engines
 import frames
 import growth
 import hierarchy
+import images
 import interpolation
 import link
 import measured
@@ -46,6 +48,8 @@ BENCHMARKS: list[Benchmark] = [
     *under_xarray.WORKLOADS,
     *under_parcels.WORKLOADS,
     *training.WORKLOADS,
+    *images.WORKLOADS,
+    *archives.WORKLOADS,
     *memory.WORKLOADS,
     *threads.WORKLOADS,
     *growth.WORKLOADS,

@@ -54,6 +54,14 @@ Examples:
   blazarr copy old.zarr new.zarr --zarr-format 3 --compressors zstd:9
   blazarr copy ocean.zarr/temp temp.npy)";
 
+constexpr const char* kPyramidExamples =
+    R"(The levels are the arrays 0, 1 and so on. VALUES has one for each axis, for each
+spatial axis, or by name. An OME-Zarr source keeps its metadata and its labels.
+
+Examples:
+  blazarr pyramid scan.npy scan.ome.zarr --scale 2,0.5,0.5 --units micrometer
+  blazarr pyramid cells.zarr cells.ozx --axes cyx --method mode --levels 4)";
+
 constexpr const char* kBenchExamples = R"(It reads samples for a few seconds, and changes nothing.
 
 Examples:
@@ -100,6 +108,7 @@ class Parser {
     add_get();
     add_verify();
     add_copy();
+    add_pyramid();
     finish(start("bench", "Time reads of an array, and suggest layouts", kBenchExamples), bench_);
   }
 
@@ -140,7 +149,7 @@ class Parser {
   CLI::App& start(const std::string& name, const std::string& summary, const char* examples) {
     CLI::App& app = *app_.add_subcommand(name, summary);
     app.footer(examples);
-    const bool is_copy = name == "copy";
+    const bool is_copy = name == "copy" || name == "pyramid";
     app.add_option(is_copy ? "SOURCE" : "STORE", command_.common.store,
                    is_copy ? "An array, a group or a .npy file" : "A path or a URL")
         ->required();
@@ -183,18 +192,34 @@ class Parser {
     finish(app, verify_);
   }
 
+  static void add_target(CLI::App& app, TargetArguments& to, const std::string& help) {
+    app.add_option("TARGET", to.target, help)->required();
+    add(app, "--chunks", to.chunks, "LENGTHS", "Such as 1,512,512 or time=-1,lat=32, or auto");
+    add(app, "--shards", to.shards, "LENGTHS", "The same, or none");
+    add(app, "--compressors", to.compressors, "CODECS", "Such as zstd:9, or none");
+    app.add_flag("--overwrite", to.overwrite, "Erase the array or group at the target");
+    app.add_flag("--resume", to.resume, "Continue an unfinished copy, if there is one");
+    add_list(app, "--target-option", to.target_options, "In place of --option, for the target");
+  }
+
   void add_copy() {
     CLI::App& app = start("copy", "Copy, rechunk, recompress or convert", kCopyExamples);
-    app.add_option("TARGET", copy_.target, "A path, a URL or a .npy file")->required();
-    add(app, "--chunks", copy_.chunks, "LENGTHS", "Such as 1,512,512 or time=-1,lat=32, or auto");
-    add(app, "--shards", copy_.shards, "LENGTHS", "The same, or none");
-    add(app, "--compressors", copy_.compressors, "CODECS", "Such as zstd:9, or none");
+    add_target(app, copy_, "A path, a URL or a .npy file");
     add(app, "--filters", copy_.filters, "CODECS", "Such as delta, or none");
     add(app, "--zarr-format", copy_.zarr_format, "2|3", "Convert, keeping the meaning for xarray");
-    app.add_flag("--overwrite", copy_.overwrite, "Erase the array or group at the target");
-    app.add_flag("--resume", copy_.resume, "Continue an unfinished copy, if there is one");
-    add_list(app, "--target-option", copy_.target_options, "In place of --option, for the target");
     finish(app, copy_);
+  }
+
+  void add_pyramid() {
+    CLI::App& app = start("pyramid", "Make an OME-Zarr image, with its levels", kPyramidExamples);
+    add_target(app, pyramid_, "A path, a URL or a .ozx file");
+    add(app, "--axes", pyramid_.axes, "LETTERS", "Default: the source's, or the end of tczyx");
+    add(app, "--scale", pyramid_.scale, "VALUES", "An element's size, such as z=2,y=0.5,x=0.5");
+    add(app, "--units", pyramid_.units, "VALUES", "Such as micrometer");
+    add(app, "--levels", pyramid_.levels, "N", "Default: until a chunk holds a level");
+    add(app, "--method", pyramid_.method, "NAME", "mean (the default), mode, max or nearest");
+    add(app, "--ome-version", pyramid_.version, "V", "0.5 (the default), or 0.4 in format 2");
+    finish(app, pyramid_);
   }
 
   CLI::App app_{"Look at, check and reshape Zarr stores.", "blazarr"};
@@ -203,6 +228,7 @@ class Parser {
   GetArguments get_;
   VerifyArguments verify_;
   CopyArguments copy_;
+  PyramidArguments pyramid_;
   BenchArguments bench_;
 };
 

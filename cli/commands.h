@@ -43,16 +43,29 @@ struct VerifyArguments {
   bool require_all = false;
 };
 
-struct CopyArguments {
+// What `copy` and `pyramid` both take.
+struct TargetArguments {
   std::string target;
   std::vector<std::string> target_options;
   OptionalText chunks;
   OptionalText shards;
-  OptionalText filters;
   OptionalText compressors;
-  std::optional<int> zarr_format;
   bool overwrite = false;
   bool resume = false;
+};
+
+struct CopyArguments : TargetArguments {
+  OptionalText filters;
+  std::optional<int> zarr_format;
+};
+
+struct PyramidArguments : TargetArguments {
+  OptionalText axes;
+  OptionalText scale;
+  OptionalText units;
+  std::optional<int> levels;
+  OptionalText method;
+  OptionalText version;
 };
 
 struct BenchArguments {};
@@ -61,11 +74,13 @@ int run(const CommonArguments& common, const InfoArguments& arguments);
 int run(const CommonArguments& common, const GetArguments& arguments);
 int run(const CommonArguments& common, const VerifyArguments& arguments);
 int run(const CommonArguments& common, const CopyArguments& arguments);
+int run(const CommonArguments& common, const PyramidArguments& arguments);
 int run(const CommonArguments& common, const BenchArguments& arguments);
 
 struct Command {
   CommonArguments common;
-  std::variant<InfoArguments, GetArguments, VerifyArguments, CopyArguments, BenchArguments>
+  std::variant<InfoArguments, GetArguments, VerifyArguments, CopyArguments, PyramidArguments,
+               BenchArguments>
       arguments;
 };
 

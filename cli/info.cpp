@@ -8,6 +8,7 @@
 #include "blazarr/archive.h"
 #include "blazarr/text.h"
 #include "chunk_map.h"
+#include "image_description.h"
 #include "location.h"
 #include "output.h"
 
@@ -254,6 +255,7 @@ void print_group_json(const Group& group, const std::vector<Member>& members) {
   }
   Json json = describe(group);
   if (const auto refs = refs_of(*group.store())) json.set("icechunk", describe_refs(*refs));
+  if (const Json image = describe_image(group); !image.is_null()) json.set("image", image);
   json.set("members", Json::object(std::move(described)));
   print_json(json);
 }
@@ -279,6 +281,7 @@ int run(const CommonArguments& common, const InfoArguments& arguments) {
                 fmt::format("{}  group, Zarr format {}", shown_name(common, *location.store),
                             group.zarr_format()));
   if (const auto refs = refs_of(*location.store)) print_refs(*refs);
+  print_image(describe_image(group));
   Tree(members).print_group(group, "", "");
   return kSuccess;
 }

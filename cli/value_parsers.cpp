@@ -141,6 +141,24 @@ std::optional<Edges> parse_edges(std::string_view text, std::string_view nothing
   return edges;
 }
 
+PerAxis<std::string> parse_words(std::string_view text) {
+  std::vector<std::string_view> items = items_of(without_brackets(text, '(', ')'));
+  std::vector<std::string> names = take_names(items);
+  return {{items.begin(), items.end()}, std::move(names)};
+}
+
+PerAxis<double> parse_numbers(std::string_view text) {
+  PerAxis<std::string> words = parse_words(text);
+  PerAxis<double> numbers = {.names = std::move(words.names)};
+  for (const std::string& word : words.values) {
+    const char* last = word.data() + word.size();
+    const auto [end, error] = std::from_chars(word.data(), last, numbers.values.emplace_back());
+    if (error != std::errc() || end != last)
+      throw ArgumentError(fmt::format("expected a number, not '{}'", word));
+  }
+  return numbers;
+}
+
 std::optional<std::vector<Json>> parse_codecs(std::string_view text) {
   if (text == kKeep) return {};
   std::vector<Json> codecs;

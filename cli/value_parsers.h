@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "blazarr/copy.h"
+#include "blazarr/image.h"
 
 namespace blazarr::cli {
 
@@ -13,6 +13,10 @@ Selection parse_selection(std::string_view text, std::deque<Shape>& lists);
 
 // "1,512,512", "time=-1,lat=32" or "64" for every axis. `nothing` is the word for no lengths.
 std::optional<Edges> parse_edges(std::string_view text, std::string_view nothing);
+
+// "2,0.5,0.5" or "z=2,x=0.5", and the same with words.
+PerAxis<double> parse_numbers(std::string_view text);
+PerAxis<std::string> parse_words(std::string_view text);
 
 // "zstd:9", "blosc:lz4:5,crc32c", "gzip:level=6", "none", or JSON.
 std::optional<std::vector<Json>> parse_codecs(std::string_view text);

@@ -124,6 +124,26 @@ std::optional<std::string> write_elements(const Array& array, const Selection& s
   return element;
 }
 
+void read_every_key(Store& store) {
+  const auto read = [&](const std::string& key) {
+    expect(("/" + key + "/").find("/../") == std::string::npos, "no key leaves the store");
+    const std::shared_ptr<const Snapshot> member = store.open(key);
+    expect(member != nullptr, "a listed key opens");
+    if (member->size() > kMaxChunkBytes) return;
+    const std::uint64_t offset = member->size() / 3;
+    std::vector<char> part(member->size() / 2);
+    const ReadRequest request = {.offset = offset, .into = std::as_writable_bytes(std::span(part))};
+    expect(member->read({&request, 1}), "a file that has not changed can be read");
+    const std::string whole = store.get(key).value_or("");
+    expect(whole.substr(offset, part.size()) == std::string(part.begin(), part.end()),
+           "a range reads as its part of the whole");
+  };
+  store.list_folder("");
+  std::vector<std::string> keys;
+  store.list("", [&](std::string_view key) { keys.emplace_back(key); });
+  for (const std::string& key : keys) succeeds([&] { read(key); });
+}
+
 Selection on_every_axis(const Array& array, const Slice& slice) {
   return Selection(std::vector<Index>(array.shape().size(), slice));
 }

@@ -49,6 +49,9 @@ std::optional<std::vector<std::string>> read_elements(const Array& array,
 // Sets the selected elements to a value that is not the usual fill value, and returns that value.
 std::optional<std::string> write_elements(const Array& array, const Selection& selection);
 
+// Lists the keys, and reads each whole and by range.
+void read_every_key(Store& store);
+
 // The same slice of every axis.
 Selection on_every_axis(const Array& array, const Slice& slice);
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import icechunk
 import numcodecs
 import numpy as np
 
@@ -178,6 +179,51 @@ class Seeds:
                     with archive.open(top + key[2:], "w", force_zip64=zip64) as member:
                         member.write((source / key).read_bytes())
             yield path.read_bytes()
+
+    def references(self) -> Iterator[bytes]:
+        refs = {
+            ".zgroup": '{"zarr_format":2}',
+            "x/.zattrs": {"units": "K"},
+            "x/0": "base64:AAECAw==",
+            "x/1": ["data/a%20b.nc", 8, 16],
+            "x/2": ["/whole.bin"],
+        }
+        yield json.dumps(refs).encode()
+        refs["x/3"] = ["{{root}}/c.nc", 0, 4]
+        yield json.dumps(
+            {"version": 1, "templates": {"root": "file:///data"}, "refs": refs}
+        ).encode()
+
+    def icechunk(self) -> Iterator[bytes]:
+        icechunk.set_logs_filter("error")
+        for version in 1, 2:
+            path = next(self._paths)
+            config = icechunk.RepositoryConfig(inline_chunk_threshold_bytes=8)
+            storage = icechunk.local_filesystem_storage(str(path))
+            repository = icechunk.Repository.create(storage, config, spec_version=version)
+            session = repository.writable_session("main")
+            for name, dtype in ("inline", "u1"), ("native", "u8"):
+                values = np.arange(1, 7, dtype=dtype).reshape(2, 3)
+                bz.create_array(
+                    session.store, name=name, data=values, chunks=(1, 3), compressors=None
+                )
+            session.store.set_virtual_ref(
+                "native/c/1/0", "file:///a.nc", offset=4, length=24, validate_container=False
+            )
+            repository.create_tag("v1", session.commit("seed"))
+            files = [path / "repo", *path.glob("refs/*/*"), *path.glob("[cms]*/*")]
+            yield b"\n--next--\n".join(
+                with_header(str(file.relative_to(path)), uncompressed(file.read_bytes()))
+                for file in files
+                if file.is_file()
+            )
+
+
+def uncompressed(file: bytes) -> bytes:
+    """One of Icechunk's files in the form that mutations can reach into."""
+    if not file.startswith(b"ICE"):
+        return file
+    return file[:38] + b"\0" + bytes(numcodecs.Zstd().decode(file[39:]))
 
 
 def compact(document: Path) -> str:

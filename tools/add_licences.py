@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 # These are compiled in, so no file of the wheel stands for them.
-COMPILED_IN = ["libcli11-dev", "libhwy-dev", "libzstd-dev", "nlohmann-json3-dev"]
+COMPILED_IN = ["libcli11-dev", "libflatbuffers-dev", "libhwy-dev", "libzstd-dev", "nlohmann-json3-dev"]
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
 
 

@@ -14,6 +14,7 @@
 #include "blazarr/data_type.h"
 #include "blazarr/errors.h"
 #include "blazarr/group.h"
+#include "blazarr/image.h"
 #include "blazarr/json.h"
 #include "blazarr/loader.h"
 #include "blazarr/padded.h"

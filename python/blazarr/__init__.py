@@ -47,6 +47,7 @@ from blazarr._profiling.profile import Profile, profile
 from blazarr._settings import configure
 from blazarr._stream import StreamWriter, committed_rows
 from blazarr._tools.copy import copy
+from blazarr._tools.pyramid import pyramid
 from blazarr._tools.verify import VerifyReport, verify
 
 __all__ = [
@@ -91,6 +92,7 @@ __all__ = [
     "open_like",
     "profile",
     "profiling",
+    "pyramid",
     "read_batch",
     "save",
     "save_array",

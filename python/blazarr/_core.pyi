@@ -99,6 +99,7 @@ def move_key(store: Store, source: str, target: str, /) -> None: ...
 def bridged_store(
     requests: object, name: str, serial_number: int, concurrency: int, holds: int, /
 ) -> Store: ...
+def computed_store(name: str, get: Callable[[str], object], /) -> Store: ...
 def zip_store(file: str, mode: ZipMode, /) -> Store: ...
 
 class Task:
@@ -233,7 +234,7 @@ def verify(
 def copy(
     source: Location | Array,
     target: Location,
-    layout: tuple[Any, ...],
+    layout: tuple[Any, ...] | dict[str, Any],
     overwrite: bool,
     resume: bool,
     memory: int | None,
@@ -242,8 +243,9 @@ def copy(
     spread: Callable[[str, int, int], None] | None,
     /,
 ) -> None: ...
+def coarsest_level(attributes: str, /) -> tuple[str, list[str]] | None: ...
 def join_copy(
-    source: Location | Array, target: Location, layout: tuple[Any, ...], /
+    source: Location | Array, target: Location, layout: tuple[Any, ...] | dict[str, Any], /
 ) -> Callable[[str, int, int], None]: ...
 
 class ArrayOptions:

@@ -1,4 +1,5 @@
-// `_core.verify`, `_core.copy` with the part that a Dask worker does, and `_core.Profile`.
+// `_core.verify`, `_core.Profile`, and `_core.copy` with the part that a Dask worker does. That
+// makes a pyramid if its layout is a dict.
 #include "module.h"
 
 namespace blazarr::python {
@@ -56,7 +57,7 @@ nb::dict verify_store(const Location& place, bool require_all, nb::handle progre
 }
 
 // Takes the chunks, shards, filters, compressors and format, which all workers must agree on.
-CopyOptions options_for(const nb::tuple& layout) {
+CopyOptions copy_options(const nb::tuple& layout) {
   return {.chunks = to_edges(nb::cast<EdgesTuple>(layout[0])),
           .shards = to_edges(nb::cast<EdgesTuple>(layout[1])),
           .filters = to_codecs(nb::cast<CodecsText>(layout[2])),
@@ -64,32 +65,65 @@ CopyOptions options_for(const nb::tuple& layout) {
           .zarr_format = nb::cast<std::optional<int>>(layout[4])};
 }
 
+template <class T>
+PerAxis<T> to_per_axis(nb::handle pair) {
+  return {nb::cast<std::vector<T>>(pair[0]), nb::cast<std::vector<std::string>>(pair[1])};
+}
+
+PyramidOptions pyramid_options(const nb::dict& layout) {
+  const auto method = nb::cast<std::optional<std::string>>(layout["method"]);
+  return {.axes = nb::cast<std::string>(layout["axes"]),
+          .scale = to_per_axis<double>(layout["scale"]),
+          .units = to_per_axis<std::string>(layout["units"]),
+          .levels = nb::cast<std::optional<int>>(layout["levels"]),
+          .method = method ? std::optional(parse_downsampling(*method)) : std::nullopt,
+          .chunks = to_edges(nb::cast<EdgesTuple>(layout["chunks"])),
+          .shards = to_edges(nb::cast<EdgesTuple>(layout["shards"])),
+          .compressors = to_codecs(nb::cast<CodecsText>(layout["compressors"])),
+          .version = nb::cast<std::string>(layout["version"])};
+}
+
+binding::CopyOrPyramid options_for(nb::handle layout) {
+  if (nb::isinstance<nb::dict>(layout)) return pyramid_options(nb::cast<nb::dict>(layout));
+  return copy_options(nb::cast<nb::tuple>(layout));
+}
+
 binding::CopyFrom copy_from(nb::handle source) {
   if (nb::isinstance<Array>(source)) return nb::cast<Array>(source);
   return nb::cast<Location>(source);
 }
 
-void run_copy(nb::handle given, const Location& target, const nb::tuple& layout, bool overwrite,
+void run_copy(nb::handle given, const Location& target, nb::handle layout, bool overwrite,
               bool resume, std::optional<std::uint64_t> memory, nb::handle progress, int workers,
               nb::handle spread) {
-  CopyOptions options = options_for(layout);
-  options.overwrite = overwrite;
-  options.resume = resume;
-  options.memory = memory;
-  options.progress = to_progress(progress);
+  binding::CopyOrPyramid options = options_for(layout);
+  std::visit(
+      [&](auto& own) {
+        own.overwrite = overwrite;
+        own.resume = resume;
+        own.memory = memory;
+        own.progress = to_progress(progress);
+      },
+      options);
   const binding::CopyFrom source = copy_from(given);
-  without_gil([&] {
-    if (spread.is_none())
-      return std::visit([&](const auto& from) { copy(from, target, options); }, source);
-    binding::copy_with_workers(source, target, options, workers, calling(spread));
-  });
+  const auto hand_out = spread.is_none() ? binding::RunCopyTasks() : calling(spread);
+  without_gil([&] { binding::run_copy(source, target, options, workers, hand_out); });
 }
 
-nb::object join_copy(nb::handle given, const Location& target, const nb::tuple& layout) {
+nb::object join_copy(nb::handle given, const Location& target, nb::handle layout) {
   const binding::CopyFrom source = copy_from(given);
-  const CopyOptions options = options_for(layout);
+  const binding::CopyOrPyramid options = options_for(layout);
   return nb::cpp_function(without_gil([&] { return binding::join_copy(source, target, options); }),
                           kWithoutGil);
+}
+
+// The path of an image's last level, and the types of its axes.
+nb::object coarsest_level(std::string_view attributes) {
+  const std::optional<Image> image = image_in(Json::parse(attributes));
+  if (!image) return nb::none();
+  std::vector<Name> types;
+  for (const ImageAxis& axis : image->axes) types.push_back({axis.type});
+  return nb::make_tuple(Name{image->levels.back().path}, types);
 }
 
 }  // namespace
@@ -100,6 +134,7 @@ void bind_tools(nb::module_& module) {
   module.def("copy", &run_copy, arg(), arg(), arg(), arg(), arg(), arg().none(), arg().none(),
              arg(), arg().none());
   module.def("join_copy", &join_copy);
+  module.def("coarsest_level", &coarsest_level);
   nb::class_<Profile>(module, "Profile")
       .def(nb::init<>())
       .def("stop", &Profile::stop)

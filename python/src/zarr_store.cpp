@@ -122,6 +122,13 @@ void bind_zarr_store(nb::module_& module) {
         binding::adapt_store(std::make_shared<ZarrPythonStore>(std::move(requests), name.text),
                              serial_number, concurrency, static_cast<Store::Holds>(holds))};
   });
+  module.def("computed_store", [](const Name& name, nb::object get) {
+    return StoreHandle{
+        binding::computed_store(name.text, [get = share(std::move(get))](std::string_view key) {
+          const InPython in_python;
+          return bytes_or_nothing(nb::handle(get.get())(Name{std::string(key)}));
+        })};
+  });
 }
 
 }  // namespace blazarr::python

@@ -10,6 +10,7 @@
 #include "binding/internal.h"
 #include "runtime/parallel.h"
 #include "runtime/semaphore.h"
+#include "runtime/settings.h"
 #include "store/buffered_transaction.h"
 #include "store/key.h"
 
@@ -275,7 +276,38 @@ class AdaptedStore final : public Store {
   Holds holds_;
 };
 
+class ComputedStore final : public Store {
+ public:
+  ComputedStore(std::string name, MakeValue get) : name_(std::move(name)), get_(std::move(get)) {}
+
+  std::string name() const override { return name_; }
+  bool read_only() const override { return true; }
+  // As on a server, a part of a value costs as much as the whole.
+  int concurrency() const override { return setting::threads() + 1; }
+
+  std::shared_ptr<const Snapshot> open(std::string_view key) override {
+    std::optional<ForeignStore::Bytes> value = get_(key);
+    return value ? std::make_shared<WholeValue>(*std::move(value)) : nullptr;
+  }
+
+  std::unique_ptr<Transaction> begin(std::string_view key) override {
+    throw ReadOnlyError("the store is read-only", name_, key);
+  }
+
+  FolderListing list_folder(std::string_view folder) override {
+    throw UnsupportedError("the store cannot list its keys", name_, folder);
+  }
+
+ private:
+  std::string name_;
+  MakeValue get_;
+};
+
 }  // namespace
+
+std::shared_ptr<Store> computed_store(std::string name, MakeValue get) {
+  return std::make_shared<ComputedStore>(std::move(name), std::move(get));
+}
 
 std::shared_ptr<Store> adapt_store(std::shared_ptr<const ForeignStore> foreign,
                                    std::uint64_t serial_number, int concurrency,

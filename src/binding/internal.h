@@ -85,11 +85,13 @@ using RunCopyTasks =
     std::function<void(const std::string& run, std::int64_t begin, std::int64_t end)>;
 // An array may be a view.
 using CopyFrom = std::variant<Location, Array>;
-// Copies with the help of other processes, to which `spread` hands the tasks.
-void copy_with_workers(const CopyFrom& source, const Location& target, const CopyOptions& options,
-                       int workers, RunCopyTasks spread);
+using CopyOrPyramid = std::variant<CopyOptions, PyramidOptions>;
+// With `spread`, other processes help, to which it hands the tasks.
+void run_copy(const CopyFrom& source, const Location& target, const CopyOrPyramid& options,
+              int workers, RunCopyTasks spread);
 // Makes this process a worker of the copy that has the same arguments.
-RunCopyTasks join_copy(const CopyFrom& source, const Location& target, CopyOptions options);
+RunCopyTasks join_copy(const CopyFrom& source, const Location& target,
+                       const CopyOrPyramid& options);
 
 // ---- Stores of zarr-python (foreign_store.cpp)
 
@@ -126,6 +128,10 @@ class ForeignStore {
 std::shared_ptr<Store> adapt_store(std::shared_ptr<const ForeignStore> foreign,
                                    std::uint64_t serial_number, int concurrency,
                                    Store::Holds holds);
+
+// A read-only store that cannot list, whose values `get` makes when they are asked for.
+using MakeValue = std::function<std::optional<ForeignStore::Bytes>(std::string_view key)>;
+std::shared_ptr<Store> computed_store(std::string name, MakeValue get);
 
 // ---- Stream writers (stream.cpp)
 

@@ -19,6 +19,7 @@
 #include "store/address.h"
 #include "tools/copy/copier.h"
 #include "tools/copy/xarray_metadata.h"
+#include "tools/pyramid/pyramid.h"
 
 namespace blazarr::binding {
 namespace {
@@ -75,6 +76,11 @@ class AbsenceTally final : public ChunkSink {
 CopySource copy_source(const CopyFrom& source) {
   const Array* array = std::get_if<Array>(&source);
   return array != nullptr ? CopySource::of(*array) : CopySource{std::get<Location>(source)};
+}
+
+CopyJob job_of(const CopyFrom& source, const Location& target, const CopyOrPyramid& options) {
+  return std::visit([&](const auto& own) { return make_job(copy_source(source), target, own); },
+                    options);
 }
 
 }  // namespace
@@ -167,16 +173,18 @@ std::optional<Overwrite> begin_overwrite(const Location& target, NodeKind kind) 
                    .discard = [replacement] { replacement->discard(); }};
 }
 
-void copy_with_workers(const CopyFrom& source, const Location& target, const CopyOptions& options,
-                       int workers, RunCopyTasks spread) {
-  Copier::copy(copy_source(source), target, options,
-               Helpers{.count = workers, .run = std::move(spread)});
+void run_copy(const CopyFrom& source, const Location& target, const CopyOrPyramid& options,
+              int workers, RunCopyTasks spread) {
+  std::optional<Helpers> helpers;
+  if (spread) helpers = {.count = workers, .run = std::move(spread)};
+  Copier::copy(job_of(source, target, options), helpers);
 }
 
-RunCopyTasks join_copy(const CopyFrom& source, const Location& target, CopyOptions options) {
-  options.resume = true;
-  return std::bind_front(&Copier::help,
-                         std::make_shared<Copier>(copy_source(source), target, std::move(options)));
+RunCopyTasks join_copy(const CopyFrom& source, const Location& target,
+                       const CopyOrPyramid& options) {
+  CopyJob job = job_of(source, target, options);
+  job.resume = true;
+  return std::bind_front(&Copier::help, std::make_shared<Copier>(std::move(job)));
 }
 
 }  // namespace blazarr::binding

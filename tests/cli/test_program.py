@@ -27,7 +27,7 @@ import blazarr as bz
 
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason=f"{PROGRAM} is built by ./dev test")
 
-COMMANDS = ["info", "get", "verify", "copy", "bench"]
+COMMANDS = ["info", "get", "verify", "copy", "pyramid", "bench"]
 VALUES = noise((12, 10))
 
 
@@ -150,7 +150,7 @@ def test_wrong_usage_repeats_no_value(line):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_mistyped_path_says_so_and_creates_nothing(tmp_path, command, path):
     before = sorted(tmp_path.rglob("*"))
-    result = run(f"{command} {path} {'new' if command == 'copy' else ''}", 1)
+    result = run(f"{command} {path} {'new' if command in ('copy', 'pyramid') else ''}", 1)
     assert path.removesuffix("/x") in result.stderr
     assert "no such file" in result.stderr or "no Zarr array or group" in result.stderr
     assert sorted(tmp_path.rglob("*")) == before
@@ -419,3 +419,24 @@ def test_cf_attributes_are_decoded_on_request_and_shown_as_numbers():
     for selection, expected in ("", [2, np.nan, 3]), ("1:", [np.nan, 3]):
         run(f"get packed {selection} --decoded -o values.npy --overwrite")
         np.testing.assert_array_equal(np.load("values.npy"), expected)
+
+
+def test_pyramid_makes_an_image_that_info_describes():
+    np.save("a.npy", np.stack([VALUES, VALUES]))
+    run("pyramid a.npy a.zarr --axes cyx --scale y=0.5,x=0.25 --units um --levels 2 --method max")
+    level = bz.open_array("a.zarr/1")[0]
+    np.testing.assert_array_equal(level, VALUES.reshape(12, 5, 2).max(axis=2))
+    image = bz.open_group("a.zarr")
+    image.attrs["ome"] = image.attrs["ome"] | {"omero": {"channels": [{"label": "D\x1b[2J"}] * 2}}
+    text = output("info a.zarr --depth 0")
+    assert "axes        c (channel), y (space), x (space)" in text
+    assert "size        y 6 micrometer, x 2.5 micrometer" in text
+    assert "level 1     (2, 12, 5)  each y 0.5 micrometer, x 0.5 micrometer" in text
+    assert "channels    D" in text
+    assert "\x1b" not in text
+    assert json.loads(output("info a.zarr --json"))["image"]["levels"][1]["shape"] == [2, 12, 5]
+    run("pyramid a.zarr a.ozx --shards none --chunks auto")
+    assert "OME-Zarr image, version 0.5" in output("info a.ozx")
+    run("pyramid a.npy b.zarr --scale 1,big", status=2)
+    run("pyramid a.npy b.zarr --axes yxc", status=2)
+    assert not os.path.exists("b.zarr")

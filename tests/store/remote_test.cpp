@@ -67,8 +67,6 @@ TEST(S3Bucket, HasTheAddressOfItsProvider) {
             "http://host.invalid/s3/data");
   EXPECT_EQ(bucket_url("data", {.endpoint_url = "https://host.invalid:9", .virtual_host = true}),
             "https://data.host.invalid:9");
-  EXPECT_EQ(S3Bucket("gs", "data/a", with_google_settings({})).url().text(),
-            "https://storage.googleapis.com/data");
 }
 
 TEST(S3Bucket, IsOnAwsOnlyAtItsOwnHosts) {

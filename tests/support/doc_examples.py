@@ -34,7 +34,7 @@ LIBRARY = BUILD / "libblazarr.so"
 DOUBLE = BUILD / "tests/gpu/libblazarr_double.so"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-OPTIONAL = ("boto3", "dask", "jax", "obstore", "torch", "xarray", "zarr")
+OPTIONAL = ("boto3", "dask", "icechunk", "jax", "obstore", "torch", "xarray", "zarr")
 BLOCK = re.compile(
     r"^(?:<!-- not run: (?P<reason>[^\n]+) -->\n+)?"
     r"(?:```(?P<language>\w*)\n(?P<shown>.*?)^```|<!-- setup\n(?P<hidden>.*?)^-->)",

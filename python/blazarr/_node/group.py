@@ -19,6 +19,7 @@ from blazarr._io.read_write import ConfigLike
 from blazarr._node.array import Array
 from blazarr._node.base import Node
 from blazarr._node.metadata import GroupMetadata
+from blazarr._node.preview import preview
 from blazarr._storage.base import Store, StorePath
 from blazarr._storage.location import open_as, open_native
 from blazarr.errors import (
@@ -313,7 +314,7 @@ class Group(Node[_core.Group]):
             members = self.tree(level=0)._repr_html_()
         except UnsupportedError as error:  # the store cannot list
             members = html_text(error)
-        return self._html(members)
+        return self._html(preview(self) + members)
 
     def __reduce__(self) -> tuple[Any, ...]:
         stored = self.store_path, self._native.zarr_format

@@ -20,7 +20,7 @@ from blazarr.codecs._base import codecs_to_json
 _Edges: TypeAlias = tuple[list[int], list[str], bool]
 
 
-def _edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
+def parse_edges(edges: Any, option: str, nothing: str | None) -> _Edges | None:
     """Parses `chunks` or `shards`. `nothing` is how that option says "no lengths are given"."""
     if is_word(edges, "keep"):
         return None
@@ -76,6 +76,38 @@ class _Cluster:
             self._client.cancel(futures)
 
 
+def run(
+    source: Stored,
+    target: StoreLike,
+    layout: tuple[Any, ...] | dict[str, Any],
+    overwrite: bool,
+    resume: bool,
+    memory: int | str | None,
+    progress: Progress | None,
+    client: Any,
+    storage_options: dict[str, Any] | None,
+) -> StorePath:
+    """Makes a copy or a pyramid, and returns where it is."""
+    check_progress(progress)
+    if target is None:
+        raise TypeError("a copy needs a target")
+    for_target = takes_storage_options(target) or not takes_storage_options(source)
+    origin: StorePath | Array
+    if isinstance(source, Array):
+        origin = source
+    else:
+        origin = locate_source(
+            source, None, storage_options if takes_storage_options(source) else None
+        )
+    place = locate(target, None, "a", storage_options if for_target else None)
+    cluster = None if client is None else _Cluster(client, origin, place, layout)
+    spread = (cluster.threads, cluster.run) if cluster else (1, None)
+    options = bool(overwrite), bool(resume), optional_size(memory), progress
+    with closing_zip(target, place):
+        _core.copy(origin._native, place._native, layout, *options, *spread)
+    return place
+
+
 def copy(
     source: Stored,
     target: StoreLike,
@@ -110,29 +142,13 @@ def copy(
         client: A `dask.distributed.Client`, whose workers then do the work.
         storage_options: Settings for whichever of `source` and `target` are URLs.
     """
-    check_progress(progress)
-    if target is None:
-        raise TypeError("a copy needs a target")
     if not is_word(zarr_format, "keep") and zarr_format not in (2, 3):
         raise ValueError(f"zarr_format must be 2, 3 or 'keep', not {zarr_format!r}")
-    for_target = takes_storage_options(target) or not takes_storage_options(source)
-    origin: StorePath | Array
-    if isinstance(source, Array):
-        origin = source
-    else:
-        origin = locate_source(
-            source, None, storage_options if takes_storage_options(source) else None
-        )
-    place = locate(target, None, "a", storage_options if for_target else None)
     layout = (
-        _edges(chunks, "chunks", "auto"),
-        _edges(shards, "shards", None),
+        parse_edges(chunks, "chunks", "auto"),
+        parse_edges(shards, "shards", None),
         _codecs(filters),
         _codecs(compressors),
         None if zarr_format == "keep" else integer("zarr_format", zarr_format),
     )
-    cluster = None if client is None else _Cluster(client, origin, place, layout)
-    spread = (cluster.threads, cluster.run) if cluster else (1, None)
-    options = bool(overwrite), bool(resume), optional_size(memory), progress
-    with closing_zip(target, place):
-        _core.copy(origin._native, place._native, layout, *options, *spread)
+    run(source, target, layout, overwrite, resume, memory, progress, client, storage_options)

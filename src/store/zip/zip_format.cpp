@@ -342,16 +342,21 @@ std::string zip_directory_entry(const ZipMember& member) {
   return record.bytes(member.key).bytes(extra).text();
 }
 
-std::string zip_end_records(U64 members, ByteRange directory) {
+std::string zip_end_records(U64 members, ByteRange directory, std::string_view comment) {
   Record record;
-  if (members >= kMax16 || directory.offset >= kMax32 || directory.size >= kMax32) {
+  if (!comment.empty() || members >= kMax16 || directory.offset >= kMax32 ||
+      directory.size >= kMax32) {
     record.bytes(kEnd64).add<U64>(kEnd64Size - 12).add<U16>(kZip64Version).add<U16>(kZip64Version);
     record.add<U32>(0).add<U32>(0).add<U64>(members).add<U64>(members);
     record.add<U64>(directory.size).add<U64>(directory.offset);
     record.bytes(kEnd64Locator).add<U32>(0).add<U64>(directory.end()).add<U32>(1);
   }
   record.bytes(kEnd).add<U16>(0).add<U16>(0).add<U16>(members).add<U16>(members);
-  return record.add<U32>(directory.size).add<U32>(directory.offset).add<U16>(0).text();
+  return record.add<U32>(directory.size)
+      .add<U32>(directory.offset)
+      .add<U16>(comment.size())
+      .bytes(comment)
+      .text();
 }
 
 U32 dos_time_now() {

@@ -44,7 +44,8 @@ std::uint64_t find_zip_data(const Snapshot& file, const ZipMember& member);
 // These use Zip64 where a number needs it.
 std::string zip_local_header(const ZipMember& member);
 std::string zip_directory_entry(const ZipMember& member);
-std::string zip_end_records(std::uint64_t members, ByteRange directory);
+// With a comment, which only `.ozx` files have, it always uses Zip64, as they should.
+std::string zip_end_records(std::uint64_t members, ByteRange directory, std::string_view comment);
 
 // The local time, as zip files hold it.
 std::uint32_t dos_time_now();

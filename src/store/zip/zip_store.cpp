@@ -228,9 +228,9 @@ class ZipStore final : public Store {
     const std::shared_ptr<const KeptFile> latest = open_file();
     if (latest) claim.file().set_permissions(latest->permissions() | S_IWUSR);
     if (appending && !(original_file_ && original_file_->is_current())) {
-      write_zip(merged(entries, entries_of(latest)), claim.file());
+      write_zip(merged(entries, entries_of(latest)), path_.path(), claim.file());
     } else {
-      write_zip(entries, claim.file());
+      write_zip(entries, path_.path(), claim.file());
     }
     return latest ? claim.replace() : claim.create();
   }

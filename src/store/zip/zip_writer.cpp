@@ -9,6 +9,7 @@
 #include "blazarr/errors.h"
 #include "runtime/parallel.h"
 #include "runtime/scratch.h"
+#include "store/zip/ozx.h"
 
 namespace blazarr {
 namespace {
@@ -81,21 +82,27 @@ ZipMember write_member(const ZipEntry& entry, std::uint32_t now, Output& output)
 
 }  // namespace
 
-void write_zip(const ZipTable::Map& entries, NewFile& file) {
+void write_zip(const ZipTable::Map& entries, std::string_view path, NewFile& file) {
+  std::vector<ZipTable::Pointer> ordered;
+  if (is_ozx(path)) {
+    ordered = in_ozx_order(entries);
+  } else {
+    for (const auto& [key, entry] : entries) ordered.push_back(entry);
+  }
   const std::uint32_t now = dos_time_now();
   Output output(file);
   std::string directory;
-  for (const auto& [key, entry] : entries) {
+  for (const ZipTable::Pointer& entry : ordered) {
     try {
       directory += zip_directory_entry(write_member(*entry, now, output));
     } catch (Error& error) {
-      if (entry->archive) error.locate(entry->archive->name, key);
+      if (entry->archive) error.locate(entry->archive->name, entry->member.key);
       throw;
     }
   }
   const ByteRange range = {output.size(), directory.size()};
   output.append(directory);
-  output.append(zip_end_records(entries.size(), range));
+  output.append(zip_end_records(entries.size(), range, is_ozx(path) ? ozx_comment(entries) : ""));
   output.flush();
 }
 

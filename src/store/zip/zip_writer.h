@@ -8,6 +8,7 @@ namespace blazarr {
 
 // Writes a member for each entry. Members of other files are copied as they are, CRC included, so
 // damage stays noticeable. New members are not compressed, since chunks have their own codecs.
-void write_zip(const ZipTable::Map& entries, NewFile& file);
+// `path` is where the file will be, which tells whether it is a `.ozx` file.
+void write_zip(const ZipTable::Map& entries, std::string_view path, NewFile& file);
 
 }  // namespace blazarr

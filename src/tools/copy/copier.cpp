@@ -22,36 +22,36 @@ constexpr std::chrono::seconds kSyncInterval{30};
 
 std::string this_boot() { return std::to_string(FileSystem::native().machine_id()); }
 
-std::unique_ptr<Replacement> choose_replacement(const Location& target,
-                                                const CopyOptions& options) {
+std::unique_ptr<Replacement> choose_replacement(const CopyJob& job) {
+  const Location& target = job.target;
   if (npy_path(target)) return nullptr;
   if (target.store->holds() != Store::Holds::kAnything) return Replacement::create(target);
   if (UnfinishedCopy(target).read_record()) return nullptr;
-  if (options.resume) {
+  if (job.resume) {
     std::unique_ptr<Replacement> begun = Replacement::resume(target);
     if (begun && UnfinishedCopy(begun->staging()).read_record()) return begun;
   }
-  return options.overwrite ? Replacement::if_needed(target) : nullptr;
+  return job.overwrite ? Replacement::if_needed(target) : nullptr;
 }
 
 }  // namespace
 
-Copier::Copier(const CopySource& source, const Location& target, CopyOptions options)
-    : target_(target),
-      options_(std::move(options)),
-      io_concurrency_(std::max(IoScheduler(*source.location.store).requests_at_once(),
-                               IoScheduler(*target.store).requests_at_once())),
-      replacement_(choose_replacement(target, options_)),
-      destination_(replacement_ ? replacement_->staging() : target),
-      stored_record_(options_.resume ? destination_.read_record() : std::nullopt),
-      plan_(source, target, destination_, options_, choose_memory()) {}
+Copier::Copier(CopyJob job)
+    : job_(std::move(job)),
+      io_concurrency_(std::max(IoScheduler(*job_.source.store).requests_at_once(),
+                               IoScheduler(*job_.target.store).requests_at_once())),
+      replacement_(choose_replacement(job_)),
+      destination_(replacement_ ? replacement_->staging() : job_.target),
+      stored_record_(job_.resume ? destination_.read_record() : std::nullopt),
+      plan_(job_.source, choose_memory(),
+            [&](CopyPlan& plan) { job_.fill_plan(plan, destination_); }) {}
 
 // The tasks depend on the memory limit, so a resumed copy keeps it unless a lower one is given.
 std::uint64_t Copier::choose_memory() const {
-  if (options_.memory == 0U) throw ArgumentError("memory must be more than 0");
-  if (stored_record_ && stored_record_->memory <= options_.memory.value_or(UINT64_MAX))
+  if (job_.memory == 0U) throw ArgumentError("memory must be more than 0");
+  if (stored_record_ && stored_record_->memory <= job_.memory.value_or(UINT64_MAX))
     return stored_record_->memory;
-  return std::min<std::uint64_t>(options_.memory.value_or(setting::memory()), INT64_MAX);
+  return std::min<std::uint64_t>(job_.memory.value_or(setting::memory()), INT64_MAX);
 }
 
 std::optional<std::string> Copier::difference_from(const CopyRecord& found) const {
@@ -66,25 +66,25 @@ std::optional<std::string> Copier::difference_from(const CopyRecord& found) cons
 CopyRecord Copier::begin() const {
   const std::optional<std::string> difference =
       stored_record_ ? difference_from(*stored_record_) : std::nullopt;
-  if (difference && !options_.overwrite) {
+  if (difference && !job_.overwrite) {
     throw ArgumentError("the unfinished copy cannot be resumed, only overwritten: " + *difference,
-                        target_.store->name(), target_.path);
+                        job_.target.store->name(), job_.target.path);
   }
   CopyRecord record = plan_.record();
   record.run = random_token();
   record.boot = this_boot();
   if (stored_record_ && !difference) {
-    if (!options_.overwrite) destination_.check_no_file();
+    if (!job_.overwrite) destination_.check_no_file();
     record.done = tasks_to_trust(*stored_record_);
     record.synced = std::min(stored_record_->synced, record.done);
     record.prepared = record.done > 0;
     destination_.edit_record(stored_record_->run, [&](CopyRecord& stored) { stored = record; });
   } else {
     if (replacement_ && !stored_record_) {
-      if (!options_.overwrite) refuse_existing_node(*target_.store, target_.path);
+      if (!job_.overwrite) refuse_existing_node(*job_.target.store, job_.target.path);
       replacement_->begin(plan_.nodes().front().documents.kind);
     }
-    destination_.start(plan_.nodes(), record, options_.overwrite);
+    destination_.start(plan_.nodes(), record, job_.overwrite);
   }
   if (record.prepared) {
     destination_.check_prepared(plan_.nodes());
@@ -99,8 +99,8 @@ std::int64_t Copier::tasks_to_trust(const CopyRecord& found) const {
   if (found.boot == this_boot() || found.synced == found.done) return found.done;
   std::int64_t first_pass = 0;
   for (const Phase& phase : plan_.phases()) {
-    if (!phase.reads) first_pass = phase.first;
-    if (phase.reads && found.synced < phase.end() && phase.end() <= found.done) {
+    if (!phase.writes.empty() && phase.reads.empty()) first_pass = phase.first;
+    if (!phase.reads.empty() && found.synced < phase.end() && phase.end() <= found.done) {
       // The scratch array that this phase read may have been erased since.
       return std::min(first_pass, found.synced);
     }
@@ -118,31 +118,33 @@ void Copier::sync_if_due(CopyRecord& record) {
   record.synced = record.done;
 }
 
-void Copier::copy(const CopySource& source, const Location& target, const CopyOptions& options,
-                  const std::optional<Helpers>& helpers) {
-  if (options.resume && !npy_path(target)) {
+void Copier::copy(const CopyJob& job, const std::optional<Helpers>& helpers) {
+  const Location& target = job.target;
+  if (job.resume && !npy_path(target)) {
     const std::unique_ptr<Replacement> begun = Replacement::resume(target);
     if (begun && begun->is_moving()) begun->commit();
   }
   // A copy into a store that holds only whole nodes is made in a temporary folder, which helpers
   // would not see.
   const bool is_shared = target.store->holds() == Store::Holds::kAnything;
-  Copier(source, target, options).run(is_shared ? helpers : std::nullopt);
+  Copier(job).run(is_shared ? helpers : std::nullopt);
 }
 
 void Copier::run(const std::optional<Helpers>& helpers) {
-  plan_.check_no_overlap(target_);
+  plan_.check_no_overlap(job_.target);
   if (destination_.is_npy()) {
     plan_.check_no_overlap(destination_.home());
   } else {
-    refuse_root_in_array(*target_.store);
+    refuse_root_in_array(*job_.target.store);
   }
   CopyRecord record = begin();
   report(record.done);
   for (const Phase& phase : plan_.phases()) {
-    if (phase.writes && record.done <= phase.first) destination_.create_scratch(*phase.writes);
+    for (const std::string& path : phase.writes) {
+      if (record.done <= phase.first) destination_.create_scratch(path);
+    }
     if (record.done < phase.end()) run_phase(phase, helpers, record);
-    if (phase.reads) destination_.erase_scratch(*phase.reads);
+    for (const std::string& path : phase.reads) destination_.erase_scratch(path);
   }
   destination_.publish(plan_.nodes(), record.run, plan_.is_consolidated());
   if (replacement_) replacement_->commit();
@@ -150,8 +152,8 @@ void Copier::run(const std::optional<Helpers>& helpers) {
 
 void Copier::run_phase(const Phase& phase, const std::optional<Helpers>& helpers,
                        CopyRecord& record) {
-  if (phase.reads) destination_.check_exists(*phase.reads);
-  if (phase.writes) destination_.check_exists(*phase.writes);
+  for (const std::string& path : phase.reads) destination_.check_exists(path);
+  for (const std::string& path : phase.writes) destination_.check_exists(path);
   const auto run_wave = [&](std::int64_t from, std::int64_t to) {
     const std::int64_t begin = phase.first + from;
     const std::int64_t end = phase.first + to;
@@ -178,7 +180,7 @@ void Copier::run_phase(const Phase& phase, const std::optional<Helpers>& helpers
 void Copier::help(std::string_view run, std::int64_t begin, std::int64_t end) const {
   if (!stored_record_ || difference_from(*stored_record_)) {
     throw StoreError(ESTALE, "this worker does not see the source and target that the copy has",
-                     target_.store->name(), target_.path);
+                     job_.target.store->name(), job_.target.path);
   }
   destination_.edit_record(run, [](CopyRecord& stored) { stored.joined = true; });
   for (const Phase& phase : plan_.phases()) {
@@ -190,7 +192,7 @@ void Copier::help(std::string_view run, std::int64_t begin, std::int64_t end) co
 int Copier::tasks_at_once(const Phase& phase) const {
   const std::uint64_t each = saturating_add(phase.task_bytes, phase.thread_bytes);
   // Half of the memory is left for requests that are under way.
-  const std::uint64_t memory = plan_.record().memory / (io_concurrency_ > 0 ? 2 : 1);
+  const std::uint64_t memory = plan_.memory() / (io_concurrency_ > 0 ? 2 : 1);
   const std::uint64_t fitting = memory / std::max<std::uint64_t>(each, 1);
   return static_cast<int>(
       std::clamp<std::uint64_t>(fitting, 1, std::max(setting::threads(), io_concurrency_)));
@@ -200,7 +202,7 @@ int Copier::tasks_at_once(const Phase& phase) const {
 // take more memory than the copy has left, the running tasks reserve the difference.
 void Copier::run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end) const {
   const int at_once = tasks_at_once(phase);
-  const std::uint64_t memory = plan_.record().memory;
+  const std::uint64_t memory = plan_.memory();
   const std::uint64_t left =
       memory - std::min(memory, saturating_multiply(at_once, phase.task_bytes));
   const bool is_tight =
@@ -214,15 +216,15 @@ void Copier::run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end)
 }
 
 void Copier::report(std::int64_t done) const {
-  if (options_.progress) options_.progress(plan_.bytes_before(done), plan_.bytes_before(INT64_MAX));
+  if (job_.progress) job_.progress(plan_.bytes_before(done), plan_.bytes_before(INT64_MAX));
 }
 
 void copy(const Location& source, const Location& target, const CopyOptions& options) {
-  Copier::copy({source}, target, options, {});
+  Copier::copy(make_job({source}, target, options), {});
 }
 
 void copy(const Array& source, const Location& target, const CopyOptions& options) {
-  Copier::copy(CopySource::of(source), target, options, {});
+  Copier::copy(make_job(CopySource::of(source), target, options), {});
 }
 
 }  // namespace blazarr

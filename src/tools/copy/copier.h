@@ -1,4 +1,5 @@
-// Carries out a copy, alone or with helper processes. unfinished_copy.h states the protocol.
+// Carries out a copy or a pyramid, alone or with helper processes. unfinished_copy.h states the
+// protocol.
 #pragma once
 
 #include "node/overwrite/replacement.h"
@@ -16,10 +17,9 @@ struct Helpers {
 class Copier {
  public:
   // Plans the copy, and writes nothing. A helper sets `resume`, and leaves out `memory`.
-  Copier(const CopySource& source, const Location& target, CopyOptions options);
+  explicit Copier(CopyJob job);
 
-  static void copy(const CopySource& source, const Location& target, const CopyOptions& options,
-                   const std::optional<Helpers>& helpers);
+  static void copy(const CopyJob& job, const std::optional<Helpers>& helpers);
 
   // Runs, in a helper, some or all of the tasks that one call of `Helpers::run` handed out.
   void help(std::string_view run, std::int64_t begin, std::int64_t end) const;
@@ -36,8 +36,7 @@ class Copier {
   void run_tasks(const Phase& phase, std::int64_t begin, std::int64_t end) const;
   void report(std::int64_t done) const;
 
-  Location target_;
-  CopyOptions options_;
+  CopyJob job_;
   // The larger of the two stores' numbers of requests at once.
   int io_concurrency_;
   // Null if the copy is made at the target itself.

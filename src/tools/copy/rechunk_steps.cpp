@@ -12,20 +12,6 @@ namespace {
 
 using ArrayPointer = std::shared_ptr<const StoredArray>;
 
-// A second pass costs about as much as decoding the source twice more.
-constexpr double kMaxRepeats = 3;
-
-// What every element of an absent chunk reads as, if they all read the same.
-std::optional<std::string> fill_of(const StoredArray& array) {
-  const std::string& stored = array.chain().decoded_format().fill_value;
-  const Converter* converter = array.converter();
-  if (converter == nullptr) return stored;
-  if (!converter->is_uniform()) return std::nullopt;
-  std::string converted(array.dtype().size(), '\0');
-  converter->apply(bytes_of(stored), reinterpret_cast<std::byte*>(converted.data()));
-  return converted;
-}
-
 // Whether an absent chunk reads the same in both. They may differ in byte order.
 bool fills_agree(const StoredArray& a, const StoredArray& b) {
   std::optional<std::string> fill = fill_of(a);
@@ -34,18 +20,6 @@ bool fills_agree(const StoredArray& a, const StoredArray& b) {
     swap.apply(bytes_of(*fill), std::as_writable_bytes(std::span(*fill)).data());
   }
   return fill == fill_of(b);
-}
-
-// The smallest box that is worth fetching: a chunk, or a part of an uncompressed local chunk.
-Shape read_unit_of(const StoredArray& array) {
-  constexpr std::uint64_t kWorthARead = 64 * kKiB;
-  Shape unit = max_edges(array.layout().chunks);
-  if (!array.chain().is_uncompressed() || array.io().fetches_ahead()) return unit;
-  for (const std::size_t axis : array.layout().axis_order) {
-    if (product(unit) / unit[axis] * element_bytes(array) < kWorthARead) break;
-    unit[axis] = 1;
-  }
-  return unit;
 }
 
 // Blosc's LZ4 costs little more than the writes that it saves, but cannot hold 2 GiB.
@@ -122,8 +96,8 @@ class RechunkPlanner {
                                    std::clamp(request_.memory / 64, 64 * kKiB, 2 * kMiB));
     const DataType dtype = from_->dtype();
     add(Step::Payload::kValues,
-        scratch_array(*from_, intermediate.shards, intermediate.chunks,
-                      scratch_codecs(dtype, intermediate.chunks)),
+        next_scratch(*from_, intermediate.shards, intermediate.chunks,
+                     scratch_codecs(dtype, intermediate.chunks)),
         one_object());
   }
 
@@ -139,25 +113,14 @@ class RechunkPlanner {
     for (std::size_t axis = 0; axis < shards.size(); ++axis) {
       shards[axis] *= std::min(block.units[axis] * joined[axis], counts[axis]);
     }
-    return scratch_array(*target_, shards, chunks, chunk_codecs(target_->metadata()));
+    return next_scratch(*target_, shards, chunks, chunk_codecs(target_->metadata()));
   }
 
-  // The array has the type and the fill value of `like`.
-  ArrayPointer scratch_array(const StoredArray& like, const Shape& shards, const Shape& chunks,
-                             std::vector<CodecSpec> codecs) const {
-    const Sharding sharding = {.chunk_shape = chunks,
-                               .codecs = std::move(codecs),
-                               .index_codecs = {{.name = "bytes"}, {.name = "crc32c"}}};
-    ArrayMetadata metadata = {.shape = shape_,
-                              .dtype = like.dtype(),
-                              .grid = regular_grid(shards),
-                              .keys = {.separator = '.'},
-                              .fill_value = fill_of(like),
-                              .codecs = {{std::string(kShardingCodec), sharding.to_json()}},
-                              .dimension_names = {}};
-    return std::make_shared<StoredArray>(request_.scratch.store,
-                                         request_.scratch.path + std::to_string(steps_.size()),
-                                         std::move(metadata));
+  ArrayPointer next_scratch(const StoredArray& like, const Shape& shards, const Shape& chunks,
+                            std::vector<CodecSpec> codecs) const {
+    const Location& start = request_.scratch;
+    return scratch_array({start.store, start.path + std::to_string(steps_.size())}, like, shards,
+                         chunks, std::move(codecs));
   }
 
   void add(Step::Payload payload, const ArrayPointer& to, DimsView block) {
@@ -177,6 +140,21 @@ class RechunkPlanner {
 };
 
 }  // namespace
+
+ArrayPointer scratch_array(const Location& place, const StoredArray& like, const Shape& shards,
+                           const Shape& chunks, std::vector<CodecSpec> codecs) {
+  const Sharding sharding = {.chunk_shape = chunks,
+                             .codecs = std::move(codecs),
+                             .index_codecs = {{.name = "bytes"}, {.name = "crc32c"}}};
+  ArrayMetadata metadata = {.shape = like.layout().shape,
+                            .dtype = like.dtype(),
+                            .grid = regular_grid(shards),
+                            .keys = {.separator = '.'},
+                            .fill_value = fill_of(like),
+                            .codecs = {{std::string(kShardingCodec), sharding.to_json()}},
+                            .dimension_names = {}};
+  return std::make_shared<StoredArray>(place.store, place.path, std::move(metadata));
+}
 
 std::vector<Step> plan_rechunk_steps(const RechunkRequest& request) {
   return RechunkPlanner(request).run();

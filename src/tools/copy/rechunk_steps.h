@@ -12,6 +12,9 @@
 
 namespace blazarr {
 
+// A second pass costs about as much as decoding the source twice more.
+inline constexpr double kMaxRepeats = 3;
+
 struct RechunkRequest {
   SourceChunks source;
   std::shared_ptr<const StoredArray> target;
@@ -20,6 +23,11 @@ struct RechunkRequest {
   // Scratch arrays get this path with a number added.
   Location scratch;
 };
+
+// An array with no documents, which has the shape, the type and the fill value of `like`.
+std::shared_ptr<const StoredArray> scratch_array(const Location& place, const StoredArray& like,
+                                                 const Shape& shards, const Shape& chunks,
+                                                 std::vector<CodecSpec> codecs);
 
 // Each step but the last writes a scratch array, which the next reads.
 std::vector<Step> plan_rechunk_steps(const RechunkRequest& request);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -13,82 +12,10 @@
 #include "base/text.h"
 #include "engine/first_read.h"
 #include "engine/read/read.h"
-#include "engine/read/scatter.h"
-#include "engine/write/chunk_builder.h"
-#include "engine/write/commit.h"
-#include "kernel/byte_swap.h"
 #include "store/snapshot_input.h"
 
 namespace blazarr {
 namespace {
-
-// Writes a whole chunk or shard, and fetches nothing old.
-class WholeObjectEdit : public ObjectEdit {
- public:
-  std::vector<Target> targets() const final {
-    std::vector<Target> all(object_.piece_count());
-    for (std::int64_t piece = 0; piece < std::ssize(all); ++piece) {
-      all[piece] = {.slot = object_.slot(piece), .number = piece};
-    }
-    return all;
-  }
-
-  Coverage coverage() const final { return Coverage::kWhole; }
-
- protected:
-  explicit WholeObjectEdit(const Plan::Object& object) : object_(object) {}
-  ~WholeObjectEdit() = default;
-
-  const Plan::Object& object() const { return object_; }
-
- private:
-  Plan::Object object_;
-};
-
-// Encodes the chunks from values in memory.
-class NewChunks final : public WholeObjectEdit {
- public:
-  // If `checked`, it throws `UnsupportedError` for a chunk that would decode to other values.
-  NewChunks(const StoredArray& array, const Plan::Object& object, const std::byte* values,
-            bool checked)
-      : WholeObjectEdit(object), array_(array), values_(values), checked_(checked) {}
-
-  std::optional<ByteSpan> encode(std::int64_t number, OldChunk /*old*/,
-                                 EncodeScratch& scratch) const override {
-    Placement placement;
-    object().place(number, placement);
-    ChunkBuilder chunk(array_, placement.shape, {}, scratch);
-    const Coverage covered = object().coverage(number, placement);
-    std::optional<ByteSpan> encoded;
-    if (covered == Coverage::kWhole) {
-      encoded = chunk.encode_whole(placement.piece, values_);
-    } else {
-      if (!chunk.load([]() -> CodecInput* { return nullptr; }, covered)) chunk.clear();
-      chunk.add(placement.piece, values_);
-      encoded = chunk.encode();
-    }
-    if (encoded && checked_) check(placement, *encoded, scratch.decoding);
-    return encoded;
-  }
-
- private:
-  void check(const Placement& placement, ByteSpan encoded, ChainScratch& scratch) const {
-    std::optional<CodecChain> own;
-    const CodecChain& chain = array_.chain(placement.shape, own);
-    MemoryInput input(encoded);
-    const ByteSpan decoded = chain.decode(input, scratch);
-    placement.piece.for_each_run([&](std::int64_t in_chunk, std::int64_t in_values) {
-      if (std::memcmp(&decoded[in_chunk], values_ + in_values, placement.piece.run) == 0) return;
-      throw UnsupportedError(
-          "the source's filters would change values when they encode them again; copy with no "
-          "filters, or name them to accept that");
-    });
-  }
-
-  const StoredArray& array_;
-  const std::byte* values_;
-  bool checked_;
-};
 
 // The encoded chunks of a box, which are fetched together.
 class Window final : public ChunkSink {
@@ -193,8 +120,9 @@ Step::Step(Payload payload, std::shared_ptr<const StoredArray> from,
         saturating_multiply(block_bytes_, std::min<std::uint64_t>(edge, layout.shape[axis]));
   }
   if (!source_chunks_ || source_chunks_->is_dense()) return;
-  blocks_.emplace();
-  find_blocks({.begin = Dims(block_.size()), .end = block_counts_});
+  blocks_ = find_blocks(block_counts_, [&](const Box& blocks) {
+    return source_chunks_->has_any(elements_of_blocks(blocks));
+  });
 }
 
 Box Step::elements_of_blocks(const Box& blocks) const {
@@ -204,21 +132,6 @@ Box Step::elements_of_blocks(const Box& blocks) const {
     objects.end[axis] *= block_[axis];
   }
   return elements_of(objects, to_->layout().objects, to_->layout().shape);
-}
-
-// Bisects the grid, so that the time depends on the amount of data and not on the grid's size.
-void Step::find_blocks(Box blocks) {
-  checkpoint();
-  if (!source_chunks_->has_any(elements_of_blocks(blocks))) return;
-  for (std::size_t axis = 0; axis < block_.size(); ++axis) {
-    const std::int64_t length = blocks.end[axis] - blocks.begin[axis];
-    if (length == 1) continue;
-    Box first = blocks;
-    first.end[axis] = blocks.begin[axis] += length / 2;
-    find_blocks(first);
-    return find_blocks(blocks);
-  }
-  blocks_->push_back(cell_number(blocks.begin, block_counts_));
 }
 
 TaskGroup Step::tasks() const {
@@ -241,10 +154,8 @@ std::uint64_t Step::task_bytes() const {
 
 std::uint64_t Step::thread_bytes() const {
   if (payload_ == Payload::kObjects) return 0;
-  const bool in_parts = from_->chain().is_uncompressed() && !from_->io().fetches_ahead();
-  const std::uint64_t reading = in_parts ? 0 : from_->chain().scratch_bytes();
   const std::uint64_t writing = commit_loop(*to_).bytes_per_thread;
-  return std::max(reading,
+  return std::max(reading_bytes(*from_),
                   saturating_multiply(writing, payload_ == Payload::kCheckedValues ? 2 : 1));
 }
 
@@ -296,34 +207,14 @@ void Step::move_object(DimsView position) const {
 }
 
 void Step::move_values(const Box& elements) const {
-  const DataType& dtype = from_->dtype();
   Scratch scratch;
-  const MutableByteSpan values = scratch.reserve(product(elements.shape()) * dtype.size());
+  const MutableByteSpan values = scratch.reserve(product(elements.shape()) * to_->dtype().size());
   StringPool strings;
-  read(*from_, plan_box(from_->layout(), elements, dtype.size()),
-       Scatter(*from_, values.data(), {.strings = dtype.has_variable_size() ? &strings : nullptr}),
-       CacheUse::kNone);
-  if (const ByteSwap swap(dtype, to_->metadata().dtype); !swap.changes_nothing()) {
-    swap.apply(values, values.data());
-  }
-
-  const Layout& layout = to_->layout();
-  const Plan plan = plan_box(layout, elements);
-  ParallelOptions options = commit_loop(*to_);
-  options.max_grain = 1;
-  parallel_for(plan.object_count(), options, [&](std::int64_t number, std::int64_t) {
-    const Plan::Object object = plan.object(number);
-    const Box own = elements_of(box_at(object.position()), layout.objects, layout.shape);
-    if (source_chunks_ && !source_chunks_->has_any(own)) return;
-    commit(*to_, object.position(),
-           NewChunks(*to_, object, values.data(), payload_ == Payload::kCheckedValues));
-  });
-}
-
-std::uint64_t element_bytes(const StoredArray& array) {
-  constexpr std::uint64_t kUsualString = 128;
-  const DataType& dtype = array.dtype();
-  return dtype.has_variable_size() ? kUsualString : std::max<std::uint64_t>(dtype.size(), 1);
+  read_block(*from_, elements, to_->dtype(), values, &strings);
+  write_block(
+      *to_, elements, values.data(),
+      [&](const Box& own) { return !source_chunks_ || source_chunks_->has_any(own); },
+      payload_ == Payload::kCheckedValues);
 }
 
 }  // namespace blazarr

@@ -3,6 +3,7 @@
 // A task gives the same result however often it runs. Resuming and helpers rely on that.
 #pragma once
 
+#include "tools/copy/blocks.h"
 #include "tools/copy/source_chunks.h"
 #include "tools/tasks.h"
 
@@ -39,7 +40,6 @@ class Step {
  private:
   bool decodes() const { return payload_ >= Payload::kValues; }
   Box elements_of_blocks(const Box& blocks) const;
-  void find_blocks(Box blocks);
   void run(std::int64_t task) const;
   void move_object(DimsView position) const;
   void move_values(const Box& elements) const;
@@ -56,8 +56,5 @@ class Step {
   // The numbers of the blocks that have data. It is absent if all blocks are written.
   std::optional<std::vector<std::int64_t>> blocks_;
 };
-
-// The memory that one element takes. For a string, this is a guess.
-std::uint64_t element_bytes(const StoredArray& array);
 
 }  // namespace blazarr

@@ -34,19 +34,6 @@ std::optional<std::int64_t> length_for(const Edges& edges, const DimensionNames&
   return {};
 }
 
-// Replaces the lengths of `result` that `edges` gives. A whole axis is rounded up to a multiple of
-// `unit`.
-Shape apply(const Edges& edges, const DimensionNames& axes, const Shape& shape, const Shape& unit,
-            Shape result) {
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const std::optional<std::int64_t> length = length_for(edges, axes, axis);
-    if (!length) continue;
-    const std::int64_t whole = std::max<std::int64_t>(ceil_divide(shape[axis], unit[axis]), 1);
-    result[axis] = length == Edges::kWholeAxis ? whole * unit[axis] : *length;
-  }
-  return result;
-}
-
 // Keeps the old shards if they hold whole chunks, and else chooses others of about their size.
 Shape shards_like(const Shape& old, const Shape& chunks, const Shape& shape) {
   if (std::ranges::equal(old, chunks, [](auto shard, auto chunk) { return shard % chunk == 0; })) {
@@ -60,6 +47,17 @@ Shape shards_like(const Shape& old, const Shape& chunks, const Shape& shape) {
 }
 
 }  // namespace
+
+Shape apply_edges(const Edges& edges, const DimensionNames& axes, const Shape& shape,
+                  const Shape& unit, Shape result) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::optional<std::int64_t> length = length_for(edges, axes, axis);
+    if (!length) continue;
+    const std::int64_t whole = std::max<std::int64_t>(ceil_divide(shape[axis], unit[axis]), 1);
+    result[axis] = length == Edges::kWholeAxis ? whole * unit[axis] : *length;
+  }
+  return result;
+}
 
 void check_edges(const Edges& edges, std::string_view option,
                  std::span<const DimensionNames> arrays) {
@@ -109,13 +107,13 @@ void choose_grid(const SourceArray& from, const CopyOptions& options, int zarr_f
   if (rechunk && options.chunks->lengths.empty()) {
     chunks = guess_chunks(shape, from.array.dtype().size(), sharded ? kMiB : 64 * kMiB);
   } else if (rechunk) {
-    chunks = apply(*options.chunks, axes, shape, Shape(axes.size(), 1), chunks);
+    chunks = apply_edges(*options.chunks, axes, shape, Shape(axes.size(), 1), chunks);
   }
   target.chunks = chunks;
   if (!sharded) return;
   target.shards =
       source.is_sharded() ? shards_like(max_edges(layout.objects), chunks, shape) : chunks;
-  if (reshard) target.shards = apply(*options.shards, axes, shape, chunks, *target.shards);
+  if (reshard) target.shards = apply_edges(*options.shards, axes, shape, chunks, *target.shards);
   // Guessed chunks must divide the shards, so `new_array_document` is left to guess them.
   if (reshard && rechunk && options.chunks->lengths.empty()) target.chunks.reset();
 }

@@ -37,6 +37,11 @@ TargetMetadata make_target_metadata(const SourceArray& source, const CopyOptions
 void check_edges(const Edges& edges, std::string_view option,
                  std::span<const DimensionNames> arrays);
 
+// Replaces the lengths of `result` that `edges` gives. A whole axis is rounded up to a multiple of
+// `unit`.
+Shape apply_edges(const Edges& edges, const DimensionNames& axes, const Shape& shape,
+                  const Shape& unit, Shape result);
+
 // Sets the chunks, shards or grid of `target`.
 void choose_grid(const SourceArray& from, const CopyOptions& options, int zarr_format,
                  ArrayOptions& target);

@@ -37,6 +37,19 @@ def test_a_hierarchy_is_written_listed_read_and_erased(minio, bucket, zarr_forma
     assert stored_keys(minio, bucket) == {"a=1/b c/zarr.json"}
 
 
+def test_boto3_reads_and_writes_the_same_objects(minio, bucket):
+    keys = {"aws_access_key_id": minio.key, "aws_secret_access_key": minio.secret}
+    client = pytest.importorskip("boto3", reason="boto3 is not installed").client(
+        "s3", endpoint_url=minio.url, region_name="us-east-1", **keys
+    )
+    values = np.arange(3 << 20, dtype="<u4")  # in two parts
+    layout = {"chunks": values.shape, "compressors": None, "storage_options": minio.options}
+    array = bz.create_array(f"s3://{bucket}/a", data=values, **layout)
+    assert client.get_object(Bucket=bucket, Key="a/c/0")["Body"].read() == values.tobytes()
+    client.put_object(Bucket=bucket, Key="a/c/0", Body=(values + 1).tobytes())
+    np.testing.assert_array_equal(array[...], values + 1)
+
+
 def test_zarr_python_reads_what_is_written(minio, bucket, direct):
     zarr = pytest.importorskip("zarr")
     store = pytest.importorskip("obstore.store").S3Store(

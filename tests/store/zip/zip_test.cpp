@@ -199,7 +199,7 @@ TEST_F(Zip, NumbersPast32BitsRoundTrip) {
   const ByteRange directory = {10ULL << 30U, entry.size()};
   write_file(path, "");
   fs::resize_file(path, directory.offset);  // a hole, which takes no space
-  std::ofstream(path, std::ios::app) << entry << zip_end_records(1, directory);
+  std::ofstream(path, std::ios::app) << entry << zip_end_records(1, directory, "");
 
   const auto members = read_zip_directory(*local_store(folder)->open("data.zip"));
   ASSERT_EQ(members.size(), 1U);

@@ -1,0 +1,93 @@
+"""A store that shows anything with `shape`, `dtype` and slicing as one array."""
+
+import threading
+import zlib
+from typing import Any
+
+import numpy as np
+
+from blazarr import _core, _json
+from blazarr._storage.base import Store
+
+# The last edges of a chunk, where the source has no chunks: a few MB, in long rows.
+_PLANE_EDGES = (1024, 2048)
+_VOLUME_EDGES = (16, 256, 512)
+
+
+def _chunks_of(source: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """h5py and zarr-python have `chunks`, and Dask has `chunksize`."""
+    own = getattr(source, "chunksize", None) or getattr(source, "chunks", None)
+    if not (isinstance(own, tuple) and all(isinstance(edge, int) for edge in own)):
+        last = _VOLUME_EDGES if len(shape) > 2 and shape[-3] >= _VOLUME_EDGES[0] else _PLANE_EDGES
+        own = ((1,) * len(shape) + last)[len(last) :]
+    return tuple(max(min(edge, length), 1) for edge, length in zip(own, shape, strict=True))
+
+
+class _Slices:
+    """Makes the values of a format 2 array that is not compressed."""
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self._shape = tuple(int(length) for length in source.shape)
+        self._dtype = np.dtype(source.dtype)
+        self._chunks = _chunks_of(source, self._shape)
+        # Few file objects may be read by two threads at once.
+        self._lock = threading.Lock()
+        # These tell a resumed run whether the source is the same. They are kept, so that the
+        # source is still read once.
+        last = [
+            -(-length // edge) - 1 for length, edge in zip(self._shape, self._chunks, strict=True)
+        ]
+        places = {tuple(index * half // 2 for index in last) for half in range(3)}
+        self._samples = {place: self._chunk(place) for place in sorted(places) if all(self._shape)}
+
+    def _chunk(self, place: tuple[int, ...]) -> np.ndarray[Any, Any]:
+        box = tuple(
+            slice(index * edge, min((index + 1) * edge, length))
+            for index, edge, length in zip(place, self._chunks, self._shape, strict=True)
+        )
+        with self._lock:
+            values = np.asarray(self._source[box], self._dtype)
+        asked = tuple(part.stop - part.start for part in box)
+        if values.shape != asked:
+            raise ValueError(f"a slice of the source has the shape {values.shape}, not {asked}")
+        if asked != self._chunks:
+            whole = np.zeros(self._chunks, self._dtype)
+            whole[tuple(map(slice, asked))] = values
+            values = whole
+        return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+
+    def _document(self) -> dict[str, Any]:
+        return {
+            "zarr_format": 2,
+            "shape": self._shape,
+            "chunks": self._chunks,
+            "dtype": self._dtype.str,
+            "fill_value": None,
+            "order": "C",
+            "compressor": None,
+            "filters": None,
+            "samples": [zlib.crc32(chunk.data) for chunk in self._samples.values()],
+        }
+
+    def __call__(self, key: str) -> object:
+        if key == ".zarray":
+            return _json.dumps(self._document()).encode()
+        if key == ".zattrs" and hasattr(self._source, "coords"):  # xarray
+            return _json.dumps({"_ARRAY_DIMENSIONS": list(map(str, self._source.dims))}).encode()
+        if not key.replace(".", "").isdigit():
+            return None
+        place = tuple(map(int, key.split(".")))
+        return self._samples[place] if place in self._samples else self._chunk(place)
+
+
+class SlicedStore(Store):
+    def __init__(self, source: Any) -> None:
+        if np.dtype(source.dtype).kind not in "biufc":
+            raise ValueError(f"an image holds numbers, and {source.dtype} has no mean")
+        self._source = source
+        name = f"<{type(source).__name__}>"
+        super().__init__(_core.computed_store(name, _Slices(source)), name, read_only=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SlicedStore, (self._source,)
