@@ -92,7 +92,7 @@ def pyramids(engines: Engines) -> dict[str, Trial]:
 
 
 def large_volume() -> Figures:
-    """2000×2000×2000 bytes, once through and once with two kills."""
+    """A cube of 2000 bytes a side, once through and once with two kills."""
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
         source, whole, resumed = (Path(folder, name) for name in ("source", "whole", "resumed"))
         layout = {"shape": (2000,) * 3, "chunks": (50, 200, 200), "compressors": "fast"}

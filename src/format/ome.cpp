@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/ascii.h"
 #include "blazarr/errors.h"
@@ -95,12 +94,14 @@ Json numbers_named(const std::string& type, const std::vector<double>& numbers) 
   return Json::object({{"type", type}, {type, Json::array({numbers.begin(), numbers.end()})}});
 }
 
-bool is_ome_field(std::string_view field, std::string_view group) {
-  constexpr std::array<std::string_view, 6> kOwn = {
-      "multiscales", "omero", "image-label", "plate", "well", "bioformats2raw.layout"};
-  if (field == "labels") return group == "labels" || group.empty();
+// People give their own attributes such names too.
+bool is_ome_field(std::string_view field, const Json& value, std::string_view group) {
+  if (field == "labels") return group == "labels";
   if (field == "series") return group == "OME";
-  return std::ranges::find(kOwn, field) != kOwn.end();
+  if (field == "plate") return value.find("wells") != nullptr;
+  if (field == "well") return value.find("images") != nullptr;
+  return field == "multiscales" || field == "omero" || field == "image-label" ||
+         field == "bioformats2raw.layout";
 }
 
 // A plate states its own version in 0.5 too.
@@ -169,8 +170,8 @@ Json ome_attributes_for(int zarr_format, Json attributes, std::string_view name)
   if (is_nested) attributes.erase("ome");
   Json ome = Json::object({{"version", ome_version_of(3)}});
   for (auto& [field, value] : *fields.if_object()) {
-    if (is_nested ? field == "version" : !is_ome_field(field, name)) continue;
-    if (is_ome_field(field, name)) set_versions(field, value, zarr_format);
+    if (is_nested ? field == "version" : !is_ome_field(field, value, name)) continue;
+    if (is_ome_field(field, value, name)) set_versions(field, value, zarr_format);
     if (!is_nested) attributes.erase(field);
     (zarr_format == 3 ? ome : attributes).set(field, std::move(value));
   }

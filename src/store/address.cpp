@@ -48,7 +48,9 @@ std::size_t find_pipeline(std::string_view text) {
     const bool is_known =
         std::ranges::count(std::array{"zip", "icechunk", "zarr", "zarr2", "zarr3"},
                            step.substr(0, step.find(':'))) > 0;
-    if (is_known || (!scheme_of(step).empty() && at < text.find('?'))) return at;
+    // In a query, only what looks like a misspelt step is taken for one.
+    const bool may_be_step = at < text.find('?') || (is_url(step) && !step.starts_with("http"));
+    if (is_known || (!scheme_of(step).empty() && may_be_step)) return at;
   }
   return std::string_view::npos;
 }

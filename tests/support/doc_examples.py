@@ -42,7 +42,7 @@ BLOCK = re.compile(
 )
 COMMAND = re.compile(r"^(?:\$ )?blazarr ", re.MULTILINE)
 INCLUDE = re.compile(r"^#include .*", re.MULTILINE)
-URL = re.compile(r"\b(?!memory:|file:)[a-z][a-z0-9]*://[^/\s\"']*")
+URL = re.compile(r"\b(?!memory:|file:|icechunk:)[a-z][a-z0-9]*://[^/\s\"']*")
 
 
 @dataclass

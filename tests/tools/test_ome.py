@@ -37,7 +37,7 @@ def fields(group):
 
 
 def old_image(path):
-    """Version 0.4, written by zarr-python, with one level and a label image that has no channels."""
+    """Version 0.4, from zarr-python, with one level and a label image that has no channels."""
 
     def write(group, values, names, scale, **more):
         axes = [{"name": name, "type": "space", "unit": "nanometer"} for name in names]
@@ -78,6 +78,9 @@ def test_an_image_keeps_its_metadata_and_labels(tmp_path, version):
     path = tmp_path / "b.zarr"
     image = bz.pyramid(old_image(tmp_path / "a"), path, version=version, chunks=(1, 4, 8, 8))
     validate(path)
+    own = {"well": "B03", "plate": {"version": "rev7"}, "labels": ["DAPI"]}
+    bz.open_group(tmp_path / "a").attrs.update(own)
+    assert own.items() <= dict(bz.pyramid(tmp_path / "a", {}, version=version).attrs).items()
     validate(path / "labels/cells", "ImageLabel")
     assert fields(image)["omero"]["channels"] == OMERO["channels"]
     assert image.attrs["note"] == "mine"

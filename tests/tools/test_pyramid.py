@@ -217,6 +217,41 @@ def test_views_files_and_objects_of_other_libraries(tmp_path):
     assert image["2"].shape == (5, 9, 10)
 
 
+def test_a_tiff_is_put_in_order_and_keeps_its_sizes(tmp_path):
+    tifffile = pytest.importorskip("tifffile", reason="tifffile is not installed")
+    values = volume((5, 6, 8, 3))
+    sizes = {"axes": "ZYXS", "PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 0.5}
+    for name, metadata in {"a.tif": None, "a.ome.tif": sizes}.items():
+        tifffile.imwrite(tmp_path / name, values, metadata=metadata, photometric="rgb")
+        with tifffile.TiffFile(tmp_path / name) as file:
+            image = bz.pyramid(file, tmp_path / "a", levels=2, overwrite=True)
+        assert image["0"].metadata.dimension_names == tuple("czyx")
+        check_levels(tmp_path / "a", values.transpose(3, 0, 1, 2))
+    assert transformations(image, "scale") == [[1, 2, 0.5, 0.5], [1, 2, 1, 1]]
+
+
+def test_channels_that_a_source_names_are_not_averaged(tmp_path):
+    h5py, xr = (pytest.importorskip(name, reason="absent") for name in ("h5py", "xarray"))
+    values, names = volume((3, 8, 8)), ["channel", "y", "x"]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        labelled = file.create_dataset("a", data=values)
+        for dimension, name in zip(labelled.dims, names, strict=True):
+            dimension.label = name
+        stored = zarr.create_array({}, data=values, dimension_names=names)
+        for source in labelled, stored, xr.DataArray(values, dims=names):
+            assert bz.pyramid(source, {}, levels=2)["1"].shape == (3, 4, 4)
+    with pytest.raises(ValueError, match="'band' may be of"):
+        bz.pyramid(xr.DataArray(values, dims=["y", "x", "band"]), {})
+
+
+def test_the_finest_axis_is_found_by_its_unit_and_has_a_length():
+    units = ("um", "nm", "nm")
+    image = bz.pyramid(volume((8, 8, 8)), {}, levels=2, scale=(1, 250, 250), units=units)
+    assert image["1"].shape == (8, 4, 4)
+    flat = bz.pyramid(volume((1, 8, 8)), {}, levels=2, scale={"y": 6.5, "x": 6.5})
+    assert flat["1"].shape == (1, 4, 4)
+
+
 def test_an_error_of_the_source_comes_through(tmp_path):
     class Failing(Counted):
         def __getitem__(self, box):

@@ -38,6 +38,8 @@ def _grey(plane: np.ndarray[Any, Any]) -> np.ndarray[Any, np.dtype[np.uint8]]:
     finite = values[np.isfinite(values)]
     with np.errstate(all="ignore"):
         low, high = np.percentile(finite, [0.5, 99.5]) if finite.size else (0.0, 0.0)
+        if low == high and finite.size:  # a few bright spots
+            low, high = finite.min(), finite.max()
         levels = np.nan_to_num((values - low) / (high - low or 1) * 255)
     return np.clip(levels, 0, 255).astype(np.uint8)
 

@@ -47,8 +47,9 @@ def _ending_in(kind: _Step, text: str | os.PathLike[str], version: str = "") -> 
 
 
 @functools.lru_cache(maxsize=2)
-def _reopened(recipe: bytes, identity: str) -> _core.Store:
-    """Cached, since Dask unpickles a store for each task."""
+def _reopened(recipe: bytes, identity: str, opening: bytes) -> _core.Store:
+    """Cached, since Dask unpickles a store for each task. A store remembers the versions of its
+    files, so only copies of one `opening` may share it."""
     native: _core.Store = pickle.loads(recipe).open()
     name, found, _ = _core.describe_store(native)
     if found != identity:
@@ -65,9 +66,10 @@ class Archive(Store):
             kind, place, inside, steps = recipe.source
             pinned = [*steps[:-1], (_Step.ICECHUNK, snapshot, "")]
             recipe = recipe._replace(source=(kind, place, inside, pinned))
-        self._adopt(native, recipe)
+        self._adopt(native, recipe, os.urandom(8))
 
-    def _adopt(self, native: _core.Store, recipe: _Recipe) -> None:
+    def _adopt(self, native: _core.Store, recipe: _Recipe, opening: bytes) -> None:
+        self._opening = opening
         name, self._identity, _ = _core.describe_store(native)
         self._recipe = recipe
         Store.__init__(self, native, name, read_only=True)
@@ -83,16 +85,18 @@ class Archive(Store):
     def __hash__(self) -> int:
         return hash(self._identity)
 
-    def __getstate__(self) -> tuple[_Recipe, str]:
-        return self._recipe, self._identity
+    def __getstate__(self) -> tuple[_Recipe, str, bytes]:
+        return self._recipe, self._identity, self._opening
 
-    def __setstate__(self, state: tuple[_Recipe, str]) -> None:
-        recipe, identity = state
+    def __setstate__(self, state: tuple[_Recipe, str, bytes]) -> None:
+        recipe, identity, opening = state
         # A function of the user's may pickle only with cloudpickle.
         options = [recipe.options, *(own for _, own in recipe.allowed if own)]
         has_function = any(function for _, function in options)
-        native = recipe.open() if has_function else _reopened(pickle.dumps(recipe), identity)
-        self._adopt(native, recipe)
+        native = (
+            recipe.open() if has_function else _reopened(pickle.dumps(recipe), identity, opening)
+        )
+        self._adopt(native, recipe, opening)
 
 
 class NestedZipStore(Archive):
@@ -166,7 +170,11 @@ class ReferenceStore(Archive):
             if isinstance(references, Mapping)
             else _ending_in(_Step.REFERENCES, references)
         )
-        super().__init__(_recipe(source, storage_options, allow))
+        recipe = _recipe(source, storage_options, allow)
+        if isinstance(source, str):  # it has no address of its own for the options to be for
+            allowed: Allowed = [(prefix, own or recipe.options) for prefix, own in recipe.allowed]
+            recipe = recipe._replace(allowed=allowed)
+        super().__init__(recipe)
 
 
 def _archive(recipe: _Recipe, kind: _Step) -> Archive:

@@ -132,10 +132,13 @@ class StorePath:
     # What a URL pipeline's `zarr2:` or `zarr3:` asks for.
     _zarr_format: int | None = field(default=None, compare=False, repr=False)
 
-    def __init__(self, store: Store, path: str = "", _zarr_format: int | None = None) -> None:
-        object.__setattr__(self, "_zarr_format", _zarr_format)
+    def __init__(self, store: Store, path: str = "") -> None:
         object.__setattr__(self, "store", store)
         object.__setattr__(self, "path", "/".join(filter(None, path.split("/"))))
+
+    def _in_format(self, zarr_format: int | None) -> Self:
+        object.__setattr__(self, "_zarr_format", zarr_format)
+        return self
 
     @property
     def read_only(self) -> bool:

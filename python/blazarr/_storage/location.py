@@ -72,7 +72,7 @@ def _parse(
         store = ZipStore(place, mode="r" if mode == "r" else "a")
     else:
         store = _named_memory.setdefault(place, MemoryStore()._named(place))
-    return StorePath(store, inside, address.zarr_format)
+    return StorePath(store, inside)._in_format(address.zarr_format)
 
 
 def _resolve(store: StoreLike | None) -> StorePath:
@@ -107,8 +107,8 @@ def _in_mode(place: StorePath, path: str | None, mode: AccessMode) -> StorePath:
                 f"{store} is read-only, so it cannot be used in mode {mode!r}"
             )
         store = store.with_read_only(True)
-    return StorePath(
-        store, f"{place.path}/{os.fspath(path)}" if path else place.path, place._zarr_format
+    return StorePath(store, f"{place.path}/{os.fspath(path)}" if path else place.path)._in_format(
+        place._zarr_format
     )
 
 
@@ -135,7 +135,7 @@ def locate_node(
 def _with_top_folder(place: StorePath, mode: AccessMode) -> StorePath:
     if not isinstance(place.store, ZipStore | NestedZipStore) or mode in ("w", "w-"):
         return place
-    return StorePath(place.store, place._native.inside_top_folder(), place._zarr_format)
+    return StorePath(place.store, place._native.inside_top_folder())._in_format(place._zarr_format)
 
 
 def locate_to_open(

@@ -23,6 +23,13 @@ def _chunks_of(source: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(max(min(edge, length), 1) for edge, length in zip(own, shape, strict=True))
 
 
+def _names_of(source: Any) -> list[str] | None:
+    """Those of zarr-python, of xarray or of h5py, if every dimension has one."""
+    given = getattr(getattr(source, "metadata", None), "dimension_names", None)
+    names = [getattr(name, "label", name) for name in given or getattr(source, "dims", ())]
+    return list(map(str, names)) if all(names) else None
+
+
 class _Slices:
     """Makes the values of a format 2 array that is not compressed."""
 
@@ -73,8 +80,8 @@ class _Slices:
     def __call__(self, key: str) -> object:
         if key == ".zarray":
             return _json.dumps(self._document()).encode()
-        if key == ".zattrs" and hasattr(self._source, "coords"):  # xarray
-            return _json.dumps({"_ARRAY_DIMENSIONS": list(map(str, self._source.dims))}).encode()
+        if key == ".zattrs" and (names := _names_of(self._source)):
+            return _json.dumps({"_ARRAY_DIMENSIONS": names}).encode()
         if not key.replace(".", "").isdigit():
             return None
         place = tuple(map(int, key.split(".")))

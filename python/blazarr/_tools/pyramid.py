@@ -13,6 +13,7 @@ from blazarr._storage.location import StoreLike, locate
 from blazarr._storage.sliced import SlicedStore
 from blazarr._storage.zip import ZipStore
 from blazarr._tools.copy import parse_edges, run
+from blazarr._tools.tiff import Tiff
 from blazarr._tools.verify import Progress
 from blazarr.codecs._base import codecs_to_json
 
@@ -32,26 +33,11 @@ def _edges(edges: Any, option: str) -> Any:
     return None if is_word(edges, "auto") else parse_edges(edges, option, None)
 
 
-def _open_tiff(source: Any) -> tuple[Any, str | None]:
-    """The finest level of a file or a series of tifffile, and its axes if it knows them."""
-    import zarr
-
-    series = source.series[0] if hasattr(source, "series") else source
-    axes = series.axes.lower().replace("s", "c")
-    array = zarr.open_array(series.aszarr(level=0), mode="r")
-    return array, axes if set(axes) <= set("tczyx") else None
-
-
-def _letters(names: Any) -> str | None:
-    """The axes that zarr-python's dimension names spell, if they are the usual ones."""
-    return "".join(names) if names and set(names) <= set("tczyx") else None
-
-
 def pyramid(
     source: Any,
     target: StoreLike,
     *,
-    axes: str | Sequence[str] | None = None,
+    axes: str | None = None,
     scale: float | Sequence[float] | Mapping[str, float] | None = None,
     units: str | Sequence[str | None] | Mapping[str, str] | None = None,
     levels: int | None = None,
@@ -86,15 +72,15 @@ def pyramid(
         overwrite: This and the rest are as in `copy`.
     """
     if hasattr(source, "aszarr"):
-        source, known = _open_tiff(source)
-        axes = known if axes is None else axes
+        source = Tiff(source, keeps_order=axes is not None)
+        if axes is None and scale is None:
+            scale, stated = source.physical_sizes()
+            units = stated if units is None else units
     if not isinstance(source, Array) and hasattr(source, "shape") and hasattr(source, "dtype"):
-        if axes is None:
-            axes = _letters(getattr(getattr(source, "metadata", None), "dimension_names", None))
         source = SlicedStore(source)
     is_default = is_word(compressors, "auto")
     layout = {
-        "axes": "" if axes is None else "".join(axes),
+        "axes": "" if axes is None else text("axes", axes),
         "scale": _per_axis(scale, float),
         "units": _per_axis(units, lambda unit: "" if unit is None else text("a unit", unit)),
         "levels": optional_integer("levels", levels),

@@ -26,6 +26,10 @@ Bucket::Place Bucket::Place::parse(std::string_view scheme, std::string_view tex
                             ? "a container's name has only letters, digits and '-'"
                             : "a bucket's name has only letters, digits, '-', '.' and '_'");
   }
+  if (const std::size_t query = text.find('?');
+      scheme == "az" && text.find("sig=", query) != std::string_view::npos) {
+    throw ArgumentError("give a shared access signature as the storage option `sas_token`");
+  }
   while (!text.empty()) place.folder = join_path(place.folder, take_until(text, '/'));
   check_folder(place.folder, place.bucket);
   return place;

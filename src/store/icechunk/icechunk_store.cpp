@@ -84,10 +84,11 @@ class IcechunkStore final : public RangeStore {
  public:
   IcechunkStore(Repository repository, const std::string& snapshot,
                 std::unique_ptr<ReferencedFiles> files)
-      : RangeStore(fmt::format("{}|icechunk://{}",
-                               join_path(repository.store()->name(), repository.key("")), snapshot),
-                   repository.store()->identity(repository.key("")) + '|' + snapshot,
-                   std::max(repository.store()->concurrency(), files->concurrency())),
+      : RangeStore(
+            fmt::format("{}|icechunk://{}",
+                        join_path(repository.store()->name(), repository.key("")), snapshot),
+            repository.store()->identity(repository.key("")) + '|' + snapshot + files->identity(),
+            std::max(repository.store()->concurrency(), files->concurrency())),
         repository_(std::move(repository)),
         snapshot_(snapshot),
         manifests_(repository_.store(), repository_.key("manifests")),

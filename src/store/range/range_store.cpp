@@ -88,8 +88,14 @@ FirstRead first_read_of_file(const Reference& reference, FirstRead first) {
   return {.size = std::min(first.size, size - start), .offset = offset + start};
 }
 
+std::string etag_of_range(const std::string& of_file, const Reference& reference) {
+  if (of_file.empty()) return {};
+  return fmt::format("{} {} {:x}", of_file, reference.range.value_or(ByteRange()).offset,
+                     reference.file->identity());
+}
+
 bool may_follow(const Reference& first, ByteRange merged, const std::optional<Reference>& next) {
-  if (!next || !next->range || !next->file || next->file->address() != first.file->address())
+  if (!next || !next->range || !next->file || next->file->identity() != first.file->identity())
     return false;
   return next->range->offset >= merged.offset &&
          next->range->offset <= saturating_add(merged.end(), kMostMergedGap) &&
@@ -112,6 +118,14 @@ std::optional<std::uint64_t> RangeStore::peek_version(std::string_view key) {
   return find_checked(key) ? kOnlyVersion : 0;
 }
 
+// A file is asked about once, and not for each of its ranges.
+bool RangeStore::has_etag(std::string_view key, std::string_view etag) {
+  const std::optional<Reference> found = find_checked(key);
+  const std::optional<std::string> known =
+      found && found->file ? found->file->known_etag() : std::nullopt;
+  return found && known ? etag_of_range(*known, *found) == etag : Store::has_etag(key, etag);
+}
+
 std::unique_ptr<Transaction> RangeStore::begin(std::string_view key) {
   throw ReadOnlyError("the store is read-only", name_, key);
 }
@@ -129,7 +143,7 @@ std::optional<Reference> RangeStore::find_checked(std::string_view key) {
 std::optional<RangeInFile> RangeStore::place_of(std::string_view key) {
   const std::optional<Reference> found = find_checked(key);
   if (!found || !found->range || !found->file->is_remote()) return std::nullopt;
-  return RangeInFile{std::hash<std::string>()(found->file->address()), *found->range};
+  return RangeInFile{found->file->identity(), *found->range};
 }
 
 std::shared_ptr<const Snapshot> RangeStore::open_file(const Reference& reference, FirstRead first) {
@@ -149,8 +163,7 @@ std::shared_ptr<const Snapshot> RangeStore::value_in(std::shared_ptr<const Snaps
   const SourceFile& source = *reference.file;
   ByteRange range = reference.range.value_or(ByteRange{0, file->size()});
   source.check(*file, range, reference.check);
-  std::string etag = source.is_remote() ? file->etag() : "";
-  if (!etag.empty()) etag += fmt::format(" {} {}", range.offset, source.address());
+  const std::string etag = source.is_remote() ? etag_of_range(file->etag(), reference) : "";
   if (reference.unwrap) {
     file = reference.unwrap(std::move(file));
     range = {0, file->size()};

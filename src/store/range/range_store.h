@@ -38,6 +38,7 @@ class RangeStore : public Store {
   void open_each(std::span<const std::string> keys,
                  const std::function<void(std::size_t, const Snapshot*)>& use) final;
   std::optional<std::uint64_t> peek_version(std::string_view key) final;
+  bool has_etag(std::string_view key, std::string_view etag) final;
   bool holds_ranges() const final { return true; }
   std::optional<RangeInFile> place_of(std::string_view key) final;
   std::unique_ptr<Transaction> begin(std::string_view key) final;

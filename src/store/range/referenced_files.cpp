@@ -1,6 +1,7 @@
 #include "store/range/referenced_files.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cerrno>
 
@@ -182,10 +183,16 @@ ReferencedFiles::ReferencedFiles(const std::string& home, const RemoteOptions& o
   // The longest prefix decides.
   std::ranges::sort(rules, std::greater(),
                     [](const Rule& rule) { return rule.prefix.text().size(); });
+  std::string described = home_;
   for (const Rule& rule : rules) {
+    const RemoteOptions& own = rule.options;
+    described += fmt::format("\n{} {} {} {} {} {} {}", rule.prefix.text(), rule.prefix.login,
+                             rule.prefix.query, own.s3.endpoint_url, own.azure.account_name,
+                             own.azure.connection_string, own.headers);
     if (!rule.prefix.origin.empty())
       concurrency_ = std::max(concurrency_, rule.options.concurrency);
   }
+  identity_ = fmt::format("{:x}", std::hash<std::string>()(described));
   rules_ = std::make_shared<std::vector<Rule>>(std::move(rules));
 }
 

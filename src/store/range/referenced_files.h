@@ -20,8 +20,8 @@ class ReferencedFiles {
 
   // The most that the store of any allowed file has.
   int concurrency() const { return concurrency_; }
-  // The home's address, without secrets.
-  const std::string& home() const { return home_; }
+  // A hash of all that decides which file a location stands for.
+  const std::string& identity() const { return identity_; }
 
   // Icechunk percent-encodes the paths of all its URLs, and fsspec only those of HTTP.
   enum class Escapes : std::uint8_t { kInAllUrls, kInHttp };
@@ -35,6 +35,7 @@ class ReferencedFiles {
 
   std::shared_ptr<const std::vector<Rule>> rules_;
   std::string home_;
+  std::string identity_;
   int concurrency_ = 0;
   // `LeafLock(this)` guards these.
   std::map<std::string, std::shared_ptr<const SourceFile>, std::less<>> files_;

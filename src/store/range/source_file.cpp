@@ -24,6 +24,11 @@ std::string SourceFile::address() const {
   return text.append(text.ends_with('/') ? "" : "/").append(key_);
 }
 
+std::optional<std::string> SourceFile::known_etag() const {
+  const LeafLock lock(this);
+  return first_seen_ ? std::optional(first_seen_->etag) : std::nullopt;
+}
+
 void SourceFile::fail(int code, std::string_view fault) const {
   throw StoreError(code, fmt::format("the file '{}' {}", address(), fault));
 }

@@ -16,10 +16,18 @@ struct FileCheck {
 class SourceFile {
  public:
   SourceFile(std::shared_ptr<Store> store, std::string key, bool holds_many)
-      : store_(std::move(store)), key_(std::move(key)), holds_many_(holds_many) {}
+      : store_(std::move(store)),
+        key_(std::move(key)),
+        holds_many_(holds_many),
+        identity_(std::hash<std::string>()(is_remote() ? store_->identity("") + key_ : address())) {
+  }
 
   // It holds no secret.
   std::string address() const;
+  // Unlike the address, it differs for files that only a query or a login tells apart.
+  std::size_t identity() const { return identity_; }
+  // The ETag that the file had when it was first opened, if it has been.
+  std::optional<std::string> known_etag() const;
   bool is_remote() const { return store_->concurrency() > 0; }
   // Whether it is worth keeping open.
   bool holds_many() const { return holds_many_; }
@@ -39,6 +47,7 @@ class SourceFile {
   std::shared_ptr<Store> store_;
   std::string key_;
   bool holds_many_;
+  std::size_t identity_;
   // `LeafLock(this)` guards these.
   mutable std::optional<remote::ObjectVersion> first_seen_;
   mutable std::weak_ptr<const Snapshot> kept_;

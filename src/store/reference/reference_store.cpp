@@ -21,10 +21,10 @@ constexpr std::uint64_t kMostJsonBytes = 8 * kGiB;
 class ReferenceStore final : public RangeStore {
  public:
   ReferenceStore(std::string name, std::string_view json, std::unique_ptr<ReferencedFiles> files)
-      : RangeStore(
-            std::move(name),
-            fmt::format("references:{}|{:x}", files->home(), std::hash<std::string_view>()(json)),
-            files->concurrency()),
+      : RangeStore(std::move(name),
+                   fmt::format("references:{}|{:x}", files->identity(),
+                               std::hash<std::string_view>()(json)),
+                   files->concurrency()),
         table_(
             located(*this, {},
                     [&] { return std::make_shared<ReferenceTable>(ReferenceTable::parse(json)); })),

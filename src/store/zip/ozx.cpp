@@ -13,11 +13,11 @@ namespace {
 
 constexpr std::string_view kOzxDocument = "zarr.json";
 
-// The version that the root states, or else the first that these files can hold.
+// The version that the root states, or null.
 Json ozx_version(const ZipTable::Map& entries) {
   constexpr std::size_t kLongestVersion = 32;
   const auto root = entries.find(kOzxDocument);
-  if (root == entries.end()) return "0.5";
+  if (root == entries.end()) return {};
   const std::shared_ptr<const Snapshot> stored = open_zip_entry(root->second);
   std::vector<std::byte> text(stored->size());
   read_exactly(*stored, 0, text);
@@ -25,7 +25,7 @@ Json ozx_version(const ZipTable::Map& entries) {
   const Json* found = &document;
   for (const char* field : {"attributes", "ome", "version"})
     found = found != nullptr ? found->find(field) : nullptr;
-  return found != nullptr && found->dump().size() <= kLongestVersion ? *found : "0.5";
+  return found != nullptr && found->dump().size() <= kLongestVersion ? *found : Json();
 }
 
 }  // namespace
@@ -53,11 +53,12 @@ std::vector<ZipTable::Pointer> in_ozx_order(const ZipTable::Map& entries) {
 }
 
 std::string ozx_comment(const ZipTable::Map& entries) {
-  Json version = "0.5";
+  Json version;
   try {
     version = ozx_version(entries);
   } catch (const MetadataError&) {  // NOLINT(bugprone-empty-catch): a store keeps any bytes
   }
+  if (version.is_null()) return {};
   const Json zip = Json::object({{"centralDirectory", Json::object({{"jsonFirst", true}})}});
   return Json::object({{"ome", Json::object({{"version", version}, {"zipFile", zip}})}}).dump();
 }

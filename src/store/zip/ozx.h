@@ -13,7 +13,7 @@ int ozx_format(std::optional<int> asked);
 // Every `zarr.json` comes first, breadth first, so that a reader can stop after the last.
 std::vector<ZipTable::Pointer> in_ozx_order(const ZipTable::Map& entries);
 
-// The archive's comment, which states the version and that order.
+// The archive's comment, which states the version and that order. Empty if the root is not OME's.
 std::string ozx_comment(const ZipTable::Map& entries);
 
 }  // namespace blazarr

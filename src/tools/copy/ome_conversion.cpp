@@ -30,6 +30,9 @@ OmeConversion::OmeConversion(const Store& store, std::span<const ScannedNode> no
 Json OmeConversion::group_attributes(const ScannedNode& group) const {
   Json attributes = group.documents->attributes();
   if (!is_ome_) return attributes;
+  // A root has no name to tell by.
+  if (group.path.empty() && attributes.if_object()->size() == 1)
+    return ome_attributes_for(zarr_format_, std::move(attributes), "labels");
   return ome_attributes_for(zarr_format_, std::move(attributes),
                             std::string_view(group.path).substr(group.path.rfind('/') + 1));
 }

@@ -44,23 +44,46 @@ std::vector<ImageAxis> axes_of_letters(std::string_view letters, std::size_t ran
   return axes;
 }
 
+struct Unit {
+  std::string_view name;
+  std::string_view short_name;
+  // Zero for a unit of time.
+  double nanometers = 0;
+};
+
+constexpr auto kUnits = std::to_array<Unit>({{"angstrom", "Å", 0.1},
+                                             {"nanometer", "nm", 1},
+                                             {"micrometer", "um", 1e3},
+                                             {"micrometer", "µm", 1e3},  // the micro sign
+                                             {"micrometer", "μm", 1e3},  // the Greek letter
+                                             {"micrometer", "micron", 1e3},
+                                             {"micrometer", "microns", 1e3},
+                                             {"millimeter", "mm", 1e6},
+                                             {"centimeter", "cm", 1e7},
+                                             {"meter", "m", 1e9},
+                                             {"kilometer", "km", 1e12},
+                                             {"millisecond", "ms"},
+                                             {"second", "s"},
+                                             {"minute", "min"},
+                                             {"hour", "h"}});
+
 // OME-Zarr spells units out.
 std::string unit_name(const std::string& unit) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 12> kNames = {
-      {{"nm", "nanometer"},
-       {"um", "micrometer"},
-       {"µm", "micrometer"},
-       {"μm", "micrometer"},
-       {"micron", "micrometer"},
-       {"mm", "millimeter"},
-       {"cm", "centimeter"},
-       {"m", "meter"},
-       {"ms", "millisecond"},
-       {"s", "second"},
-       {"min", "minute"},
-       {"h", "hour"}}};
-  const auto* found = std::ranges::find(kNames, unit, [](const auto& name) { return name.first; });
-  return found == kNames.end() ? unit : std::string(found->second);
+  const auto* found = std::ranges::find(kUnits, unit, &Unit::short_name);
+  return found == kUnits.end() ? unit : std::string(found->name);
+}
+
+// The scales in one unit, if those of all the spatial axes are known.
+std::vector<double> comparable(const std::vector<double>& scale,
+                               const std::vector<ImageAxis>& axes) {
+  std::vector<double> sizes = scale;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (!is_spatial(axes[axis])) continue;
+    const auto* unit = std::ranges::find(kUnits, axes[axis].unit, &Unit::name);
+    if (unit == kUnits.end() || unit->nanometers == 0) return scale;
+    sizes[axis] *= unit->nanometers;
+  }
+  return sizes;
 }
 
 // Calls `set(axis, value)` for each value that is given.
@@ -184,7 +207,8 @@ Image image_of_array(const std::optional<DimensionNames>& dimensions, std::size_
     const std::optional<std::string>& name = (*dimensions)[axis];
     if (!name) continue;
     const std::string_view type = usual_axis_type(*name);
-    if (type.empty() && axis + 2 < rank) {
+    const auto is_x = [](const auto& other) { return other == "x" || other == "X"; };
+    if (type.empty() && (axis + 2 < rank || std::ranges::any_of(*dimensions, is_x))) {
       throw ArgumentError(fmt::format(
           "the dimension '{}' may be of time, channels or space: give axes, such as 'zyx'", *name));
     }
@@ -260,12 +284,16 @@ std::vector<LevelLayout> add_levels(Image& image, const Shape& shape, std::size_
   while (std::ssize(layouts) < count && (options.levels || !fits_one_chunk(layouts.back(), axes))) {
     ImageLevel level = image.levels.back();
     level.path = std::to_string(layouts.size());
-    const double finest =
-        std::ranges::min(std::span(level.scale).last(std::ranges::count_if(axes, is_spatial)));
+    const std::vector<double> sizes = comparable(level.scale, axes);
+    double finest = INFINITY;
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      // A flat image may have a z of any scale, for which the other axes must not wait.
+      if (is_spatial(axes[axis]) && shape[axis] > 1) finest = std::min(finest, sizes[axis]);
+    }
     Shape halved = layouts.back().shape;
     Shape factors(shape.size(), 1);
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-      if (!is_spatial(axes[axis]) || level.scale[axis] >= 2 * finest) continue;
+      if (!is_spatial(axes[axis]) || sizes[axis] >= 2 * finest) continue;
       factors[axis] = 2;
       halved[axis] = ceil_divide<std::int64_t>(halved[axis], 2);
       // An element stands at the centre of its box, unless it is the box's first.

@@ -160,3 +160,9 @@ def test_bad_settings_are_refused_before_any_request(url, options, says):
 def test_the_spellings_of_an_azure_folder_are_one_store():
     short = bz.storage.RemoteStore("az://data/a", {"account_name": "account"})
     assert short == bz.storage.RemoteStore("abfss://data@account.dfs.core.windows.net/a/")
+
+
+def test_a_signature_after_an_azure_path_is_refused_and_not_shown(azure):
+    with pytest.raises(ValueError, match="sas_token") as refusal:
+        bz.open_array("az://data/a?sv=1&sig=SECRET", mode="r", storage_options=azure.options)
+    assert "SECRET" not in str(refusal.value)

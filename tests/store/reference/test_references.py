@@ -3,6 +3,7 @@
 import json
 import pickle
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -247,3 +248,57 @@ def test_a_pickle_notices_other_references(tmp_path):
     with pytest.raises(StoreError, match="changed since it was pickled"):
         pickle.loads(pickled)
     assert np.array_equal(bz.load(tmp_path / "r.json"), [99, 100, 9, 9])
+
+
+def test_a_pickle_of_a_new_store_reads_the_new_file(tmp_path):
+    saved(tmp_path / "r.json", {".zarray": ARRAY, "0": ["data", 0, 2]})
+    for contents in b"ab", b"cde":
+        (tmp_path / "data").write_bytes(contents)
+        array = pickle.loads(pickle.dumps(bz.open_array(tmp_path / "r.json", mode="r")))
+        assert array[0] == contents[0]
+
+
+def test_files_that_only_a_query_tells_apart_are_never_mixed(tmp_path):
+    class ByQuery(FileServer):
+        def answer(self, request):
+            if request.path == "/data":
+                return super().answer(replace(request, target=f"/data{request.target[-1]}"))
+            return super().answer(request)
+
+    for version in 1, 2:
+        (tmp_path / f"data{version}").write_bytes(bytes([version] * 4))
+    saved(tmp_path / "both.json", {".zarray": ARRAY, "0": ["{}?v=1", 0, 2], "1": ["{}?v=2", 2, 2]})
+    saved(tmp_path / "r.json", {".zarray": ARRAY, "0": ["data", 0, 2]})
+    with ByQuery(tmp_path) as server:
+        both = json.loads((tmp_path / "both.json").read_text().replace("{}", f"{server.url}/data"))
+        assert bz.open_array(ReferenceStore(both, allow=server.url))[...].tolist() == [1, 1, 2, 2]
+        cache = bz.Cache("1MiB")
+        for version in 1, 2:
+            assert bz.open_array(f"{server.url}/r.json?v={version}", cache=cache)[0] == version
+
+
+def test_a_cache_on_disk_asks_about_each_file_once(server, tmp_path):
+    (server.root / "data").write_bytes(b"abcd")
+    saved(server.root / "r.json", {".zarray": ARRAY, "0": ["data", 0, 2], "1": ["data", 2, 2]})
+
+    def read_both():
+        cache = bz.Cache(0, folder=tmp_path / "cache", folder_size="10MiB")
+        array = bz.open_array(f"{server.url}/r.json", cache=cache)
+        before = len(server.log)
+        return array[:2].tobytes() + array[2:].tobytes(), len(server.log) - before
+
+    read_both()
+    assert read_both() == (b"abcd", 1)
+    (server.root / "data").write_bytes(b"ABCDE")
+    assert read_both()[0] == b"ABCD"
+
+
+def test_the_options_of_a_dict_go_to_its_prefixes(server):
+    (server.root / "data").write_bytes(b"ab")
+    read(f"{server.url}/data", allow=server.url, storage_options={"headers": {"X-Key": "k"}})
+    assert server.log[-1].headers["X-Key"] == "k"
+
+
+def test_a_misspelt_step_after_a_query_is_refused(server):
+    with pytest.raises(UnsupportedError, match="a step of a URL pipeline"):
+        bz.open_group(f"{server.url}/repo?sig=1|icechunck://tag.v1")
