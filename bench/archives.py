@@ -1,4 +1,4 @@
-"""A million references into one file: opening them, and reading a little."""
+"""A million references into one file: opening them, and reading one chunk."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from results import MIB, Check, Figure, Figures
 import blazarr
 
 COUNT, CHUNK = 1_000_000, 4
-ROUNDS = 3
+ROUNDS = 5
 ALLOWED = f"{SCRATCH.as_uri()}/"
-PICKED = np.s_[1000:1400]
+PICKED = np.s_[1000 : 1000 + CHUNK]
 VALUES = np.arange(COUNT * CHUNK, dtype="<u4")
 
 
@@ -98,7 +98,7 @@ def references(kind: str) -> Figures:
 
 def figures(what: str) -> dict[str, Figure]:
     return {
-        "ms": Figure(f"a million references in {what}: ms to open and read 100 chunks", "{:.0f}"),
+        "ms": Figure(f"a million references in {what}: ms to open and read one chunk", "{:.0f}"),
         "MiB": Figure("... MiB that this adds", "{:.0f}"),
         "lead": Figure("... zarr-python's time over ours", "{:.1f}", least=1),
         "memory": Figure("... our memory over zarr-python's", "{:.2f}", most=1),

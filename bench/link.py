@@ -176,7 +176,9 @@ def read_in_turn(places: list[str], cache_folder: str) -> list[float]:
     """The best time of a whole read from each place, with nothing kept in memory between them."""
 
     def read(place: str) -> None:
-        cache = blazarr.Cache(0, folder=cache_folder) if "://" in place else None
+        cache = (
+            blazarr.Cache(0, folder=cache_folder, folder_size="1GiB") if "://" in place else None
+        )
         blazarr.open_array(place, mode="r", cache=cache)[...]
 
     return [min(timed(partial(read, place)) for _ in range(3)) for place in places]
@@ -186,7 +188,7 @@ def disk_cache() -> Figures:
     """A second process reads what the first has left in the cache's folder."""
     dataset = rows(1)
     with slow_link(dataset) as url, tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
-        cache = blazarr.Cache(0, folder=folder)
+        cache = blazarr.Cache(0, folder=folder, folder_size="1GiB")
         first = timed(blazarr.open_array(url, cache=cache).read, dataset.values())
         cached, local = in_new_process(read_in_turn, [url, str(dataset.stored())], folder)
         chunks = [f"{url}/c/{row}/0" for row in range(dataset.shape[0])]

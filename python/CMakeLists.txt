@@ -6,6 +6,10 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 target_link_libraries(_core PRIVATE blazarr_core blazarr_warnings Python::NumPy)
+# GCC takes a reference that nanobind casts out of a temporary handle for a dangling one.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  target_compile_options(_core PRIVATE -Wno-dangling-reference)
+endif()
 blazarr_compile_by_folder(_core)
 set_source_files_properties(src/module.cpp PROPERTIES
   COMPILE_DEFINITIONS BLAZARR_VERSION="${PROJECT_VERSION}")

@@ -1,12 +1,12 @@
 """Adds to a repaired wheel the licences of all that it holds of other projects.
 
-    python tools/add_licences.py WHEEL FOLDER
+    python tools/add_licences.py WHEEL PREFIX FOLDER
 
-They are taken from the Debian packages that the libraries came from.
+PREFIX is the conda environment that the wheel was built in. The new wheel goes into FOLDER.
 """
 
 import importlib.metadata
-import os
+import json
 import re
 import shutil
 import subprocess
@@ -15,58 +15,48 @@ import tempfile
 from pathlib import Path
 
 # These are compiled in, so no file of the wheel stands for them.
-COMPILED_IN = ["libcli11-dev", "libflatbuffers-dev", "libhwy-dev", "libzstd-dev", "nlohmann-json3-dev"]
-COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/[\w.+-]*\w")
+COMPILED_IN = {"cli11", "flatbuffers", "nlohmann_json", "zstd"}
 
 
-def output_of(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
-
-def package_of(bundled: Path) -> str:
-    name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", bundled.name)  # auditwheel's hash
-    return output_of("dpkg-query", "--search", f"*/{name}").partition(":")[0]
-
-
-def zstd_source() -> str:
-    if not (root := os.getenv("ZSTD_ROOT")):
-        return ""
-    header = Path(root, "include/zstd.h").read_text()
-    version = ".".join(re.findall(r"#define ZSTD_VERSION_(?:MAJOR|MINOR|RELEASE) +(\d+)", header))
-    return (
-        f"\nThe zstd that is compiled in is release {version}, under the licence of libzstd-dev.\n"
-    )
-
-
-def add_licences(unpacked: Path) -> None:
+def add_licences(unpacked: Path, prefix: Path) -> None:
     (info,) = unpacked.glob("*.dist-info")
     folder = info / "licenses" / "bundled"
-    folder.mkdir(parents=True)
-    packages = sorted({*map(package_of, unpacked.glob("*.libs/*")), *COMPILED_IN})
-    for package in packages:
-        text = Path("/usr/share/doc", package, "copyright").read_text()
-        (folder / f"{package}.txt").write_text(text)
-        for common in map(Path, COMMON_LICENCE.findall(text)):
-            if common.exists():
-                shutil.copyfile(common, folder / common.name)
-    nanobind = importlib.metadata.files("nanobind") or []
-    for file in (file for file in nanobind if file.name == "LICENSE"):
-        with open(folder / "nanobind.txt", "a") as joined:
-            joined.write(file.read_text())
-    sources = "${Package}: ${source:Package} ${source:Version}\n"
-    (folder / "SOURCES.txt").write_text(
-        "Each library is unchanged, from this source package of Debian or its derivative:\n\n"
-        + output_of("dpkg-query", "--show", f"--showformat={sources}", *packages)
-        + zstd_source()
-    )
+    # auditwheel puts a hash into each name.
+    unplaced = {re.sub(r"-[0-9a-f]{8}(?=\.)", "", file.name) for file in unpacked.glob("*.libs/*")}
+    unplaced = {name for name in unplaced if not name.startswith("libhwy.")}
+    sources = ["Each library is unchanged, from this package of conda-forge:\n"]
+    for record in sorted(prefix.glob("conda-meta/*.json")):
+        package = json.loads(record.read_text())
+        bundled = unplaced & {Path(file).name for file in package["files"]}
+        if bundled or package["name"] in COMPILED_IN:
+            unplaced -= bundled
+            licences = Path(package["extracted_package_dir"], "info", "licenses")
+            shutil.copytree(licences, folder / package["name"])
+            sources.append("{name} {version} {build}: {license}".format(**package))
+    if unplaced:
+        sys.exit(f"These libraries are not from {prefix}: {', '.join(sorted(unplaced))}")
+    (folder / "libhwy").mkdir()
+    for text in "/usr/share/doc/libhwy-dev/copyright", "/usr/share/common-licenses/Apache-2.0":
+        shutil.copy(text, folder / "libhwy")
+    sources.append("\nlibhwy is from Debian's package of that name.")
+    (folder / "SOURCES.txt").write_text("\n".join(sources) + "\n")
+    (folder / "nanobind").mkdir()
+    for file in importlib.metadata.files("nanobind") or []:
+        if file.name == "LICENSE":
+            with open(folder / "nanobind" / "LICENSE", "a") as joined:
+                joined.write(file.read_text())
 
 
-def main(wheel: str, target: str) -> None:
+def run_wheel(*arguments: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", "wheel", *arguments], check=True, stdout=subprocess.PIPE)
+
+
+def main(wheel: str, prefix: str, target: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        output_of(sys.executable, "-m", "wheel", "unpack", "--dest", scratch, wheel)
+        run_wheel("unpack", "--dest", scratch, wheel)
         (unpacked,) = Path(scratch).iterdir()
-        add_licences(unpacked)
-        output_of(sys.executable, "-m", "wheel", "pack", "--dest-dir", target, unpacked)
+        add_licences(unpacked, Path(prefix))
+        run_wheel("pack", "--dest-dir", target, unpacked)
 
 
 if __name__ == "__main__":

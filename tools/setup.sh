@@ -64,16 +64,11 @@ need_build_tools() {
 # Debian's zstd is slower than the one that the peers bundle. cmake/Dependencies.cmake takes this one.
 need_zstd() {
   [[ -z ${ZSTD_ROOT:-} ]] || return 0
-  if [[ ! -f build/zstd/lib/libzstd.a ]]; then
-    if ! has micromamba; then
-      say "Using the system's zstd. With micromamba installed, this would get a faster one"
-      return
-    fi
-    say "Installing into build/zstd: zstd-static"
-    rm -rf build/zstd
-    micromamba create --quiet --yes --prefix "$PWD/build/zstd" \
-      --override-channels --channel conda-forge 'zstd-static>=1.5.7' >&2
+  if ! has micromamba && [[ ! -f build/zstd/installed ]]; then
+    say "Using the system's zstd. With micromamba installed, this would get a faster one"
+    return
   fi
+  need_from_conda zstd 'zstd-static>=1.5.7'
   export ZSTD_ROOT=$PWD/build/zstd
 }
 
@@ -189,30 +184,32 @@ need_python_groups() {
   done
 }
 
+# --- conda-forge ---------------------------------------------------------------------------------
+
+# Installs packages into build/$1, unless they are there as written.
+need_from_conda() {
+  local prefix=$PWD/build/$1 wanted=("${@:2}")
+  [[ ${wanted[*]} != "$(cat "$prefix/installed" 2>/dev/null)" ]] || return 0
+  has micromamba || die "install micromamba, which gets these from conda-forge: ${wanted[*]}"
+  say "Installing into build/$1: ${wanted[*]}"
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" \
+    --override-channels --channel conda-forge "${wanted[@]}" >&2
+  echo "${wanted[*]}" >"$prefix/installed"
+}
+
 # PyTorch from PyPI is several GB, and conda-forge's build for the CPU is 270 MB. The environment has
 # the Python version of .venv, so that it can import the module that is built for that.
 need_torch() {
-  local version wanted
+  local version
   version=$(.venv/bin/python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
-  wanted=("python=$version" pytorch-cpu "numpy>=2" ml_dtypes scipy pytest)
-  [[ ${wanted[*]} != "$(cat build/torch/installed 2>/dev/null)" ]] || return 0
-  has micromamba || die "install micromamba, which gets PyTorch from conda-forge"
-  say "Installing into build/torch: ${wanted[*]}"
-  rm -rf build/torch
-  micromamba create --quiet --yes --prefix "$PWD/build/torch" \
-    --override-channels --channel conda-forge "${wanted[@]}" >&2
-  echo "${wanted[*]}" >build/torch/installed
+  need_from_conda torch "python=$version" pytorch-cpu "numpy>=2" ml_dtypes scipy pytest
 }
 
 # The S3 server that the tests start. They also take one that is on the PATH.
-need_minio() {
-  has minio || [[ -x build/minio/bin/minio ]] && return
-  has micromamba || die "install micromamba, which gets MinIO from conda-forge"
-  say "Installing into build/minio: minio-server"
-  rm -rf build/minio
-  micromamba create --quiet --yes --prefix "$PWD/build/minio" \
-    --override-channels --channel conda-forge minio-server >&2
-}
+need_minio() { has minio || need_from_conda minio minio-server; }
+
+# --- NVIDIA --------------------------------------------------------------------------------------
 
 # Installs the requirements $2 into the folder $1, unless they are there. Takes more options for pip.
 need_in_folder() {

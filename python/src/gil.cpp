@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <sys/syscall.h>
 #include <atomic>
 #include <thread>
 
@@ -56,7 +57,7 @@ ReleasedGil::~ReleasedGil() {
 
 void check_signals() {
   // Only the main thread runs handlers, so the others need not wait for the GIL.
-  if (gettid() != getpid()) return;
+  if (syscall(SYS_gettid) != getpid()) return;
   const nb::gil_scoped_acquire acquire;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }

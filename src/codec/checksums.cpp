@@ -1,5 +1,5 @@
 // Codecs that store a 32-bit checksum, little-endian, before or after the bytes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 
 #include <algorithm>

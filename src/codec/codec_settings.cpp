@@ -83,7 +83,7 @@ std::size_t CodecSettings::choice(std::string_view name,
     const auto* found = std::ranges::find(choices, *value);
     if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
   }
-  refuse(name, fmt::format("one of '{}'", fmt::join(choices, "', '")));
+  refuse(name, fmt::format("one of '{}'", fmt::join(std::span(choices), "', '")));
 }
 
 void CodecSettings::refuse(std::string_view name, std::string_view expected) const {

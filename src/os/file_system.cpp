@@ -5,6 +5,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <sys/syscall.h>
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
@@ -146,7 +147,8 @@ Result FileSystem::mkdir(const char* path) { return result_of(::mkdir(path, 0777
 Result FileSystem::rmdir(const char* path) { return result_of(::rmdir(path)); }
 
 Result FileSystem::getdents(int folder, MutableByteSpan into) {
-  return result_of(::getdents64(folder, into.data(), into.size()));
+  // glibc has a function for this only since 2.30.
+  return result_of(::syscall(SYS_getdents64, folder, into.data(), into.size()));
 }
 
 std::chrono::steady_clock::time_point FileSystem::now() { return std::chrono::steady_clock::now(); }

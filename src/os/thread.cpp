@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <sys/syscall.h>
 #include <array>
 #include <csignal>
 #include <system_error>
@@ -30,7 +31,8 @@ bool start_thread(const char* name, std::function<void()> work) {
   return started;
 }
 
-int thread_id() { return gettid(); }
+// glibc has `gettid` only since 2.30.
+int thread_id() { return static_cast<int>(::syscall(SYS_gettid)); }
 
 std::string thread_name() {
   std::array<char, 16> name = {};

@@ -1,6 +1,7 @@
 """Uses an installed blazarr, in an empty folder. The argument is what it was installed from."""
 
 import importlib.metadata
+import os
 import re
 import subprocess
 import sys
@@ -40,11 +41,13 @@ def check_that_a_wheel_is_complete():
     for binary in binaries:
         for name, place in re.findall(r"(\S+) => (\S+)", output_of("ldd", binary)):
             assert SYSTEM.match(name) or Path(place).resolve() in files, (binary, name, place)
-    licences = {file.stem for file in files if file.parent.name == "bundled"}
-    assert {"libzstd1", "nanobind", "SOURCES"} <= licences, licences
+    licences = {part for file in files if "bundled" in file.parts for part in file.parts}
+    assert {"libcurl", "zstd", "nanobind", "SOURCES.txt"} <= licences, licences
 
 
 assert Path(bz.__file__).is_relative_to(sys.prefix), bz.__file__
+if glibc := os.getenv("BLAZARR_EXPECTED_GLIBC"):
+    assert os.confstr("CS_GNU_LIBC_VERSION") == f"glibc {glibc}"
 check_the_readme_and_the_program()
 check_that_symbols_are_hidden()
 if sys.argv[1].endswith(".whl"):

@@ -1,6 +1,6 @@
 #include "codec/compressors/compressor.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

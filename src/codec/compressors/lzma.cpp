@@ -1,5 +1,5 @@
 // LZMA, with the settings of Python's `lzma` module.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lzma.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 // numcodecs' byte shuffle, which helps a compressor that follows it.
 #include "kernel/shuffle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

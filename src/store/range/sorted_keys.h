@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <iterator>
 
 #include "blazarr/store.h"
 #include "store/key.h"
@@ -35,11 +36,29 @@ FolderListing list_sorted(const Entries& entries, std::string_view folder, const
   return listing;
 }
 
+// Chunks' keys come in long sorted runs, on which `std::sort` is at its slowest. This merges them.
+template <class Entries, class Less>
+void merge_runs(Entries& entries, const Less& less) {
+  Entries merged;
+  while (!std::ranges::is_sorted(entries, less)) {
+    merged.clear();
+    merged.reserve(entries.size());
+    for (auto first = entries.begin(); first != entries.end();) {
+      const auto second = std::is_sorted_until(first, entries.end(), less);
+      const auto end = std::is_sorted_until(second, entries.end(), less);
+      std::merge(std::move_iterator(first), std::move_iterator(second), std::move_iterator(second),
+                 std::move_iterator(end), std::back_inserter(merged), less);
+      first = end;
+    }
+    entries.swap(merged);
+  }
+}
+
 // Sorts by key. Of entries that share one, that with the greatest `position` stays.
 template <class Entries, class KeyOf, class Position>
 void sort_by_key(Entries& entries, const KeyOf& key_of, Position position) {
   const auto key = [&](const auto& entry) { return std::string_view(key_of(entry)); };
-  std::ranges::sort(entries, [&](const auto& a, const auto& b) {
+  merge_runs(entries, [&](const auto& a, const auto& b) {
     const int order = key(a).compare(key(b));
     return order != 0 ? order < 0 : a.*position < b.*position;
   });

@@ -1,6 +1,6 @@
 // Blosc 1. A frame describes itself, so the settings matter only for encoding.
 #include <blosc.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "blazarr/errors.h"
 #include "codec/builtin.h"

@@ -1,7 +1,7 @@
 #include "codec/compressors/blosc/reader.h"
 
 #include <blosc.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

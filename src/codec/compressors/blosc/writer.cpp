@@ -3,7 +3,7 @@
 #include "codec/compressors/blosc/writer.h"
 
 #include <blosc.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lz4.h>
 
 #include <algorithm>
