@@ -19,7 +19,7 @@ namespace blazarr {
 namespace {
 
 using enum DataType::Kind;
-using Element = std::optional<std::string>;
+using ParsedElement = std::optional<std::string>;
 using Bits = std::optional<std::uint64_t>;
 
 constexpr std::uint64_t kNotATime = std::uint64_t{1} << 63U;
@@ -106,7 +106,7 @@ Json float_to_json(std::uint64_t bits, const DataType& dtype, int zarr_format) {
 }
 
 // Parses base64, or a list of byte values.
-Element parse_bytes(const Json& json) {
+ParsedElement parse_bytes(const Json& json) {
   if (const std::string* text = json.if_string()) return from_base64(*text);
   if (json.if_array() == nullptr) return {};
   std::string bytes;
@@ -118,14 +118,14 @@ Element parse_bytes(const Json& json) {
   return bytes;
 }
 
-Element padded(Element element, const DataType& dtype) {
+ParsedElement padded(ParsedElement element, const DataType& dtype) {
   if (!element || dtype.has_variable_size()) return element;
   if (element->size() > dtype.size()) return {};
   element->resize(dtype.size());
   return element;
 }
 
-Element parse_text(const Json& json, const DataType& dtype) {
+ParsedElement parse_text(const Json& json, const DataType& dtype) {
   const std::string* text = unboxed(json).if_string();
   if (text == nullptr || !is_valid_utf8(*text)) return {};
   if (dtype.kind() == kString) return *text;
@@ -143,26 +143,26 @@ Json utf32_to_json(std::string_view element, std::endian order) {
   return to_utf8(points);
 }
 
-Element parse_element(const Json& json, const DataType& dtype);
+ParsedElement parse_element(const Json& json, const DataType& dtype);
 
-Element parse_complex(const Json& json, const DataType& dtype) {
+ParsedElement parse_complex(const Json& json, const DataType& dtype) {
   Json::Array parts = json.if_array() != nullptr ? *json.if_array() : Json::Array{json, 0};
   // Julia writes an object with these two members.
   if (const Json *re = json.find("re"), *im = json.find("im"); re != nullptr && im != nullptr) {
     parts = {*re, *im};
   }
   if (parts.size() != 2) return {};
-  const Element real = parse_element(parts[0], part_type(dtype));
-  const Element imaginary = parse_element(parts[1], part_type(dtype));
-  return real && imaginary ? *real + *imaginary : Element();
+  const ParsedElement real = parse_element(parts[0], part_type(dtype));
+  const ParsedElement imaginary = parse_element(parts[1], part_type(dtype));
+  return real && imaginary ? *real + *imaginary : ParsedElement();
 }
 
-Element parse_struct(const Json& json, const DataType& dtype) {
+ParsedElement parse_struct(const Json& json, const DataType& dtype) {
   if (json.if_string() != nullptr) return padded(parse_bytes(json), dtype);
   std::string element;
   for (const auto& [name, type, shape] : dtype.fields()) {
     const Json* value = json.find(name);
-    const Element part = value != nullptr ? parse_element(*value, type) : Element();
+    const ParsedElement part = value != nullptr ? parse_element(*value, type) : ParsedElement();
     if (!part) return {};
     for (std::int64_t left = product(shape); left > 0; --left) element += *part;
   }
@@ -178,9 +178,9 @@ Json struct_to_json(std::string_view element, const DataType& dtype) {
   return Json::object(std::move(members));
 }
 
-Element parse_element(const Json& json, const DataType& dtype) {
+ParsedElement parse_element(const Json& json, const DataType& dtype) {
   const auto word = [&](Bits bits) {
-    return bits ? store_word(*bits, dtype.size(), dtype.byte_order()) : Element();
+    return bits ? store_word(*bits, dtype.size(), dtype.byte_order()) : ParsedElement();
   };
   switch (dtype.kind()) {
     case kBool:
@@ -205,7 +205,7 @@ Element parse_element(const Json& json, const DataType& dtype) {
   if (json.to_int() == 0) return padded("", dtype);
   if (dtype.kind() == kStruct) return parse_struct(json, dtype);
   if (dtype.kind() == kString || dtype.kind() == kFixedUtf32) return parse_text(json, dtype);
-  Element bytes = parse_bytes(json);
+  ParsedElement bytes = parse_bytes(json);
   // R writes the characters themselves.
   if (!bytes && dtype.kind() == kFixedBytes && json.if_string() != nullptr)
     bytes = *json.if_string();
@@ -215,7 +215,7 @@ Element parse_element(const Json& json, const DataType& dtype) {
 }  // namespace
 
 std::string element_from_json(const Json& json, const DataType& dtype, std::string_view field) {
-  Element element = parse_element(json, dtype);
+  ParsedElement element = parse_element(json, dtype);
   if (!element) refuse_field(field, fmt::format("a value of type {:.80}", dtype.name()), json);
   return *std::move(element);
 }

@@ -33,7 +33,7 @@ class CredentialsFile {
   Credentials log_in(std::string_view text) const {
     const Json outer = service_.parse(text);
     const Json* source = outer.find("source_credentials");
-    const Credentials token = log_in_directly(source != nullptr ? *source : outer);
+    Credentials token = log_in_directly(source != nullptr ? *source : outer);
     const std::string url = text_in(outer, "service_account_impersonation_url");
     if (url.empty()) return token;
     Json request = Json::object({{"scope", Json::array({Json(kScope)})}});
@@ -94,7 +94,7 @@ class CredentialsFile {
       for (const auto& member : *given->if_object())
         headers[lower_case(member.first)] = text_in(*given, member.first);
     }
-    const std::string text =
+    std::string text =
         source->find("file") != nullptr
             ? read_credentials_file(text_in(*source, "file"))
             : service_.send(service_.request("GET", service_.field(*source, "url"), headers));

@@ -155,6 +155,7 @@ class IcechunkStore final : public RangeStore {
 
   std::vector<Split> read_splits(const Table::List& list) {
     std::vector<Split> splits;
+    splits.reserve(list.size());
     for (std::size_t i = 0; i < list.size(); ++i) {
       splits.push_back({list[i].items<Extent>(of_split::kExtents),
                         &manifests_.slot(name_of(list[i].id(of_split::kManifest)))});

@@ -69,7 +69,8 @@ class NestedZipStore final : public RangeStore {
 
 }  // namespace
 
-std::shared_ptr<Store> nested_zip_store(std::shared_ptr<Store> store, const std::string& key) {
+std::shared_ptr<Store> nested_zip_store(const std::shared_ptr<Store>& store,
+                                        const std::string& key) {
   const auto source = std::make_shared<SourceFile>(store, key, true);
   const std::shared_ptr<const Snapshot> file =
       source->open({.part = FirstRead::Part::kEnd, .size = kTailBytes});

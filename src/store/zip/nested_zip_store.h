@@ -6,6 +6,7 @@
 namespace blazarr {
 
 // Reads the directory.
-std::shared_ptr<Store> nested_zip_store(std::shared_ptr<Store> store, const std::string& key);
+std::shared_ptr<Store> nested_zip_store(const std::shared_ptr<Store>& store,
+                                        const std::string& key);
 
 }  // namespace blazarr

@@ -75,26 +75,26 @@ std::vector<TargetArray> describe_nodes(const SourceHierarchy& source, const Cop
 
 }  // namespace
 
-CopyJob make_job(const CopySource& from, const Location& target, const CopyOptions& options) {
+CopyJob make_job(const CopySource& source, const Location& target, const CopyOptions& options) {
   const auto fill_plan = [=](CopyPlan& plan, UnfinishedCopy& destination) {
     const Location& home = destination.home();
-    SourceHierarchy opened(from);
+    SourceHierarchy opened(source);
     const std::vector<TargetArray> arrays =
         destination.is_npy()
             ? describe_npy(opened, options, plan, destination)
             : describe_nodes(opened, options, format_at(target, options.zarr_format), plan, home);
-    const SourceHierarchy& source = plan.add_source(std::move(opened));
-    if (source.is_consolidated()) plan.consolidate();
+    const SourceHierarchy& listed = plan.add_source(std::move(opened));
+    if (listed.is_consolidated()) plan.consolidate();
     for (std::size_t i = 0; i < arrays.size(); ++i) {
-      const auto& [node, chunks, dimensions] = source.arrays()[i];
+      const auto& [node, chunks, dimensions] = listed.arrays()[i];
       const Location scratch = {home.store,
                                 join_path(home.path, fmt::format(".blazarr-copy-{}-", node))};
       plan.add_steps(plan_rechunk_steps(
           {chunks, arrays[i].array, arrays[i].metadata, plan.memory(), scratch}));
     }
   };
-  return {from.location,  target,           options.overwrite, options.resume,
-          options.memory, options.progress, fill_plan};
+  return {source.location, target,           options.overwrite, options.resume,
+          options.memory,  options.progress, fill_plan};
 }
 
 }  // namespace blazarr
