@@ -149,7 +149,12 @@ void Scheduler::work() {
     if (!unrecorded_.empty()) wake = record_throttle_.due();
     if (!bands_.empty()) wake = std::min(wake, merge_throttle_.due());
     ++idle_threads_;
-    work_available_.wait_until(mutex_, wake);
+    // Built for a glibc before 2.30, a wait converts its deadline, and the latest would overflow.
+    if (wake == Clock::time_point::max()) {
+      work_available_.wait(mutex_);
+    } else {
+      work_available_.wait_until(mutex_, wake);
+    }
     --idle_threads_;
   }
   --running_threads_;
