@@ -5,7 +5,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of release builds")
 endif()
 
-project(blazarr VERSION 0.1.0 DESCRIPTION "A fast, safe engine for Zarr arrays" LANGUAGES CXX)
+project(blazarr VERSION 0.2.0 DESCRIPTION "A fast, safe engine for Zarr arrays" LANGUAGES CXX)
 
 option(BLAZARR_INSTALL "Build the shared library, and install it with its headers" ON)
 option(BLAZARR_CUDA "Build the CUDA back end (needs CUDA 13, nvCOMP 5 and cuFile)" OFF)
@@ -41,7 +41,8 @@ list(FILTER sources EXCLUDE REGEX "/src/gpu/cuda/[^/]*$")
 add_library(blazarr_core STATIC ${sources})
 target_include_directories(blazarr_core PUBLIC include src)
 target_link_libraries(blazarr_core PUBLIC ${blazarr_dependencies} PRIVATE blazarr_warnings ${CMAKE_DL_LIBS})
-target_compile_options(blazarr_core PRIVATE -fno-semantic-interposition)
+# Without fused multiply-adds, every processor computes the same values.
+target_compile_options(blazarr_core PRIVATE -fno-semantic-interposition -ffp-contract=off)
 if(BLAZARR_libzstd_dev_LIBRARY MATCHES "\\.a$") # its unstable API cannot then change under us
   target_compile_definitions(blazarr_core PRIVATE ZSTD_STATIC_LINKING_ONLY)
 endif()

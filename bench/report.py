@@ -14,6 +14,11 @@ PAGE = ROOT / "docs/performance.md"
 # The words are tables, which are joined, or one of Outcome's paragraphs.
 BLOCK = re.compile(r"(<!-- bench: ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 MOST_TIE = 1.1  # a lead of less is a tie
+MEANS = {
+    "whole jobs": ("analysis/", "parcels/", "train/", "image/", "link/"),
+    "measured data": ("measured/",),
+    "everything": ("",),
+}
 WORDS = ("workload", "what", "target")  # the columns that are not numbers
 
 
@@ -74,15 +79,13 @@ class Outcome:
         names = defaultdict(list)
         for name, lead in self.leads.items():
             names[standing(lead)].append(name)
-        lines = [f"- **Faster** than the best peer: {len(names['faster'])} workloads."]
-        lines += [f"- **{word.title()}:** {listed(names[word])}." for word in ("tied", "slower")]
+        lines = [f"- **{word.title()}:** {listed(names[word])}." for word in ("slower", "tied")]
         lines.append(f"- **Missed targets:** {listed(list(dict.fromkeys(self.missed)))}.")
-        if self.leads:
-            mean = statistics.geometric_mean(self.leads.values())
-            lines.append(f"- **Mean lead** over all {len(self.leads)}, geometric: {mean:.2f}.")
-        if real := [lead for name, lead in self.leads.items() if name.startswith("measured/")]:
-            mean = statistics.geometric_mean(real)
-            lines.append(f"- **Mean lead on measured data**, over {len(real)}: {mean:.2f}.")
+        lines.append(f"- **Faster** than the best peer: {len(names['faster'])} workloads.")
+        for title, prefixes in MEANS.items():
+            if leads := [lead for name, lead in self.leads.items() if name.startswith(prefixes)]:
+                mean = statistics.geometric_mean(leads)
+                lines.append(f"- **Mean lead on {title}**, over {len(leads)}: {mean:.2f}.")
         if self.unmeasured:
             lines.append(f"- **Not measured:** {len(self.unmeasured)} workloads.")
         return "\n".join(map(paragraph, lines))

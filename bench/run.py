@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import analysis
 import archives
 import batches
 import chart
@@ -36,6 +37,11 @@ from datasets import SCRATCH
 from results import Benchmark, Figures
 
 BENCHMARKS: list[Benchmark] = [
+    *analysis.WORKLOADS,
+    *under_parcels.WORKLOADS,
+    *training.WORKLOADS,
+    *images.WORKLOADS,
+    *link.WORKLOADS,
     *measured.WORKLOADS,
     *workloads.WORKLOADS,
     *frames.WORKLOADS,
@@ -43,12 +49,8 @@ BENCHMARKS: list[Benchmark] = [
     *variety.WORKLOADS,
     *disk.WORKLOADS,
     *remote.WORKLOADS,
-    *link.WORKLOADS,
     *interpolation.WORKLOADS,
     *under_xarray.WORKLOADS,
-    *under_parcels.WORKLOADS,
-    *training.WORKLOADS,
-    *images.WORKLOADS,
     *archives.WORKLOADS,
     *memory.WORKLOADS,
     *threads.WORKLOADS,

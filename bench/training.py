@@ -122,8 +122,10 @@ class Epoch:
         on_zarrs, on_ours = PIPELINES
         is_fast = seconds["blazarr"] < seconds[on_ours] <= NOISE * seconds[on_zarrs]
         shown = {name: f"{bits:.2f}" for name, bits in entropy.items()}
+        lead = seconds[on_zarrs] / seconds["blazarr"]
+        times = {"what": "time", **least_in_bold(seconds, milliseconds), "lead": f"{lead:.2f}"}
         return [
-            Row("train", {"what": "time", **least_in_bold(seconds, milliseconds)}, is_fast),
+            Row("train", times, is_fast, lead, on_zarrs),
             Row(
                 "train", {"what": "label entropy", **shown}, entropy["blazarr"] >= entropy[on_zarrs]
             ),

@@ -73,9 +73,11 @@ class Advection:
         modes = figures["modes"]
         seconds = {mode: result["seconds"] for mode, result in modes.items()}
         memory = {mode: result["memory"] / MIB for mode, result in modes.items()}
-        is_fastest = seconds["blazarr"] == min(seconds.values())
+        peer = min(seconds.keys() - {"blazarr"}, key=seconds.__getitem__)
+        lead = seconds[peer] / seconds["blazarr"]
+        times = {"what": "time", **least_in_bold(seconds, milliseconds), "lead": f"{lead:.2f}"}
         return [
-            Row("parcels", {"what": "time", **least_in_bold(seconds, milliseconds)}, is_fastest),
+            Row("parcels", times, lead >= 1, lead, peer),
             Row(
                 "parcels",
                 {"what": "MiB added", **least_in_bold(memory, "{:.0f}".format)},

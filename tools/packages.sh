@@ -1,5 +1,7 @@
 # Makes the packages in dist/, and tries them as a user would. Source it after setup.sh.
 
+source tools/toolchains.sh
+
 # Each build is in a `build/wheel` below its own copy of the source, so they all share ccache.
 pip_build_options=(
   --quiet --disable-pip-version-check
@@ -11,51 +13,36 @@ pip_build_options=(
 # Runs a command with its temporary files in $1, which is then the root of what ccache sees.
 in_scratch() { TMPDIR=$1 CCACHE_BASEDIR=$1 "${@:2}"; }
 
-# A compiler and libraries that ask no more of a system than glibc 2.28, which RHEL 8 has. A later
-# libcurl would bring ICU into the wheel, which is larger than all the rest.
-manylinux=$PWD/build/manylinux
-need_manylinux() {
-  need_from_conda manylinux gxx_linux-64=14 sysroot_linux-64=2.28 blosc bzip2 cli11 flatbuffers fmt \
-    libcurl=8.20 libdeflate liblzma-devel lz4-c nlohmann_json openssl pugixml snappy \
-    'zstd-static>=1.5.7'
-  # conda-forge's Highway needs a libgcc that old systems lack, and Debian 12's does not.
-  cp -a /usr/include/hwy "$manylinux/include/"
-  cp -a /usr/lib/x86_64-linux-gnu/libhwy.so* "$manylinux/lib/"
-}
-
-# Builds a wheel for Python $1 from the source distribution in the folder $2, and bundles its
-# libraries. The wheel goes there too.
+# Builds a wheel for Python $1 and the processor $2 from the source distribution in the folder $3, and
+# bundles its libraries. The wheel goes there too.
 make_wheel() {
-  need_manylinux
+  need_toolchain "$2"
   need_from_conda "python$1" "python=$1" libstdcxx
   local scratch
   scratch=$(mktemp -d)
-  say "Building a wheel for Python $1"
-  CXX=$manylinux/bin/x86_64-conda-linux-gnu-g++ CMAKE_PREFIX_PATH=$manylinux ZSTD_ROOT=$manylinux \
-    LDFLAGS=-static-libstdc++ in_scratch "$scratch" \
+  say "Building a wheel for Python $1 on $2"
+  # Python's and NumPy's headers for x86-64 serve both processors, whose types have the same sizes.
+  _PYTHON_HOST_PLATFORM=linux-$2 SETUPTOOLS_EXT_SUFFIX=.cpython-${1/./}-$2-linux-gnu.so \
+    with_toolchain "$2" in_scratch "$scratch" \
     .venv/bin/python -m pip --python "build/python$1/bin/python" wheel "${pip_build_options[@]}" \
-    --no-deps --no-cache-dir --wheel-dir "$scratch/built" "$2"/*.tar.gz
+    --no-deps --no-cache-dir --wheel-dir "$scratch/built" "$3"/*.tar.gz
+  mkdir "$scratch/bin" # auditwheel looks for strip and patchelf on the PATH
+  ln -s "$(tool_for "$2" strip)" "$scratch/bin/strip"
   # NVIDIA's libraries may not be passed on. They come with the extra `cuda`.
-  AUDITWHEEL_LD_LIBRARY_PATH=$manylinux/lib .venv/bin/auditwheel repair --strip \
-    --plat manylinux_2_28_x86_64 --only-plat --exclude 'libnvcomp*' --exclude 'libcufile*' \
-    --wheel-dir "$scratch/repaired" "$scratch"/built/*.whl 2>"$scratch/log" ||
-    die "$(cat "$scratch/log")"
-  .venv/bin/python tools/add_licences.py "$scratch"/repaired/*.whl "$manylinux" "$2"
+  PATH=$scratch/bin:$PWD/.venv/bin:$PATH AUDITWHEEL_LD_LIBRARY_PATH=$(libraries_for "$2")/lib \
+    .venv/bin/auditwheel repair --strip --plat "manylinux_2_28_$2" --only-plat \
+    --exclude 'libnvcomp*' --exclude 'libcufile*' --wheel-dir "$scratch/repaired" \
+    "$scratch"/built/*.whl 2>"$scratch/log" || die "$(cat "$scratch/log")"
+  .venv/bin/python tools/add_licences.py "$scratch"/repaired/*.whl "$3" "$(debian_for "$2")" \
+    "$(libraries_for "$2")" build/headers
   rm -rf "$scratch"
 }
 
-# Empties the folder $1, and builds into it the source distribution and the wheel on the stable ABI.
-make_stable_packages() {
+# Empties the folder $1, and builds the source distribution into it.
+make_source_distribution() {
   rm -rf "$1"
   say "Building the source distribution"
   .venv/bin/python -m build --quiet --sdist --outdir "$1" .
-  make_wheel 3.13 "$1"
-}
-
-make_packages() {
-  make_stable_packages dist
-  make_wheel 3.11 dist
-  ls -sh dist
 }
 
 # Installs $2 into a new environment of the Python $1, outside the checkout, and uses it there. Any
@@ -71,22 +58,57 @@ try_package() {
   rm -rf "$scratch"
 }
 
-# Tries the wheel on the stable ABI with the loader and the libraries of glibc 2.28.
-try_on_oldest_glibc() {
-  local glibc=$manylinux/x86_64-conda-linux-gnu/sysroot/lib64 python=$PWD/build/python3.13
+# The wheel on the stable ABI also runs with the loader and the libraries of glibc 2.28.
+try_wheels_for_x86_64() {
+  try_on_each wheel_for
+  local glibc python=$PWD/build/python3.13
+  glibc=$(sysroot_for x86_64)/lib64
   try_package "$python/bin/python" "$(wheel_for 13)" env BLAZARR_EXPECTED_GLIBC=2.28 \
     "$glibc/ld-linux-x86-64.so.2" --library-path "$glibc:$python/lib"
 }
 
-# Tries the package that the function $1 names for each of two versions of Python.
+# Tries the Arm wheel for Python 3.$1 under QEMU. $2 is the system's root, and $3 its Python.
+try_under_qemu() {
+  local scratch root=$PWD wheel
+  scratch=$(mktemp -d)
+  wheel=$(wheel_for "$1" aarch64)
+  say "Trying $wheel under QEMU"
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+    --target "$scratch/site" --platform manylinux_2_28_aarch64 --python-version "3.$1" \
+    --only-binary :all: "$wheel"
+  (cd "$scratch" && QEMU_LD_PREFIX=$2 PYTHONPATH=$scratch/site \
+    "$QEMU_EXECVE" "$3" "$root/tests/packages/use.py" "$wheel" "$QEMU_EXECVE")
+  rm -rf "$scratch"
+}
+
+try_wheels_for_aarch64() {
+  need_qemu
+  need_from_conda aarch64/python3.13 --platform linux-aarch64 python=3.13 libstdcxx
+  BLAZARR_EXPECTED_GLIBC=2.28 try_under_qemu 13 "$(sysroot_for aarch64)" \
+    "$PWD/build/aarch64/python3.13/bin/python"
+  need_from_debian aarch64 aarch64/python3.11 python3.11-minimal libpython3.11-{minimal,stdlib} \
+    libbz2-1.0 libc6 libexpat1 libffi8 libgcc-s1 liblzma5 libssl3 libstdc++6 libuuid1 zlib1g
+  try_under_qemu 11 "$PWD/build/aarch64/python3.11" "$PWD/build/aarch64/python3.11/usr/bin/python3.11"
+}
+
+# Tries the package that the function $1 names, on the oldest Python and on the newest that is here.
 try_on_each() {
   local minor python
-  for minor in 11 13; do
-    python=$(find_python $minor) || die "Python 3.$minor is needed to try the packages"
-    try_package "$python" "$("$1" $minor)"
+  for minor in 11 "$(newest_python_minor)"; do
+    python=$(find_python "$minor") || die "Python 3.$minor is needed to try the packages"
+    try_package "$python" "$("$1" "$minor")"
   done
 }
 
-wheel_for() { echo "$PWD"/dist/*-"$( (($1 == 11)) && echo cp311 || echo abi3)"-manylinux*.whl; }
+newest_python_minor() {
+  local minor
+  for minor in 15 14 13 12; do find_python $minor >/dev/null && break; done
+  echo "$minor"
+}
+
+# Takes Python's minor version, and the processor.
+wheel_for() {
+  echo "$PWD"/dist/*-"$( (($1 == 11)) && echo cp311 || echo abi3)"-manylinux*"${2:-x86_64}".whl
+}
 source_distribution() { echo "$PWD"/dist/*.tar.gz; }
 last_commit() { echo "git+file://$PWD"; }

@@ -193,7 +193,7 @@ bool ReadCheck::always_rereads() const {
 }
 
 void ReadCheck::check_once() {
-  if (is_checked_.load(std::memory_order_relaxed)) return;
+  if (is_checked_) return;
   const std::lock_guard lock(reread_lock_);
   if (!is_checked_) freshness_.check(&plan_);
   is_checked_ = true;

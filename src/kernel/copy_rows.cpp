@@ -1,5 +1,8 @@
 #include "kernel/copy_rows.h"
 
+#include <hwy/cache_control.h>
+
+#include <algorithm>
 #include <cstring>
 
 #include "kernel/simd.h"
@@ -51,6 +54,17 @@ void copy_rows(const Rows rows) {
   }
 }
 
+void copy_past_cache(ByteSpan from, std::byte* to) {
+  std::size_t at = std::min(from.size(), -reinterpret_cast<std::uintptr_t>(to) % kCacheLine);
+  copy_bytes(from.first(at), to);
+  for (; at + kVector <= from.size(); at += kVector) {
+    hn::Stream(hn::LoadU(kBytes, reinterpret_cast<const std::uint8_t*>(from.data() + at)), kBytes,
+               reinterpret_cast<std::uint8_t*>(to + at));
+  }
+  copy_bytes(from.subspan(at), to + at);
+  hwy::FlushStream();
+}
+
 }  // namespace
 }  // namespace blazarr::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -59,8 +73,13 @@ HWY_AFTER_NAMESPACE();
 namespace blazarr {
 
 HWY_EXPORT(copy_rows);
+HWY_EXPORT(copy_past_cache);
 
 void copy_rows(const Rows& rows) { HWY_DYNAMIC_DISPATCH(copy_rows)(rows); }
+
+void copy_past_cache(ByteSpan from, std::byte* to) {
+  HWY_DYNAMIC_DISPATCH(copy_past_cache)(from, to);
+}
 
 }  // namespace blazarr
 #endif  // HWY_ONCE

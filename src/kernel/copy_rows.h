@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/bytes.h"
+
 namespace blazarr {
 
 struct Rows {
@@ -17,5 +19,8 @@ struct Rows {
 
 // Copies `count` rows of `size` bytes, with the widest vectors that this processor has.
 void copy_rows(const Rows& rows);
+
+// Copies without reading the target into the cache, or evicting anything for it.
+void copy_past_cache(ByteSpan from, std::byte* to);
 
 }  // namespace blazarr

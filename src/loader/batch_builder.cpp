@@ -6,6 +6,7 @@
 #include "engine/device.h"
 #include "kernel/convert.h"
 #include "kernel/copy.h"
+#include "kernel/copy_rows.h"
 #include "loader/csr_checks.h"
 #include "runtime/parallel.h"
 
@@ -131,11 +132,17 @@ class BatchBuilder {
         const std::byte* const whole = buffer_.residents().field(sample.tile.item, field).data;
         copy_window(type, tiling_.whole_item(sample.tile.item), whole, sample.corner, to);
       } else if (sample.place) {
-        copy_bytes({held.data + *sample.place * bytes, bytes}, to);
+        copy_sample({held.data + *sample.place * bytes, bytes}, to);
       } else {
         copy_window(type, sample.tile, held.data, sample.corner, to);
       }
     }
+  }
+
+  void copy_sample(ByteSpan from, std::byte* to) const {
+    // So large a batch has left the cache before it is used, and would push out the decoder's data.
+    const bool is_large = size_ * sample_bytes_ >= 8 * kMiB && from.size() >= 4 * kKiB;
+    is_large ? copy_past_cache(from, to) : copy_bytes(from, to);
   }
 
   void copy_window(const FieldType& type, const Tile& tile, const std::byte* box, DimsView corner,
@@ -146,7 +153,7 @@ class BatchBuilder {
     for (std::size_t axis = 0; axis < corner.size(); ++axis) {
       box += (corner[axis] - tile.first[axis] * dataset_.stride[axis]) * strides[axis];
     }
-    if (corner.size() == 1) return copy_bytes({box, box + dataset_.window[0] * bytes}, to);
+    if (corner.size() == 1) return copy_sample({box, box + dataset_.window[0] * bytes}, to);
     copy_to_user(box_piece(dataset_.window, strides, dense_strides(dataset_.window, bytes), bytes),
                  box, to);
   }

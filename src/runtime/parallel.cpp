@@ -47,6 +47,8 @@ std::chrono::nanoseconds process_cpu_time() {
 void spin_pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // `yield` takes no time on most cores
 #else
   std::this_thread::yield();
 #endif

@@ -1,4 +1,7 @@
-"""Uses an installed blazarr, in an empty folder. The argument is what it was installed from."""
+"""Uses an installed blazarr, in an empty folder.
+
+The first argument is what it was installed from. A second names the emulator that this runs in.
+"""
 
 import importlib.metadata
 import os
@@ -11,10 +14,17 @@ import blazarr as bz
 
 # What every Linux system has, by the rules of manylinux.
 SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv|z|gcc_s|stdc\+\+))\.so")
+SOURCE, *EMULATOR = sys.argv[1:]
 
 
 def output_of(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def program():
+    """An emulator cannot follow the script that starts the program."""
+    beside = Path(bz.__file__).parents[1]
+    return [*EMULATOR, beside / "blazarr.scripts/blazarr"] if EMULATOR else ["blazarr"]
 
 
 def check_the_readme_and_the_program():
@@ -23,7 +33,7 @@ def check_the_readme_and_the_program():
     names = {}
     exec(code, names)
     assert (names["crop"] == names["a"][...][3, 100:200, ::-1]).all()
-    assert "float32" in output_of("blazarr", "info", "ocean.zarr")
+    assert "float32" in output_of(*program(), "info", "ocean.zarr")
     points = importlib.metadata.distribution("blazarr").entry_points
     assert {"xarray.backends", "zarr.codec_pipeline"} <= points.groups
 
@@ -35,20 +45,20 @@ def check_that_symbols_are_hidden():
 
 def check_that_a_wheel_is_complete():
     files = [file.locate().resolve() for file in importlib.metadata.files("blazarr")]
-    ours = [file for file in files if file.name == "blazarr" or file.name.startswith("_core.")]
-    binaries = [file for file in ours if file.read_bytes().startswith(b"\x7fELF")]
-    assert len(binaries) == 2, binaries
+    binaries = [file for file in files if file.is_file() and file.read_bytes()[:4] == b"\x7fELF"]
+    names = {file.name for file in binaries}
+    assert {"blazarr", Path(bz._core.__file__).name} <= names, names
     for binary in binaries:
-        for name, place in re.findall(r"(\S+) => (\S+)", output_of("ldd", binary)):
-            assert SYSTEM.match(name) or Path(place).resolve() in files, (binary, name, place)
+        for name in re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("readelf", "--dynamic", binary)):
+            assert SYSTEM.match(name) or name in names, (binary, name)
     licences = {part for file in files if "bundled" in file.parts for part in file.parts}
     assert {"libcurl", "zstd", "nanobind", "SOURCES.txt"} <= licences, licences
 
 
-assert Path(bz.__file__).is_relative_to(sys.prefix), bz.__file__
+assert Path(bz.__file__).is_relative_to(Path.cwd()), bz.__file__
 if glibc := os.getenv("BLAZARR_EXPECTED_GLIBC"):
     assert os.confstr("CS_GNU_LIBC_VERSION") == f"glibc {glibc}"
 check_the_readme_and_the_program()
 check_that_symbols_are_hidden()
-if sys.argv[1].endswith(".whl"):
+if SOURCE.endswith(".whl"):
     check_that_a_wheel_is_complete()

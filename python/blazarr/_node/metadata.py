@@ -138,17 +138,17 @@ def _parts_v3(document: dict[str, Any]) -> dict[str, Any]:
     if [codec_name(codec) for codec in chain] == ["sharding_indexed"]:
         sharding = chain[0]["configuration"]
         chunks, shards, chain = _edges(sharding["chunk_shape"]), chunks, sharding["codecs"]
-    filters, serializer, compressors = split_chain(chain)
+    codecs, place = _codecs(chain), len(split_chain(chain)[0])
     return {
         "chunks": chunks,
         "shards": shards,
         "chunk_grid": grid,
         "chunk_key_encoding": Extension(document.get("chunk_key_encoding", "default")),
         "order": "C",
-        "codecs": _codecs(document["codecs"]),
-        "filters": _codecs(filters),
-        "serializer": Codec.from_dict(serializer),
-        "compressors": _codecs(compressors),
+        "codecs": codecs if chain is document["codecs"] else _codecs(document["codecs"]),
+        "filters": codecs[:place],
+        "serializer": codecs[place],
+        "compressors": codecs[place + 1 :],
     }
 
 

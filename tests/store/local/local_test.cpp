@@ -146,6 +146,15 @@ TEST_F(Local, MakesNoNeedlessCalls) {
   EXPECT_EQ(calls_of([&] { get_each(*store, std::vector<std::string>(100, "d/0")); }).size(), 5U);
 }
 
+// QEMU cannot.
+bool can_read_without_waiting(const fs::path& path) {
+  std::array<std::byte, 1> first = {};
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const auto count = FileSystem::native().pread_nowait(file, first, 0);
+  close(file);
+  return count == 1;
+}
+
 TEST_F(Local, TinyFilesNeedNoCallForTheirSizeAndOthersAmongThemAreWhole) {
   std::vector<std::string> keys;
   std::vector<std::string> values;
@@ -154,12 +163,15 @@ TEST_F(Local, TinyFilesNeedNoCallForTheirSizeAndOthersAmongThemAreWhole) {
     store->put(keys.back(), values.emplace_back(size, 'x'));
   }
   EXPECT_EQ(get_each(*store, keys), values);
-  EXPECT_THAT(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/5")); }),
-              Contains("fstat").Times(2));  // the folder, and the first file
   fs::create_directory(folder / "c/folder");
   fs::create_symlink("/dev/null", folder / "c/device");
   EXPECT_THAT([&] { get_each(*store, {"c/1", "c/2", "c/3", "c/folder"}); }, fails_with(EISDIR));
   EXPECT_THAT([&] { get_each(*store, {"c/1", "c/2", "c/3", "c/device"}); }, fails_with(EINVAL));
+  if (!can_read_without_waiting(folder / "c/5")) {
+    GTEST_SKIP() << "this system has no RWF_NOWAIT";
+  }
+  EXPECT_THAT(calls_of([&] { get_each(*store, std::vector<std::string>(100, "c/5")); }),
+              Contains("fstat").Times(2));  // the folder, and the first file
 }
 
 TEST_F(Local, OnlyANewFileOnExt4IsGivenBlocksAheadAndKeepsNoExtraOnes) {
