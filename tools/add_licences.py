@@ -2,8 +2,8 @@
 
     python tools/add_licences.py WHEEL FOLDER DEBIAN PREFIX...
 
-The wheel was built with Debian's packages unpacked in DEBIAN, and the conda environments PREFIX. The
-new wheel goes into FOLDER.
+The wheel was built with Debian's packages unpacked in DEBIAN, and the conda environments PREFIX.
+The new wheel goes into FOLDER.
 """
 
 import importlib.metadata

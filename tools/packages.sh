@@ -13,6 +13,8 @@ pip_build_options=(
 # Runs a command with its temporary files in $1, which is then the root of what ccache sees.
 in_scratch() { TMPDIR=$1 CCACHE_BASEDIR=$1 "${@:2}"; }
 
+tag_wheel() { .venv/bin/python -m wheel tags --remove --platform-tag "$2" "$1" >/dev/null; }
+
 # Builds a wheel for Python $1 and the processor $2 from the source distribution in the folder $3, and
 # bundles its libraries. The wheel goes there too.
 make_wheel() {
@@ -22,17 +24,20 @@ make_wheel() {
   scratch=$(mktemp -d)
   say "Building a wheel for Python $1 on $2"
   # Python's and NumPy's headers for x86-64 serve both processors, whose types have the same sizes.
-  _PYTHON_HOST_PLATFORM=linux-$2 SETUPTOOLS_EXT_SUFFIX=.cpython-${1/./}-$2-linux-gnu.so \
-    with_toolchain "$2" in_scratch "$scratch" \
+  SETUPTOOLS_EXT_SUFFIX=.cpython-${1/./}-$2-linux-gnu.so with_toolchain "$2" in_scratch "$scratch" \
     .venv/bin/python -m pip --python "build/python$1/bin/python" wheel "${pip_build_options[@]}" \
     --no-deps --no-cache-dir --wheel-dir "$scratch/built" "$3"/*.tar.gz
+  tag_wheel "$scratch"/built/*.whl "linux_$2"
   mkdir "$scratch/bin" # auditwheel looks for strip and patchelf on the PATH
   ln -s "$(tool_for "$2" strip)" "$scratch/bin/strip"
   # NVIDIA's libraries may not be passed on. They come with the extra `cuda`.
   PATH=$scratch/bin:$PWD/.venv/bin:$PATH AUDITWHEEL_LD_LIBRARY_PATH=$(libraries_for "$2")/lib \
-    .venv/bin/auditwheel repair --strip --plat "manylinux_2_28_$2" --only-plat \
-    --exclude 'libnvcomp*' --exclude 'libcufile*' --wheel-dir "$scratch/repaired" \
-    "$scratch"/built/*.whl 2>"$scratch/log" || die "$(cat "$scratch/log")"
+    .venv/bin/auditwheel repair --strip --plat auto --exclude 'libnvcomp*' --exclude 'libcufile*' \
+    --wheel-dir "$scratch/repaired" "$scratch"/built/*.whl 2>"$scratch/log" ||
+    die "$(cat "$scratch/log")"
+  # For another processor, auditwheel can only find the oldest glibc that would do.
+  [[ $(echo "$scratch"/repaired/*) == *manylinux_2_2[4-8]_* ]] || die "$(cat "$scratch/log")"
+  tag_wheel "$scratch"/repaired/*.whl "manylinux_2_28_$2"
   .venv/bin/python tools/add_licences.py "$scratch"/repaired/*.whl "$3" "$(debian_for "$2")" \
     "$(libraries_for "$2")" build/headers
   rm -rf "$scratch"
@@ -54,7 +59,8 @@ try_package() {
   "$1" -m venv "$scratch/venv"
   in_scratch "$scratch" "$scratch/venv/bin/pip" install "${pip_build_options[@]}" "$2"
   (cd "$scratch" && PATH=$scratch/venv/bin:$PATH "${@:3}" "$scratch/venv/bin/python" -I \
-    "$root/tests/packages/use.py" "$2")
+    "$root/tests/packages/use.py")
+  .venv/bin/python tests/packages/check_files.py "$scratch"/venv/lib/*/site-packages "$2"
   rm -rf "$scratch"
 }
 
@@ -73,22 +79,26 @@ try_under_qemu() {
   scratch=$(mktemp -d)
   wheel=$(wheel_for "$1" aarch64)
   say "Trying $wheel under QEMU"
-  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+  .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --no-warn-conflicts \
     --target "$scratch/site" --platform manylinux_2_28_aarch64 --python-version "3.$1" \
     --only-binary :all: "$wheel"
   (cd "$scratch" && QEMU_LD_PREFIX=$2 PYTHONPATH=$scratch/site \
-    "$QEMU_EXECVE" "$3" "$root/tests/packages/use.py" "$wheel" "$QEMU_EXECVE")
+    "$QEMU_EXECVE" "$3" "$root/tests/packages/use.py" site/blazarr.scripts/blazarr)
+  .venv/bin/python tests/packages/check_files.py "$scratch/site" "$wheel"
   rm -rf "$scratch"
 }
 
 try_wheels_for_aarch64() {
   need_qemu
   need_from_conda aarch64/python3.13 --platform linux-aarch64 python=3.13 libstdcxx
-  BLAZARR_EXPECTED_GLIBC=2.28 try_under_qemu 13 "$(sysroot_for aarch64)" \
-    "$PWD/build/aarch64/python3.13/bin/python"
+  local python=$PWD/build/aarch64/python3.13
+  # The system root has glibc alone, so zlib and libstdc++ are Python's.
+  BLAZARR_EXPECTED_GLIBC=2.28 LD_LIBRARY_PATH=$python/lib \
+    try_under_qemu 13 "$(sysroot_for aarch64)" "$python/bin/python"
+  python=$PWD/build/aarch64/python3.11
   need_from_debian aarch64 aarch64/python3.11 python3.11-minimal libpython3.11-{minimal,stdlib} \
     libbz2-1.0 libc6 libexpat1 libffi8 libgcc-s1 liblzma5 libssl3 libstdc++6 libuuid1 zlib1g
-  try_under_qemu 11 "$PWD/build/aarch64/python3.11" "$PWD/build/aarch64/python3.11/usr/bin/python3.11"
+  try_under_qemu 11 "$python" "$python/usr/bin/python3.11"
 }
 
 # Tries the package that the function $1 names, on the oldest Python and on the newest that is here.

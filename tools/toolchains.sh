@@ -43,8 +43,8 @@ with_toolchain() {
   local libraries
   libraries=$(libraries_for "$1")
   CXX=$(tool_for "$1" g++) CC=$(tool_for "$1" gcc) ZSTD_ROOT=$libraries \
-    CMAKE_PREFIX_PATH=$libraries:$PWD/build/headers CMAKE_TOOLCHAIN_FILE=$PWD/cmake/Manylinux.cmake \
-    BLAZARR_PROCESSOR=$1 LDFLAGS="-static-libstdc++ -Wl,-rpath-link,$libraries/lib" "${@:2}"
+    CMAKE_PREFIX_PATH=$libraries:$PWD/build/headers \
+    LDFLAGS="-static-libstdc++ -Wl,-rpath-link,$libraries/lib" "${@:2}"
 }
 
 # GoogleTest for the processor $1, from the source that Debian's package has.
