@@ -30,6 +30,7 @@ nav:
       - docs/python.md
       - docs/cpp.md
       - docs/command-line.md
+      - docs/remote-stores.md
       - docs/guarantees.md
       - docs/formats.md
       - docs/codecs.md
@@ -37,5 +38,6 @@ nav:
       - docs/performance.md
       - CHANGELOG.md
   - Development:
+      - docs/development.md
       - docs/architecture.md
       - bench/README.md

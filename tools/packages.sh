@@ -83,7 +83,8 @@ try_under_qemu() {
     --target "$scratch/site" --platform manylinux_2_28_aarch64 --python-version "3.$1" \
     --only-binary :all: "$wheel"
   (cd "$scratch" && QEMU_LD_PREFIX=$2 PYTHONPATH=$scratch/site \
-    "$QEMU_EXECVE" "$3" "$root/tests/packages/use.py" site/blazarr.scripts/blazarr)
+    qemu-aarch64-static "$3" "$root/tests/packages/use.py" \
+    qemu-aarch64-static site/blazarr.scripts/blazarr)
   .venv/bin/python tests/packages/check_files.py "$scratch/site" "$wheel"
   rm -rf "$scratch"
 }

@@ -57,10 +57,10 @@ need_googletest() {
   cmake --build "$prefix/build" --target install >/dev/null
 }
 
-# Sets QEMU_EXECVE to the emulator, with glibc 2.28 as its system. Debian 12's crashes if a forked child starts
-# a thread, and cannot start another Arm program.
+# Gives QEMU glibc 2.28 as its system. The build that is not static crashes if a forked child starts a
+# thread.
 need_qemu() {
-  need_from_conda qemu 'qemu-execve-aarch64>=10'
+  need qemu-user-static:qemu-aarch64-static
   QEMU_LD_PREFIX=$(sysroot_for aarch64)
-  export QEMU_LD_PREFIX QEMU_EXECVE=$PWD/build/qemu/bin/qemu-execve-aarch64
+  export QEMU_LD_PREFIX
 }

@@ -1,5 +1,5 @@
 // A stream's progress record: the document that counts the committed rows of each lane.
-// docs/streaming.md specifies its format.
+// docs/formats.md specifies its format.
 //
 // The record never counts a row that cannot be read, even after a kill or a power cut. Its epoch is
 // a random token that changes whenever rows are erased. Each party keeps this order:

@@ -134,7 +134,8 @@ class SlowOpens final : public FileSystem {
 
 // Each read has a new process, since no setting undoes an earlier test's limit on the threads.
 TEST(SlowFileSystemDeathTest, GetsMoreRequestsThanCoresUnlessThreadsAreLimited) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // QEMU cannot start this program again, so there the child is only forked.
+  if (std::getenv("QEMU_LD_PREFIX") == nullptr) GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(read_slowly({}), testing::ExitedWithCode(32), "");
   EXPECT_EXIT(read_slowly({.threads = 1}), testing::ExitedWithCode(1), "");
 }

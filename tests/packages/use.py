@@ -1,4 +1,4 @@
-"""Uses an installed blazarr, in an empty folder. An argument names the program."""
+"""Uses an installed blazarr, in an empty folder. Any arguments start the program."""
 
 import importlib.metadata
 import os

@@ -149,7 +149,7 @@ TEST_F(Local, MakesNoNeedlessCalls) {
 // QEMU cannot.
 bool can_read_without_waiting(const fs::path& path) {
   std::array<std::byte, 1> first = {};
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   const auto count = FileSystem::native().pread_nowait(file, first, 0);
   close(file);
   return count == 1;
