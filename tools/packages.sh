@@ -51,15 +51,15 @@ make_source_distribution() {
 }
 
 # Installs $2 into a new environment of the Python $1, outside the checkout, and uses it there. Any
-# more arguments start that Python.
+# more arguments start that Python, and the program.
 try_package() {
   local scratch root=$PWD
   scratch=$(mktemp -d)
-  say "Trying $2 on $("$1" --version)"
-  "$1" -m venv "$scratch/venv"
+  say "Trying $2"
+  make_venv "$1" "$scratch/venv"
   in_scratch "$scratch" "$scratch/venv/bin/pip" install "${pip_build_options[@]}" "$2"
   (cd "$scratch" && PATH=$scratch/venv/bin:$PATH "${@:3}" "$scratch/venv/bin/python" -I \
-    "$root/tests/packages/use.py")
+    "$root/tests/packages/use.py" ${3:+"${@:3}" "$scratch"/venv/lib/*/*/blazarr.scripts/blazarr})
   .venv/bin/python tests/packages/check_files.py "$scratch"/venv/lib/*/site-packages "$2"
   rm -rf "$scratch"
 }
@@ -106,14 +106,14 @@ try_wheels_for_aarch64() {
 try_on_each() {
   local minor python
   for minor in 11 "$(newest_python_minor)"; do
-    python=$(find_python "$minor") || die "Python 3.$minor is needed to try the packages"
+    python=$(find_python "$minor") || python=$PWD/build/python3.$minor/bin/python
     try_package "$python" "$("$1" "$minor")"
   done
 }
 
 newest_python_minor() {
   local minor
-  for minor in 15 14 13 12; do find_python $minor >/dev/null && break; done
+  for minor in 15 14 13; do find_python $minor >/dev/null && break; done
   echo "$minor"
 }
 

@@ -3,6 +3,9 @@
 
 declare -A conda_arch=([x86_64]=64 [aarch64]=aarch64) debian_arch=([x86_64]=amd64 [aarch64]=arm64)
 
+# So that conda-forge gives no library that needs more.
+export CONDA_OVERRIDE_GLIBC=2.28
+
 libraries_for() { echo "$PWD/build/$1/libraries"; }
 debian_for() { echo "$PWD/build/$1/debian"; }
 sysroot_for() { echo "$PWD/build/$1/compiler/$1-conda-linux-gnu/sysroot"; }
@@ -12,6 +15,7 @@ tool_for() { echo "$PWD/build/$1/compiler/bin/$1-conda-linux-gnu-$2"; }
 need_from_debian() {
   local folder=$PWD/build/$2 wanted=("${@:3}") package
   [[ ${wanted[*]} != "$(cat "$folder/installed" 2>/dev/null)" ]] || return 0
+  grep -qx VERSION_CODENAME=bookworm /etc/os-release || die "this takes packages of Debian 12"
   say "Unpacking into build/$2: ${wanted[*]}"
   rm -rf "$folder"
   mkdir -p "$folder/apt/partial"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import blazarr as bz
 
-assert Path(bz.__file__).is_relative_to(Path.cwd()), bz.__file__
+assert Path(bz.__file__).resolve().is_relative_to(Path.cwd()), bz.__file__
 if glibc := os.getenv("BLAZARR_EXPECTED_GLIBC"):
     assert os.confstr("CS_GNU_LIBC_VERSION") == f"glibc {glibc}"
 

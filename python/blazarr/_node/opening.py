@@ -16,7 +16,7 @@ from blazarr._io.read_write import ConfigLike, config_changes
 from blazarr._node.array import Array, array_at
 from blazarr._node.group import Group, group_at
 from blazarr._node.metadata import ZarrFormat
-from blazarr._storage.archives import repository_in
+from blazarr._storage.archives import in_repository
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import (
     AccessMode,
@@ -46,11 +46,11 @@ def _open_or_create(
         if isinstance(error, errors.NodeTypeValidationError):
             raise
         # Looking for a repository takes requests, so it comes last.
-        repository = repository_in(place.store)
-        if repository is None and mode != "a":
+        archived = in_repository(place)
+        if archived is None and mode != "a":
             raise
-    if repository is not None:
-        return existing(StorePath(repository, place.path))
+    if archived is not None:
+        return existing(archived)
     try:
         return new()
     except (errors.ContainsArrayError, errors.ContainsGroupError) as conflict:

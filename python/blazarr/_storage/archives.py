@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from blazarr import _core, errors
-from blazarr._storage.base import Store
+from blazarr._storage.base import Store, StorePath
 from blazarr._storage.options import Allow, Allowed, Options, allowed_prefixes, engine_options
 from blazarr._storage.remote import RemoteStore
 
@@ -190,12 +190,21 @@ def archive_at(address: _core.Address, storage_options: Mapping[str, Any] | None
     return _archive(_recipe(source, storage_options), address.steps[-1][0])
 
 
-def repository_in(store: Store) -> Archive | None:
-    """The repository at the root of a remote store, if there is one. It takes two requests."""
-    if not (isinstance(store, RemoteStore) and _core.is_icechunk_repository(store._native)):
+def in_repository(place: StorePath) -> StorePath | None:
+    """The same place in an Icechunk repository, if its URL leads to one or, in a bucket, into one.
+
+    It takes two requests for each folder of the URL.
+    """
+    if not isinstance(place.store, RemoteStore):
         return None
-    url, options, allowed = store._arguments
-    return _archive(_Recipe(_ending_in(_Step.ICECHUNK, url), options, allowed), _Step.ICECHUNK)
+    (url, options, allowed), store, path = place.store._arguments, place.store._native, place.path
+    while not _core.is_icechunk_repository(store):
+        url, _, name = url.rstrip("/").rpartition("/")
+        if url.endswith(":/") or _core.parse_address(url).kind == _core.AddressKind.HTTP:
+            return None
+        store, path = _core.remote_store(url, options), f"{name}/{path}"
+    recipe = _Recipe(_ending_in(_Step.ICECHUNK, url), options, allowed)
+    return StorePath(_archive(recipe, _Step.ICECHUNK), path)
 
 
 def from_fsspec_options(storage_options: Mapping[str, Any] | None) -> ReferenceStore:

@@ -8,7 +8,7 @@ from blazarr import _core
 from blazarr._display import printable
 from blazarr._node.array import Array
 from blazarr._node.group import Group
-from blazarr._storage.archives import repository_in
+from blazarr._storage.archives import in_repository
 from blazarr._storage.base import StorePath
 from blazarr._storage.location import StoreLike, locate_node
 
@@ -75,8 +75,7 @@ def locate_source(
 ) -> StorePath:
     store = source.store_path if isinstance(source, Array | Group) else source
     place = locate_node(store, path, "r", storage_options)
-    repository = repository_in(place.store) if isinstance(source, str) else None
-    return StorePath(repository, place.path) if repository else place
+    return (in_repository(place) if isinstance(source, str) else None) or place
 
 
 def check_progress(progress: Progress | None) -> None:

@@ -135,9 +135,12 @@ def test_the_bare_url_of_a_repository_opens_and_nothing_is_written(minio, bucket
     url, options = f"s3://{bucket}/repo", {"storage_options": minio.options}
     assert_array_equal(bz.open_group(url, **options)["a"][...], 2 * VALUES)
     assert_array_equal(bz.open(url, path="a", mode="r", **options)[...], 2 * VALUES)
-    assert bz.verify(url, **options).ok
+    assert_array_equal(bz.open(f"{url}/a/", **options)[...], 2 * VALUES)
+    assert bz.verify(url, **options).ok and bz.verify(f"{url}/a", **options).chunks_decoded == 8
     with pytest.raises(FileNotFoundError):
         bz.open_group(url, path="new", **options)
+    with pytest.raises(FileNotFoundError):
+        bz.open_group(f"{url}/new/below", **options)
     with pytest.raises(StoreError, match="Icechunk"):
         bz.open_group(url, mode="w", **options)
     flags = [f"-O{name}={value}" for name, value in minio.options.items()]
