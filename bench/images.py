@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import tempfile
 import time
@@ -91,6 +92,10 @@ def pyramids(engines: Engines) -> dict[str, Trial]:
     }
 
 
+def files_in(folder: Path) -> int:
+    return sum(len(files) for _, _, files in os.walk(folder))
+
+
 def large_volume() -> Figures:
     """A cube of 2000 bytes a side, once through and once with two kills."""
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
@@ -107,9 +112,10 @@ def large_volume() -> Figures:
 
         peaks = []
         seconds = timed(lambda: peaks.append(peak_mib(start(whole))))
-        for _ in range(2):
+        for share in 0.3, 0.6:
             with start(resumed) as process:
-                time.sleep(0.3 * seconds)
+                while files_in(resumed) < share * files_in(whole) and process.poll() is None:
+                    time.sleep(0.1)
                 assert process.poll() is None, "it ended before it could be killed"
                 process.kill()
         peaks.append(peak_mib(start(resumed)))
