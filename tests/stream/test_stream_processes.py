@@ -229,7 +229,6 @@ def test_tiny_buffers_do_not_pile_up(tmp_path):
     assert (array[...] == 7).all()
 
 
-@pytest.mark.alone
 def test_a_third_of_the_rows_survive_a_kill_halfway_through_a_shard(tmp_path):
     array = chains(tmp_path, (1, 1024, 16384), (1, 2, 16384), (1, 1024, 16384), compressors=None)
     row = numbered(16384)
@@ -238,6 +237,8 @@ def test_a_third_of_the_rows_survive_a_kill_halfway_through_a_shard(tmp_path):
         writer = bz.StreamWriter({"x": array}, memory="1MiB", threads=2)
         for _ in range(512):
             writer.push("x", row, chain=0)
+        # No flush. A push does not wait for the disk, so the record may be a sync behind.
+        eventually(lambda: bz.committed_rows(array)[0] >= 512 / 3)
         os.kill(os.getpid(), signal.SIGKILL)
 
     assert exit_code(fork(run)) == -signal.SIGKILL
