@@ -58,18 +58,19 @@ need_build_tools() {
     sed -n 's/^blazarr_require(\([^ ]*\) \([^ ]*\) .*/\1:\2/p' cmake/Dependencies.cmake
   )
   need "g++:${CXX:-c++}" cmake:cmake ninja-build:ninja ccache:ccache "${libraries[@]}" "$@"
-  need_zstd
+  need_current_codecs
 }
 
-# Debian's zstd is slower than the one that the peers bundle. cmake/Dependencies.cmake takes this one.
-need_zstd() {
-  [[ -z ${ZSTD_ROOT:-} ]] || return 0
-  if ! has micromamba && [[ ! -f build/zstd/installed ]]; then
-    say "Using the system's zstd. With micromamba installed, this would get a faster one"
+# Debian's zstd and libdeflate are slower than the current ones, which the wheels bundle.
+need_current_codecs() {
+  if ! has micromamba && [[ ! -f build/codecs/installed ]]; then
+    say "Using the system's zstd and libdeflate. With micromamba installed, this would get faster ones"
     return
   fi
-  need_from_conda zstd 'zstd-static>=1.5.7'
-  export ZSTD_ROOT=$PWD/build/zstd
+  # Without dependencies, so that conda-forge's libgcc does not take the place of the compiler's.
+  need_from_conda codecs --no-deps 'zstd>=1.5.7' 'zstd-static>=1.5.7' 'libdeflate>=1.26'
+  export ZSTD_ROOT=${ZSTD_ROOT:-$PWD/build/codecs}
+  export CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:+$CMAKE_PREFIX_PATH:}$PWD/build/codecs
 }
 
 # --- Clang ---------------------------------------------------------------------------------------

@@ -43,8 +43,8 @@ bool has_constant_page(ByteSpan bytes) {
 // Its levels of the same number store up to 12% more.
 int libdeflate_level(int level, ByteSpan decoded) {
   constexpr std::array<int, kMaxLevel + 1> kLevels = {0, 2, 2, 2, 5, 6, 7, 7, 10, 10};
-  // Level 4 is enough, but for a block that starts out constant: there it gives up short matches.
-  return level == 4 && !has_constant_page(decoded) ? 4 : kLevels[level];
+  // At 4 and 5 the same number is enough, but for masks and labels: there it misses matches.
+  return (level == 4 || level == 5) && !has_constant_page(decoded) ? level : kLevels[level];
 }
 
 bool is_gzip(ByteSpan bytes) { return text_of(bytes).starts_with("\x1f\x8b"); }
