@@ -27,15 +27,12 @@ Location open_location(const std::string& address, const std::vector<std::string
                        bool read_only) {
   if (address.empty()) throw ArgumentError("a store's path cannot be empty");
   const RemoteOptions options = parse_options(storage_options);
-  const Address parsed = with_implied_step(Address::parse(address), options);
+  Address parsed = with_implied_step(Address::parse(address), options);
+  parsed = in_repository(parsed, options).value_or(parsed);
   if (parsed.zarr_format == 2 && !read_only)
     throw ArgumentError("use --zarr-format 2 in place of `zarr2:`");
   if (!parsed.steps.empty()) return {open_archive(parsed, options), parsed.steps.back().inside};
-  if (!parsed.is_local()) {
-    const std::shared_ptr<Store> store = open_store(parsed.place, read_only, options);
-    return {is_icechunk_repository(*store) ? icechunk_store(parsed.place, {}, options) : store,
-            parsed.inside};
-  }
+  if (!parsed.is_local()) return {open_store(parsed.place, read_only, options), parsed.inside};
   std::error_code error;
   if (read_only && fs::symlink_status(parsed.place, error).type() == fs::file_type::not_found) {
     const bool is_zip = parsed.kind == Address::Kind::kZip;

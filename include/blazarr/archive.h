@@ -35,8 +35,10 @@ struct IcechunkRefs {
 BLAZARR_API std::optional<std::string> icechunk_snapshot(const Store& store);
 BLAZARR_API std::optional<IcechunkRefs> icechunk_refs(const Store& store);
 
-/// Whether the store's root is a repository. It takes up to two requests.
-BLAZARR_API bool is_icechunk_repository(Store& store);
+/// Gives a plain URL its Icechunk step, if it leads to a repository or, in a bucket, into one. It
+/// takes two requests for each folder that it tries.
+BLAZARR_API std::optional<Address> in_repository(Address address,
+                                                 const RemoteOptions& options = {});
 
 /// kerchunk's JSON of version 0 or 1, at an address or as text.
 BLAZARR_API std::shared_ptr<Store> reference_store(std::string_view address,

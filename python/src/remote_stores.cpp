@@ -101,6 +101,10 @@ void bind_remote_stores(nb::module_& module) {
     const RemoteOptions options = to_options(address.place, as_options(given));
     return without_gil([&] { return with_implied_step(address, options); });
   });
+  module.def("in_repository", [](const Address& address, nb::handle given) {
+    const RemoteOptions options = to_options(address.place, as_options(given));
+    return without_gil([&] { return in_repository(address, options); });
+  });
   module.def("open_archive", [](const Address& address, nb::handle given, const nb::list& allow) {
     const RemoteOptions options = to_options(address.place, as_options(given), allow);
     return StoreHandle{without_gil([&] { return open_archive(address, options); })};
@@ -110,9 +114,6 @@ void bind_remote_stores(nb::module_& module) {
         const RemoteOptions options = to_options("", as_options(given), allow);
         return StoreHandle{without_gil([&] { return reference_store_from_json(json, options); })};
       });
-  module.def("is_icechunk_repository", [](const StoreHandle& handle) {
-    return without_gil([&] { return is_icechunk_repository(*handle.store); });
-  });
   module.def("icechunk_snapshot",
              [](const StoreHandle& handle) { return icechunk_snapshot(*handle.store); });
   module.def("describe_store", [](const StoreHandle& handle) {

@@ -70,8 +70,11 @@ Node open_node(const Location& location, const OpenOptions& options, std::option
     }
     found = find_node(store, location.path, 2);
   }
-  if (!found && !location.url.empty() && is_icechunk_repository(store)) {
-    return open_node({icechunk_store(location.url), location.path}, options, kind);
+  if (!found && !location.url.empty()) {
+    if (const std::optional<Address> archive = in_repository(Address::parse(location.url))) {
+      const std::string path = join_path(archive->steps.back().inside, location.path);
+      return open_node({open_archive(*archive), path}, options, kind);
+    }
   }
   if (!found) refuse_other_format(store, location.path);
   require_node(found ? &*found : nullptr, store, location.path, kind);

@@ -10,6 +10,7 @@
 #include "store/google/google_bucket.h"
 #include "store/http/remote_store.h"
 #include "store/icechunk/icechunk_store.h"
+#include "store/icechunk/repository.h"
 #include "store/reference/reference_store.h"
 #include "store/s3/s3_bucket.h"
 #include "store/zip/nested_zip_store.h"
@@ -125,6 +126,21 @@ Address with_implied_step(Address address, const RemoteOptions& options) {
       if (error.code() != EACCES) throw;
     }
   }
+  return address;
+}
+
+std::optional<Address> in_repository(Address address, const RemoteOptions& options) {
+  if (address.is_local() || address.kind == Address::Kind::kMemory || !address.steps.empty())
+    return std::nullopt;
+  std::string inside = std::exchange(address.inside, {});
+  while (!icechunk::is_repository(*open_place(address, true, options))) {
+    // What lies above an HTTP folder may be another site's, or take other credentials.
+    if (address.kind == Address::Kind::kHttp) return std::nullopt;
+    address.place.erase(address.place.find_last_not_of('/') + 1);
+    if (const auto [begin, end] = path_span(address); begin == end) return std::nullopt;
+    inside = join_path(take_file_name(address), inside);
+  }
+  address.steps.push_back({.kind = Step::Kind::kIcechunk, .inside = inside});
   return address;
 }
 

@@ -197,14 +197,12 @@ def in_repository(place: StorePath) -> StorePath | None:
     """
     if not isinstance(place.store, RemoteStore):
         return None
-    (url, options, allowed), store, path = place.store._arguments, place.store._native, place.path
-    while not _core.is_icechunk_repository(store):
-        url, _, name = url.rstrip("/").rpartition("/")
-        if url.endswith(":/") or _core.parse_address(url).kind == _core.AddressKind.HTTP:
-            return None
-        store, path = _core.remote_store(url, options), f"{name}/{path}"
-    recipe = _Recipe(_ending_in(_Step.ICECHUNK, url), options, allowed)
-    return StorePath(_archive(recipe, _Step.ICECHUNK), path)
+    url, options, allowed = place.store._arguments
+    found = _core.in_repository(_core.parse_address(url), options)
+    if found is None:
+        return None
+    recipe = _Recipe(_ending_in(_Step.ICECHUNK, found.place), options, allowed)
+    return StorePath(_archive(recipe, _Step.ICECHUNK), f"{found.steps[-1][2]}/{place.path}")
 
 
 def from_fsspec_options(storage_options: Mapping[str, Any] | None) -> ReferenceStore:

@@ -174,9 +174,7 @@ std::string Repository::absolute(std::string location) const {
   return fmt::format("{}{}{}", found->second, found->second.ends_with('/') ? "" : "/", path);
 }
 
-}  // namespace blazarr::icechunk
-
-bool blazarr::is_icechunk_repository(Store& store) {
+bool is_repository(Store& store) {
   const auto starts_with = [&](std::string_view key, std::string_view magic) {
     try {
       const std::shared_ptr<const Snapshot> file = store.open_for(key, {.size = magic.size()});
@@ -189,5 +187,7 @@ bool blazarr::is_icechunk_repository(Store& store) {
       return false;
     }
   };
-  return starts_with(icechunk::kInfoKey, "ICE") || starts_with("refs/branch.main/ref.json", "{");
+  return starts_with(kInfoKey, "ICE") || starts_with("refs/branch.main/ref.json", "{");
 }
+
+}  // namespace blazarr::icechunk

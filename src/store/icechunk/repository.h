@@ -38,4 +38,7 @@ class Repository {
   std::map<std::string, std::string, std::less<>> containers_;
 };
 
+// Whether the store's root is a repository. It takes up to two requests.
+bool is_repository(Store& store);
+
 }  // namespace blazarr::icechunk

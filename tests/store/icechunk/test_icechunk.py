@@ -145,6 +145,9 @@ def test_the_bare_url_of_a_repository_opens_and_nothing_is_written(minio, bucket
         bz.open_group(url, mode="w", **options)
     flags = [f"-O{name}={value}" for name, value in minio.options.items()]
     assert b"branch old" in subprocess.check_output([PROGRAM, "info", url, *flags])
+    assert b"(8, 200)" in subprocess.check_output([PROGRAM, "info", f"{url}/a", *flags])
+    into = subprocess.run([PROGRAM, "copy", f"{url}/a", f"{url}/b", *flags], check=False)
+    assert into.returncode == 1
 
 
 def test_a_repository_is_never_written_to(tmp_path):
