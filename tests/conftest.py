@@ -1,5 +1,6 @@
 """Shared fixtures: servers, S3 stores, and the memory budget."""
 
+import gc
 import os
 import shutil
 import signal
@@ -30,6 +31,12 @@ os.environ.update(
     AZURE_TOKEN_CREDENTIALS="EnvironmentCredential",
     no_proxy="127.0.0.1,localhost",
 )
+
+
+def pytest_collection_finish():
+    """A collection of all that the tests import would pause the mock servers for so long that
+    their requests count as stragglers, and are sent twice."""
+    gc.freeze()
 
 
 @pytest.fixture
