@@ -87,7 +87,10 @@ void Freshness::check_packing(const Converter* view) const {
   const std::optional<StoredDocument> document = StoredDocument::read(array_.store(), name);
   const Json json = document ? Json::parse(document->text) : Json();
   if (cf::packing_in(as_attributes(is_v2 ? &json : json.find("attributes"))) != view->packing()) {
-    throw StoreError(ESTALE, fmt::format("the array's scale or mask has changed; {}", kRemedy),
+    throw StoreError(ESTALE,
+                     fmt::format("the array's scale or mask has changed; {}. If its group has "
+                                 "consolidated metadata, consolidate it again first",
+                                 kRemedy),
                      array_.store().name(), name);
   }
   same_packing_at_ = now;

@@ -49,7 +49,8 @@ auto Array::State::to_interpolate() const -> Interpolated {
         array.metadata().fill_value == default_element(array.dtype())) {
       options.fill_value_masks = false;
     }
-    source.view = std::make_shared<Converter>(array.metadata(), attributes, ViewCalls{options});
+    source.view = std::make_shared<Converter>(array.metadata(), attributes, ViewCalls{options},
+                                              Markers::kRounded);
   });
   return source;
 }

@@ -162,12 +162,25 @@ def masked_field():
     return field
 
 
+def sparse_counts():
+    return np.random.default_rng(0).poisson(0.01, (300, 400)).astype("i4")
+
+
+def counts_as_floats():
+    return np.random.default_rng(0).poisson(0.1, (150, 400)).astype("f4")
+
+
+def small_counts():
+    return np.random.default_rng(0).poisson(5, (150, 400)).astype("u2")
+
+
+@pytest.mark.parametrize("make", [masked_field, sparse_counts, counts_as_floats, small_counts])
 @pytest.mark.parametrize(
     ("name", "level"),
     [*(("zstd", level) for level in (0, 1, 2, 3, 7)), *(("gzip", level) for level in range(1, 10))],
 )
-def test_a_named_level_packs_as_tightly_as_zarr_python(tmp_path, name, level):
-    field = masked_field()
+def test_a_named_level_packs_as_tightly_as_zarr_python(tmp_path, name, level, make):
+    field = make()
     codec = extension(name, level=level, **({"checksum": False} if name == "zstd" else {}))
     ours, theirs = (
         library.create_array(tmp_path / folder, data=field, chunks=field.shape, compressors=[codec])

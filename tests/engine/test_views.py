@@ -276,6 +276,62 @@ def test_markers_keep_their_meaning_through_a_cast(
         assert_array_equal(copied, expected)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ["_FillValue", "missing_value"])
+@pytest.mark.parametrize(
+    ("dtype", "marker"), [("f4", -3.4028235e38), ("f4", -99999999), ("f4", 10**20), ("i2", 7.5)]
+)
+def test_a_marker_that_the_stored_type_rounds(tmp_path, name, dtype, marker):
+    values = np.array([1, marker, 3]).astype(dtype)
+    options = {"name": "v", "attributes": {name: marker}, "dimension_names": ["x"]}
+    array = bz.create_array(tmp_path, data=values, **options)
+    theirs = xr.open_dataset(tmp_path, engine="zarr", consolidated=False)["v"]
+    assert_same_bits(xr.open_dataset(tmp_path, engine="blazarr")["v"], theirs)
+    assert_same_bits(array.decoded()[...], theirs)
+    if dtype == "f4":  # also where xarray takes it for a value
+        assert_array_equal(array.interpolate([[0, 0.5]]), [1, np.nan])
+
+
+def test_a_missing_value_may_be_spelled_as_zarr_spells_nan():
+    array = bz.create_array({}, data=np.float32([1, np.nan]), attributes={"missing_value": "NaN"})
+    assert_array_equal(array.decoded(masked=0)[...], [1, 0])
+
+
+@pytest.mark.parametrize("dtype", ["i2", ">i2"])
+@pytest.mark.parametrize(
+    ("zarr_format", "marker"),
+    [(2, {}), (3, {"_FillValue": -1}), (3, {"_FillValue": 65535}), (3, {"missing_value": 65535})],
+)
+def test_a_cast_never_unpacks_by_the_wrong_sign(dtype, zarr_format, marker):
+    attributes = {"_Unsigned": "true", "scale_factor": 0.5} | marker
+    options = {"attributes": attributes, "fill_value": -1, "zarr_format": zarr_format}
+    array = bz.create_array({}, data=np.array([0, -2, -1], dtype), **options)
+    for view in array, array.astype("u2"), array.astype(">i2"), array.astype("u2").astype("f4"):
+        assert_array_equal(view.decoded()[...], [0, 32767, np.nan])
+    for wider in array.astype("i4"), array.astype("f4"):
+        assert "scale_factor" not in wider.attrs
+        with pytest.raises(UnsupportedError, match="_Unsigned does not survive"):
+            wider.decoded()
+
+
+@pytest.mark.parametrize("target_format", [2, 3])
+def test_what_replaces_the_markers_is_not_masked_again(tmp_path, target_format):
+    attributes = {"missing_value": -9999.0, "_ARRAY_DIMENSIONS": ["x"]}
+    values = np.float32([1, -9999, 0, 3])
+    view = bz.create_array({}, data=values, attributes=attributes, zarr_format=2).decoded(masked=0)
+    bz.create_group(tmp_path, zarr_format=target_format)
+    bz.copy(view, tmp_path / "v")
+    for seen in view, view.decoded(), xr.open_zarr(tmp_path, consolidated=False)["v"]:
+        assert_array_equal(seen[...], [1, 0, 0, 3])
+
+
+def test_masked_in_xarray_fills_durations_too(tmp_path):
+    original = xr.Dataset({"age": ("x", np.array([5, "NaT"], "m8[ns]"))})
+    original.to_zarr(tmp_path)
+    filled = xr.open_dataset(tmp_path, engine="blazarr", masked=0, decode_timedelta=True)
+    assert_array_equal(filled["age"], np.array([5, 0], "m8[ns]"))
+
+
 def test_masking_alone_leaves_the_scale_to_be_applied():
     assert_same_bits(packed().astype("f4", masked=0).decoded()[...], UNPACKED)
 

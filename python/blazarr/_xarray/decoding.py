@@ -53,14 +53,14 @@ def _exact_view(
 
 
 def _without_nan(values: NDArray, masked: Any) -> NDArray:
-    return np.where(np.isnan(values), values.dtype.type(masked), values)
+    return np.where(np.isnan(values), np.asarray(masked).astype(values.dtype), values)
 
 
 def decode_in_engine(
     variable: Any, array: Array, masked: Any, fill_value_masks: bool | None
 ) -> None:
     """Changes `variable`, which xarray has decoded from `array`. `masked` is as for `fillna`."""
-    if variable.dtype.kind not in "fc":
+    if variable.dtype.kind not in "fcm":
         masked = None
     is_as_stored = isinstance(variable._data, LazyValues) or not _PACKING & variable.encoding.keys()
     if isinstance(variable, xarray.IndexVariable) or (is_as_stored and masked is None):

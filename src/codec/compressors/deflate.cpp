@@ -39,12 +39,16 @@ bool has_constant_page(ByteSpan bytes) {
   return false;
 }
 
-// The fastest level of libdeflate that packs measured numbers about as tightly as zlib's `level`.
-// Its levels of the same number store up to 12% more.
+// For each of zlib's levels, the fastest of libdeflate's that packs numbers about as tightly. Its
+// levels of the same number store up to a quarter more.
+constexpr std::array<int, kMaxLevel + 1> kLevels = {0, 2, 2, 5, 5, 6, 7, 7, 10, 10};
+// Labels and sparse counts pack to under a tenth. Only a deeper search keeps up with zlib there.
+constexpr std::array<int, kMaxLevel + 1> kLevelsIfSparse = {0, 2, 2, 5, 5, 6, 7, 8, 12, 12};
+constexpr std::size_t kSparseRatio = 10;
+
 int libdeflate_level(int level, ByteSpan decoded) {
-  constexpr std::array<int, kMaxLevel + 1> kLevels = {0, 2, 2, 2, 5, 6, 7, 7, 10, 10};
-  // At 4 and 5 the same number is enough, but for masks and labels: there it misses matches.
-  return (level == 4 || level == 5) && !has_constant_page(decoded) ? level : kLevels[level];
+  // Level 4 is enough, but for a block that starts out constant: there it gives up short matches.
+  return kLevels[level] == 5 && !has_constant_page(decoded) ? 4 : kLevels[level];
 }
 
 bool is_gzip(ByteSpan bytes) { return text_of(bytes).starts_with("\x1f\x8b"); }
@@ -108,19 +112,11 @@ class Deflate final : public Compressor, public DeviceCompressor {
   Json configuration() const override { return Json::object({{"level", level_}}); }
 
   ByteSpan encode(ByteSpan decoded, CodecOutput& out) const override {
-    const int level = libdeflate_level(level_, decoded);
-    const Borrowed<Encoders> encoders;
-    std::optional<DeflateEncoder>& encoder = (*encoders)[level];
-    if (!encoder) encoder.emplace(level);
-    // gzip is the longer wrapper.
-    const MutableByteSpan buffer =
-        out.reserve(libdeflate_gzip_compress_bound(encoder->get(), decoded.size()));
-    const auto compress =
-        wrapper_ == Wrapper::kGzip ? libdeflate_gzip_compress : libdeflate_zlib_compress;
-    const std::size_t size =
-        compress(encoder->get(), decoded.data(), decoded.size(), buffer.data(), buffer.size());
-    if (size == 0) throw Error("the stream is larger than libdeflate's own bound");
-    return buffer.first(size);
+    const ByteSpan encoded = encode_at(libdeflate_level(level_, decoded), decoded, out);
+    const bool is_sparse = encoded.size() < decoded.size() / kSparseRatio;
+    if (!is_sparse || kLevelsIfSparse[level_] == kLevels[level_]) return encoded;
+    checkpoint();
+    return encode_at(kLevelsIfSparse[level_], decoded, out);
   }
 
   ByteSpan decode(CodecInput& encoded, CodecOutput& out) const override {
@@ -141,6 +137,21 @@ class Deflate final : public Compressor, public DeviceCompressor {
   }
 
  private:
+  ByteSpan encode_at(int level, ByteSpan decoded, CodecOutput& out) const {
+    const Borrowed<Encoders> encoders;
+    std::optional<DeflateEncoder>& encoder = (*encoders)[level];
+    if (!encoder) encoder.emplace(level);
+    // gzip is the longer wrapper.
+    const MutableByteSpan buffer =
+        out.reserve(libdeflate_gzip_compress_bound(encoder->get(), decoded.size()));
+    const auto compress =
+        wrapper_ == Wrapper::kGzip ? libdeflate_gzip_compress : libdeflate_zlib_compress;
+    const std::size_t size =
+        compress(encoder->get(), decoded.data(), decoded.size(), buffer.data(), buffer.size());
+    if (size == 0) throw Error("the stream is larger than libdeflate's own bound");
+    return buffer.first(size);
+  }
+
   Wrapper wrapper_;
   int level_;
 };

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/bytes.h"
 #include "blazarr/errors.h"
 #include "engine/view/step.h"
 #include "format/cf_attributes.h"
@@ -41,14 +42,31 @@ double as_double(std::string_view element, const DataType& dtype) {
   return element_as_number(element, dtype).to_double().value();
 }
 
+// As xarray reads it: a number is cast to the stored type, and base64 holds a double.
+Json fill_in(const Json& attribute, const DataType& dtype) {
+  const std::optional<double> value = attribute.to_double();
+  if (!is_float(dtype))
+    return value && *value != std::trunc(*value) && std::isfinite(*value)
+               ? Json(static_cast<std::int64_t>(*value))
+               : as_number(attribute);
+  if (!value) return as_number(cf::unpack_double(attribute));
+  const std::string_view bits = text_of(std::as_bytes(std::span(&*value, 1)));
+  return element_as_number(cast_element(bits, DataType::of<double>(), dtype), dtype);
+}
+
 class CfDecoding {
  public:
-  CfDecoding(const DataType& dtype, const Json& packing, const std::optional<std::string>& fill)
-      : packing_(packing), stored_(dtype.with_byte_order(std::endian::native)), dtype_(stored_) {
+  CfDecoding(const DataType& dtype, const Json& packing, const std::optional<std::string>& fill,
+             Markers matching)
+      : packing_(packing),
+        matching_(matching),
+        stored_(dtype.with_byte_order(std::endian::native)),
+        dtype_(stored_) {
     if (fill) {
       fill_ = element_as_number(*fill, dtype);
+      fill_name_ = "masking by the fill value";
     } else if (const Json* attribute = packing.find(cf::kFillValue)) {
-      fill_ = as_number(is_float(dtype) ? cf::unpack_double(*attribute) : *attribute);
+      fill_ = fill_in(*attribute, stored_);
     }
   }
 
@@ -79,7 +97,7 @@ class CfDecoding {
     for (const std::string_view name : {cf::kScale, cf::kOffset, cf::kMissingValue}) {
       if (packing_.find(name) != nullptr) refuse_for_type(name);
     }
-    if (fill_ && !fill_->is_null() && !is_complex_nan(*fill_)) refuse_for_type(cf::kFillValue);
+    if (fill_ && !fill_->is_null() && !is_complex_nan(*fill_)) refuse_for_type(fill_name_);
     if (stored_.kind() == Kind::kComplex && !masked.is_null()) refuse_for_type("masked");
     return {{stored_}};
   }
@@ -102,31 +120,31 @@ class CfDecoding {
 
   // `_FillValue` is the same bits in the other type. `missing_value` stays the same number.
   void apply_unsigned() {
-    const Json* flag = packing_.find(cf::kUnsigned);
-    const bool is_signed = stored_.kind() == Kind::kInt;
-    if (flag == nullptr || !is_integer(stored_) || *flag != Json(is_signed ? "true" : "false"))
-      return;
-    cast_to({is_signed ? Kind::kUint : Kind::kInt, stored_.size()});
+    const DataType meant = with_cf_sign(stored_, packing_);
+    if (meant == stored_) return;
+    cast_to(meant);
     if (const auto bits = fill_ ? number_as_element(*fill_, stored_) : std::nullopt) {
       fill_ = element_to_json(*bits, dtype_);
     }
   }
 
   void add_markers(std::string_view name, const Json& value) {
-    for (const Json& marker :
-         value.if_array() != nullptr ? *value.if_array() : Json::Array{value}) {
+    for (const Json& given : value.if_array() != nullptr ? *value.if_array() : Json::Array{value}) {
+      const Json marker = as_number(given);
       if (marker.is_null()) continue;
       if (marker.if_number() == nullptr) refuse_attribute(name, value);
       if (!is_nan(marker)) markers_.push_back(marker);
     }
   }
 
-  // A float is rounded to the stored type, and an integer is not. Those out of range match nothing.
+  // A float is rounded to the stored type, and an integer of up to 64 bits is not. Those out of
+  // range match nothing.
   bool can_match(const Json& marker) const {
     const std::optional<std::string> element = number_as_element(marker, dtype_);
-    if (!element || !is_float(dtype_)) return element.has_value();
+    if (!element || !is_float(dtype_) || matching_ == Markers::kRounded) return element.has_value();
     const double value = marker.to_double().value();
-    if (is_written_as_integer(marker)) return as_double(*element, dtype_) == value;
+    if (is_written_as_integer(marker) && value >= -0x1p63 && value < 0x1p64)
+      return as_double(*element, dtype_) == value;
     return std::isinf(value) || std::abs(value) <= FloatLimits::of(dtype_).highest;
   }
 
@@ -172,10 +190,12 @@ class CfDecoding {
   }
 
   const Json& packing_;
+  Markers matching_;
   DataType stored_;
   // The type after `casts_`.
   DataType dtype_;
   std::optional<Json> fill_;
+  std::string_view fill_name_ = cf::kFillValue;
   std::vector<Json> markers_;
   std::vector<Cast> casts_;
 };
@@ -183,8 +203,18 @@ class CfDecoding {
 }  // namespace
 
 std::vector<Cast> cf_casts(const DataType& dtype, const Json& packing,
-                           const std::optional<std::string>& fill, const Json& masked) {
-  return CfDecoding(dtype, packing, fill).casts(masked);
+                           const std::optional<std::string>& fill, const Json& masked,
+                           Markers markers) {
+  return CfDecoding(dtype, packing, fill, markers).casts(masked);
+}
+
+DataType with_cf_sign(const DataType& dtype, const Json& attributes) {
+  const Json* flag = attributes.find(cf::kUnsigned);
+  const bool is_signed = dtype.kind() == Kind::kInt;
+  if (flag == nullptr || !is_integer(dtype) || *flag != Json(is_signed ? "true" : "false"))
+    return dtype;
+  return DataType(is_signed ? Kind::kUint : Kind::kInt, dtype.size())
+      .with_byte_order(dtype.byte_order());
 }
 
 }  // namespace blazarr

@@ -16,7 +16,8 @@ using ViewCalls = std::vector<std::variant<Cast, DecodeOptions>>;
 class Converter {
  public:
   // Throws `UnsupportedError`, `ArgumentError` or `MetadataError`.
-  Converter(const ArrayMetadata& metadata, const Json& attributes, const ViewCalls& calls);
+  Converter(const ArrayMetadata& metadata, const Json& attributes, const ViewCalls& calls,
+            Markers markers = Markers::kAsXarray);
 
   const DataType& dtype() const { return dtype_; }
   std::size_t stored_size() const { return stored_size_; }
@@ -42,7 +43,9 @@ class Converter {
  private:
   void add(const Cast& cast, DimsView shape);
   void add_step(const Cast& cast, DimsView shape);
-  void carry_markers(const DataType& from, const ViewStep& step);
+  void carry_sign(const DataType& from);
+  void carry_markers(const DataType& from, const DataType& meant);
+  std::optional<std::string> marker_after(std::string_view marker, const DataType& from) const;
   void drop_packing();
 
   int zarr_format_;
@@ -56,6 +59,8 @@ class Converter {
   std::vector<ViewStep> steps_;
   bool fill_can_mask_;
   bool is_uniform_ = true;
+  // Whether a cast has left values that their scale and offset no longer fit.
+  bool has_lost_scale_ = false;
 };
 
 }  // namespace blazarr
