@@ -69,8 +69,12 @@ Json other_attributes(const Array& array) {
   Json attributes = array.attributes();
   if (!dimensions_of(array).empty() || array.shape().empty()) attributes.erase("_ARRAY_DIMENSIONS");
   Json* fill = attributes.find("_FillValue");
-  if (fill != nullptr && array.dtype().kind() == DataType::Kind::kFloat)
-    *fill = cf_fill_value(*fill);
+  if (fill == nullptr) return attributes;
+  if (array.dtype().kind() == DataType::Kind::kFloat) *fill = cf_fill_value(*fill);
+  if (const Json::Array* parts = fill->if_array();
+      array.dtype().kind() == DataType::Kind::kComplex && parts != nullptr && parts->size() == 2) {
+    *fill = Json::array({cf_fill_value((*parts)[0]), cf_fill_value((*parts)[1])});
+  }
   return attributes;
 }
 

@@ -12,6 +12,7 @@
 #include "blazarr/errors.h"
 #include "kernel/narrow_float.h"
 #include "kernel/simd.h"
+#include "kernel/unaligned.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/downsample.cpp"
@@ -25,20 +26,13 @@ namespace {
 template <class T>
 using Eight = std::array<T, 8>;
 
-template <class T>
-HWY_INLINE T load_element(const std::byte* row, std::size_t i) {
-  T value;
-  std::memcpy(&value, row + i * sizeof(T), sizeof(T));
-  return value;
-}
-
 // `next` is the distance between the two elements of a pair.
 template <class T>
 HWY_INLINE Eight<T> load_box(const Downsampler::Rows& rows, std::size_t i, std::size_t next = 1) {
-  return {load_element<T>(rows[0], i), load_element<T>(rows[0], i + next),
-          load_element<T>(rows[1], i), load_element<T>(rows[1], i + next),
-          load_element<T>(rows[2], i), load_element<T>(rows[2], i + next),
-          load_element<T>(rows[3], i), load_element<T>(rows[3], i + next)};
+  return {element_at<T>(rows[0], i), element_at<T>(rows[0], i + next),
+          element_at<T>(rows[1], i), element_at<T>(rows[1], i + next),
+          element_at<T>(rows[2], i), element_at<T>(rows[2], i + next),
+          element_at<T>(rows[3], i), element_at<T>(rows[3], i + next)};
 }
 
 // In pairs, so that the sum of equal floats is exact.
@@ -121,7 +115,7 @@ void shrink(const Downsampler::Rows& given, std::size_t count, std::byte* HWY_RE
   const Downsampler::Rows rows = given;
   for (std::size_t i = 0; i < count; ++i) {
     const T value = reduce<kMethod>(load_box<T>(rows, 2 * i));
-    std::memcpy(to + i * sizeof(T), &value, sizeof(T));
+    set_element(to, i, value);
   }
 }
 
@@ -130,7 +124,7 @@ void shrink_complex(const Downsampler::Rows& rows, std::size_t count, std::byte*
                     const DataType& /*dtype*/) {
   for (std::size_t i = 0; i < 2 * count; ++i) {
     const Part value = reduce<kMethod>(load_box<Part>(rows, 2 * i - i % 2, 2));
-    std::memcpy(to + i * sizeof(Part), &value, sizeof(Part));
+    set_element(to, i, value);
   }
 }
 
@@ -143,7 +137,7 @@ void shrink_narrow(const Downsampler::Rows& rows, std::size_t count, std::byte* 
     std::ranges::transform(load_box<Bits>(rows, 2 * i), box.begin(),
                            [&](Bits bits) { return type.to_double(bits); });
     const auto bits = static_cast<Bits>(type.from_double(reduce<kMethod>(box)));
-    std::memcpy(to + i * sizeof(Bits), &bits, sizeof(Bits));
+    set_element(to, i, bits);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernel/simd.h"
+#include "kernel/unaligned.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/elementwise.cpp"
@@ -13,18 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace blazarr::HWY_NAMESPACE {
 namespace {
-
-template <class T>
-HWY_INLINE T element_at(const std::byte* block, std::size_t i) {
-  T value;
-  std::memcpy(&value, block + i * sizeof(T), sizeof(T));
-  return value;
-}
-
-template <class T>
-HWY_INLINE void set_element(std::byte* block, std::size_t i, T value) {
-  std::memcpy(block + i * sizeof(T), &value, sizeof(T));
-}
 
 template <Operation kOperation, class T>
 HWY_INLINE void change(std::byte* values, std::size_t i, double operand) {

@@ -415,6 +415,9 @@ def test_cf_attributes_are_decoded_on_request_and_shown_as_numbers():
     packing = {"scale_factor": 0.5, "_FillValue": base64.b64encode(struct.pack("<d", -9)).decode()}
     bz.create_array("packed", data=np.float32([4, -9, 6]), attributes=packing)
     assert "_FillValue = -9" in output("info packed")
+    parts = {"_FillValue": [packing["_FillValue"]] * 2}
+    bz.create_array("complex", shape=1, dtype="c8", attributes=parts)
+    assert "_FillValue = [-9" in output("info complex")
     assert output("get packed --decoded") != output("get packed")
     for selection, expected in ("", [2, np.nan, 3]), ("1:", [np.nan, 3]):
         run(f"get packed {selection} --decoded -o values.npy --overwrite")
