@@ -14,6 +14,11 @@ NB_MODULE(_core, module) {
   bind_errors();
   bind_settings(module);
   // Exit handlers run in reverse: background work ends first, while its codecs can still run.
+  at_exit([] {
+    const nb::object event_loop =
+        nb::module_::import_("sys").attr("modules").attr("get")("blazarr._storage.event_loop");
+    if (!event_loop.is_none()) event_loop.attr("let_native_threads_leave")();
+  });
   at_exit(close_gate);
   bind_future(module);
   bind_zarr_store(module);

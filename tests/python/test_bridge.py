@@ -189,6 +189,27 @@ def test_inside_a_running_event_loop():
         sync(read())
 
 
+def test_exit_waits_for_a_stores_own_thread_that_has_just_answered(tmp_path):
+    script = """
+import sys, time, blazarr, obstore, zarr
+from asyncio.selector_events import BaseSelectorEventLoop as Loop
+wake = Loop._write_to_self
+def wake_and_linger(loop):
+    wake(loop)
+    if sys._getframe(1).f_back is None:  # on a thread of obstore's
+        time.sleep(0.2)
+Loop._write_to_self = wake_and_linger
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.4)
+sys.slow_exit = SlowExit()
+print(blazarr.open_array(zarr.storage.ObjectStore(obstore.store.LocalStore(sys.argv[1]))).shape)
+"""
+    bz.create_array(tmp_path, data=VALUES)
+    result = run_python(script, tmp_path)
+    assert (result.stdout, result.stderr, result.returncode) == ("(8, 12)\n", "", 0)
+
+
 @pytest.mark.parametrize("imports", ["blazarr, zarr", "zarr, blazarr"])
 def test_exit_and_fork_with_requests_under_way(imports, tmp_path):
     script = f"""

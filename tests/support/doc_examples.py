@@ -104,7 +104,7 @@ def run_page(page, folder, *, urls=None, environment=None, only=None):
         timeout=100,
         check=False,
     )
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, f"exit status {result.returncode}\n{result.stderr}"
 
 
 def says(text, shown):

@@ -8,8 +8,11 @@ import contextlib
 import errno
 import sys
 import threading
+import time
+import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
+from types import FrameType
 from typing import Any, TypeAlias
 
 Work: TypeAlias = Callable[[], Awaitable[Any]]
@@ -73,6 +76,20 @@ def let_cancelled_requests_end() -> None:
         pause = asyncio.run_coroutine_threadsafe(asyncio.sleep(_POLL_SECONDS), sync.loop[0])
         with contextlib.suppress(TimeoutError):
             pause.result(1)
+
+
+def _is_answering_from_native_thread(frame: FrameType) -> bool:
+    *_, (outermost, _) = traceback.walk_stack(frame)
+    return outermost.f_code.co_name == "call_soon_threadsafe"
+
+
+def let_native_threads_leave() -> None:
+    """obstore and Icechunk wake the loop from threads of their own, which may still be in that call
+    when its answer has been used. An exiting Python would unwind them, and that aborts."""
+    for _ in range(1000):
+        if not any(map(_is_answering_from_native_thread, sys._current_frames().values())):
+            return
+        time.sleep(0.002)
 
 
 class Runner:
