@@ -82,11 +82,14 @@ void make_with_bar(Make<Options> make, const Location& source, const Location& t
     if (!has_begun || target.store->holds() != Store::Holds::kAnything) throw;
     throw CancelledError("interrupted: add --resume to continue the copy");
   } catch (const NodeExistsError& error) {
-    if (options.overwrite) throw;
-    const bool says_how = error.cause().find("overwrite") != std::string::npos;
-    throw NodeExistsError(error.found(),
-                          error.cause() + (says_how ? "" : "; --overwrite replaces it"),
-                          error.store(), error.key());
+    // Only a node at the target itself "exists". An array above it is "not a group".
+    const std::string& cause = error.cause();
+    if (options.overwrite || cause.find("exists") == std::string::npos ||
+        cause.find("overwrite") != std::string::npos) {
+      throw;
+    }
+    throw NodeExistsError(error.found(), cause + "; --overwrite replaces it", error.store(),
+                          error.key());
   }
 }
 

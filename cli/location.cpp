@@ -41,8 +41,11 @@ Location open_location(const std::string& address, const std::vector<std::string
   }
   if (parsed.kind == Address::Kind::kFolder)
     return {local_store(parsed.place, read_only), parsed.inside};
-  if (read_only) return {parsed.place + "|zip:", parsed.inside};
-  return {zip_store(parsed.place, ZipMode::kAppend), parsed.inside};
+  const auto to_read = [&] { return Location(parsed.place + "|zip:", parsed.inside); };
+  if (read_only) return to_read();
+  // A path may leave out the file's top folder.
+  const bool has_members = fs::file_size(parsed.place, error) > 0 && !error;
+  return {zip_store(parsed.place, ZipMode::kAppend), has_members ? to_read().path : parsed.inside};
 }
 
 Location open_source(const CommonArguments& common) {

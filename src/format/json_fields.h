@@ -24,6 +24,7 @@ const Json& required_field(const Json& object, std::string_view field);
 
 // The item of a list of one. Any other value is given back.
 const Json& unboxed(const Json& value);
+const Json& unboxed(Json&&) = delete;
 // The finite number that a string spells. Any other value is given back.
 Json unquoted(const Json& value);
 

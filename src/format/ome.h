@@ -16,6 +16,7 @@ inline std::string_view ome_version_of(int zarr_format) { return zarr_format == 
 
 // The object that holds the fields of either version.
 const Json& ome_fields(const Json& attributes);
+const Json& ome_fields(Json&&) = delete;
 
 // The type that goes with an axis's name, or nothing if the name is not a usual one.
 std::string_view usual_axis_type(std::string_view name);

@@ -37,6 +37,10 @@ bool is_absent_folder(const Store& store) {
   return local_context(store) && path_type(store.name()) == PathType::not_found;
 }
 
+bool is_one_file(const Store& store) {
+  return store.name().starts_with('/') && path_type(store.name()) == PathType::regular;
+}
+
 // Returns false if the node is in a staging folder, where the hierarchy ends.
 bool visit_groups_above(Store& store, std::string_view path, int zarr_format, Visit visit) {
   for (std::string_view group = path; !group.empty();) {
@@ -116,6 +120,8 @@ Ancestry check_ancestry(const Location& location, std::optional<int> zarr_format
     path = parent_of(path);
     if (name_of(path) == kStagingFolder) return ancestry;
     const std::optional<NodeDocuments> node = find_node(store, path);
+    // A group at a zip file's root would hide the hierarchy in its top folder.
+    if (!node && path.empty() && root_is_group && is_one_file(store)) break;
     root_is_group = node.has_value();
     if (node) {
       require_node(&*node, store, path, NodeKind::kGroup);

@@ -50,12 +50,16 @@ Location::Location(const fs::path& file, std::string_view at) : Location(locatio
 
 Location inside_top_folder(Location location) {
   Store& store = *location.store;
+  if (store.open("zarr.json") || store.open(".zgroup")) return location;  // saves a long listing
   FolderListing top = store.list_folder("");
   std::erase(top.folders, "__MACOSX");
   if (!top.keys.empty() || top.folders.size() != 1) return location;
   if (!location.path.empty() && !is_empty(store, location.path)) return location;
-  std::string inside = join_path(top.folders[0], location.path);
-  if (!is_empty(store, inside)) location.path = std::move(inside);
+  const std::string& folder = top.folders[0];
+  std::string inside = join_path(folder, location.path);
+  const bool names_folder = location.path.substr(0, location.path.find('/')) == folder;
+  if (!is_empty(store, inside) || (!names_folder && find_node(store, folder)))
+    location.path = std::move(inside);
   return location;
 }
 

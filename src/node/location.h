@@ -6,7 +6,7 @@
 namespace blazarr {
 
 // `zip -r` puts a whole store under one top folder. If that folder is all that the zip file holds,
-// and the path is found only inside it, this returns the location there.
+// this returns the location inside it: of a path that is found only there, or of a new member.
 Location inside_top_folder(Location location);
 
 }  // namespace blazarr

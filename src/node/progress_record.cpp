@@ -1,6 +1,7 @@
 #include "node/progress_record.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "base/arithmetic.h"
 #include "base/bytes.h"
@@ -77,6 +78,18 @@ void at_record(const StoredArray& array, FunctionRef<bool(const std::string&)> a
   array.at_key(key, [&] { retry_on_conflict([&] { return attempt(key); }); });
 }
 
+bool has_chunks(Store& store, std::string_view folder) {
+  const FolderListing listing = store.list_folder(folder);
+  const auto is_chunk = [](const std::string& name) {
+    return name == "c" || name.starts_with("c.") ||
+           name.find_first_not_of("0123456789.") == std::string::npos;
+  };
+  return std::ranges::any_of(listing.keys, is_chunk) ||
+         std::ranges::any_of(listing.folders, [&](const std::string& name) {
+           return is_chunk(name) && has_chunks(store, join_path(folder, name));
+         });
+}
+
 }  // namespace
 
 std::int64_t count_lanes(DimsView lane_shape) {
@@ -121,6 +134,17 @@ std::optional<ProgressRecord> read_progress(const StoredArray& array, IfDamaged 
     return true;
   });
   return record;
+}
+
+void check_resumable(const StoredArray& array) {
+  const auto has_record = [&] {
+    return array.store().open(join_path(array.path(), kProgressKey)) != nullptr;
+  };
+  // Another writer may begin meanwhile, but it stores the record before any chunk.
+  if (has_record() || !has_chunks(array.store(), array.path()) || has_record()) return;
+  throw ArgumentError(
+      "cannot resume: the array holds data, and no record of a stream's progress. A copy leaves "
+      "that record behind. To add rows use `append`, and to overwrite them leave `resume` out");
 }
 
 bool has_epoch(const StoredArray& array, const std::string& epoch) {

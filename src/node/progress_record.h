@@ -59,6 +59,9 @@ enum class IfDamaged : std::uint8_t { kThrow, kIgnore };
 
 std::optional<ProgressRecord> read_progress(const StoredArray& array, IfDamaged if_damaged);
 
+// Throws `ArgumentError` if the array has chunks and no record: a resumed run would overwrite them.
+void check_resumable(const StoredArray& array);
+
 // Whether there is a record with that epoch. Usually only the record's first bytes are read.
 bool has_epoch(const StoredArray& array, const std::string& epoch);
 

@@ -31,6 +31,7 @@ std::optional<std::size_t> find_row_axis(StreamMember& member, const StreamOptio
       }
       const std::size_t axis = row_axis(member.names, options.along);
       count_lanes(DimsView(member.array.shape()).first(axis));
+      if (options.resume) check_resumable(*state_of(member.array).stored());
       return axis;
     });
   } catch (const Error&) {

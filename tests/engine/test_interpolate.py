@@ -77,6 +77,13 @@ def test_bounds(line):
             line.interpolate([coordinate])
 
 
+def test_a_masked_coordinate_is_nan(line):
+    position = np.ma.array([1, 2], mask=[0, 1])
+    assert_array_equal(line.interpolate([position], bounds="nan"), [10, np.nan])
+    with pytest.raises(IndexError):
+        line.interpolate([position])
+
+
 def test_coordinates_are_broadcast():
     array = bz.array(np.add.outer(10.0 * np.arange(4), np.arange(5)), chunks=(2, 2))
     rows, columns = np.array([[0.5], [2]]), np.array([1, 2, 3], "u1")

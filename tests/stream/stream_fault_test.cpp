@@ -17,7 +17,7 @@ using ::testing::IsEmpty;
 
 // The time grows with the square of the calls, so a build with a sanitizer takes a sample of them.
 #ifdef __has_feature
-constexpr std::size_t kCallStep =
+constexpr std::size_t kCallStep =  // NOLINTNEXTLINE(misc-redundant-expression)
     __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) ? 11 : 1;
 #else
 constexpr std::size_t kCallStep = 1;

@@ -164,3 +164,28 @@ def test_a_shrink_before_the_first_commit_is_noticed(array, tmp_path, pushed):
         writer.push("x", values[0, pushed], chain=0)
     array.resize((2, 20, 3))
     assert_array_equal(array[...], 0)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_resuming_never_overwrites_data_that_no_stream_counted(tmp_path, zarr_format):
+    run = bz.open_group(tmp_path / "run", mode="w", zarr_format=zarr_format)
+    run.create_array("x", shape=(0,), chunks=(4,), dtype="i4")
+    with bz.StreamWriter(run, grow=True, resume=True) as writer:
+        writer.push("x", 7)
+    bz.copy(run, tmp_path / "copy")
+    copy = bz.open_group(tmp_path / "copy", mode="r+")
+    with bz.StreamWriter(copy, grow=True, resume=True) as writer:
+        with pytest.raises(ValueError, match="holds data, and no record"):
+            writer.push("x", 8)
+        with pytest.raises(ValueError, match="holds data, and no record"):
+            writer.committed("x")
+        assert copy["x"][...].tolist() == [7]
+        writer.write("x", [9])
+    assert copy["x"][...].tolist() == [9]
+
+
+def test_a_masked_element_of_a_row_is_stored_as_the_fill_value():
+    array = bz.create_array(None, shape=(1, 2), dtype="f4", fill_value=np.nan)
+    with bz.StreamWriter({"x": array}) as writer:
+        writer.push("x", np.ma.array([1, 1e20], "f4", mask=[0, 1]))
+    assert_array_equal(array[0], [1, np.nan])

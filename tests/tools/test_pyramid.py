@@ -1,5 +1,6 @@
 """Pyramids, against a NumPy oracle."""
 
+import contextlib
 import itertools
 import math
 import signal
@@ -7,8 +8,10 @@ from collections import Counter
 from fractions import Fraction
 
 import ml_dtypes
+import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 from processes import run_python
 from store_contents import files_in
@@ -360,3 +363,33 @@ def test_on_a_dask_cluster(tmp_path):
         for name, source in {"b": source_at(tmp_path / "a", values, chunks=8), "c": values}.items():
             bz.pyramid(source, tmp_path / name, chunks=8, memory="16KiB", client=client)
             check_levels(tmp_path / name, values)
+
+
+@pytest.mark.parametrize("version", ["0.4", "0.5"])
+@pytest.mark.parametrize("source", ["masked", "netCDF", "format 2", "format 3"])
+def test_packed_and_masked_values_are_decoded_before_they_are_blended(tmp_path, source, version):
+    values = np.array([[0, 0.5, 1, 1], [0.5, 1, 1, np.nan]])
+    dataset = xr.Dataset({"v": (("y", "x"), values)})
+    encoding = {"v": {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -999}}
+    with contextlib.ExitStack() as stack:
+        if source == "masked":
+            given = np.ma.masked_greater(np.nan_to_num(values, nan=1e20), 9)
+        elif source == "netCDF":
+            dataset.to_netcdf(tmp_path / "a.nc", encoding=encoding)
+            given = stack.enter_context(netCDF4.Dataset(tmp_path / "a.nc"))["v"]
+        else:
+            zarr_format = int(source[-1])
+            dataset.to_zarr(
+                tmp_path / "a", zarr_format=zarr_format, encoding=encoding, consolidated=False
+            )
+            given = tmp_path / "a/v"
+        image = bz.pyramid(given, tmp_path / "image", levels=2, version=version)
+    np.testing.assert_array_equal(image["0"][...], values)
+    np.testing.assert_array_equal(image["1"][...], [[0.5, np.nan]])
+    assert dict(image["1"].attrs) == {}
+
+
+def test_masked_integers_become_floats(tmp_path):
+    image = bz.pyramid(np.ma.masked_equal(np.array([[1, 2], [3, 9]], "u1"), 9), tmp_path, levels=1)
+    expected = np.array([[1, 2], [3, np.nan]], "f4")
+    np.testing.assert_array_equal(image["0"][...], expected, strict=True)

@@ -73,3 +73,9 @@ def with_mask(values: Any) -> NDArray:
     is_dask = hasattr(values, "_meta") and hasattr(values, "compute")
     array: NDArray = np.asanyarray(values.compute() if is_dask else values)
     return array
+
+
+def nan_where_masked(values: Any) -> Any:
+    if not np.ma.is_masked(values):
+        return values
+    return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)

@@ -16,6 +16,7 @@ from blazarr._gpu.arrays import Target, output_on
 from blazarr._io.cache import Cache
 from blazarr._io.fields import Fields
 from blazarr._io.future import Future
+from blazarr._io.missing_values import nan_where_masked
 from blazarr._io.read_write import (
     BLOCKS,
     NUMPY,
@@ -326,14 +327,14 @@ class Array(Node[_core.Array]):
                 in the order of the axes, or in a dict by dimension name.
             method: How the neighbouring elements are blended. One of weight zero is not used.
             bounds: What a coordinate outside the array gives: `IndexError`, NaN, or the value at
-                the edge. A NaN coordinate raises under "raise", and gives NaN otherwise.
+                the edge. A NaN or masked one raises under "raise", and gives NaN otherwise.
         """
         if isinstance(coordinates, Mapping):
             names = tuple(_json.loads(self._native.names_of_axes()))
             if len(coordinates) != self.ndim or set(coordinates) != set(names):
                 raise ValueError(f"the dimensions are named {names}, not {tuple(coordinates)}")
             coordinates = [coordinates[str(name)] for name in names]
-        axes = [np.asarray(axis) for axis in coordinates]
+        axes = [np.asarray(nan_where_masked(axis)) for axis in coordinates]
         shape = np.broadcast_shapes(*(axis.shape for axis in axes))
         return self._native.interpolate(
             [axis if axis.size == 1 else np.broadcast_to(axis, shape) for axis in axes],

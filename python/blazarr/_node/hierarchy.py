@@ -20,7 +20,6 @@ from blazarr._storage.location import (
     StoreLike,
     closing_zip,
     locate,
-    locate_node,
     open_as,
 )
 
@@ -103,7 +102,7 @@ def load(
     storage_options: dict[str, Any] | None = None,
 ) -> Any:
     """Reads a whole array, or a whole group as a dict."""
-    place = locate_node(store, path, "r", storage_options)
+    place = locate(store, path, "r", storage_options)
     return _values(open(place, mode="r", zarr_format=zarr_format))
 
 
@@ -115,7 +114,7 @@ def consolidate_metadata(
     storage_options: dict[str, Any] | None = None,
 ) -> Group:
     """Gathers the metadata below a group in one document, so that all of it opens with one read."""
-    place = locate_node(store, path, "r+", storage_options)
+    place = locate(store, path, "r+", storage_options)
     with closing_zip(store, place):
         chosen = optional_integer("zarr_format", zarr_format)
         open_as("group", _core.consolidate_metadata, place._native, chosen)

@@ -119,21 +119,13 @@ def locate(
     storage_options: dict[str, Any] | None = None,
 ) -> StorePath:
     """Finds the place. Its store is read-only if and only if `mode` is "r"."""
-    return _in_mode(_find(store, mode, storage_options), path, mode)
-
-
-def locate_node(
-    store: StoreLike | None,
-    path: str | None,
-    mode: AccessMode,
-    storage_options: dict[str, Any] | None = None,
-) -> StorePath:
-    """`locate` for a node that may exist. A path may leave out a zip file's only top folder."""
-    return _with_top_folder(locate(store, path, mode, storage_options), mode)
+    return _with_top_folder(_in_mode(_find(store, mode, storage_options), path, mode), mode)
 
 
 def _with_top_folder(place: StorePath, mode: AccessMode) -> StorePath:
-    if not isinstance(place.store, ZipStore | NestedZipStore) or mode in ("w", "w-"):
+    """A path may leave out a zip file's only top folder."""
+    starts_anew = mode in ("w", "w-") and not place.path
+    if starts_anew or not isinstance(place.store, ZipStore | NestedZipStore):
         return place
     return StorePath(place.store, place._native.inside_top_folder())._in_format(place._zarr_format)
 
@@ -145,7 +137,7 @@ def locate_to_open(
     storage_options: dict[str, Any] | None,
     default: AccessMode,
 ) -> tuple[StorePath, AccessMode]:
-    """`locate_node`, and the mode. In a read-only store, no mode means "r".
+    """`locate`, and the mode. In a read-only store, no mode means "r".
 
     So does "a" in an archive, and at a URL that takes no writes.
     """

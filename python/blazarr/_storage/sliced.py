@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from blazarr import _core, _json
+from blazarr._io.missing_values import nan_where_masked, with_mask
 from blazarr._storage.base import Store
 
 # The last edges of a chunk, where the source has no chunks: a few MB, in long rows.
@@ -30,13 +31,19 @@ def _names_of(source: Any) -> list[str] | None:
     return list(map(str, names)) if all(names) else None
 
 
+def _real_dtype(source: Any, sample: Any) -> np.dtype[Any]:
+    """Packed netCDF states integers and gives floats. What may have gaps needs room for NaN."""
+    is_in_memory = isinstance(source, np.ndarray)
+    may_have_gaps = np.ma.is_masked(source) if is_in_memory else np.ma.isMaskedArray(sample)
+    return np.result_type(sample.dtype, np.float32) if may_have_gaps else np.dtype(sample.dtype)
+
+
 class _Slices:
-    """Makes the values of a format 2 array that is not compressed."""
+    """Makes the values of a format 2 array that is not compressed. Masked ones become NaN."""
 
     def __init__(self, source: Any) -> None:
         self._source = source
         self._shape = tuple(int(length) for length in source.shape)
-        self._dtype = np.dtype(source.dtype)
         self._chunks = _chunks_of(source, self._shape)
         # Few file objects may be read by two threads at once.
         self._lock = threading.Lock()
@@ -46,21 +53,27 @@ class _Slices:
             -(-length // edge) - 1 for length, edge in zip(self._shape, self._chunks, strict=True)
         ]
         places = {tuple(index * half // 2 for index in last) for half in range(3)}
-        self._samples = {place: self._chunk(place) for place in sorted(places) if all(self._shape)}
+        self._samples = {place: self._slice(place) for place in sorted(places) if all(self._shape)}
+        self._dtype = _real_dtype(source, next(iter(self._samples.values()), source))
 
-    def _chunk(self, place: tuple[int, ...]) -> np.ndarray[Any, Any]:
+    def _slice(self, place: tuple[int, ...]) -> np.ndarray[Any, Any]:
         box = tuple(
             slice(index * edge, min((index + 1) * edge, length))
             for index, edge, length in zip(place, self._chunks, self._shape, strict=True)
         )
         with self._lock:
-            values = np.asarray(self._source[box], self._dtype)
+            values = with_mask(self._source[box])
         asked = tuple(part.stop - part.start for part in box)
         if values.shape != asked:
             raise ValueError(f"a slice of the source has the shape {values.shape}, not {asked}")
-        if asked != self._chunks:
+        return values
+
+    def _chunk(self, place: tuple[int, ...]) -> np.ndarray[Any, Any]:
+        values = self._samples[place] if place in self._samples else self._slice(place)
+        values = np.asarray(nan_where_masked(values), self._dtype)
+        if values.shape != self._chunks:
             whole = np.zeros(self._chunks, self._dtype)
-            whole[tuple(map(slice, asked))] = values
+            whole[tuple(map(slice, values.shape))] = values
             values = whole
         return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
@@ -74,7 +87,7 @@ class _Slices:
             "order": "C",
             "compressor": None,
             "filters": None,
-            "samples": [zlib.crc32(chunk.data) for chunk in self._samples.values()],
+            "samples": [zlib.crc32(self._chunk(place).data) for place in self._samples],
         }
 
     def __call__(self, key: str) -> object:
@@ -84,8 +97,7 @@ class _Slices:
             return _json.dumps({"_ARRAY_DIMENSIONS": names}).encode()
         if not key.replace(".", "").isdigit():
             return None
-        place = tuple(map(int, key.split(".")))
-        return self._samples[place] if place in self._samples else self._chunk(place)
+        return self._chunk(tuple(map(int, key.split("."))))
 
 
 class SlicedStore(Store):

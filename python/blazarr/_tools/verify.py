@@ -10,7 +10,7 @@ from blazarr._node.array import Array
 from blazarr._node.group import Group
 from blazarr._storage.archives import in_repository
 from blazarr._storage.base import StorePath
-from blazarr._storage.location import StoreLike, locate_node
+from blazarr._storage.location import StoreLike, locate
 
 Progress: TypeAlias = Callable[[int, int], object]
 Stored: TypeAlias = StoreLike | Array | Group
@@ -74,7 +74,7 @@ def locate_source(
     source: Stored, path: str | None, storage_options: dict[str, Any] | None
 ) -> StorePath:
     store = source.store_path if isinstance(source, Array | Group) else source
-    place = locate_node(store, path, "r", storage_options)
+    place = locate(store, path, "r", storage_options)
     return (in_repository(place) if isinstance(source, str) else None) or place
 
 

@@ -12,6 +12,7 @@
 #include "format/json_fields.h"
 #include "format/ome.h"
 #include "node/create/new_array.h"
+#include "node/implied_decoding.h"
 #include "node/metadata_io.h"
 #include "store/zip/ozx.h"
 #include "tools/copy/copier.h"
@@ -56,6 +57,13 @@ SourceImage open_image(const Location& location, const Group& group) {
 
 SourceImage open_array_as_image(const CopySource& source, const PyramidOptions& options) {
   SourceHierarchy array(source);
+  if (source.view_calls.empty()) {
+    const SourceArray stored = array.source_of(array.arrays().front());
+    if (const auto decoding =
+            implied_decoding(stored.array.metadata(), stored.documents.attributes())) {
+      array = SourceHierarchy({source.location, {*decoding}});
+    }
+  }
   const SourceHierarchy::ArrayEntry& entry = array.arrays().front();
   Image image =
       image_of_array(entry.dimensions, entry.chunks.array->layout().shape.size(), options);

@@ -1,13 +1,16 @@
 """Zip stores, against Python's zipfile and zarr-python."""
 
 import io
+import shutil
 import struct
+import subprocess
 import warnings
 import zipfile
 
 import numpy as np
 import pytest
 import zarr
+from checkout import PROGRAM
 
 import blazarr as bz
 
@@ -100,6 +103,27 @@ def test_a_sole_top_folder_may_be_left_out_of_the_path(file, mode):
     assert_holds_values(bz.open(file, mode=mode)["a"])
     assert_holds_values(bz.open_array(file, path="a", mode=mode))
     assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("how", ["group", "path", "full path", "copy", "program"])
+def test_a_new_member_joins_the_hierarchy_in_the_top_folder(tmp_path, how, zarr_format):
+    zarr.save_group(tmp_path / "top", a=np.arange(4), zarr_format=zarr_format)
+    file = shutil.make_archive(tmp_path / "all", "zip", tmp_path, "top")
+    if how == "group":
+        group = bz.open_group(file)
+        group["b"] = np.arange(4)
+        group.store.close()
+    elif how == "copy":
+        bz.copy(tmp_path / "top/a", f"{file}/b")
+    elif how == "program":
+        subprocess.run([PROGRAM, "copy", tmp_path / "top/a", f"{file}/b"], check=True)
+    else:
+        with bz.storage.ZipStore(file, mode="a") as store:
+            bz.create_array(store, name="b" if how == "path" else "top/b", data=np.arange(4))
+    assert sorted(bz.open_group(file, mode="r")) == ["a", "b"]
+    with zarr.storage.ZipStore(file, mode="r") as store:
+        assert zarr.open_array(store, path="top/b", mode="r")[...].tolist() == [0, 1, 2, 3]
 
 
 def test_backslashes_from_windows_are_separators(file):
