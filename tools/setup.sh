@@ -88,12 +88,14 @@ find_clang() {
   ((${version:-0} >= 16)) && command -v "$1"
 }
 
+apt_has() { [[ $(LC_ALL=C apt-cache policy "$1") == *Candidate:\ [0-9]* ]]; }
+
 # Installs the best version there is of a package such as clang-tidy.
 install_clang() {
   local version
   prepare_apt "$1-${clang_versions[0]}"
   for version in "${clang_versions[@]}"; do
-    if [[ $(LC_ALL=C apt-cache policy "$1-$version") == *Candidate:\ [0-9]* ]]; then
+    if apt_has "$1-$version"; then
       install_packages "$1-$version"
       return
     fi
@@ -102,6 +104,14 @@ install_clang() {
 }
 
 need_clang_tool() { find_clang "$1" >/dev/null || install_clang "$1"; }
+
+# Prints its command. Version 22 skips the system's headers, and so takes less than half the time.
+need_clang_tidy() {
+  local clang_versions=(22 "${clang_versions[@]}")
+  if has apt-get && ! has clang-tidy-22; then install_clang clang-tidy; fi
+  need_clang_tool clang-tidy
+  find_clang clang-tidy
+}
 
 need_sanitizers() {
   find_clang clang++ >/dev/null || install_clang clang
