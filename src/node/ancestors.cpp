@@ -1,5 +1,6 @@
 #include "node/ancestors.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <set>
 
@@ -37,8 +38,12 @@ bool is_absent_folder(const Store& store) {
   return local_context(store) && path_type(store.name()) == PathType::not_found;
 }
 
-bool is_one_file(const Store& store) {
-  return store.name().starts_with('/') && path_type(store.name()) == PathType::regular;
+// Whether the location is in a folder that a zip file already has at its top.
+bool is_in_top_folder(const Location& location) {
+  const std::string file = location.store->name();
+  if (!file.starts_with('/') || path_type(file) != PathType::regular) return false;
+  const std::string top = location.path.substr(0, location.path.find('/'));
+  return std::ranges::count(location.store->list_folder("").folders, top) > 0;
 }
 
 // Returns false if the node is in a staging folder, where the hierarchy ends.
@@ -121,7 +126,7 @@ Ancestry check_ancestry(const Location& location, std::optional<int> zarr_format
     if (name_of(path) == kStagingFolder) return ancestry;
     const std::optional<NodeDocuments> node = find_node(store, path);
     // A group at a zip file's root would hide the hierarchy in its top folder.
-    if (!node && path.empty() && root_is_group && is_one_file(store)) break;
+    if (!node && path.empty() && is_in_top_folder(location)) break;
     root_is_group = node.has_value();
     if (node) {
       require_node(&*node, store, path, NodeKind::kGroup);

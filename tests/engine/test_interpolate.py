@@ -1,5 +1,6 @@
 """`interpolate` against SciPy."""
 
+import dask.array
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -80,6 +81,8 @@ def test_bounds(line):
 def test_a_masked_coordinate_is_nan(line):
     position = np.ma.array([1, 2], mask=[0, 1])
     assert_array_equal(line.interpolate([position], bounds="nan"), [10, np.nan])
+    for lazy_or_nested in (dask.array.from_array(position), [position]):
+        assert_array_equal(line.interpolate([lazy_or_nested], bounds="nan").ravel(), [10, np.nan])
     with pytest.raises(IndexError):
         line.interpolate([position])
 

@@ -175,3 +175,9 @@ def test_a_stored_array_with_no_axes_as_a_source(library):
     source[...] = 2
     copy = bz.array(source)
     assert (copy[...], copy.fill_value, bz.empty_like(source).fill_value) == (2, 7, 7)
+
+
+def test_assigning_a_table_of_nullable_integers_keeps_values_and_gaps():
+    array = bz.create_array({}, shape=(2, 1), dtype="i8", fill_value=-1)
+    array[:] = pd.DataFrame({"a": pd.array([2**60 + 1, None], "Int64")})
+    assert array[:, 0].tolist() == [2**60 + 1, -1]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import dask.array
 import ml_dtypes
 import numpy as np
 import pytest
@@ -292,3 +293,7 @@ def test_masked_values_and_a_lack_of_descriptors_are_never_filler():
         reader.read(0)
     with pytest.raises(OSError, match="open files"):
         reader.read(1)
+    lazy = dask.array.from_array(load(0))
+    reader = bz.PaddedReader.from_loader(lambda k: lazy, lambda k: lazy, [0], prefetch=0)
+    with pytest.raises(ValueError, match="masked"):
+        reader.read(0)

@@ -7,6 +7,8 @@ import signal
 from collections import Counter
 from fractions import Fraction
 
+import dask.array
+import h5py
 import ml_dtypes
 import netCDF4
 import numpy as np
@@ -366,23 +368,30 @@ def test_on_a_dask_cluster(tmp_path):
 
 
 @pytest.mark.parametrize("version", ["0.4", "0.5"])
-@pytest.mark.parametrize("source", ["masked", "netCDF", "format 2", "format 3"])
+@pytest.mark.parametrize(
+    "source", ["masked", "netCDF", "h5py", "xarray", "2", "3", "zarr 2", "zarr 3"]
+)
 def test_packed_and_masked_values_are_decoded_before_they_are_blended(tmp_path, source, version):
     values = np.array([[0, 0.5, 1, 1], [0.5, 1, 1, np.nan]])
     dataset = xr.Dataset({"v": (("y", "x"), values)})
     encoding = {"v": {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -999}}
+    openers = {
+        "netCDF": netCDF4.Dataset,
+        "h5py": h5py.File,
+        "xarray": lambda file: xr.open_dataset(file, mask_and_scale=False),
+    }
     with contextlib.ExitStack() as stack:
         if source == "masked":
             given = np.ma.masked_greater(np.nan_to_num(values, nan=1e20), 9)
-        elif source == "netCDF":
+        elif source in openers:
             dataset.to_netcdf(tmp_path / "a.nc", encoding=encoding)
-            given = stack.enter_context(netCDF4.Dataset(tmp_path / "a.nc"))["v"]
+            given = stack.enter_context(openers[source](tmp_path / "a.nc"))["v"]
         else:
             zarr_format = int(source[-1])
             dataset.to_zarr(
                 tmp_path / "a", zarr_format=zarr_format, encoding=encoding, consolidated=False
             )
-            given = tmp_path / "a/v"
+            given = zarr.open_array(tmp_path / "a/v") if "zarr" in source else tmp_path / "a/v"
         image = bz.pyramid(given, tmp_path / "image", levels=2, version=version)
     np.testing.assert_array_equal(image["0"][...], values)
     np.testing.assert_array_equal(image["1"][...], [[0.5, np.nan]])
@@ -393,3 +402,21 @@ def test_masked_integers_become_floats(tmp_path):
     image = bz.pyramid(np.ma.masked_equal(np.array([[1, 2], [3, 9]], "u1"), 9), tmp_path, levels=1)
     expected = np.array([[1, 2], [3, np.nan]], "f4")
     np.testing.assert_array_equal(image["0"][...], expected, strict=True)
+
+
+def test_gaps_in_a_later_block_are_kept_or_refused(tmp_path):
+    values = np.ma.array(np.full((10, 4), 10, "i2"))
+    values[2, 0] = np.ma.masked
+    blocks = dask.array.from_array(values, (2, 4))
+    image = bz.pyramid(blocks, tmp_path / "dask", levels=1)
+    np.testing.assert_array_equal(image["0"][...], values.astype("f4").filled(np.nan))
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("y", 64)
+        file.createDimension("x", 4)
+        labels = file.createVariable("labels", "i8", ("y", "x"))
+        labels[:] = 2**53 + 1
+        image = bz.pyramid(labels, tmp_path / "labels", levels=2, method="mode")
+    assert image["1"][0, 0] == 2**53 + 1
+    unannounced = dask.array.from_array(values, (2, 4), meta=np.empty((0, 0), "i2"))
+    with pytest.raises((ValueError, bz.errors.StoreError), match="has gaps"):
+        bz.pyramid(unannounced, tmp_path / "refused", levels=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from blazarr._create.chunk_arguments import batches, parse_shape
 from blazarr._create.data_type import DType, NDArray, dtype_of
-from blazarr._io.missing_values import with_mask
+from blazarr._io.missing_values import in_memory
 from blazarr._node.array import Array
 from blazarr._node.metadata import stored_metadata
 
@@ -17,36 +17,6 @@ _MOST_FILL_VALUES_TRIED = 257
 
 class DTypeChangedError(Exception):
     """A lazy source gave values that its `dtype` could not hold, and has changed its `dtype`."""
-
-
-def _in_memory(data: Any) -> NDArray:
-    """As `numpy.asarray`, but what is missing stays masked."""
-    if hasattr(data, "isna") and hasattr(getattr(data, "dtype", None), "numpy_dtype"):
-        dtype = data.dtype.numpy_dtype  # pandas would turn its integers into floats
-        if dtype.kind in "biuf":
-            return np.ma.array(data.to_numpy(dtype, na_value=0), mask=np.asarray(data.isna()))
-    if getattr(getattr(data, "dtype", None), "tz", None):
-        raise TypeError("Zarr's times have no zone: call tz_convert(None) to store them as UTC")
-    if hasattr(data, "isna") and any(hasattr(t, "numpy_dtype") for t in _column_types(data)):
-        data = np.ma.stack([_in_memory(column) for _, column in data.items()], axis=1)
-    elif isinstance(data, list | tuple) and _holds_masks(data):
-        data = np.ma.stack(list(map(_in_memory, data)))
-    elif hasattr(data, "set_auto_scale"):  # a netCDF variable unpacks only when it is indexed
-        data = data[...]
-    return with_mask(data)
-
-
-def _column_types(table: Any) -> list[Any]:
-    return list(table.dtypes) if hasattr(table, "columns") else []
-
-
-def _holds_masks(items: list[Any] | tuple[Any, ...]) -> bool:
-    kinds = set(map(type, items))
-    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
-        return True
-    return bool(kinds & {list, tuple}) and any(
-        isinstance(item, list | tuple) and _holds_masks(item) for item in items
-    )
 
 
 def _is_lazy(data: Any) -> bool:
@@ -64,7 +34,7 @@ class Source:
     """The values for a new array: in memory, or in a stored or lazy array that is read in parts."""
 
     def __init__(self, data: Any) -> None:
-        self.data = data if _is_lazy(data) else _in_memory(data)
+        self.data = data if _is_lazy(data) else in_memory(data)
         self._is_cast = self._has_changed_type = False
         self._sample = self._take_sample()
         self.shape = parse_shape(self.data.shape)
@@ -83,7 +53,7 @@ class Source:
         return self._read((slice(0, 1),) * len(data.shape))
 
     def _read(self, box: tuple[slice, ...]) -> NDArray:
-        values = _in_memory(self.data[box])
+        values = in_memory(self.data[box])
         if (self.data.dtype.metadata or {}).get("vlen") is str:  # h5py gives its text as bytes
             return np.asanyarray(np.frompyfunc(_decoded, 1, 1)(values))
         return values

@@ -1,4 +1,4 @@
-"""Puts the fill value where values are masked, or where a string is missing."""
+"""Finds the values that are masked or missing, and puts the fill value or NaN there."""
 
 import sys
 from typing import Any
@@ -63,6 +63,8 @@ def filled(values: Any, fill: NDArray, of_text: bool) -> Any:
     if isinstance(values, np.generic) or not hasattr(values, "__array__"):
         return values
     if hasattr(values, "isna"):
+        if fill.dtype.kind in "biu" and _has_nullable_columns(values):
+            return _filled_array(in_memory(values), fill, False)
         # pandas casts its numbers and times best by itself, and has NaN and NaT for them.
         return _filled_array(np.asarray(values, object), fill, True) if of_text else values
     return _filled_array(with_mask(values), fill, of_text)
@@ -75,7 +77,38 @@ def with_mask(values: Any) -> NDArray:
     return array
 
 
-def nan_where_masked(values: Any) -> Any:
-    if not np.ma.is_masked(values):
-        return values
-    return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+def in_memory(data: Any) -> NDArray:
+    """As `numpy.asarray`, but what is missing stays masked."""
+    if hasattr(data, "isna") and hasattr(getattr(data, "dtype", None), "numpy_dtype"):
+        dtype = data.dtype.numpy_dtype  # pandas would turn its integers into floats
+        if dtype.kind in "biuf":
+            return np.ma.array(data.to_numpy(dtype, na_value=0), mask=np.asarray(data.isna()))
+    if getattr(getattr(data, "dtype", None), "tz", None):
+        raise TypeError("Zarr's times have no zone: call tz_convert(None) to store them as UTC")
+    if hasattr(data, "isna") and _has_nullable_columns(data):
+        data = np.ma.stack([in_memory(column) for _, column in data.items()], axis=1)
+    elif isinstance(data, list | tuple) and _holds_masks(data):
+        data = np.ma.stack(list(map(in_memory, data)))
+    elif hasattr(data, "set_auto_scale"):  # a netCDF variable unpacks only when it is indexed
+        data = data[...]
+    return with_mask(data)
+
+
+def _has_nullable_columns(table: Any) -> bool:
+    return hasattr(table, "columns") and any(hasattr(t, "numpy_dtype") for t in table.dtypes)
+
+
+def _holds_masks(items: list[Any] | tuple[Any, ...]) -> bool:
+    kinds = set(map(type, items))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return True
+    return bool(kinds & {list, tuple}) and any(
+        isinstance(item, list | tuple) and _holds_masks(item) for item in items
+    )
+
+
+def nan_where_masked(given: Any) -> NDArray:
+    values = given if type(given) is np.ndarray else in_memory(given)
+    if np.ma.is_masked(values):
+        return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
+    return np.asarray(values)

@@ -334,7 +334,7 @@ class Array(Node[_core.Array]):
             if len(coordinates) != self.ndim or set(coordinates) != set(names):
                 raise ValueError(f"the dimensions are named {names}, not {tuple(coordinates)}")
             coordinates = [coordinates[str(name)] for name in names]
-        axes = [np.asarray(nan_where_masked(axis)) for axis in coordinates]
+        axes = [nan_where_masked(axis) for axis in coordinates]
         shape = np.broadcast_shapes(*(axis.shape for axis in axes))
         return self._native.interpolate(
             [axis if axis.size == 1 else np.broadcast_to(axis, shape) for axis in axes],

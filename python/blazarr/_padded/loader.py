@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from blazarr._create.data_type import NDArray
+from blazarr._io.missing_values import with_mask
 from blazarr._padded.tree import Field, Tree, describe, leaves
 
 _Result = TypeVar("_Result")
@@ -84,7 +85,7 @@ class Loader:
             return self._failed(index, error)
         found = dict(leaves(self.skeleton, tree, f"item {index}"))
         try:  # a leaf may be lazy, as an HDF5 dataset is
-            arrays = {name: np.asanyarray(leaf) for name, leaf in found.items()}
+            arrays = {name: with_mask(leaf) for name, leaf in found.items()}
         except Exception as error:
             return self._failed(index, error)
         if any(map(np.ma.is_masked, arrays.values())):

@@ -119,13 +119,12 @@ def locate(
     storage_options: dict[str, Any] | None = None,
 ) -> StorePath:
     """Finds the place. Its store is read-only if and only if `mode` is "r"."""
-    return _with_top_folder(_in_mode(_find(store, mode, storage_options), path, mode), mode)
+    return _with_top_folder(_in_mode(_find(store, mode, storage_options), path, mode))
 
 
-def _with_top_folder(place: StorePath, mode: AccessMode) -> StorePath:
+def _with_top_folder(place: StorePath) -> StorePath:
     """A path may leave out a zip file's only top folder."""
-    starts_anew = mode in ("w", "w-") and not place.path
-    if starts_anew or not isinstance(place.store, ZipStore | NestedZipStore):
+    if not isinstance(place.store, ZipStore | NestedZipStore):
         return place
     return StorePath(place.store, place._native.inside_top_folder())._in_format(place._zarr_format)
 
@@ -146,7 +145,7 @@ def locate_to_open(
     if place.read_only and (mode is None or (mode == "a" and never_writes)):
         mode = "r"
     mode = mode or default
-    return _with_top_folder(_in_mode(place, path, mode), mode), mode
+    return _with_top_folder(_in_mode(place, path, mode)), mode
 
 
 def require_empty(place: StorePath) -> None:

@@ -14,6 +14,16 @@ from blazarr._storage.base import Store
 _PLANE_EDGES = (1024, 2048)
 _VOLUME_EDGES = (16, 256, 512)
 
+_DIMENSIONS = "_ARRAY_DIMENSIONS"
+_KEPT_ATTRIBUTES = (
+    _DIMENSIONS,
+    "scale_factor",
+    "add_offset",
+    "_FillValue",
+    "missing_value",
+    "_Unsigned",
+)
+
 
 def _chunks_of(source: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
     """h5py and zarr-python have `chunks`, and Dask has `chunksize`."""
@@ -31,11 +41,34 @@ def _names_of(source: Any) -> list[str] | None:
     return list(map(str, names)) if all(names) else None
 
 
-def _real_dtype(source: Any, sample: Any) -> np.dtype[Any]:
+def _attributes_of(source: Any) -> dict[str, Any]:
+    """The dimensions, and the CF attributes that slicing has not applied, as with h5py."""
+    given = getattr(source, "attrs", {})
+    attributes = {name: _plain(given[name]) for name in _KEPT_ATTRIBUTES if name in given}
+    if names := _names_of(source):
+        attributes[_DIMENSIONS] = names
+    return attributes
+
+
+def _plain(attribute: Any) -> Any:
+    values = np.asarray(attribute)
+    values = values.astype(str) if values.dtype.kind == "S" else values
+    return values.item() if values.size == 1 else values.tolist()
+
+
+def _real_dtype(source: Any, samples: list[Any]) -> np.dtype[Any]:
     """Packed netCDF states integers and gives floats. What may have gaps needs room for NaN."""
-    is_in_memory = isinstance(source, np.ndarray)
-    may_have_gaps = np.ma.is_masked(source) if is_in_memory else np.ma.isMaskedArray(sample)
-    return np.result_type(sample.dtype, np.float32) if may_have_gaps else np.dtype(sample.dtype)
+    dtype = np.dtype(samples[0].dtype if samples else source.dtype)
+    if isinstance(source, np.ndarray):
+        may_have_gaps = np.ma.is_masked(source)
+    else:
+        states_marker = hasattr(source, "_FillValue") or hasattr(source, "missing_value")
+        may_have_gaps = (
+            np.ma.isMaskedArray(getattr(source, "_meta", None))
+            or any(map(np.ma.is_masked, samples))
+            or (states_marker and any(map(np.ma.isMaskedArray, samples)))
+        )
+    return np.result_type(dtype, np.float32) if may_have_gaps else dtype
 
 
 class _Slices:
@@ -54,7 +87,7 @@ class _Slices:
         ]
         places = {tuple(index * half // 2 for index in last) for half in range(3)}
         self._samples = {place: self._slice(place) for place in sorted(places) if all(self._shape)}
-        self._dtype = _real_dtype(source, next(iter(self._samples.values()), source))
+        self._dtype = _real_dtype(source, list(self._samples.values()))
 
     def _slice(self, place: tuple[int, ...]) -> np.ndarray[Any, Any]:
         box = tuple(
@@ -70,6 +103,8 @@ class _Slices:
 
     def _chunk(self, place: tuple[int, ...]) -> np.ndarray[Any, Any]:
         values = self._samples[place] if place in self._samples else self._slice(place)
+        if self._dtype.kind not in "fc" and np.ma.is_masked(values):
+            raise ValueError(f"the source has gaps, which {self._dtype} cannot hold: give floats")
         values = np.asarray(nan_where_masked(values), self._dtype)
         if values.shape != self._chunks:
             whole = np.zeros(self._chunks, self._dtype)
@@ -77,13 +112,19 @@ class _Slices:
             values = whole
         return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
+    def _fill_value(self) -> Any:
+        """That of zarr-python's arrays in format 2, where xarray keeps its marker of gaps."""
+        metadata = getattr(self._source, "metadata", None)
+        is_v2 = getattr(metadata, "zarr_format", None) == 2
+        return self._source.metadata.to_dict()["fill_value"] if is_v2 else None
+
     def _document(self) -> dict[str, Any]:
         return {
             "zarr_format": 2,
             "shape": self._shape,
             "chunks": self._chunks,
             "dtype": self._dtype.str,
-            "fill_value": None,
+            "fill_value": self._fill_value(),
             "order": "C",
             "compressor": None,
             "filters": None,
@@ -93,8 +134,8 @@ class _Slices:
     def __call__(self, key: str) -> object:
         if key == ".zarray":
             return _json.dumps(self._document()).encode()
-        if key == ".zattrs" and (names := _names_of(self._source)):
-            return _json.dumps({"_ARRAY_DIMENSIONS": names}).encode()
+        if key == ".zattrs":
+            return _json.dumps(_attributes_of(self._source)).encode()
         if not key.replace(".", "").isdigit():
             return None
         return self._chunk(tuple(map(int, key.split("."))))

@@ -126,6 +126,24 @@ def test_a_new_member_joins_the_hierarchy_in_the_top_folder(tmp_path, how, zarr_
         assert zarr.open_array(store, path="top/b", mode="r")[...].tolist() == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    "replace",
+    [
+        lambda file: bz.open_group(file, mode="w"),
+        lambda file: bz.open_group(file, path="top", mode="w"),
+        lambda file: bz.group(file, overwrite=True),
+        lambda file: bz.create_group(file, overwrite=True),
+    ],
+)
+def test_a_replaced_top_folder_opens_where_it_was_made(tmp_path, replace):
+    zarr.save_group(tmp_path / "top", a=np.arange(4))
+    file = shutil.make_archive(tmp_path / "all", "zip", tmp_path, "top")
+    group = replace(file)
+    group["b"] = np.arange(4)
+    group.store.close()
+    assert list(bz.open_group(file, mode="r")) == ["b"]
+
+
 def test_backslashes_from_windows_are_separators(file):
     with zipfile.ZipFile(file, "w") as archive:
         for name, value in members_of().items():
