@@ -12,6 +12,8 @@ from blazarr._node.metadata import ArrayMetadata, array_metadata
 # The name of a method of `_core.Array`, and its arguments.
 ViewCall: TypeAlias = tuple[str, tuple[Any, ...]]
 
+CF_ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+
 
 def _real(name: str, given: Any) -> NDArray:
     values = np.asarray(given)

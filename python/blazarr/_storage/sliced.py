@@ -8,6 +8,7 @@ import numpy as np
 
 from blazarr import _core, _json
 from blazarr._io.missing_values import nan_where_masked, with_mask
+from blazarr._node.views import CF_ATTRIBUTES
 from blazarr._storage.base import Store
 
 # The last edges of a chunk, where the source has no chunks: a few MB, in long rows.
@@ -15,14 +16,7 @@ _PLANE_EDGES = (1024, 2048)
 _VOLUME_EDGES = (16, 256, 512)
 
 _DIMENSIONS = "_ARRAY_DIMENSIONS"
-_KEPT_ATTRIBUTES = (
-    _DIMENSIONS,
-    "scale_factor",
-    "add_offset",
-    "_FillValue",
-    "missing_value",
-    "_Unsigned",
-)
+_KEPT_ATTRIBUTES = (_DIMENSIONS, *CF_ATTRIBUTES)
 
 
 def _chunks_of(source: Any, shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -13,11 +13,11 @@ from xarray.coding.variables import lazy_elemwise_func
 
 from blazarr._create.data_type import DType, NDArray
 from blazarr._node.array import Array
-from blazarr._node.views import decoded_call
+from blazarr._node.views import CF_ATTRIBUTES, decoded_call
 from blazarr._xarray.indexing import LazyValues, StoredValues
 from blazarr.errors import MetadataError, UnsupportedError
 
-_PACKING = frozenset({"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"})
+_PACKING = frozenset(CF_ATTRIBUTES)
 
 
 @functools.cache
