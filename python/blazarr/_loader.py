@@ -41,6 +41,8 @@ class Workers(Protocol):
 
     def move_to(self, epoch: int, batch: int) -> None: ...
     def epochs_done(self) -> int: ...
+    def next_epoch(self) -> int | None:
+        """The epoch after the last that they began, or `None` if they began none since a move."""
 
 
 def _finish() -> None:
@@ -194,12 +196,20 @@ class Loader:
             state = _json.loads(self._native.state())
             self._workers.move_to(state["epoch"], state["batch"])
 
+    def _follow_workers(self) -> None:
+        if self._workers and (epoch := self._workers.next_epoch()) is not None:
+            self._native.set_epoch(epoch)
+
     def __len__(self) -> int:
         """The number of this rank's batches in an epoch."""
         return self._native.size()
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._batches(self._native.next_epoch(0, 1))
+        self._follow_workers()
+        epoch = self._native.next_epoch(0, 1)
+        if self._workers:
+            self._workers.move_to(_json.loads(self._native.state())["epoch"] + 1, 0)
+        return self._batches(epoch)
 
     def _batches(self, epoch: _core.LoaderEpoch) -> Iterator[Batch]:
         try:
@@ -214,7 +224,9 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop give that epoch. A position within it that was loaded is kept."""
-        self._native.set_epoch(integer("epoch", epoch, 64))
+        epoch = integer("epoch", epoch, 64)
+        self._follow_workers()
+        self._native.set_epoch(epoch)
         self._tell_workers()
 
     def state_dict(self) -> dict[str, Any]:

@@ -9,11 +9,10 @@ import torch
 from blazarr._create.data_type import NDArray
 from blazarr._loader import Batch, Loader
 from blazarr._padded.reader import PaddedReader
+from blazarr._torch_workers import SharedPosition
 
 __all__ = ["Dataset"]
 __dir__ = __all__.copy  # so that imports are not offered
-
-_MOST_WORKERS = 1024
 
 
 def _tensor(array: NDArray) -> Any:
@@ -57,6 +56,8 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
 
     def __getitems__(self, indices: Sequence[int]) -> list[tuple[Any, Any, Any]]:
         """What a `DataLoader` calls for a batch, whose items are then read in parallel."""
+        if type(self).__getitem__ is not Dataset.__getitem__:  # such as one that transforms
+            return [self[index] for index in indices]
         data, padding, valid = self._reader._read_batch_flat(indices)
         return [self._sample(data, padding, v, (row, ...)) for row, v in enumerate(valid)]
 
@@ -67,43 +68,13 @@ class Dataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return self._reader._nest((*tensors, torch.tensor(bool(valid))))
 
 
-class _Workers:
-    """Where each worker's next loop starts, and which epoch is next once the last is done.
-
-    A worker's copy of the loader is lost after each epoch, so these are in shared memory.
-    """
-
-    def __init__(self) -> None:
-        self._starts = torch.zeros((_MOST_WORKERS, 2), dtype=torch.int64).share_memory_()
-        self._done = torch.zeros((), dtype=torch.int64).share_memory_()
-
-    def move_to(self, epoch: int, batch: int) -> None:
-        self._starts[:] = torch.tensor([epoch, batch])
-        self._done.fill_(epoch)
-
-    def epochs_done(self) -> int:
-        return int(self._done)
-
-    def start(self, loader: Loader, worker: int, workers: int) -> Iterator[Batch]:
-        """Runs in a worker, and gives its part of the epoch."""
-        epoch, batch = self._starts[worker].tolist()
-        self._starts[worker] = following = torch.tensor([epoch + 1, 0])
-        if worker == 0:  # a later loop may have more workers
-            self._starts[workers:] = following
-        loader.load_state_dict(loader.state_dict() | {"epoch": epoch, "batch": batch})
-        return self._until_done(loader._batches(loader._native.next_epoch(worker, workers)), epoch)
-
-    def _until_done(self, batches: Iterator[Batch], epoch: int) -> Iterator[Batch]:
-        yield from batches
-        self._done.fill_(epoch + 1)
-
-
 class _Batches(Dataset, torch.utils.data.IterableDataset):  # type: ignore[misc]
     def __init__(self, reader: Loader) -> None:
-        self._loader, self._workers = reader, _Workers()
         reader._follow_torch()
-        reader._workers = self._workers
-        reader._tell_workers()
+        if not isinstance(reader._workers, SharedPosition):
+            reader._workers = SharedPosition()
+            reader._tell_workers()
+        self._loader, self._workers = reader, reader._workers
 
     def __len__(self) -> int:
         self._loader._follow_torch()
@@ -113,12 +84,14 @@ class _Batches(Dataset, torch.utils.data.IterableDataset):  # type: ignore[misc]
         self._loader._follow_torch()  # a spawned worker has no process group
         return dict(vars(self))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._loader, self._workers = state["_loader"], state["_workers"]
+        self._loader._workers = self._workers
+
     def __iter__(self) -> Iterator[Batch]:
         loader, worker = self._loader, torch.utils.data.get_worker_info()
         if worker:
             loader._workers = None  # this copy must not move the others
         loader._follow_torch()
-        batches = (
-            self._workers.start(loader, worker.id, worker.num_workers) if worker else iter(loader)
-        )
+        batches = self._workers.start(loader, worker) if worker else iter(loader)
         return (Batch(*map(_tensors, batch)) for batch in batches)

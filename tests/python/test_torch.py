@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import ml_dtypes
@@ -51,6 +52,16 @@ def test_one_item_of_bfloat16():
     data, padding, valid = bz.torch.Dataset(bz.PaddedReader(arrays))[0]
     assert (data.dtype, padding.dtype, valid.dtype) == (torch.bfloat16, torch.int32, torch.bool)
     assert (data.tolist(), padding.tolist(), valid.item()) == ([1, 0], [1], True)
+
+
+def test_a_subclass_transforms_the_items_of_a_batch():
+    class Doubled(bz.torch.Dataset):
+        def __getitem__(self, index):
+            return 2 * super().__getitem__(index)[0]
+
+    reader = bz.PaddedReader([bz.create_array({}, data=np.full(1, n)) for n in (1, 2)])
+    (batch,) = torch.utils.data.DataLoader(Doubled(reader), batch_size=2)
+    assert batch.tolist() == [[2], [4]]
 
 
 def test_a_batch_of_crops_into_a_tensor():
@@ -115,6 +126,73 @@ def test_a_loader_gives_each_sample_once_with_or_without_workers(tmp_path, worke
         either.load_state_dict(either.state_dict() | {"epoch": 7, "batch": 4})
     check_epoch()
     check_epoch()
+
+
+def rows_of(batches):
+    return sorted(batch.index.tolist() for batch in batches)
+
+
+def through(dataset, workers, **options):
+    return torch.utils.data.DataLoader(dataset, batch_size=None, num_workers=workers, **options)
+
+
+@pytest.fixture
+def twins(tmp_path):
+    array = bz.create_array(tmp_path / "a", data=np.arange(60), chunks=(5,))
+    return bz.Loader(array, 6), bz.Loader(array, 6)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_each_loop_is_the_next_epoch_whatever_its_dataset_workers_and_seed(twins):
+    loader, plain = twins
+    for workers in 2, 2, 0, 1, 0, 0, 2, 1, 2:
+        torch.manual_seed(0)
+        assert rows_of(through(bz.torch.Dataset(loader), workers)) == rows_of(plain)
+        assert loader.state_dict() == plain.state_dict()
+
+
+def hold_back_the_second(worker):
+    time.sleep(0.3 * worker)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_worker_that_is_late_for_a_peek_stays_in_the_others_epoch(twins):
+    loader, plain = twins
+    options = {"persistent_workers": True, "worker_init_fn": hold_back_the_second}
+    batches = through(bz.torch.Dataset(loader), 2, **options)
+    next(iter(batches))
+    loader.set_epoch(0)
+    for _ in range(2):
+        assert rows_of(batches) == rows_of(plain)
+
+
+SHARED = """
+import sys, torch, blazarr as bz
+
+def train(rank, dataset, loader, expected):
+    def rows():
+        batches = torch.utils.data.DataLoader(
+            dataset, batch_size=None, num_workers=1, multiprocessing_context="fork"
+        )
+        return [batch.index.tolist() for batch in batches]
+
+    assert [rows(), rows()] == expected
+    loader.set_epoch(0)
+    assert rows() == expected[0]
+
+if __name__ == "__main__":
+    loader, plain = (bz.Loader(sys.argv[1], 6) for _ in range(2))
+    expected = [[batch.index.tolist() for batch in plain] for _ in range(2)]
+    arguments = bz.torch.Dataset(loader), loader, expected
+    torch.multiprocessing.start_processes(train, arguments, nprocs=2, start_method=sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_processes_that_are_given_one_dataset_count_their_own_epochs(tmp_path, start):
+    bz.create_array(tmp_path / "a", data=np.arange(60), chunks=(5,))
+    (script := tmp_path / "train.py").write_text(SHARED)
+    subprocess.run([sys.executable, script, tmp_path / "a", start], check=True, timeout=200)
 
 
 RANK = """
