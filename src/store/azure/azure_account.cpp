@@ -18,6 +18,15 @@ namespace {
 // The settings of a connection string, by their names in lower case.
 using AccountSettings = std::map<std::string, std::string>;
 
+// An emulator has the account in its path, and Azure in its host. A custom domain has it nowhere.
+std::string account_at(std::string_view endpoint) {
+  const Url url = parse_endpoint(endpoint);
+  std::string_view host = url.host;
+  const std::string_view name = take_until(host, '.');
+  if (host.starts_with("blob.") || host.starts_with("dfs.")) return std::string(name);
+  return url.path.substr(url.path.rfind('/') + 1);
+}
+
 AccountSettings parse_connection_string(std::string_view text) {
   AccountSettings settings;
   while (!text.empty()) {
@@ -28,6 +37,12 @@ AccountSettings parse_connection_string(std::string_view text) {
     const std::string name = lower_case(trimmed(take_until(value, '=')));
     settings[name] = trimmed(value);
   }
+  if (settings.contains("usedevelopmentstorage")) {
+    throw ArgumentError(
+        "in place of UseDevelopmentStorage, give the emulator's whole connection string");
+  }
+  if (!settings.contains("accountname") && settings.contains("blobendpoint"))
+    settings["accountname"] = account_at(settings["blobendpoint"]);
   return settings;
 }
 
@@ -60,7 +75,13 @@ AccountSettings settings_in_environment() {
 AccountSettings find_settings(std::string_view host, const RemoteOptions& options) {
   const AzureOptions& given = options.azure;
   AccountSettings settings = parse_host(lower_case(host));
-  const auto add = [&](const AccountSettings& more) {
+  const auto add = [&](AccountSettings more) {
+    const std::string& first = settings["accountname"];
+    const std::string& second = more["accountname"];
+    if (!first.empty() && !second.empty() && lower_case(first) != lower_case(second)) {
+      throw ArgumentError(
+          "the URL, `account_name` and `connection_string` must name the same Azure account");
+    }
     for (const auto& [name, value] : more) settings[name] = first_given({settings[name], value});
   };
   add({{"accountname", given.account_name},
@@ -69,11 +90,12 @@ AccountSettings find_settings(std::string_view host, const RemoteOptions& option
        {"blobendpoint", options.s3.endpoint_url}});
   add(parse_connection_string(given.connection_string));
   if (!given.connection_string.empty()) return settings;
-  // The environment's secrets go only to the account that it names.
+  // The environment's secrets and endpoint are only for the account that it names.
   AccountSettings ambient = settings_in_environment();
   const std::string& name = settings["accountname"];
-  if (!name.empty() && !ambient["accountname"].empty() && name != ambient["accountname"])
-    return settings;
+  const bool is_of_one_account =
+      !ambient["accountname"].empty() || ambient.contains("blobendpoint");
+  if (!name.empty() && is_of_one_account && name != ambient["accountname"]) return settings;
   if (names_credentials(given) || options.access_token || options.s3.anon) {
     ambient.erase("accountkey");
     ambient.erase("sharedaccesssignature");

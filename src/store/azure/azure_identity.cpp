@@ -41,7 +41,7 @@ CredentialSource application(const RemoteOptions& options, const std::string& se
       form["client_secret"] = secret;
     } else {
       form["client_assertion_type"] = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
-      form["client_assertion"] = read_credentials_file(token_file);
+      form["client_assertion"] = read_credentials_file(token_file, "AZURE_FEDERATED_TOKEN_FILE");
     }
     return service.exchange(url, form);
   };

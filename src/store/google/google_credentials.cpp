@@ -96,7 +96,7 @@ class CredentialsFile {
     }
     std::string text =
         source->find("file") != nullptr
-            ? read_credentials_file(text_in(*source, "file"))
+            ? read_credentials_file(text_in(*source, "file"), "credential_source")
             : service_.send(service_.request("GET", service_.field(*source, "url"), headers));
     const Json* format = source->find("format");
     if (format == nullptr || text_in(*format, "type") != "json") return text;
@@ -114,9 +114,12 @@ class CredentialsFile {
 };
 
 // The file is read again for each token, so that a new login counts.
-CredentialSource from_file(const std::string& file, const RemoteOptions& options) {
-  return {.fetch = [file, login = CredentialsFile(
-                              options)] { return login.log_in(read_credentials_file(file)); },
+CredentialSource from_file(const std::string& file, std::string setting,
+                           const RemoteOptions& options) {
+  return {.fetch =
+              [file, setting = std::move(setting), login = CredentialsFile(options)] {
+                return login.log_in(read_credentials_file(file, setting));
+              },
           .identity = file + ' ' + read_file(file, kMiB).value_or("")};
 }
 
@@ -137,11 +140,11 @@ CredentialSource from_metadata_server(const RemoteOptions& options) {
 
 CredentialSource default_credentials(const RemoteOptions& options) {
   if (const std::string named = environment("GOOGLE_APPLICATION_CREDENTIALS"); !named.empty())
-    return from_file(named, options);
+    return from_file(named, "GOOGLE_APPLICATION_CREDENTIALS", options);
   const std::string usual =
       first_given({environment("CLOUDSDK_CONFIG"), environment("HOME") + "/.config/gcloud"}) +
       "/application_default_credentials.json";
-  return path_exists(usual) ? from_file(usual, options) : from_metadata_server(options);
+  return path_exists(usual) ? from_file(usual, usual, options) : from_metadata_server(options);
 }
 
 }  // namespace
@@ -160,7 +163,7 @@ CredentialSource google_credentials(const std::string& token, const RemoteOption
             .identity = given};
   }
   if (const std::string file = local_path(given); path_exists(file))
-    return from_file(file, options);
+    return from_file(file, file, options);
   if (!options.google.credentials.empty() || given.ends_with(".json") || given == "browser" ||
       given == "cache") {
     throw ArgumentError("the storage option `token` names no credentials file that exists");

@@ -137,9 +137,9 @@ std::string text_in(const Json& object, std::string_view name) {
   return value->if_string() != nullptr ? *value->if_string() : "";
 }
 
-std::string read_credentials_file(const std::string& file) {
+std::string read_credentials_file(const std::string& file, std::string_view setting) {
   const std::optional<std::string> text = read_file(file, kMiB);
-  if (!text) throw StoreError(EACCES, fmt::format("cannot read the credentials in {}", file));
+  if (!text) throw StoreError(EACCES, fmt::format("{} must name a file that can be read", setting));
   return std::string(trimmed(*text));
 }
 

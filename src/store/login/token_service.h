@@ -46,8 +46,9 @@ class TokenService {
 // A member's text or number. Empty if there is none.
 std::string text_in(const Json& object, std::string_view name);
 
-// The contents without the space around them. Throws `StoreError`.
-std::string read_credentials_file(const std::string& file);
+// The contents without the space around them. Throws `StoreError`, which names the `setting` and
+// not the file, because a secret is easily put in place of its file's name.
+std::string read_credentials_file(const std::string& file, std::string_view setting);
 
 // Takes RFC 3339's form, or seconds since 1970.
 std::optional<std::chrono::system_clock::time_point> parse_time(std::string_view text);

@@ -139,7 +139,7 @@ CredentialSource web_identity_role(const AwsProfile& profile, ConfigSection sect
   const std::string file = section["web_identity_token_file"];
   const auto fetch = [role, file] {
     return role.send({{"Action", "AssumeRoleWithWebIdentity"},
-                      {"WebIdentityToken", read_credentials_file(file)}},
+                      {"WebIdentityToken", read_credentials_file(file, "web_identity_token_file")}},
                      {});
   };
   return {.fetch = fetch, .identity = role.identity() + ' ' + file};
@@ -189,7 +189,9 @@ CredentialSource container_credentials(const RemoteOptions& options) {
                           TokenService::on_this_machine("the container's endpoint", options)] {
     Headers headers;
     if (!file.empty() || !token.empty())
-      headers["authorization"] = file.empty() ? token : read_credentials_file(file);
+      headers["authorization"] =
+          file.empty() ? token
+                       : read_credentials_file(file, "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
     return keys_in(service, service.get(url, headers));
   };
   return {

@@ -145,6 +145,13 @@ def test_the_program_copies_between_clouds(google, azure, monkeypatch):
         ("az://data/a", {"account_name": "a.example.org/"}, "name of a storage account"),
         ("az://data/a", {"account_name": "a", "account_key": "hunter!"}, "not base64"),
         ("az://data/a", {"connection_string": "hunter"}, "NAME=VALUE"),
+        ("az://data/a", {"connection_string": "UseDevelopmentStorage=true"}, "emulator"),
+        ("abfss://data@a.dfs.core.windows.net/a", {"account_name": "b"}, "same Azure account"),
+        (
+            "abfss://data@a.dfs.core.windows.net/a",
+            {"connection_string": "BlobEndpoint=https://b.blob.core.windows.net/"},
+            "same Azure account",
+        ),
         ("az://data/a", {"account_name": "a", "key": "hunter"}, "S3's options"),
         ("gs://data/a", {"key": "k", "secret": "hunter"}, "HMAC"),
         ("gs://data/a", {"token": "hunter.json"}, "no credentials file"),
@@ -154,6 +161,26 @@ def test_the_program_copies_between_clouds(google, azure, monkeypatch):
 def test_bad_settings_are_refused_before_any_request(url, options, says):
     with pytest.raises(ValueError, match=says) as raised:
         bz.storage.RemoteStore(url, options)
+    assert "hunter" not in str(raised.value)
+
+
+def test_the_environments_endpoint_is_only_for_its_own_account(azure, monkeypatch):
+    other = "abfss://data@other.dfs.core.windows.net/root"
+    expected = bz.storage.RemoteStore(other)
+    sharded(azure.connect())
+    for endpoint in azure.url, "https://account.blob.core.windows.net/", azure.endpoint:
+        text = f"BlobEndpoint={endpoint};SharedAccessSignature={azure.sas}"
+        monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", text)
+        assert bz.storage.RemoteStore(other) == expected
+    own = bz.open_array("az://data/root", storage_options={"account_name": "account"})
+    assert_array_equal(own[...], VALUES)
+
+
+def test_a_key_in_place_of_its_file_is_not_shown(google, monkeypatch):
+    sharded(google.connect())
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", '{"private_key": "hunter"}')
+    with pytest.raises(PermissionError, match="GOOGLE_APPLICATION_CREDENTIALS") as raised:
+        bz.open_array("gs://data/root", storage_options={"endpoint_url": google.url})
     assert "hunter" not in str(raised.value)
 
 
