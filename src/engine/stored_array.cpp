@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "engine/cache/chunk_cache.h"
 #include "engine/read/shard_index_cache.h"
+#include "format/fill_value.h"
 #include "kernel/piece.h"
 
 namespace blazarr {
@@ -19,15 +21,15 @@ std::optional<Sharding> sharding_of(const ArrayMetadata& metadata) {
   }
 }
 
-std::string fill_or_zeros(const ArrayMetadata& metadata) {
-  if (metadata.fill_value) return *metadata.fill_value;
-  return std::string(metadata.dtype.has_variable_size() ? 0 : metadata.dtype.size(), '\0');
+// Where the fill value is null, zarr-python leaves out chunks of the type's default, such as NaT.
+std::string fill_or_default(const ArrayMetadata& metadata) {
+  return metadata.fill_value ? *metadata.fill_value : default_element(metadata.dtype);
 }
 
 CodecChain bind_chain(const ArrayMetadata& metadata, const std::optional<Sharding>& sharding,
                       Shape chunk_shape, bool creating) {
   return {sharding ? sharding->codecs : metadata.codecs,
-          ChunkFormat::array(metadata.dtype, std::move(chunk_shape), fill_or_zeros(metadata)),
+          ChunkFormat::array(metadata.dtype, std::move(chunk_shape), fill_or_default(metadata)),
           {.zarr_format = metadata.zarr_format, .creating = creating, .fold_transposes = true}};
 }
 
@@ -38,7 +40,7 @@ Shape largest_chunk(const ArrayMetadata& metadata, const std::optional<Sharding>
 std::size_t fingerprint_of(const ArrayMetadata& metadata) {
   return std::hash<std::string>()(metadata.dtype.name() + format_shape(max_edges(metadata.grid)) +
                                   codec_list_to_json(metadata.codecs).dump() +
-                                  fill_or_zeros(metadata));
+                                  fill_or_default(metadata));
 }
 
 }  // namespace
@@ -51,7 +53,7 @@ StoredArray::StoredArray(std::shared_ptr<Store> store, std::string_view path,
       metadata_(std::move(metadata)),
       sharding_(sharding_of(metadata_)),
       chain_(bind_chain(metadata_, sharding_, largest_chunk(metadata_, sharding_), false)),
-      fill_(metadata_.dtype, fill_or_zeros(metadata_)),
+      fill_(metadata_.dtype, fill_or_default(metadata_)),
       cache_(std::move(cache)),
       fingerprint_(cache_ ? fingerprint_of(metadata_) : 0),
       freshness_(*this, std::move(source)),
@@ -87,8 +89,10 @@ bool StoredArray::has_disk_cache() const {
 
 std::shared_ptr<const Snapshot> StoredArray::open_object(const std::string& key,
                                                          FirstRead first) const {
-  return has_disk_cache() ? cache()->disk()->open(store_, key, first)
-                          : store_->open_for(key, first);
+  if (!has_disk_cache()) return store_->open_for(key, first);
+  std::uint64_t metadata = fingerprint_;
+  for (const std::uint64_t length : layout_.shape) metadata = hash_of({metadata, length});
+  return cache()->disk()->open(store_, key, first, metadata);
 }
 
 const CodecChain& StoredArray::chain(DimsView chunk_shape, std::optional<CodecChain>& own) const {

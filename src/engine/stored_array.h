@@ -63,7 +63,7 @@ class StoredArray {
   // not count: the engine sees them as plain chunks.
   bool is_sharded() const { return sharding_.has_value(); }
   const std::optional<Sharding>& sharding() const { return sharding_; }
-  // The fill value, or zeros for format 2's null.
+  // The fill value, or the type's default for format 2's null.
   const FillElement& fill() const { return fill_; }
 
   // The codecs for a chunk of that shape. They are built in `own` if the shape is not the usual

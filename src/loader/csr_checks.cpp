@@ -60,6 +60,27 @@ void check_none_lost(const Array& array, const CsrRows& rows, const std::byte* i
   }
 }
 
+// A lost first chunk of `indptr` reads as empty rows, and then one that has all their entries. Rows
+// may truly be empty, so the sign of a loss is that this row repeats a column.
+void check_start_not_lost(const Field& field, const CsrRows& rows) {
+  constexpr std::int64_t kMostEntries = 1 << 20;
+  if (rows.start(0) != 0 || rows.entries() == 0) return;
+  std::int64_t row = 0;
+  while (rows.start(row + 1) == 0) ++row;
+  const std::int64_t number = rows.first + row;
+  if (number == 0) return;
+  const auto wide = DataType::of<std::int64_t>();
+  const std::int64_t count = std::min(rows.start(row + 1), kMostEntries);
+  std::vector<std::int64_t> columns(count);
+  const Array indices = field.sparse.value().indices.astype(wide);
+  indices.select({Slice{0, count}}).read({columns.data(), wide, {count}});
+  std::ranges::sort(columns);
+  if (std::ranges::adjacent_find(columns) == columns.end()) return;
+  std::int64_t start = 0;
+  field.array.select({Slice{number, number + 1}})
+      .read({&start, wide, {1}}, {.missing = Missing::kRaise});
+}
+
 }  // namespace
 
 void check_indptr(const Field& field, const CsrRows& rows) {
@@ -76,6 +97,7 @@ void check_indptr(const Field& field, const CsrRows& rows) {
     }
     before = start;
   }
+  check_start_not_lost(field, rows);
 }
 
 void check_indices(const Field& field, const FieldType& type, const CsrRows& rows,

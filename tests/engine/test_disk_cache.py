@@ -192,3 +192,16 @@ def test_bad_arguments(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match="file"):
         bz.Cache(0, folder=tmp_path / "file", folder_size=1 << 20)
+
+
+@pytest.mark.parametrize("layout", [{"chunks": (8,)}, {"chunks": (4,), "shards": (8,)}])
+def test_old_bytes_are_never_read_with_new_metadata(server, folder, layout):
+    local = bz.create_group(server.root / "g")
+    cache = bz.Cache("1MB", folder=folder, folder_size="9MB")
+    remote = bz.open_group(f"{server.url}/g", cache=cache)
+    local.create_array("a", data=np.array([1, 2, 3], "i4"), **layout)
+    assert remote["a"][...].tolist() == [1, 2, 3]
+    local.create_array("a", data=np.array([10, 20, 30], "f4"), overwrite=True, **layout)
+    assert remote["a"][...].tolist() == [10, 20, 30]
+    local["a"].append([7, 8])
+    assert remote["a"][...].tolist() == [10, 20, 30, 7, 8]

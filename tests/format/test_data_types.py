@@ -139,6 +139,15 @@ def test_a_null_fill_value_keeps_chunks_of_zeros(tmp_path):
     assert (tmp_path / "0").exists()
 
 
+@pytest.mark.parametrize("dtype", ["M8[s]", ">m8[ns]"])
+def test_absent_chunks_of_times_with_a_null_fill_value_are_nat(tmp_path, dtype):
+    values = np.array(["NaT", "NaT", 0, 5], dtype)
+    zarr.create_array(tmp_path, data=values, chunks=(2,), fill_value=None, zarr_format=2)
+    (tmp_path / "0").unlink(missing_ok=True)
+    assert_same_bits(zarr.open_array(tmp_path)[...], values)
+    assert_same_bits(blazarr.open_array(tmp_path)[...], values)
+
+
 @pytest.mark.parametrize(
     "make",
     [

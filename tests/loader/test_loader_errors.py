@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from csr_matrices import random_matrix, store_matrix
 from loader_arrays import numbered
 from numpy.testing import assert_array_equal
@@ -11,12 +12,22 @@ import blazarr as bz
 from blazarr.errors import ChunkNotFoundError, CorruptChunkError, MetadataError, UnsupportedError
 
 
-@pytest.mark.parametrize("name", ["data", "indices"])
-def test_a_lost_chunk_of_a_csr_matrix_is_never_a_sample(tmp_path, name):
+@pytest.mark.parametrize("buffer", [3000, 2**20])
+@pytest.mark.parametrize("key", ["data/c/3", "indices/c/3", "indptr/c/0"])
+def test_a_lost_chunk_of_a_csr_matrix_is_never_a_sample(tmp_path, key, buffer):
     store_matrix(tmp_path, random_matrix(np.random.default_rng(0), 100))
-    (tmp_path / name / "c/3").unlink()
-    with pytest.raises(ChunkNotFoundError, match=f"{name}/c/3"):
-        list(bz.Loader(tmp_path, 10))
+    (tmp_path / key).unlink()
+    with pytest.raises(ChunkNotFoundError, match=key):
+        list(bz.Loader(tmp_path, 10, buffer=buffer))
+
+
+def test_a_csr_matrix_may_start_with_a_chunk_of_empty_rows(tmp_path):
+    values = np.ones((40, 30), "f4")
+    values[:20] = 0
+    store_matrix(tmp_path, scipy.sparse.csr_array(values))
+    assert not (tmp_path / "indptr/c/0").exists()
+    (batch,) = bz.Loader(tmp_path, 40, shuffle=False)
+    assert_array_equal(batch.data.toarray(), values)
 
 
 def test_a_damaged_or_missing_chunk_raises_and_is_named(tmp_path):

@@ -297,3 +297,20 @@ def test_masked_values_and_a_lack_of_descriptors_are_never_filler():
     reader = bz.PaddedReader.from_loader(lambda k: lazy, lambda k: lazy, [0], prefetch=0)
     with pytest.raises(ValueError, match="masked"):
         reader.read(0)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"filler": np.ma.masked_equal([1.0, 9e36], 9e36)},
+        {"filler": lambda: np.ma.masked},
+        {"pad": np.ma.masked},
+        {"pad": lambda values, widths: np.ma.masked_all(2)},
+    ],
+)
+def test_a_masked_pad_or_filler_is_refused(option):
+    def load(k):
+        return np.ones(k)
+
+    with pytest.raises(ValueError, match="masked values"):
+        bz.PaddedReader.from_loader(load, load, [1, 2], prefetch=0, **option).read(0)

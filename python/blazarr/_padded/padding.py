@@ -6,15 +6,23 @@ from typing import Any
 import numpy as np
 
 from blazarr._create.data_type import DType, NDArray
+from blazarr._io.missing_values import in_memory, with_mask
 from blazarr._padded.tree import Field, Tree, leaves
 
 _MODES = ("constant", "edge", "linear")
+
+
+def _refuse_masks(what: str, values: Any) -> None:
+    """The results have no masks, so what lies under one would pass for data."""
+    if np.ma.is_masked(in_memory(values)):
+        raise ValueError(f"{what} has masked values: call filled() on it")
 
 
 def _element(name: str, value: Any, dtype: DType) -> bytes:
     """The bytes of a constant pad. Empty bytes stand for zero, which suits every type."""
     if isinstance(value, int) and value == 0:
         return b""
+    _refuse_masks("pad", value)
     try:
         with np.errstate(all="raise"):
             element = np.empty(1, dtype)
@@ -42,6 +50,8 @@ class Padder:
         ]
         given = filler() if callable(filler) else filler
         fillers = {} if given is None else dict(leaves(skeleton, given, "filler", partial=True))
+        for values in fillers.values():
+            _refuse_masks("filler", values)
         self._fillers = [
             (number, np.broadcast_to(np.array(fillers[name], dtype), shape))
             for number, (name, shape, dtype) in enumerate(fields)
@@ -77,7 +87,8 @@ class Padder:
             if not widths.any():
                 continue
             loaded = whole[tuple(map(slice, whole.shape - widths))]
-            padded = np.asarray(pad(loaded, tuple(widths.tolist())))
+            padded = with_mask(pad(loaded, tuple(widths.tolist())))
+            _refuse_masks("what pad gave", padded)
             if padded.shape != whole.shape:
                 raise ValueError(f"pad gave the shape {padded.shape}, not {whole.shape}")
             np.copyto(whole, padded, casting="same_kind")

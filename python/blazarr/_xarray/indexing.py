@@ -14,18 +14,11 @@ from blazarr import _core, _json, errors
 from blazarr._create.data_type import NDArray
 from blazarr._index_arrays import as_slice, without_repeats
 from blazarr._node.array import Array
+from blazarr._node.views import CF_ATTRIBUTES
 from blazarr._storage.location import open_native
 
 _KEPT_HEAP_BYTES = 16 << 20
-_DECODING_ATTRIBUTES = (
-    "scale_factor",
-    "add_offset",
-    "_FillValue",
-    "missing_value",
-    "_Unsigned",
-    "units",
-    "calendar",
-)
+_DECODING_ATTRIBUTES = (*CF_ATTRIBUTES, "units", "calendar")
 
 
 def _as_arrays(key: Sequence[Any], shape: Sequence[int]) -> list[NDArray]:

@@ -42,12 +42,13 @@ ByteRange range_of(FirstRead first, std::uint64_t size) {
 class DiskCache::Object final : public Snapshot {
  public:
   Object(std::shared_ptr<DiskCache> cache, std::shared_ptr<Store> store, std::string key,
-         CachedVersion version)
+         std::uint64_t metadata, CachedVersion version)
       : cache_(std::move(cache)),
         store_(std::move(store)),
         key_(std::move(key)),
         identity_(store_->identity("") + key_),
         hash_(hash_of_object(identity_)),
+        metadata_(metadata),
         version_(std::move(version)) {}
 
   // Holds the range that is read first. Returns false if the server has another version by now.
@@ -80,7 +81,8 @@ class DiskCache::Object final : public Snapshot {
   }
 
   bool is_current() const override {
-    const std::optional<CachedVersion> checked = cache_->checked_version(store_, identity_);
+    const std::optional<CachedVersion> checked =
+        cache_->checked_version(store_, identity_, metadata_);
     return checked && is_same_version(*checked, version_);
   }
 
@@ -196,41 +198,45 @@ class DiskCache::Object final : public Snapshot {
   std::string key_;
   std::string identity_;
   std::string hash_;
+  std::uint64_t metadata_;
   CachedVersion version_;
   ByteRange held_;
   Buffer<std::byte> bytes_;
 };
 
 std::shared_ptr<const Snapshot> DiskCache::open(const std::shared_ptr<Store>& store,
-                                                const std::string& key, FirstRead first) {
+                                                const std::string& key, FirstRead first,
+                                                std::uint64_t metadata) {
   const std::uint64_t epoch = epoch_;
   const std::string identity = store->identity("") + key;
   const std::string hash = hash_of_object(identity);
-  const std::optional<CachedVersion> checked = checked_version(store, identity);
+  const std::optional<CachedVersion> checked = checked_version(store, identity, metadata);
   // The file is closed during the request, since hundreds of those may be under way.
   std::optional<CachedVersion> version;
   if (const std::optional<CachedRange> head = CachedRange::open(folder_, hash, hash))
     version = head->version();
   if (version &&
       (checked ? is_same_version(*checked, *version) : store->has_etag(key, version->etag))) {
-    note_check(identity, {store, *version}, epoch);
-    auto object = std::make_shared<Object>(shared_from_this(), store, key, *version);
+    note_check(identity, {store, metadata, *version}, epoch);
+    auto object = std::make_shared<Object>(shared_from_this(), store, key, metadata, *version);
     if (object->hold(first)) return object;
   }
   std::shared_ptr<const Snapshot> fetched = store->open_for(key, first);
   if (!fetched || fetched->etag().empty()) return fetched;
-  auto object = std::make_shared<Object>(shared_from_this(), store, key, version_of(*fetched));
+  auto object =
+      std::make_shared<Object>(shared_from_this(), store, key, metadata, version_of(*fetched));
   if (!object->hold_from(*fetched, first)) return fetched;
-  note_check(identity, {store, version_of(*fetched)}, epoch);
+  note_check(identity, {store, metadata, version_of(*fetched)}, epoch);
   return object;
 }
 
 std::optional<CachedVersion> DiskCache::checked_version(const std::shared_ptr<Store>& store,
-                                                        const std::string& identity) const {
+                                                        const std::string& identity,
+                                                        std::uint64_t metadata) const {
   const LeafLock lock(this);
   const auto found = checks_.find(identity);
-  if (found == checks_.end() || found->second.by.owner_before(store) ||
-      store.owner_before(found->second.by))
+  if (found == checks_.end() || found->second.metadata != metadata ||
+      found->second.by.owner_before(store) || store.owner_before(found->second.by))
     return std::nullopt;
   return found->second.version;
 }

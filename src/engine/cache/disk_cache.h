@@ -18,9 +18,10 @@ class DiskCache : public std::enable_shared_from_this<DiskCache> {
  public:
   DiskCache(const std::string& folder, std::uint64_t capacity) : folder_(folder, capacity) {}
 
-  // As `Store::open_for`.
+  // As `Store::open_for`. `metadata` is a hash of how the array reads its objects: a check counts
+  // only for the metadata that it was made under, since the two change together.
   std::shared_ptr<const Snapshot> open(const std::shared_ptr<Store>& store, const std::string& key,
-                                       FirstRead first);
+                                       FirstRead first, std::uint64_t metadata);
 
   // Has the objects checked again whose identity and key begin so.
   void forget_checks(const std::string& start);
@@ -32,11 +33,13 @@ class DiskCache : public std::enable_shared_from_this<DiskCache> {
 
   struct Check {
     std::weak_ptr<const Store> by;
+    std::uint64_t metadata = 0;
     CachedVersion version;
   };
 
   std::optional<CachedVersion> checked_version(const std::shared_ptr<Store>& store,
-                                               const std::string& identity) const;
+                                               const std::string& identity,
+                                               std::uint64_t metadata) const;
   // Does nothing if any check has been forgotten since `epoch`.
   void note_check(const std::string& identity, Check check, std::uint64_t epoch);
 

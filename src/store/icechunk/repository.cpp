@@ -9,6 +9,7 @@
 #include "base/ascii.h"
 #include "blazarr/json.h"
 #include "store/contract.h"
+#include "store/http/url.h"
 #include "store/key.h"
 
 namespace blazarr::icechunk {
@@ -34,6 +35,14 @@ std::string checked_name(std::string_view name) {
   if (name.size() > kMostRefNameBytes)
     throw LimitError("a name in Icechunk's repository has over 4 KiB");
   return std::string(name);
+}
+
+// The folder of a branch or tag in version 1, with the escapes that Icechunk gives it.
+std::string ref_folder(std::string_view kind, std::string_view name) {
+  std::string folder = fmt::format("refs/{}.", kind);
+  for (const char c : remote::percent_encode(name, " !$&'()+,:;=@"))
+    folder += c == '~' ? "%7E" : std::string(1, c);
+  return folder;
 }
 
 std::map<std::string, std::string> refs_in(const Table& root, int field) {
@@ -103,7 +112,7 @@ void Repository::read_info(const MetadataFile& file) {
 
 std::optional<std::string> Repository::read_ref(std::string_view kind,
                                                 const std::string& name) const {
-  const std::string file = key(fmt::format("refs/{}.{}/ref.json", kind, name));
+  const std::string file = key(ref_folder(kind, name) + "/ref.json");
   const std::optional<std::string> text = store_->get(file, 64 * kKiB);
   if (!text) return std::nullopt;
   return located(*store_, file, [&] {
@@ -118,7 +127,7 @@ std::optional<std::string> Repository::read_ref(std::string_view kind,
 
 bool Repository::is_deleted(const std::string& tag) const {
   if (refs_) return deleted_tags_.contains(tag);
-  return store_->open(key(fmt::format("refs/tag.{}/ref.json.deleted", tag))) != nullptr;
+  return store_->open(key(ref_folder("tag", tag) + "/ref.json.deleted")) != nullptr;
 }
 
 void Repository::throw_absent(const std::string& cause) const {
@@ -154,7 +163,7 @@ IcechunkRefs Repository::refs() const {
   for (const std::string& folder : store_->list_folder(key("refs")).folders) {
     std::string_view rest = folder;
     const std::string_view kind = take_until(rest, '.');
-    const std::string name(rest);
+    const std::string name = remote::percent_decode(rest);
     if (kind != "branch" && (kind != "tag" || is_deleted(name))) continue;
     if (const std::optional<std::string> snapshot = read_ref(kind, name))
       (kind == "tag" ? found.tags : found.branches)[name] = *snapshot;

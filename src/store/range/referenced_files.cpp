@@ -80,9 +80,13 @@ Target parse_location(std::string_view text, bool is_encoded, std::string_view h
   if (is_file_url && text.starts_with("localhost/")) text.remove_prefix(text.find('/'));
   const std::string path = is_encoded ? remote::percent_decode(text) : std::string(text);
   if (path.starts_with('/') || home.empty()) return without_final_slashes(local_target(path));
-  // A relative path starts at the references, so that the two can move together.
-  if (home.starts_with('/'))
-    return without_final_slashes(local_target(fmt::format("{}/{}", home, path)));
+  // A relative path starts at the references, so that the two can move together. kerchunk records
+  // it as it was typed, though, and then it starts at the working folder.
+  if (home.starts_with('/')) {
+    const std::string beside = fmt::format("{}/{}", home, path);
+    const bool is_as_typed = !path_exists(beside) && path_exists(path);
+    return without_final_slashes(local_target(is_as_typed ? path : beside));
+  }
   const std::size_t end = home.find('/', home.find("://") + 3);
   const std::filesystem::path whole = std::filesystem::path(home.substr(end)) / path;
   return {remote_kind(home).value(), std::string(home.substr(0, end)),

@@ -202,6 +202,8 @@ class TableBuilder {
   }
 
   void add(Entry entry) {
+    // VirtualiZarr gives a scalar's one chunk an empty name.
+    if (key_.size() > 1 && key_.ends_with('/')) key_ += '0';
     std::string_view name = key_;
     while (name.starts_with('/')) name.remove_prefix(1);
     if (name.size() > kMostNameBytes) throw LimitError("a reference's key has over 8 KiB");

@@ -169,6 +169,18 @@ std::string_view separators_of(const ZipMember& member) {
   return member.made_by == kZipUnix ? "/" : "/\\";
 }
 
+// A name that is not UTF-8 is in code page 437, except on Unix, where a name is any bytes.
+std::string decoded_name(std::string_view name, const ZipMember& member) {
+  constexpr std::u32string_view kUpperHalf =
+      U"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐"
+      U"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00a0";
+  static_assert(kUpperHalf.size() == 128);
+  if (member.made_by == kZipUnix || is_valid_utf8(name)) return std::string(name);
+  std::u32string points;
+  for (const unsigned char byte : name) points += byte < 128 ? byte : kUpperHalf[byte - 128];
+  return to_utf8(points);
+}
+
 // Some tools write "./a" or "/a" for "a".
 std::string key_of(std::string_view name, const ZipMember& member) {
   std::string key;
@@ -179,7 +191,7 @@ std::string key_of(std::string_view name, const ZipMember& member) {
     if (!key.empty()) key += '/';
     key += part;
   }
-  return key;
+  return decoded_name(key, member);
 }
 
 void apply_zip64_field(Fields extra, ZipMember& member) {
@@ -310,6 +322,7 @@ U64 find_zip_data(const Snapshot& file, const ZipMember& member) {
             "the zip member starts outside the file");
     return read_text(file, member.header_offset, kLocalHeaderSize + name_size);
   };
+  // The name is almost always the key, so one read is enough.
   std::string header = read_header(member.key.size());
   require(header.starts_with(kLocalHeader), "the zip member has no header");
   Fields sizes(std::string_view(header).substr(kLocalHeaderSize - 4));

@@ -292,3 +292,13 @@ def test_named_containers_and_checksums(tmp_path, count):
     for name, says in ("other", "its ETag"), ("old", "since the time"):
         with pytest.raises(StoreError, match=says):
             group[name][0]
+
+
+@in_both_versions
+def test_branches_and_tags_with_any_name(tmp_path, version):
+    repository, first = filled(tmp_path, version)
+    for name in "été", "a b+c", "50%", "x~1", "#[1]":
+        repository.create_branch(name, first)
+        repository.create_tag(name, first)
+        for ref in {"branch": name}, {"tag": name}:
+            assert_array_equal(bz.open_group(IcechunkStore(tmp_path, **ref))["a"][...], VALUES)

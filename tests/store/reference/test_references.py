@@ -302,3 +302,20 @@ def test_the_options_of_a_dict_go_to_its_prefixes(server):
 def test_a_misspelt_step_after_a_query_is_refused(server):
     with pytest.raises(UnsupportedError, match="a step of a URL pipeline"):
         bz.open_group(f"{server.url}/repo?sig=1|icechunck://tag.v1")
+
+
+def test_virtualizarrs_key_of_a_scalar(tmp_path):
+    (tmp_path / "data").write_bytes(b"a")
+    references = {".zgroup": {"zarr_format": 2}, "s/": ["data", 0, 1]}
+    references["s/.zarray"] = ARRAY | {"shape": [], "chunks": []}
+    assert bz.open_group(saved(tmp_path / "r.json", references))["s"][()] == ord("a")
+
+
+def test_a_relative_path_starts_at_the_references_or_else_as_it_was_typed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = saved(tmp_path / "run/r.json", {".zarray": ARRAY, "0": ["run/data", 0, 2]})
+    (tmp_path / "run/data").write_bytes(b"ab")
+    assert bz.open_array(file)[:2].tobytes() == b"ab"
+    (tmp_path / "run/run").mkdir()
+    (tmp_path / "run/run/data").write_bytes(b"cd")
+    assert bz.open_array(file)[:2].tobytes() == b"cd"

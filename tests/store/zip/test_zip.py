@@ -231,3 +231,19 @@ def test_file_that_is_no_zip_is_refused_and_kept(file, mode):
     with pytest.raises(bz.errors.StoreError, match="not a zip file"):
         bz.open_group(file, mode=mode)
     assert file.read_text() == "notes"
+
+
+def test_names_in_the_code_page_of_windows(file):
+    members = {"zarr.json": b'{"zarr_format": 3, "node_type": "group"}'}
+    members |= {f"t#mp/{key}": value for key, value in members_of().items()}
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, value in members.items():
+            member = zipfile.ZipInfo(name)
+            member.create_system = 0
+            archive.writestr(member, value)
+    file.write_bytes(file.read_bytes().replace(b"t#mp", "témp".encode("cp437")))
+    with zipfile.ZipFile(file) as archive:
+        assert "témp/zarr.json" in archive.namelist()
+    group = bz.open_group(file, mode="r")
+    assert list(group) == ["témp"]
+    assert_holds_values(group["témp"])
