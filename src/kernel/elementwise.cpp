@@ -44,6 +44,11 @@ void apply_operands(Operation operation, MutableByteSpan values, std::size_t siz
   (size == sizeof(float) ? apply_to<float> : apply_to<double>)(operation, values, operands);
 }
 
+template <class Key>
+HWY_INLINE bool is_in(const std::byte* keys, std::size_t i, Key keep, Key least, Key width) {
+  return static_cast<Key>((element_at<Key>(keys, i) & keep) - least) <= width;
+}
+
 template <class Key, class Out>
 void replace_all(const std::byte* HWY_RESTRICT keys, std::size_t count, const BitRange range,
                  const std::byte* replacement, std::byte* HWY_RESTRICT out) {
@@ -51,10 +56,13 @@ void replace_all(const std::byte* HWY_RESTRICT keys, std::size_t count, const Bi
   const auto least = static_cast<Key>(range.least);
   const auto width = static_cast<Key>(range.most - range.least);
   const auto value = element_at<Out>(replacement, 0);
+  // Most blocks have nothing to replace, and looking costs far less than rewriting.
+  Key found = 0;
+  for (std::size_t i = 0; i < count; ++i) found |= is_in(keys, i, keep, least, width) ? 1 : 0;
+  if (found == 0) return;
   for (std::size_t i = 0; i < count; ++i) {
-    const bool is_in = static_cast<Key>((element_at<Key>(keys, i) & keep) - least) <= width;
     // A branch here would keep the loop from being vectorized.
-    const auto chosen = static_cast<Out>(is_in ? ~Out{0} : 0);
+    const auto chosen = static_cast<Out>(is_in(keys, i, keep, least, width) ? ~Out{0} : 0);
     set_element<Out>(out, i, (value & chosen) | (element_at<Out>(out, i) & ~chosen));
   }
 }

@@ -17,7 +17,7 @@ from blazarr._node.array import Array
 from blazarr._node.views import CF_ATTRIBUTES
 from blazarr._storage.location import open_native
 
-_KEPT_HEAP_BYTES = 16 << 20
+_KEPT_HEAP_BYTES = 31 << 20  # glibc learns from no block of 32 MiB or more
 _DECODING_ATTRIBUTES = (*CF_ATTRIBUTES, "units", "calendar")
 
 
@@ -132,7 +132,7 @@ def _within(part: Any, length: int) -> Any:
 
 @functools.cache
 def _keep_heap_for_indices() -> None:
-    """Frees one large block, after which glibc keeps freed memory of that size for reuse.
+    """Frees one large block, after which glibc keeps freed memory of twice that size for reuse.
 
     Loading a variable has that effect, and a lazy one never does. The index arrays of each point
     selection would then be paged in anew, which doubles the time of a run of Parcels.
